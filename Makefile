@@ -1,0 +1,89 @@
+# make            the library, the hvd command and the benchmarks, under build/
+# make test       installs what is missing, then runs the tests
+# make demo       installs what is missing, then compares Halved with MPI on two shaped hosts
+# make gpu-check  the tests and benchmarks on a real GPU
+# make lint       clang-format and clang-tidy
+#
+# MPICC picks the MPI, BUILD the output folder. CUDA=0 leaves GPU support out; CUDA=1 insists.
+BUILD ?= build
+MPICC ?= mpicc
+MPIRUN ?= $(subst mpicc,mpirun,$(MPICC))
+CFLAGS ?= -O3 -g
+WERROR ?=
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all library clean
+
+include src/device/cuda.mk
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+# Contraction would make results depend on the compiler and the CPU.
+C_RULES := -std=c11 -D_GNU_SOURCE -ffp-contract=off -fno-math-errno -fPIC -fvisibility=hidden
+PUBLIC_CC = $(MPICC) $(C_RULES) $(WARNINGS) -Iinclude $(CPPFLAGS) $(CFLAGS) -MMD -MP
+PRIVATE_CC = $(PUBLIC_CC) -I.
+# For programs in $(BUILD)/bin and its sibling folders.
+LINK_HVD = -L$(BUILD)/lib -lhvd -Wl,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)
+
+# Kernel sources are compiled once per lane set.
+KERNEL_SOURCES := compress/exact.c $(wildcard compress/codecs/*.c)
+# These are compiled once per kind of build: without CUDA, with it, or against the simulated GPU.
+DEVICE_SOURCES := $(wildcard src/device/cuda/*.c)
+NO_DEVICE_SOURCES := src/device/absent.c
+CLI_SOURCES := $(wildcard src/cli/*.c)
+HOST_SOURCES := $(filter-out $(CLI_SOURCES) $(NO_DEVICE_SOURCES), \
+                  $(sort $(KERNEL_SOURCES) $(wildcard compress/*.c collectives/*.c src/*/*.c)))
+
+HOST_OBJECTS := $(HOST_SOURCES:%.c=$(BUILD)/obj/%.o)
+ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine)),)
+HOST_OBJECTS += $(KERNEL_SOURCES:%.c=$(BUILD)/obj/%.avx2.o)
+endif
+ifeq ($(HAVE_CUDA),1)
+OBJECTS := $(HOST_OBJECTS) $(DEVICE_SOURCES:%.c=$(BUILD)/obj/%.o) \
+           $(KERNEL_SOURCES:%.c=$(BUILD)/obj/%.cuda.o)
+else
+OBJECTS := $(HOST_OBJECTS) $(NO_DEVICE_SOURCES:%.c=$(BUILD)/obj/%.o)
+endif
+HOST_LIBS := -lhwloc -lm -ldl -lrt $(LDFLAGS)
+LIBS := $(CUDA_LIBS) $(HOST_LIBS)
+
+all: library $(BUILD)/bin/hvd
+library: $(BUILD)/lib/libhvd.so $(BUILD)/lib/libhvd.a
+
+# Changes when the tools or flags do, so that one build folder never mixes two configurations.
+CONFIGURATION := $(BUILD)/configuration
+$(CONFIGURATION): FORCE
+	@mkdir -p $(@D)
+	@echo '$(MPICC) $(CFLAGS) $(CUDA_SUMMARY)' | cmp -s - $@ || \
+	    { echo '$(MPICC) $(CFLAGS) $(CUDA_SUMMARY)' >$@; echo '$(CUDA_SUMMARY)'; }
+.PHONY: FORCE
+
+$(BUILD)/obj/%.o: %.c $(CONFIGURATION)
+	@mkdir -p $(@D)
+	$(PRIVATE_CC) $(CUDA_CPPFLAGS) -c $< -o $@
+
+$(BUILD)/obj/%.avx2.o: %.c $(CONFIGURATION)
+	@mkdir -p $(@D)
+	$(PRIVATE_CC) -DBUILD_AVX2 -mavx2 -mfma -mf16c -c $< -o $@
+
+$(BUILD)/lib/libhvd.so: $(OBJECTS)
+	@mkdir -p $(@D)
+	$(MPICC) $(CFLAGS) -shared -Wl,-soname,libhvd.so -Wl,--exclude-libs,ALL -Wl,-z,defs $^ $(LIBS) -o $@
+
+# One object with its internal names made local, so that they cannot clash with a program's.
+$(BUILD)/lib/libhvd.a: $(OBJECTS)
+	@mkdir -p $(@D)
+	$(LD) -r $^ -o $(BUILD)/obj/hvd.o
+	objcopy --wildcard --keep-global-symbol='hvd_*' $(BUILD)/obj/hvd.o
+	$(AR) rcs $@ $(BUILD)/obj/hvd.o
+
+$(BUILD)/bin/hvd: $(CLI_SOURCES:%.c=$(BUILD)/obj/%.o) $(OBJECTS)
+	@mkdir -p $(@D)
+	$(MPICC) $(CFLAGS) $^ $(LIBS) -o $@
+
+clean:
+	rm -rf $(BUILD)
+
+-include perf/perf.mk tests/tests.mk .ci/lint.mk
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,55 @@
+/* What a codec is, and how one is named. */
+#ifndef COMPRESS_CODEC_H
+#define COMPRESS_CODEC_H
+
+#include "compress/kernel.h"
+
+enum { CODEC_NAME = 32, CODEC_ROUNDS = 4, CODEC_SHARED = 64 };
+
+/* A codec's rounds run one after another. All but the last reduce a few floats exactly, such as a
+ * shared scale; the last sends the data through the codec's kernel, which can read those floats. */
+typedef struct codec_round {
+    /* Local work: fills this rank's `shared` floats, which hold the round before's result. */
+    void (*prepare)(const void *input, size_t count, hvd_type type, float *shared);
+    size_t count; /* at most CODEC_SHARED */
+    hvd_op op;
+} codec_round;
+
+typedef struct codec {
+    const char *name;
+    const char *forms; /* for messages: "q1 .. q8" */
+    /* Reads what follows the name; NULL if nothing may. False if it is not valid. */
+    bool (*parse)(const char *text, codec_parameters *out);
+    /* The encoded size of a group, a multiple of GROUP_ALIGN. */
+    size_t (*group_bytes)(const codec_parameters *parameters, size_t blocks);
+    /* Squared error of one encoding, relative to the energy encoded. */
+    double (*limit)(const codec_parameters *parameters, size_t blocks);
+    size_t group_blocks; /* at most GROUP_BLOCKS */
+    int opening_rounds;
+    codec_round opening[CODEC_ROUNDS - 1];
+    codec_kernel *kernels[LANE_SETS]; /* NULL where the codec was not built for a lane set */
+} codec;
+
+/* A parsed codec string. */
+typedef struct codec_choice {
+    const codec *codec; /* NULL for "none" */
+    codec_parameters parameters;
+    char name[CODEC_NAME]; /* canonical: equal choices have equal names */
+} codec_choice;
+
+/* Takes either case and stray spaces. On failure returns false, and says why in `why`. */
+bool codec_parse(const char *text, codec_choice *out, char *why, size_t why_size);
+
+/* Adds a codec, which must outlive its use. False if the name is taken or the table is full. */
+bool codec_register(const codec *added);
+
+/* The registered codecs in turn, then NULL. */
+const codec *codec_at(size_t index);
+
+/* A job for `count` values, a multiple of BLOCK, with no buffers yet. */
+codec_job codec_job_for(const codec_choice *choice, size_t count, hvd_type type);
+
+/* The encoded size of `count` values, a multiple of BLOCK. */
+size_t codec_bytes(const codec_choice *choice, size_t count);
+
+#endif

@@ -1,0 +1,105 @@
+/* The work that kernels do, described once for every device.
+ *
+ * A block is 128 values, and a group is a run of blocks that a codec encodes together. A lane set
+ * is one way to run 32 lanes: each kernel source is compiled once per lane set. */
+#ifndef COMPRESS_KERNEL_H
+#define COMPRESS_KERNEL_H
+
+#include <hvd_codec.h>
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    BLOCK = HVD_BLOCK,
+    GROUP_BLOCKS = 480, /* the most for which a q8 group fits one eager TCP message */
+    GROUP_ALIGN = 16,
+    GROUP_PREFIX = 16 /* the driver's bytes ahead of each encoded group */
+};
+
+typedef enum lane_set { LANES_SCALAR, LANES_AVX2, LANES_CUDA, LANE_SETS } lane_set;
+
+const char *lane_set_name(lane_set set);
+/* Whether this build has the set and this CPU can run it. False for LANES_CUDA. */
+bool lane_set_runs_here(lane_set set);
+lane_set lane_set_best(void);
+
+/* ---- Exact reduction ----------------------------------------------------------------------- */
+
+/* How an element is stored: an hvd_type, or this, in which 64-bit integers are averaged. */
+typedef int element;
+enum { ELEMENT_INT128 = HVD_BOOL + 1 };
+
+size_t element_size(element kind);
+const char *element_name(element kind);
+static inline bool element_is_float(element kind)
+{
+    return kind <= HVD_BFLOAT16;
+}
+/* The element in which partial results of `op` over `type` are kept. */
+element element_wide(hvd_type type, hvd_op op);
+
+typedef struct operand {
+    const void *data; /* NULL if absent */
+    element kind;
+    double scale;
+} operand;
+
+/* output = first op others[0] op ... op last, each scaled and taken in the `wide` element. */
+typedef struct exact_job {
+    size_t count;
+    hvd_op op;
+    element wide;
+    operand first, others, last;
+    int other_count;
+    size_t other_stride; /* bytes */
+    void *output;        /* may be any operand of its own element size */
+    element output_kind;
+    int divisor; /* the output is divided by this, then multiplied by postscale */
+    double postscale;
+} exact_job;
+
+/* ---- Codecs -------------------------------------------------------------------------------- */
+
+typedef struct codec_parameters {
+    double value;
+} codec_parameters;
+
+/* Each group goes through as many of these as the job has buffers for:
+ *     sum = own + decode(incoming)      `own` alone needs no `sum` buffer
+ *     outgoing = encode(sum)
+ *     output = decode(outgoing, or else incoming) * scale */
+typedef struct codec_job {
+    codec_parameters parameters;
+    size_t blocks, group_blocks;
+    size_t group_stride; /* encoded bytes of a full group, with its prefix */
+    size_t first_block;  /* position in the call, for random draws */
+    const float *shared; /* the result of the codec's opening rounds */
+
+    const void *own;
+    hvd_type own_type;
+    bool own_is_sum; /* `own` is an earlier job's `sum` */
+    const uint8_t *incoming;
+    uint32_t incoming_seed;
+    void *sum; /* room for the values as float32, or as float64 if `type` is */
+    uint8_t *outgoing;
+    uint32_t outgoing_seed;
+    void *output;
+    hvd_type type;
+    double scale;
+} codec_job;
+
+/* Host kernels run at once and return 0. CUDA kernels are queued on `stream`, and return the
+ * launch's cudaError_t. */
+typedef int exact_kernel(const exact_job *job, void *stream);
+typedef int codec_kernel(const codec_job *job, void *stream);
+
+extern exact_kernel *const exact_kernels[LANE_SETS];
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

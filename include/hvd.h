@@ -1,0 +1,182 @@
+/* Halved: compressed allreduce for MPI programs.
+ *
+ *     hvd_init();
+ *     hvd_allreduce(g, g, n, HVD_FLOAT32, HVD_AVERAGE, HVD_OPTIONS(.codec = "q4"));
+ *     hvd_shutdown();
+ *
+ * Collective calls match by order, as in MPI, and one thread at a time may be inside them.
+ * This header needs neither MPI nor CUDA, and works from C11 and C++11. */
+#ifndef HVD_H
+#define HVD_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define HVD_VERSION "0.1.0"
+
+#define HVD_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* After TIMEOUT, TRANSPORT or DEVICE in the middle of a call, its output is undefined, MPI may
+ * still hold its buffers, and later calls give HVD_ERR_STATE. Every other error of a collective
+ * call is returned on all ranks, and leaves the buffers untouched and the library usable. */
+typedef enum hvd_status {
+    HVD_OK = 0,
+    HVD_ERR_ARGUMENT = 1,  /* an argument or setting was refused, on this rank or another */
+    HVD_ERR_STATE = 2,     /* not initialised, initialised twice, or after a final error */
+    HVD_ERR_MISMATCH = 3,  /* ranks disagree on the call or on a shared setting */
+    HVD_ERR_TIMEOUT = 4,   /* nothing moved for HVD_TIMEOUT seconds */
+    HVD_ERR_TRANSPORT = 5, /* MPI failed */
+    HVD_ERR_MEMORY = 6,    /* an allocation failed */
+    HVD_ERR_DEVICE = 7     /* CUDA or NCCL failed */
+} hvd_status;
+
+typedef enum hvd_type {
+    HVD_FLOAT32 = 0,
+    HVD_FLOAT64 = 1,
+    HVD_FLOAT16 = 2, /* the 16-bit floats are accumulated in float32 */
+    HVD_BFLOAT16 = 3,
+    HVD_INT8 = 4,
+    HVD_INT16 = 5,
+    HVD_INT32 = 6,
+    HVD_INT64 = 7,
+    HVD_UINT8 = 8,
+    HVD_UINT16 = 9,
+    HVD_UINT32 = 10,
+    HVD_UINT64 = 11,
+    HVD_BOOL = 12 /* one byte, 0 or 1: sum and max are "or", product and min are "and" */
+} hvd_type;
+
+typedef enum hvd_op {
+    HVD_SUM = 0,     /* integers wrap */
+    HVD_AVERAGE = 1, /* integers cannot overflow, and round toward zero; not for HVD_BOOL */
+    HVD_MIN = 2,     /* min and max give NaN where any rank has one */
+    HVD_MAX = 3,
+    HVD_PRODUCT = 4
+} hvd_op;
+
+typedef enum hvd_algorithm {
+    HVD_ALGORITHM_DEFAULT = 0, /* as HVD_ALGORITHM says */
+    HVD_ALGORITHM_AUTO = 1,
+    HVD_ALGORITHM_RING = 2,
+    HVD_ALGORITHM_TREE = 3,
+    HVD_ALGORITHM_DIRECT = 4
+} hvd_algorithm;
+
+/* Zero means default in every field. Make one with HVD_OPTIONS, or pass NULL for all defaults.
+ * Neither the options nor what they point to need outlive the call. */
+typedef struct hvd_options {
+    size_t size;         /* sizeof(hvd_options), so that the struct can grow */
+    const char *codec;   /* permits lossy float sums and averages; default: HVD_CODEC */
+    const char *name;    /* compared between ranks, and shown in errors */
+    double prescale;     /* multiplies each rank's input; floats only */
+    double postscale;    /* multiplies the result; floats only */
+    const size_t *shape; /* compared between ranks; its product must be the count */
+    size_t dimensions;   /* length of shape */
+    void *stream;        /* device buffers: the cudaStream_t whose work the call comes after */
+    hvd_algorithm algorithm;
+} hvd_options;
+
+/* ---- Life cycle ---------------------------------------------------------------------------- */
+
+/* Collective over MPI_COMM_WORLD. Starts MPI unless the caller has. */
+HVD_API hvd_status hvd_init(void);
+
+/* Collective. Finalizes MPI only if hvd_init started it. After a final error it waits for no
+ * other rank and does not finalize. */
+HVD_API hvd_status hvd_shutdown(void);
+
+/* Each gives -1 outside hvd_init .. hvd_shutdown. "Local" counts the ranks of this node, "cross"
+ * the ranks that have this local rank, one on each node that is full enough. */
+HVD_API int hvd_rank(void);
+HVD_API int hvd_size(void);
+HVD_API int hvd_local_rank(void);
+HVD_API int hvd_local_size(void);
+HVD_API int hvd_cross_rank(void);
+HVD_API int hvd_cross_size(void);
+
+/* The CUDA device to give this rank: near its cores, and shared as little as the node allows.
+ * -1 if there is none. Not collective; starts CUDA. */
+HVD_API int hvd_nearest_gpu(void);
+
+/* ---- Collectives --------------------------------------------------------------------------- */
+
+/* Reduces `count` elements over all ranks, and gives every rank the same bytes. The buffers are
+ * the same or disjoint, and are both in host memory or both on one GPU, on all ranks alike.
+ * Returns when the result is complete. */
+HVD_API hvd_status hvd_allreduce(const void *input, void *output, size_t count, hvd_type type,
+                                 hvd_op op, const hvd_options *options);
+
+/* Returns once every rank has entered. Of the options only the name counts. */
+HVD_API hvd_status hvd_barrier(const hvd_options *options);
+
+/* ---- Reports ------------------------------------------------------------------------------- */
+
+/* What this thread's latest failed call said. Valid until its next failure. */
+HVD_API const char *hvd_last_error(void);
+
+/* Start from HVD_STATISTICS_INIT. Totals are this rank's, since hvd_init. */
+typedef struct hvd_statistics {
+    size_t size;
+    uint64_t calls;         /* allreduces that succeeded */
+    uint64_t raw_bytes;     /* the sizes of their inputs */
+    uint64_t wire_bytes;    /* what this rank handed to MPI for them */
+    uint64_t scratch_bytes; /* host memory reserved, with this rank's part of the shared memory */
+    uint64_t device_bytes;  /* GPU memory reserved */
+    double codec_seconds;   /* encoding, decoding and reducing; on a GPU, launching them */
+    double wait_seconds;    /* with nothing to do but wait for other ranks or the GPU */
+
+    /* The plan of the latest allreduce. */
+    char codec[32];        /* the codec that ran, or "none" */
+    const char *bypassed;  /* why a permitted codec did not run, or NULL */
+    const char *algorithm; /* "ring", "tree", "direct"; "inline" if it rode on the ranks' check;
+                              "node" if one node did it all */
+    const char *node_link; /* "none", "shared memory" or "nccl" */
+    const char *route;     /* where MPI finds the bytes: "host", "staged" or "cuda-aware" */
+    uint64_t fragment_bytes; /* the largest message */
+    int depth;               /* fragments in flight */
+    int encodings;           /* the most times that a value was encoded; 0 if exact */
+} hvd_statistics;
+
+HVD_API hvd_status hvd_stats(hvd_statistics *statistics);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* ---- Initialisers -------------------------------------------------------------------------- */
+
+#ifndef __cplusplus
+
+#define HVD_OPTIONS(...) (&(hvd_options){.size = sizeof(hvd_options), __VA_ARGS__})
+#define HVD_STATISTICS_INIT ((hvd_statistics){.size = sizeof(hvd_statistics)})
+
+#else
+
+/* C++ wants designators in order, if at all, so each ".field = value" becomes an assignment. */
+template <class T> inline T hvd_sized_()
+{
+    T made = T();
+    made.size = sizeof(T);
+    return made;
+}
+inline const hvd_options *hvd_address_(const hvd_options &options)
+{
+    return &options;
+}
+#define HVD_SET_(a, b, c, d, e, f, g, h, i, j, k, l, ...) \
+    (void)(hvd_o a), (void)(hvd_o b), (void)(hvd_o c), (void)(hvd_o d), (void)(hvd_o e), \
+        (void)(hvd_o f), (void)(hvd_o g), (void)(hvd_o h), (void)(hvd_o i), (void)(hvd_o j), \
+        (void)(hvd_o k), (void)(hvd_o l)
+#define HVD_OPTIONS(...) \
+    hvd_address_([&](hvd_options hvd_o) { \
+        return HVD_SET_(__VA_ARGS__, , , , , , , , , , , , ), hvd_o; \
+    }(hvd_sized_<hvd_options>()))
+#define HVD_STATISTICS_INIT hvd_sized_<hvd_statistics>()
+
+#endif
+
+#endif

@@ -1,0 +1,26 @@
+/* The text behind hvd_last_error, and warnings. */
+#ifndef BASE_ERROR_H
+#define BASE_ERROR_H
+
+#include <hvd.h>
+
+enum { ERROR_TEXT = 512 };
+
+/* Sets this thread's error text. The arguments may include hvd_last_error(). */
+__attribute__((format(printf, 1, 2))) void error_set(const char *format, ...);
+
+/* return FAIL(HVD_ERR_ARGUMENT, "count %zu is too large", count); */
+#define FAIL(status, ...) (error_set(__VA_ARGS__), (status))
+
+/* Returns from the calling function if `call` fails. */
+#define TRY(call) \
+    do { \
+        hvd_status tried = (call); \
+        if (tried != HVD_OK) \
+            return tried; \
+    } while (0)
+
+/* One line on stderr. */
+__attribute__((format(printf, 1, 2))) void warning(const char *format, ...);
+
+#endif

@@ -1,0 +1,36 @@
+/* The HVD_ environment variables, parsed. One table in table.c defines them all. */
+#ifndef SETTINGS_SETTINGS_H
+#define SETTINGS_SETTINGS_H
+
+#include "compress/codec.h"
+
+#include <hvd.h>
+#include <mpi.h>
+#include <stdbool.h>
+
+typedef enum choice { CHOICE_AUTO, CHOICE_OFF, CHOICE_ON } choice;
+
+typedef struct settings {
+    codec_choice codec;
+    hvd_algorithm algorithm; /* never HVD_ALGORITHM_DEFAULT */
+    bool selective;
+    size_t threshold; /* bytes; smaller calls go exact */
+    struct {
+        double bytes_per_second, seconds; /* 0 if not stated */
+    } link;
+    char *node_map;        /* "rank", or a list such as "0,0,1"; NULL if not stated */
+    size_t fragment_bytes; /* 0 is automatic */
+    int depth;             /* 0 is automatic */
+    size_t shared_memory;  /* the most that a node may use, in bytes */
+    bool nccl;
+    choice cuda_aware;
+    lane_set simd;                 /* one that this CPU has */
+    double stall_warning, timeout; /* seconds; 0 is never */
+} settings;
+
+/* Collective and blocking; fails on all ranks or none. Reads the environment, and gives a shared
+ * setting that is unset here the value that it has elsewhere. */
+hvd_status settings_load(MPI_Comm comm, settings *out);
+void settings_free(settings *loaded);
+
+#endif

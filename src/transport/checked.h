@@ -1,0 +1,18 @@
+/* Turning failures into hvd_status: MPI's own, and those of any one rank. */
+#ifndef TRANSPORT_CHECKED_H
+#define TRANSPORT_CHECKED_H
+
+#include "src/base/error.h"
+
+#include <mpi.h>
+
+/* HVD_OK, or HVD_ERR_TRANSPORT with MPI's words for `code`. */
+hvd_status mpi_checked(int code);
+
+#define TRY_MPI(call) TRY(mpi_checked(call))
+
+/* Collective and blocking, for set-up. If `mine` is an error on any rank, every rank returns the
+ * lowest such rank's status, with that rank's text. */
+hvd_status fail_together(MPI_Comm comm, hvd_status mine);
+
+#endif
