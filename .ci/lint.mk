@@ -1,0 +1,35 @@
+# make lint       clang-format, clang-tidy and shellcheck on everything
+# make lint/FILE  the same on one file
+#
+# A folder that needs more flags adds them:  tidy/FOLDER/%: TIDY_FLAGS += -DSOMETHING
+LINT_FOLDERS := $(wildcard .ci collectives compress examples include perf src tests)
+LINT_CODE := $(sort $(shell find $(LINT_FOLDERS) -name '*.[ch]' -o -name '*.[ch]pp'))
+LINT_SCRIPTS := $(sort $(shell grep -rlE '^.!/.*sh$$' $(LINT_FOLDERS)))
+# Headers are checked through the files that include them. Without a toolkit, code that needs
+# CUDA's headers is only formatted.
+NEEDS_CUDA := $(DEVICE_SOURCES) $(filter tests/sim/%,$(LINT_CODE))
+TIDY_SOURCES := $(filter-out $(if $(HAVE_CUDA),,$(NEEDS_CUDA)),$(filter %.c %.cpp,$(LINT_CODE)))
+TIDY_AVX2 := $(if $(filter %.avx2.o,$(HOST_OBJECTS)),$(KERNEL_SOURCES))
+
+TIDY_LANGUAGE = $(C_RULES)
+TIDY_FLAGS = $(TIDY_LANGUAGE) $(WARNINGS) -Iinclude -I. $(CPPFLAGS) $(CUDA_CPPFLAGS) \
+             $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(MPICC) -show)))
+tidy/%.cpp: TIDY_LANGUAGE = -std=c++17
+# Findings go to stdout; stderr only counts those hidden in system headers.
+TIDY = clang-tidy --quiet $* -- $(TIDY_FLAGS) -fno-caret-diagnostics
+
+LINT_TARGETS := $(addprefix lint/,$(LINT_CODE) $(LINT_SCRIPTS))
+.PHONY: lint $(LINT_TARGETS) $(TIDY_SOURCES:%=tidy/%) $(TIDY_AVX2:%=tidy-avx2/%)
+lint: $(LINT_TARGETS)
+
+$(LINT_CODE:%=lint/%): lint/%:
+	@clang-format --dry-run --Werror $*
+$(LINT_SCRIPTS:%=lint/%): lint/%:
+	@shellcheck --external-sources $*
+
+$(TIDY_SOURCES:%=lint/%): lint/%: tidy/%
+$(TIDY_SOURCES:%=tidy/%): tidy/%:
+	@$(TIDY)
+$(TIDY_AVX2:%=lint/%): lint/%: tidy-avx2/%
+$(TIDY_AVX2:%=tidy-avx2/%): tidy-avx2/%:
+	@$(TIDY) -DBUILD_AVX2 -mavx2 -mfma -mf16c

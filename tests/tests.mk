@@ -1,0 +1,42 @@
+# make test        installs what is missing, then does `make check`
+# make check       builds and runs every test; ONLY=PATTERN picks launches, as in tests/run
+# make check-host  leaves out the simulated GPU
+.PHONY: test check check-host host-tests
+
+UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
+UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
+# The suite under mpirun. With -DTEST_DEVICE the same sources put their buffers on a GPU.
+SUITE_SOURCES := $(wildcard tests/mpi/*.c)
+
+$(BUILD)/tests/%_test: $(BUILD)/obj/tests/unit/%_test.o $(OBJECTS)
+	@mkdir -p $(@D)
+	$(MPICC) $(CFLAGS) $^ -lcmocka $(LIBS) -o $@
+
+$(BUILD)/tests/suite: $(SUITE_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/lib/libhvd.so
+	@mkdir -p $(@D)
+	$(MPICC) $(CFLAGS) $(filter %.o,$^) $(LINK_HVD) -lm -o $@
+
+$(BUILD)/tests/cxx: tests/mpi/cxx.cpp include/hvd.h $(BUILD)/lib/libhvd.so
+	@mkdir -p $(@D)
+	$(CXX) -std=c++11 -pedantic -Wall -Wextra -Wshadow $(WERROR) -Iinclude $< $(LINK_HVD) -o $@
+
+host-tests: all $(UNIT_TESTS) $(BUILD)/tests/suite $(BUILD)/tests/cxx
+
+# Each word W names tests/W/launches. Another kind of test adds its word here, and its programs to
+# the prerequisites of `check`.
+HOST_GROUPS := unit mpi
+CHECK_GROUPS := $(HOST_GROUPS)
+RUN_TESTS = BUILD='$(BUILD)' MPIRUN='$(MPIRUN)' ONLY='$(ONLY)' tests/run
+
+-include tests/sim/sim.mk
+
+check: host-tests
+	@$(RUN_TESTS) $(CHECK_GROUPS)
+
+check-host: host-tests
+	@$(RUN_TESTS) $(HOST_GROUPS)
+
+# A second make, since the first looked for the compilers before they were installed.
+test:
+	@.ci/setup test
+	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) check
