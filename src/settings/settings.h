@@ -21,16 +21,18 @@ typedef struct settings {
     char *node_map;        /* "rank", or a list such as "0,0,1"; NULL if not stated */
     size_t fragment_bytes; /* 0 is automatic */
     int depth;             /* 0 is automatic */
-    size_t shared_memory;  /* the most that a node may use, in bytes */
+    size_t shared_memory;  /* the most that a node may use, in bytes; SIZE_MAX is any */
     bool nccl;
     choice cuda_aware;
     lane_set simd;                 /* one that this CPU has */
     double stall_warning, timeout; /* seconds; 0 is never */
+    struct setting_value *values;  /* the same as text, for reports: see values.h */
 } settings;
 
 /* Collective and blocking; fails on all ranks or none. Reads the environment, and gives a shared
  * setting that is unset here the value that it has elsewhere. */
 hvd_status settings_load(MPI_Comm comm, settings *out);
+/* Safe on zeroed settings, which is how a failed load leaves them. */
 void settings_free(settings *loaded);
 
 #endif

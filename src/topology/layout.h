@@ -9,7 +9,7 @@ typedef struct layout {
     int rank, size;
     int node, nodes;
     int local_rank, local_size;
-    int cross_rank, cross_size; /* among the ranks that have this local rank */
+    int cross_rank, cross_size; /* among the ranks that have this local rank, in node order */
     int fullest;                /* the largest local size of any node */
     int *first;                 /* node n's ranks are ranks[first[n]] .. ranks[first[n + 1] - 1] */
     int *ranks;

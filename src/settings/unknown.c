@@ -1,0 +1,98 @@
+#include "src/settings/unknown.h"
+
+#include "src/settings/table.h"
+#include "src/settings/words.h"
+#include "src/transport/checked.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PREFIX "HVD_"
+enum { PREFIX_LENGTH = sizeof PREFIX - 1 };
+
+/* The share of their letters that two names have in the same order. Unlike an edit distance, it
+ * does not favour short names for an abbreviation such as ALGO. */
+static double likeness(const char *typed, const char *known)
+{
+    size_t length = strlen(known);
+    int common[SETTING_NAME] = {0}; /* with each beginning of `known` */
+    for (const char *letter = typed; *letter; letter++) {
+        int before = 0;
+        for (size_t i = 1; i <= length; i++) {
+            int without_letter = common[i];
+            if (ascii_upper(*letter) == known[i - 1])
+                common[i] = before + 1;
+            else if (common[i - 1] > common[i])
+                common[i] = common[i - 1];
+            before = without_letter;
+        }
+    }
+    return 2.0 * common[length] / (double)(strlen(typed) + length);
+}
+
+const char *setting_nearest(const char *name)
+{
+    const char *nearest = setting_table[0].name;
+    for (int row = 1; row < SETTINGS; row++)
+        if (likeness(name + PREFIX_LENGTH, setting_table[row].name + PREFIX_LENGTH) >
+            likeness(name + PREFIX_LENGTH, nearest + PREFIX_LENGTH))
+            nearest = setting_table[row].name;
+    return nearest;
+}
+
+/* This process's first unknown name that sorts after `after`; empty if there is none. */
+static void next_unknown(const char *after, char next[SETTING_NAME])
+{
+    next[0] = '\0';
+    for (char **entry = environ; entry && *entry; entry++) {
+        if (strncmp(*entry, PREFIX, PREFIX_LENGTH) != 0)
+            continue;
+        char name[SETTING_NAME];
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(*entry, "="), *entry);
+        if (strcmp(name, setting_nearest(name)) != 0 && strcmp(name, after) > 0 &&
+            (!next[0] || strcmp(name, next) < 0))
+            memcpy(next, name, sizeof name);
+    }
+}
+
+/* Finds the name that sorts first over all ranks, and the lowest rank that has it; INT_MAX if no
+ * rank has any. It goes letter by letter, which MPI's own minimum can do. */
+static hvd_status first_anywhere(MPI_Comm comm, int rank, const char *mine, char *first,
+                                 int *holder)
+{
+    bool leading = mine[0] != '\0';
+    for (int i = 0; i < SETTING_NAME; i++) {
+        int letter = leading ? (unsigned char)mine[i] : INT_MAX, least[2] = {letter, rank};
+        TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, least, 1, MPI_2INT, MPI_MINLOC, comm));
+        *holder = least[0] == INT_MAX ? INT_MAX : least[1];
+        first[i] = (char)least[0];
+        leading = leading && letter == least[0];
+        if (least[0] == INT_MAX || least[0] == '\0')
+            break;
+    }
+    return HVD_OK;
+}
+
+hvd_status settings_warn_of_unknown(MPI_Comm comm)
+{
+    static atomic_bool warned;
+    bool silent = warned;
+    int rank = 0;
+    TRY_MPI(PMPI_Comm_rank(comm, &rank));
+
+    for (char name[SETTING_NAME] = "";;) {
+        char mine[SETTING_NAME] = "";
+        if (!silent)
+            next_unknown(name, mine);
+        if (mine[0])
+            warned = true;
+        int holder = INT_MAX;
+        TRY(first_anywhere(comm, rank, mine, name, &holder));
+        if (holder == INT_MAX)
+            return HVD_OK;
+        if (holder == rank)
+            warning("%s is not a setting; did you mean %s?", name, setting_nearest(name));
+    }
+}

@@ -1,0 +1,32 @@
+/* What is near a rank's CPUs, from hwloc. Scanning a machine is slow, so it waits for the first
+ * question; and if hwloc fails, the answers are only vaguer. Nothing here is collective. */
+#ifndef TOPOLOGY_HARDWARE_H
+#define TOPOLOGY_HARDWARE_H
+
+#include "src/topology/cpus.h"
+
+/* Fill the first three fields, and zero the rest. */
+typedef struct hardware {
+    int rank, ranks; /* among the ranks of this machine */
+    cpu_mask *cpus;  /* of each of them */
+    bool scanned;
+    struct hwloc_topology *machine; /* NULL if the scan failed */
+} hardware;
+
+/* For reports. What is not known is 0, or empty. */
+typedef struct surroundings {
+    int cores;
+    char cpus[64], numa[32]; /* lists of OS indexes, as "0-3,8" */
+    char nic[32];
+} surroundings;
+
+/* Frees what a scan made; `cpus` remains the caller's. */
+void hardware_forget(hardware *h);
+
+/* See topology_nearest_gpu. */
+int hardware_nearest_gpu(hardware *h, const char *const *bus_ids, int count);
+
+/* `gpu` is the bus id of this rank's GPU, or NULL. It decides between equally near NICs. */
+surroundings hardware_surroundings(hardware *h, const char *gpu);
+
+#endif
