@@ -1,0 +1,40 @@
+/* The allreduces that can be timed: Halved with some codec, MPI's and NCCL's. */
+#ifndef PERF_CONTENDER_H
+#define PERF_CONTENDER_H
+
+#include "../common/memory.h"
+
+#include <hvd.h>
+
+typedef struct call {
+    const memory *place;
+    const void *input;
+    void *output;
+    size_t count;
+    hvd_type type;
+    hvd_op op;
+} call;
+
+typedef struct contender {
+    const char *name; /* one word */
+    const char *how;  /* a rival's counterpart of Halved's plan */
+    bool is_halved;
+    bool sums_for_average;
+    hvd_options options;
+
+    /* Why it cannot make this call, the same on all ranks, or NULL. */
+    const char *(*cannot)(const call *wanted);
+    /* Returns with the result complete, so that two contenders never use a GPU at once. */
+    void (*run)(const struct contender *self, const call *wanted);
+    void (*close)(void); /* may be NULL */
+} contender;
+
+/* A NULL codec leaves it to HVD_CODEC. */
+contender halved_contender(const memory *place, const char *codec, hvd_algorithm algorithm);
+hvd_statistics halved_statistics(void);
+
+/* Collective. */
+contender mpi_contender(const memory *place, size_t max_bytes);
+contender nccl_contender(const memory *gpu);
+
+#endif

@@ -1,0 +1,99 @@
+#include "contender.h"
+
+#include "../common/job.h"
+#include "../common/types.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+
+static const memory *staged_from;
+static void *staging;
+
+static MPI_Datatype mpi_type(hvd_type type)
+{
+    switch (type) {
+    case HVD_FLOAT32: return MPI_FLOAT;
+    case HVD_FLOAT64: return MPI_DOUBLE;
+    case HVD_INT8: return MPI_INT8_T;
+    case HVD_INT16: return MPI_INT16_T;
+    case HVD_INT32: return MPI_INT32_T;
+    case HVD_INT64: return MPI_INT64_T;
+    case HVD_UINT8: return MPI_UINT8_T;
+    case HVD_UINT16: return MPI_UINT16_T;
+    case HVD_UINT32: return MPI_UINT32_T;
+    case HVD_UINT64: return MPI_UINT64_T;
+    case HVD_BOOL: return MPI_C_BOOL;
+    default: return MPI_DATATYPE_NULL;
+    }
+}
+
+static MPI_Op mpi_op(const call *wanted)
+{
+    bool logical = wanted->type == HVD_BOOL;
+    switch (wanted->op) {
+    case HVD_MIN: return logical ? MPI_LAND : MPI_MIN;
+    case HVD_MAX: return logical ? MPI_LOR : MPI_MAX;
+    case HVD_PRODUCT: return logical ? MPI_LAND : MPI_PROD;
+    default: return logical ? MPI_LOR : MPI_SUM;
+    }
+}
+
+static const char *mpi_cannot(const call *wanted)
+{
+    return mpi_type(wanted->type) == MPI_DATATYPE_NULL ? "MPI has no 16-bit floats" : NULL;
+}
+
+/* In pieces, because MPI's counts are int. */
+static void run_direct(const contender *self, const call *wanted)
+{
+    (void)self;
+    size_t done = 0;
+    do {
+        size_t count = wanted->count - done < INT_MAX ? wanted->count - done : INT_MAX;
+        size_t offset = done * types[wanted->type].size;
+        const void *input = (const char *)wanted->input + offset;
+        MPI_Allreduce(wanted->input == wanted->output ? MPI_IN_PLACE : input,
+                      (char *)wanted->output + offset, (int)count, mpi_type(wanted->type),
+                      mpi_op(wanted), MPI_COMM_WORLD);
+        done += count;
+    } while (done < wanted->count);
+}
+
+static void run_staged(const contender *self, const call *wanted)
+{
+    size_t bytes = wanted->count * types[wanted->type].size;
+    call on_host = *wanted;
+    on_host.input = on_host.output = staging;
+    copy_now(wanted->place, staging, wanted->input, bytes);
+    run_direct(self, &on_host);
+    copy_now(wanted->place, wanted->output, staging, bytes);
+}
+
+static void release_staging(void)
+{
+    staged_from->release_pinned(staging);
+}
+
+/* Looked up at run time, since not every MPI has this extension. */
+static bool is_cuda_aware(void)
+{
+    int (*query)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support");
+    return query && query() == 1;
+}
+
+contender mpi_contender(const memory *place, size_t max_bytes)
+{
+    contender mpi = {.name = "MPI",
+                     .how = place->on_gpu ? "MPI_Allreduce, CUDA-aware" : "MPI_Allreduce",
+                     .sums_for_average = true,
+                     .cannot = mpi_cannot,
+                     .run = run_direct};
+    if (place->on_gpu && !on_all_ranks(is_cuda_aware())) {
+        staged_from = place;
+        staging = place->allocate_pinned(max_bytes);
+        mpi.how = "MPI_Allreduce, staged through pinned memory (this MPI is not CUDA-aware)";
+        mpi.run = run_staged;
+        mpi.close = release_staging;
+    }
+    return mpi;
+}

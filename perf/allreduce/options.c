@@ -1,0 +1,116 @@
+#include "options.h"
+
+#include "../common/fail.h"
+#include "../common/job.h"
+#include "../common/types.h"
+
+#include <hvd_codec.h>
+#include <limits.h>
+#include <strings.h>
+
+#define UNSET SIZE_MAX
+#define MIB ((size_t)1 << 20)
+
+enum { MOST_ITERATIONS = 100000000 };
+
+static void parse_root(const flag *self, const char *text)
+{
+    if (strcasecmp(text, "all") != 0)
+        parse_int(self, text);
+}
+
+void options_parse(int argc, char **argv, options *out)
+{
+    *out = (options){.min_bytes = UNSET,
+                     .max_bytes = UNSET,
+                     .step_bytes = MIB,
+                     .step_factor = 1,
+                     .iterations = 20,
+                     .warmups = 1,
+                     .calls_per_iteration = 1,
+                     .cycles = 1,
+                     .checks = 1,
+                     .average = AVERAGE_MEAN,
+                     .types = 1U << HVD_FLOAT32,
+                     .ops = 1U << HVD_SUM};
+    int algorithm = -1, ignored;
+    const flag flags[] = {
+        {'b', "minbytes", "SIZE", "the first size (32M)", parse_bytes, &out->min_bytes, 0, 0},
+        {'e', "maxbytes", "SIZE", "the last size (32M)", parse_bytes, &out->max_bytes, 0, 0},
+        {'i', "stepbytes", "SIZE", "step between sizes (1M)", parse_bytes, &out->step_bytes, 0, 0},
+        {'f', "stepfactor", "N", "factor between sizes, in place of a step", parse_int,
+         &out->step_factor, 1, INT_MAX},
+        {'n', "iters", "N", "timed iterations (20)", parse_int, &out->iterations, 1,
+         MOST_ITERATIONS},
+        {'w', "warmup_iters", "N", "untimed iterations before them (1)", parse_int, &out->warmups,
+         0, MOST_ITERATIONS},
+        {'m', "agg_iters", "N", "calls in each iteration (1)", parse_int, &out->calls_per_iteration,
+         1, MOST_ITERATIONS},
+        {'N', "run_cycles", "N", "times to run everything; 0 is for ever (1)", parse_int,
+         &out->cycles, 0, INT_MAX},
+        {'o', "op", "LIST", "sum, avg, min, max, prod or all (sum)", parse_ops, &out->ops, 0, 0},
+        {'d', "datatype", "LIST", "float, double, half, bfloat16, int8... or all (float)",
+         parse_types, &out->types, 0, 0},
+        {'r', "root", "N|all", "no effect: an allreduce has no root", parse_root, &ignored, 0,
+         INT_MAX},
+        {'c', "check", "N", "further calls whose results are checked (1)", parse_int, &out->checks,
+         0, INT_MAX},
+        {'a', "average", "N", "a row's time: 0 rank 0's, 1 mean, 2 least, 3 greatest (1)",
+         parse_int, &out->average, AVERAGE_RANK0, AVERAGE_MAX},
+        {'z', "blocking", "N", "1 adds a barrier after each call; calls always block (0)",
+         parse_int, &out->blocking, 0, 2},
+        {'g', "ngpus", "N", "0 for host buffers, 1 for the rank's nearest GPU (0)", parse_int,
+         &out->gpus, 0, 1},
+        {'t', "nthreads", "1", "a rank is a process, so start more with mpirun", parse_int,
+         &ignored, 1, 1},
+        {'p', "parallel_init", "0", "there are no threads to start in parallel", parse_int,
+         &ignored, 0, 0},
+        {'G', "cudagraph", "0", "a blocking call cannot be captured in a graph", parse_int,
+         &ignored, 0, 0},
+        {'T', "timeout", "SECONDS", "fail if one test takes longer; 0 is never (0)", parse_int,
+         &out->timeout, 0, INT_MAX},
+        {'J', "output_file", "FILE", "also write the results as JSON", parse_text, &out->json, 0,
+         0},
+        {0, "codec", "LIST", "codecs, as in none,bf16,q4 (HVD_CODEC)", parse_list, &out->codecs, 0,
+         0},
+        {0, "algorithm", "auto|ring|tree|direct", "between nodes (HVD_ALGORITHM)", parse_choice,
+         &algorithm, 0, 0},
+        {0, "input", "FILE", "raw float32, rank after rank (generated gradients)", parse_text,
+         &out->input, 0, 0},
+        {0, "compare", NULL, "time MPI's allreduce too, and NCCL's with -g 1", parse_switch,
+         &out->compare, 0, 0},
+        thread_level_flag(),
+        {0},
+    };
+    parse_flags(argc, argv, "Times and checks hvd_allreduce. Start it with mpirun.", flags);
+
+    out->algorithm = (hvd_algorithm)(HVD_ALGORITHM_AUTO + algorithm);
+    if (out->step_factor == 1 && out->step_bytes == 0)
+        fail("--stepbytes must be at least 1");
+    /* A misspelt codec should not wait until the ones before it have run. */
+    for (int i = 0; i < out->codecs.count; i++) {
+        double limit;
+        require(hvd_codec_limit(out->codecs.items[i], HVD_BLOCK, &limit));
+    }
+}
+
+void options_settle_sizes(options *given, size_t share)
+{
+    size_t usual = share ? share * sizeof(float) : 32 * MIB;
+    if (given->min_bytes == UNSET)
+        given->min_bytes = given->max_bytes < usual ? given->max_bytes : usual;
+    if (given->max_bytes == UNSET)
+        given->max_bytes = given->min_bytes > usual ? given->min_bytes : usual;
+    if (given->min_bytes > given->max_bytes)
+        fail("--minbytes (%zu) is more than --maxbytes (%zu)", given->min_bytes, given->max_bytes);
+}
+
+size_t next_size(const options *given, size_t bytes)
+{
+    size_t factor = (size_t)given->step_factor;
+    if (factor == 1)
+        return bytes + given->step_bytes;
+    if (bytes == 0)
+        return 1;
+    return bytes > SIZE_MAX / factor ? SIZE_MAX : bytes * factor;
+}

@@ -1,0 +1,112 @@
+#include "row.h"
+
+#include "../common/job.h"
+#include "../common/timing.h"
+#include "../common/types.h"
+#include "check.h"
+
+#include <math.h>
+
+/* Not a number in any float type, and never a bool. */
+enum { POISON = 0xff };
+
+typedef struct series {
+    const options *given;
+    const contender *who;
+    call each;
+    const void *original; /* the input to restore before calls in place; else NULL */
+    int64_t longest_run;  /* calls between restorings */
+} series;
+
+static size_t bytes_of(const call *test)
+{
+    return test->count * types[test->type].size;
+}
+
+/* In place each result is the next input, and floats grow. This many calls cannot overflow. */
+static int64_t safe_calls(const data *source)
+{
+    if (!types[source->type].is_float)
+        return INT64_MAX;
+    if (source->op == HVD_PRODUCT)
+        return 1;
+    double growth = (source->op == HVD_SUM ? source->ranks : 1) *
+                    (1 + over_ranks(halved_statistics().encodings, MPI_MAX));
+    if (growth == 1 || source->peak == 0)
+        return INT64_MAX;
+    double headroom = log2(types[source->type].largest) - log2(source->peak);
+    return (int64_t)fmax(1, headroom / log2(growth));
+}
+
+static void restore(const series *calls)
+{
+    if (calls->original)
+        copy_now(calls->each.place, calls->each.output, calls->original, bytes_of(&calls->each));
+}
+
+/* This rank's seconds for the calls, with the clock stopped while the input is restored. */
+static double time_calls(const series *calls, int64_t count)
+{
+    double seconds = 0;
+    while (count > 0) {
+        int64_t run = count < calls->longest_run ? count : calls->longest_run;
+        restore(calls);
+        double start = start_together();
+        for (int64_t i = 0; i < run; i++) {
+            calls->who->run(calls->who, &calls->each);
+            if (calls->given->blocking == BLOCKING_BARRIER)
+                MPI_Barrier(MPI_COMM_WORLD);
+        }
+        seconds += now() - start;
+        count -= run;
+    }
+    return seconds;
+}
+
+static double average_over_ranks(double seconds, int how)
+{
+    switch (how) {
+    case AVERAGE_RANK0: return over_ranks(hvd_rank() == 0 ? seconds : 0, MPI_SUM);
+    case AVERAGE_MIN: return over_ranks(seconds, MPI_MIN);
+    case AVERAGE_MAX: return over_ranks(seconds, MPI_MAX);
+    default: return over_ranks(seconds, MPI_SUM) / hvd_size();
+    }
+}
+
+static double count_wrong(const series *calls, const data *source)
+{
+    double wrong = calls->given->checks ? 0 : NAN;
+    for (int i = 0; i < calls->given->checks; i++) {
+        set_now(calls->each.place, calls->each.output, POISON, bytes_of(&calls->each));
+        restore(calls);
+        calls->who->run(calls->who, &calls->each);
+        wrong += check_result(source, calls->who, &calls->each).wrong;
+    }
+    return wrong;
+}
+
+static row_half measure_half(const series *calls, const data *source)
+{
+    const options *given = calls->given;
+    int64_t timed = (int64_t)given->iterations * given->calls_per_iteration;
+    time_calls(calls, (int64_t)given->warmups * given->calls_per_iteration);
+    double seconds = average_over_ranks(time_calls(calls, timed) / (double)timed, given->average);
+    double bandwidth = (double)bytes_of(&calls->each) / seconds * 1e-9;
+    return (row_half){.microseconds = seconds * 1e6,
+                      .algorithm_bandwidth = bandwidth,
+                      .bus_bandwidth = bandwidth * 2 * (hvd_size() - 1) / hvd_size(),
+                      .wrong = count_wrong(calls, source)};
+}
+
+row measure_row(const options *given, const data *source, const contender *who, const call *test)
+{
+    row measured;
+    series calls = {.given = given, .who = who, .each = *test, .longest_run = INT64_MAX};
+    measured.out_of_place = measure_half(&calls, source);
+
+    calls.each.input = test->output;
+    calls.original = test->input;
+    calls.longest_run = safe_calls(source);
+    measured.in_place = measure_half(&calls, source);
+    return measured;
+}

@@ -1,0 +1,23 @@
+#include "timing.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static int by_value(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+double median(double *samples, int count)
+{
+    qsort(samples, (size_t)count, sizeof *samples, by_value);
+    return (samples[(count - 1) / 2] + samples[count / 2]) / 2;
+}

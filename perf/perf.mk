@@ -1,0 +1,33 @@
+# The benchmarks and examples. They see only the public headers, as a user's program does.
+PERF_PROGRAMS := $(addprefix $(BUILD)/bin/,$(basename $(notdir $(wildcard perf/*_perf.c))))
+EXAMPLES := $(addprefix $(BUILD)/bin/,$(basename $(notdir $(wildcard examples/*.c))))
+PERF_CPPFLAGS := $(if $(HAVE_CUDA),-DHAVE_CUDA $(CUDA_CPPFLAGS))
+perf_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard perf/$(1)/*.c))
+
+tidy/perf/%: TIDY_FLAGS += $(PERF_CPPFLAGS)
+
+.PHONY: demo
+all: $(PERF_PROGRAMS) $(EXAMPLES)
+
+$(BUILD)/obj/perf/%.o: perf/%.c $(CONFIGURATION)
+	@mkdir -p $(@D)
+	$(PUBLIC_CC) $(PERF_CPPFLAGS) -c $< -o $@
+
+$(BUILD)/obj/examples/%.o: examples/%.c $(CONFIGURATION)
+	@mkdir -p $(@D)
+	$(PUBLIC_CC) -c $< -o $@
+
+$(BUILD)/bin/all_reduce_perf: $(call perf_objects,allreduce)
+$(PERF_PROGRAMS): $(BUILD)/bin/%: $(BUILD)/obj/perf/%.o $(call perf_objects,common) $(BUILD)/lib/libhvd.so
+	@mkdir -p $(@D)
+	$(MPICC) $(CFLAGS) $(filter %.o,$^) $(LINK_HVD) $(CUDA_LIBS) -lm -ldl -lrt -o $@
+
+$(EXAMPLES): $(BUILD)/bin/%: $(BUILD)/obj/examples/%.o $(BUILD)/lib/libhvd.so
+	@mkdir -p $(@D)
+	$(MPICC) $(CFLAGS) $< $(LINK_HVD) -o $@
+
+# The build is a second make because the set-up may install the compiler that this one looked for.
+demo:
+	@.ci/setup demo
+	@$(MAKE) --no-print-directory --silent $(BUILD)/bin/all_reduce_perf
+	@BUILD='$(BUILD)' MPIRUN='$(MPIRUN)' perf/demo
