@@ -4,7 +4,7 @@
 # A folder that needs more flags adds them:  tidy/FOLDER/%: TIDY_FLAGS += -DSOMETHING
 LINT_FOLDERS := $(wildcard .ci collectives compress examples include perf src tests)
 LINT_CODE := $(sort $(shell find $(LINT_FOLDERS) -name '*.[ch]' -o -name '*.[ch]pp'))
-LINT_SCRIPTS := $(sort $(shell grep -rlE '^.!/.*sh$$' $(LINT_FOLDERS)))
+LINT_SCRIPTS := $(sort $(shell grep -rlE '^.(!/.*sh| shellcheck shell=bash.*)$$' $(LINT_FOLDERS)))
 # Headers are checked through the files that include them. Without a toolkit, code that needs
 # CUDA's headers is only formatted.
 NEEDS_CUDA := $(DEVICE_SOURCES) $(filter tests/sim/%,$(LINT_CODE))

@@ -6,7 +6,7 @@
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
 # The suite under mpirun. With -DTEST_DEVICE the same sources put their buffers on a GPU.
-SUITE_SOURCES := $(wildcard tests/mpi/*.c)
+SUITE_SOURCES := $(wildcard tests/mpi/*.c tests/mpi/cases/*.c)
 
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/unit/%_test.o $(OBJECTS)
 	@mkdir -p $(@D)
@@ -14,13 +14,17 @@ $(BUILD)/tests/%_test: $(BUILD)/obj/tests/unit/%_test.o $(OBJECTS)
 
 $(BUILD)/tests/suite: $(SUITE_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/lib/libhvd.so
 	@mkdir -p $(@D)
-	$(MPICC) $(CFLAGS) $(filter %.o,$^) $(LINK_HVD) -lm -o $@
+	$(MPICC) $(CFLAGS) $(filter %.o,$^) $(LINK_HVD) -lm -pthread -o $@
 
-$(BUILD)/tests/cxx: tests/mpi/cxx.cpp include/hvd.h $(BUILD)/lib/libhvd.so
+$(BUILD)/tests/cxx: tests/mpi/programs/cxx.cpp include/hvd.h $(BUILD)/lib/libhvd.so
 	@mkdir -p $(@D)
 	$(CXX) -std=c++11 -pedantic -Wall -Wextra -Wshadow $(WERROR) -Iinclude $< $(LINK_HVD) -o $@
 
-host-tests: all $(UNIT_TESTS) $(BUILD)/tests/suite $(BUILD)/tests/cxx
+$(BUILD)/tests/corrupt.so: $(BUILD)/obj/tests/mpi/programs/corrupt.o
+	@mkdir -p $(@D)
+	$(CC) -shared $< -ldl -o $@
+
+host-tests: all $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,suite cxx corrupt.so)
 
 # Each word W names tests/W/launches. Another kind of test adds its word here, and its programs to
 # the prerequisites of `check`.

@@ -1,0 +1,168 @@
+/* Exact allreduce, on whatever layout the launch has. */
+#include "tests/mpi/trial.h"
+
+#include <math.h>
+
+static bool is_defined(hvd_type type, hvd_op op)
+{
+    return type != HVD_BOOL || op != HVD_AVERAGE;
+}
+
+/* Runs `t` for every type and op. Which pairs are in place depends on the seed. */
+static void run_all_pairs(trial t)
+{
+    for (t.type = 0; (int)t.type < TYPES; t.type++)
+        for (t.op = 0; (int)t.op < OPS; t.op++) {
+            t.in_place = (t.type + t.op + t.seed) % 2;
+            if (is_defined(t.type, t.op))
+                trial_run(t);
+        }
+}
+
+CASE(exact, every_type_op_and_schedule)
+{
+    start("HVD_FRAGMENT=4K");
+    for (int algorithm = FIRST_SCHEDULE; algorithm < ALGORITHMS; algorithm++) {
+        run_all_pairs((trial){.count = 9001, .options.algorithm = algorithm, .seed = algorithm});
+        const char *ran = library_stats().algorithm;
+        if (library_nodes() > 1)
+            CHECK_TEXT(ran, algorithm_names[algorithm]);
+    }
+}
+
+CASE(exact, small_calls_ride_inline)
+{
+    START();
+    for (uint64_t seed = 0; seed < 2; seed++)
+        run_all_pairs((trial){.count = 1 + 6 * seed, .seed = seed});
+    trial t = {.count = 2, .options.algorithm = HVD_ALGORITHM_AUTO};
+    outcome o = trial_run(t);
+    if (world.size > 1 && !memory_is_device)
+        CHECK_TEXT(o.stats.algorithm, "inline");
+}
+
+/* Crosses every size at which the plan changes. */
+CASE(exact, sizes_from_one_byte_up)
+{
+    START();
+    for (size_t bytes = 1; bytes <= scaled(4 << 20); bytes *= 2)
+        for (size_t extra = 0; extra < 2; extra++) {
+            if (bytes <= 1 << 16)
+                trial_run((trial){.count = bytes + extra, .type = HVD_UINT8, .op = HVD_AVERAGE});
+            trial_run((trial){.count = bytes / 8 + extra, .type = HVD_FLOAT64, .in_place = extra});
+        }
+}
+
+CASE(exact, many_fragments)
+{
+    start("HVD_FRAGMENT=16K");
+    for (int algorithm = FIRST_SCHEDULE; algorithm < ALGORITHMS; algorithm++) {
+        trial t = {.count = scaled(300000) + 1, .options.algorithm = algorithm};
+        trial_run(t);
+        t.type = HVD_BFLOAT16, t.op = HVD_AVERAGE, t.in_place = true;
+        trial_run(t);
+    }
+}
+
+CASE(exact, prescale_and_postscale)
+{
+    static const double scales[][2] = {{0.3, 0}, {0, -7}, {-3, 0.125}};
+    START();
+    for (int algorithm = HVD_ALGORITHM_AUTO; algorithm < ALGORITHMS; algorithm++)
+        for (int i = 0; i < FLOAT_TYPES * OPS; i++) {
+            const double *scale = scales[(i + algorithm) % LENGTH(scales)];
+            trial_run((trial){
+                .count = algorithm == HVD_ALGORITHM_AUTO ? 5 : 3001,
+                .type = i / OPS,
+                .op = i % OPS,
+                .options = {.algorithm = algorithm, .prescale = scale[0], .postscale = scale[1]},
+                .in_place = i % 2});
+        }
+}
+
+static hvd_status call_without_buffers(const trial *t, void *input, void *output)
+{
+    (void)input, (void)output;
+    return trial_call(t, NULL, NULL);
+}
+
+CASE(exact, fewer_elements_than_ranks_and_odd_addresses)
+{
+    static const size_t counts[] = {1, 4, 6, HVD_BLOCK - 1, HVD_BLOCK, HVD_BLOCK + 1, 2049};
+    static const hvd_type some[] = {HVD_FLOAT32, HVD_FLOAT16, HVD_INT64};
+    START();
+    for (int algorithm = HVD_ALGORITHM_AUTO; algorithm < ALGORITHMS; algorithm++) {
+        trial_run((trial){.options.algorithm = algorithm, .call = call_without_buffers});
+        for (size_t i = 0; i < LENGTH(counts) * LENGTH(some); i++) {
+            trial t = {.count = counts[i / LENGTH(some)],
+                       .type = some[i % LENGTH(some)],
+                       .op = HVD_AVERAGE,
+                       .options.algorithm = algorithm,
+                       .in_place = i % 2};
+            t.offset = types[t.type].size + (memory_is_device ? 0 : i % 4);
+            trial_run(t);
+        }
+    }
+}
+
+/* Runs `t` inline and on each schedule. */
+static void run_on_every_path(trial t)
+{
+    for (int algorithm = HVD_ALGORITHM_AUTO; algorithm < ALGORITHMS; algorithm++) {
+        t.count = algorithm == HVD_ALGORITHM_AUTO ? 30 : 2500;
+        t.options.algorithm = algorithm;
+        trial_run(t);
+    }
+}
+
+static void check_average_of_equals(hvd_type type, long double value)
+{
+    run_on_every_path((trial){.type = type,
+                              .op = HVD_AVERAGE,
+                              .data = constant,
+                              .parameter = value,
+                              .no_rounding = true});
+}
+
+/* Each would overflow or vanish in its own type, or come out wrong if divided by the nodes. */
+CASE(exact, average_of_equal_values_is_that_value)
+{
+    START();
+    check_average_of_equals(HVD_FLOAT16, 30000);
+    check_average_of_equals(HVD_FLOAT16, 0x1p-24);
+    check_average_of_equals(HVD_FLOAT32, 1);
+    check_average_of_equals(HVD_INT32, 1);
+    check_average_of_equals(HVD_INT8, INT8_MIN);
+    check_average_of_equals(HVD_INT64, (long double)INT64_MIN);
+    check_average_of_equals(HVD_UINT64, (long double)UINT64_MAX);
+}
+
+/* Each rank in turn holds the parameter. */
+static long double one_rank_special(const trial *t, int rank, size_t index)
+{
+    return index % (size_t)(world.size + 1) == (size_t)rank ? t->parameter
+                                                            : typical(t, rank, index);
+}
+
+CASE(exact, infinity_and_nan_come_out)
+{
+    START();
+    for (int i = 0; i < FLOAT_TYPES * OPS; i++) {
+        trial t = {.type = i / OPS, .op = i % OPS, .data = one_rank_special, .parameter = NAN};
+        run_on_every_path(t);
+        t.parameter = i % 2 ? INFINITY : -INFINITY;
+        run_on_every_path(t);
+    }
+}
+
+static long double denormal(const trial *t, int rank, size_t index)
+{
+    return types[t->type].tiniest * ((int)(mix(index, (uint64_t)rank) % 15) - 7);
+}
+
+CASE(exact, denormals_are_kept)
+{
+    START();
+    for (int type = 0; type < FLOAT_TYPES; type++)
+        run_on_every_path((trial){.type = type, .data = denormal, .no_rounding = true});
+}

@@ -1,0 +1,72 @@
+/* Shared memory inside a node, and doing without. The launch needs a node of two ranks or more. */
+#include "tests/mpi/plan.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+
+static void check_node_link(const char *link)
+{
+    trial t = {.count = 100001, .op = HVD_AVERAGE};
+    outcome o = trial_run(t);
+    /* A rank alone on its node has nobody to share with, and may report either. */
+    if (hvd_local_size() > 1)
+        CHECK_TEXT(o.stats.node_link, link);
+    t.options.codec = "q4";
+    trial_run(t);
+}
+
+CASE(shared_memory, is_used_unless_forbidden)
+{
+    START();
+    check_node_link("shared memory");
+    start("%s", world_is_last() ? "HVD_SHARED_MEMORY=0" : "");
+    check_node_link("none");
+}
+
+static void check_no_files(void)
+{
+    world_barrier();
+    DIR *folder = opendir("/dev/shm");
+    CHECK(folder);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        CHECK_THAT(entry->d_type == DT_DIR, "/dev/shm/%s is left", entry->d_name);
+    if (folder)
+        closedir(folder);
+}
+
+/* Covers /dev/shm only now, as MPI itself could not start in a tiny one. */
+static void check_with_own_dev_shm(const char *mount_options, const char *link)
+{
+    if (!getenv("TEST_OWNS_MOUNTS")) {
+        case_skip("the launch has no mount namespace of its own");
+        return;
+    }
+    char sent[MOST_RANKS] = {0}, received[MOST_RANKS];
+    MPI_Alltoall(sent, 1, MPI_CHAR, received, 1, MPI_CHAR, world.comm); /* connects every pair */
+    world_barrier();
+    CHECK(world.rank > 0 || mount("test", "/dev/shm", "tmpfs", 0, mount_options) == 0);
+    world_barrier();
+
+    START();
+    check_node_link(link);
+    /* Even while it runs, so that a killed job leaves nothing. */
+    check_no_files();
+    stop();
+    check_no_files();
+
+    world_barrier();
+    /* This fails while any rank still maps a file there. */
+    CHECK(world.rank > 0 || umount("/dev/shm") == 0);
+    world_barrier();
+}
+
+CASE(dev_shm, roomy_is_left_clean)
+{
+    check_with_own_dev_shm("size=256m", "shared memory");
+}
+
+CASE(dev_shm, tiny_makes_all_fall_back)
+{
+    check_with_own_dev_shm("size=4k", "none");
+}

@@ -1,0 +1,98 @@
+#include "tests/mpi/library.h"
+
+#include "tests/mpi/memory.h"
+#include "tests/mpi/suite.h"
+#include "tests/mpi/world.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SETTINGS_TEXT = 512, MOST_SETTINGS = 16 };
+
+static char in_force[SETTINGS_TEXT];
+static struct {
+    char *name, *value; /* NULL if it was unset */
+} replaced[MOST_SETTINGS];
+static int replaced_count;
+static bool abandoned;
+
+static void apply(const char *settings)
+{
+    char words[SETTINGS_TEXT], *rest = words;
+    snprintf(words, sizeof words, "%s", settings);
+    snprintf(in_force, sizeof in_force, "%s", settings);
+    for (char *value; replaced_count < MOST_SETTINGS && (value = strsep(&rest, " "));) {
+        const char *name = strsep(&value, "=");
+        if (!value)
+            continue;
+        const char *old = getenv(name);
+        replaced[replaced_count].name = strdup(name);
+        replaced[replaced_count++].value = old ? strdup(old) : NULL;
+        setenv(name, value, 1);
+    }
+}
+
+static void restore(void)
+{
+    while (replaced_count > 0) {
+        char *name = replaced[--replaced_count].name, *value = replaced[replaced_count].value;
+        if (value)
+            setenv(name, value, 1);
+        else
+            unsetenv(name);
+        free(name);
+        free(value);
+    }
+    in_force[0] = '\0';
+}
+
+void stop(void)
+{
+    if (hvd_rank() >= 0 && !abandoned)
+        CHECK_OK(hvd_shutdown());
+    restore();
+}
+
+void abandon(void)
+{
+    abandoned = true;
+}
+
+hvd_status try_start(const char *settings)
+{
+    stop();
+    apply(settings);
+    hvd_status status = hvd_init();
+    if (status == HVD_OK)
+        memory_attach();
+    return status;
+}
+
+void start(const char *settings, ...)
+{
+    char text[SETTINGS_TEXT];
+    va_list arguments;
+    va_start(arguments, settings);
+    vsnprintf(text, sizeof text, settings, arguments);
+    va_end(arguments);
+    CHECK_OK(try_start(text));
+}
+
+const char *library_settings(void)
+{
+    return in_force;
+}
+
+int library_nodes(void)
+{
+    return (int)world_sum(hvd_local_rank() == 0);
+}
+
+hvd_statistics library_stats(void)
+{
+    hvd_statistics stats = HVD_STATISTICS_INIT;
+    CHECK_OK(hvd_stats(&stats));
+    return stats;
+}

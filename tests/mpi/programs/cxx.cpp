@@ -1,0 +1,45 @@
+// hvd.h from C++11, where the fields of HVD_OPTIONS may come in any order. Two ranks or more.
+#include <hvd.h>
+#include <hvd_codec.h>
+
+#include <cstdio>
+#include <cstring>
+#include <string>
+#include <vector>
+
+static int failures;
+
+static void check(bool holds, const char *what)
+{
+    if (!holds) {
+        std::fprintf(stderr, "wrong: %s (%s)\n", what, hvd_last_error());
+        failures++;
+    }
+}
+
+static bool only_size_is_set(const hvd_options *o)
+{
+    return o->size == sizeof *o && !o->codec && !o->name && !o->shape && o->prescale == 0;
+}
+
+int main()
+{
+    check(only_size_is_set(HVD_OPTIONS()), "empty options");
+    check(hvd_init() == HVD_OK, "init");
+
+    const std::string name = "fc1";
+    const size_t shape[] = {4, HVD_BLOCK};
+    std::vector<float> values(shape[0] * shape[1], 1);
+    hvd_status status = hvd_allreduce(
+        values.data(), values.data(), values.size(), HVD_FLOAT32, HVD_AVERAGE,
+        HVD_OPTIONS(.algorithm = HVD_ALGORITHM_TREE, .postscale = 3, .dimensions = 2,
+                    .name = name.c_str(), .shape = shape, .prescale = 2, .codec = "bf16"));
+    check(status == HVD_OK && values.front() == 6 && values.back() == 6, "the result");
+
+    hvd_statistics stats = HVD_STATISTICS_INIT;
+    check(hvd_stats(&stats) == HVD_OK && std::strcmp(stats.codec, "bf16") == 0 &&
+              std::strcmp(stats.algorithm, "tree") == 0,
+          "the plan");
+    check(hvd_shutdown() == HVD_OK, "shutdown");
+    return failures != 0;
+}

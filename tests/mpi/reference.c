@@ -1,0 +1,163 @@
+#include "tests/mpi/reference.h"
+
+#include <math.h>
+#include <string.h>
+
+static long double input_of(const trial *t, int rank, size_t index)
+{
+    return value_kept(t->type, t->data(t, rank, index));
+}
+
+/* ---- Integers ------------------------------------------------------------------------------ */
+
+static __int128 integer_of(const trial *t, int rank, size_t index)
+{
+    long double value = input_of(t, rank, index);
+    return value < 0 ? (__int128)(int64_t)value : (__int128)(uint64_t)value;
+}
+
+static void check_integer(const trial *t, size_t index, long double got)
+{
+    __int128 total = integer_of(t, 0, index);
+    for (int rank = 1; rank < world.size; rank++) {
+        __int128 x = integer_of(t, rank, index);
+        if (t->op == HVD_SUM || t->op == HVD_AVERAGE)
+            total += x;
+        else if (t->op == HVD_PRODUCT)
+            total = (uint64_t)total * (uint64_t)x;
+        else if (t->op == HVD_MIN ? x < total : x > total)
+            total = x;
+    }
+    if (t->op == HVD_AVERAGE)
+        total /= world.size;
+    long double wanted = value_kept(t->type, (long double)(uint64_t)total);
+    CHECK_THAT(got == wanted, "element %zu is %.0Lf, not %.0Lf", index, got, wanted);
+}
+
+/* ---- Floats -------------------------------------------------------------------------------- */
+
+typedef struct expectation {
+    long double value;
+    long double bulk;   /* what the roundings of partial results are relative to */
+    long double energy; /* of the inputs, in the result's units */
+} expectation;
+
+static long double or_one(double scale)
+{
+    return scale == 0 ? 1 : scale;
+}
+
+static expectation expect(const trial *t, size_t index)
+{
+    bool adds = t->op == HVD_SUM || t->op == HVD_AVERAGE;
+    expectation e = {0};
+    for (int rank = 0; rank < world.size; rank++) {
+        long double x = input_of(t, rank, index) * or_one(t->options.prescale);
+        if (rank > 0 && adds)
+            e.value += x;
+        else if (rank > 0 && t->op == HVD_PRODUCT)
+            e.value *= x;
+        else if (rank == 0 || isnan(x) || (t->op == HVD_MIN ? x < e.value : x > e.value))
+            e.value = x;
+        e.bulk = adds ? e.bulk + fabsl(x) : fabsl(e.value);
+        e.energy += x * x;
+    }
+    long double scale = or_one(t->options.postscale) / (t->op == HVD_AVERAGE ? world.size : 1);
+    return (expectation){e.value * scale, e.bulk * fabsl(scale), e.energy * scale * scale};
+}
+
+static long double output_rounding(hvd_type type, long double value)
+{
+    return fabsl(value) * types[type].rounding + types[type].tiniest / 2;
+}
+
+/* Only the last rounding may be in a 16-bit type; the others are in float32. */
+static long double tolerance(const trial *t, expectation e)
+{
+    bool picks = t->op == HVD_MIN || t->op == HVD_MAX;
+    if (t->no_rounding || (picks && t->options.prescale == 0 && t->options.postscale == 0))
+        return 0;
+    const type_facts *wide = &types[t->type == HVD_FLOAT64 ? HVD_FLOAT64 : HVD_FLOAT32];
+    int roundings = 3 * world.size + 3;
+    return output_rounding(t->type, e.value) +
+           roundings * (e.bulk * wide->rounding + wide->tiniest);
+}
+
+static void check_exact_float(const trial *t, size_t index, long double got)
+{
+    expectation e = expect(t, index);
+    bool right;
+    if (isnan(e.value))
+        right = isnan(got);
+    else if (isinf(got))
+        right = fabsl(e.value) > types[t->type].largest && (got > 0) == (e.value > 0);
+    else
+        right = isfinite(e.value) && fabsl(got - e.value) <= tolerance(t, e);
+    CHECK_THAT(right, "element %zu is %.17Lg, not %.17Lg", index, got, e.value);
+}
+
+/* ---- Lossy results ------------------------------------------------------------------------- */
+
+typedef struct energies {
+    long double error, inputs, sum;
+} energies;
+
+/* A block with a non-finite input may be non-finite throughout. No other may be anywhere. */
+static void add_coded_block(const trial *t, size_t first, const void *result, energies *total)
+{
+    expectation e[HVD_BLOCK];
+    bool finite = true;
+    for (size_t i = 0; i < HVD_BLOCK; i++) {
+        e[i] = expect(t, first + i);
+        finite &= isfinite(e[i].value) != 0;
+    }
+    long double largest = types[t->type].largest;
+    for (size_t i = 0; i < HVD_BLOCK; i++) {
+        long double got = value_load(t->type, result, first + i), wanted = e[i].value;
+        CHECK_THAT(isfinite(wanted) ? !finite || isfinite(got) : !isfinite(got),
+                   "element %zu is %Lg, for %Lg", first + i, got, wanted);
+        if (!finite)
+            continue;
+        total->inputs += e[i].energy;
+        total->sum += wanted * wanted;
+        if (fabsl(wanted) > largest)
+            wanted = copysignl(largest, wanted);
+        long double excess = fabsl(got - wanted) - output_rounding(t->type, got);
+        total->error += excess > 0 ? excess * excess : 0;
+    }
+}
+
+static void check_limit(const trial *t, energies mine, const hvd_statistics *stats)
+{
+    energies all[MOST_RANKS], total = {0};
+    world_gather(&mine, all, sizeof mine);
+    for (int rank = 0; rank < world.size; rank++) {
+        total.error += all[rank].error;
+        total.inputs += all[rank].inputs;
+        total.sum += all[rank].sum;
+    }
+    double limit = 0;
+    CHECK_OK(hvd_codec_limit(stats->codec, t->count, &limit));
+    long double energy = fmaxl(total.inputs, total.sum);
+    bool within = total.error <= limit * stats->encodings * energy;
+    CHECK_THAT(within != t->must_be_faulty, "%s has error %.3Lg; its limit is %.3g x %d encodings",
+               stats->codec, total.error / energy, limit, stats->encodings);
+}
+
+void reference_check(const trial *t, const void *result, const hvd_statistics *stats)
+{
+    bool lossy = strcmp(stats->codec, "none") != 0;
+    energies mine = {0};
+    for (size_t first = (size_t)world.rank * HVD_BLOCK; first < t->count;
+         first += (size_t)world.size * HVD_BLOCK) {
+        /* The last, partial block travels exact. */
+        if (lossy && !t->no_rounding && first + HVD_BLOCK <= t->count) {
+            add_coded_block(t, first, result, &mine);
+            continue;
+        }
+        for (size_t i = first; i < first + HVD_BLOCK && i < t->count; i++)
+            (is_float(t->type) ? check_exact_float : check_integer)(t, i,
+                                                                    value_load(t->type, result, i));
+    }
+    check_limit(t, mine, stats);
+}
