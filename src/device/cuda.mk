@@ -13,7 +13,9 @@ CUDA_SUMMARY := CUDA: no nvcc found, so building for host memory only
 else
 HAVE_CUDA := 1
 CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v '$(NVCC)')))..)
-CUDA_CPPFLAGS := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_ROOT)/include))
+# conda keeps the toolkit's headers only under targets/.
+CUDA_INCLUDES := $(CUDA_ROOT)/include $(wildcard $(CUDA_ROOT)/targets/$(shell uname -m)-linux/include)
+CUDA_CPPFLAGS := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_INCLUDES)))
 # The runtime is static, and the driver and NCCL are looked up at run time, so that the library
 # loads on a machine that has none of them.
 CUDA_LIBS := $(addprefix -L,$(wildcard $(CUDA_ROOT)/lib64 $(CUDA_ROOT)/lib)) \
