@@ -1,0 +1,178 @@
+/* hvd info: what a job started in the same way would find. */
+#include "src/cli/command.h"
+#include "src/device/device.h"
+#include "src/settings/values.h"
+#include "src/topology/hardware.h"
+#include "src/topology/topology.h"
+#include "src/transport/checked.h"
+
+#include <hwloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_GPUS = 64, CELL = 72 };
+enum { RANK, HOST, NODE, CORES, CPUS, NUMA, NIC, GPU, SIMD, COLUMNS };
+
+/* A line of the table of ranks. */
+typedef struct row {
+    char cells[COLUMNS][CELL];
+} row;
+
+static const row heading = {
+    {"rank", "host", "node", "cores", "CPUs", "NUMA", "NIC", "GPU", "SIMD"}};
+
+static row describe_this_rank(const settings *loaded, topology *found)
+{
+    char ids[MOST_GPUS][BUS_ID];
+    const char *bus_ids[MOST_GPUS];
+    int gpus = device_list(ids, MOST_GPUS);
+    for (int i = 0; i < MOST_GPUS; i++)
+        bus_ids[i] = ids[i];
+    int gpu = topology_nearest_gpu(found, bus_ids, gpus);
+    surroundings near = hardware_surroundings(found->hardware, gpu < 0 ? NULL : ids[gpu]);
+
+    char host[MPI_MAX_PROCESSOR_NAME] = "";
+    int length = 0;
+    PMPI_Get_processor_name(host, &length);
+
+    row mine = {0};
+    snprintf(mine.cells[RANK], CELL, "%d", found->layout.rank);
+    snprintf(mine.cells[HOST], CELL, "%.*s", CELL - 1, host);
+    snprintf(mine.cells[NODE], CELL, "%d", found->layout.node);
+    if (near.cores > 0)
+        snprintf(mine.cells[CORES], CELL, "%d%s", near.cores, found->crowded ? " (crowded)" : "");
+    snprintf(mine.cells[CPUS], CELL, "%s", near.cpus);
+    snprintf(mine.cells[NUMA], CELL, "%s", near.numa);
+    snprintf(mine.cells[NIC], CELL, "%s", near.nic);
+    if (gpu >= 0)
+        snprintf(mine.cells[GPU], CELL, "%d (%s)", gpu, ids[gpu]);
+    snprintf(mine.cells[SIMD], CELL, "%s", lane_set_name(loaded->simd));
+    return mine;
+}
+
+static void print_build(void)
+{
+    char mpi[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+    int length = 0;
+    PMPI_Get_library_version(mpi, &length);
+    mpi[strcspn(mpi, ",\n")] = '\0';
+    for (char *tab = NULL; (tab = strchr(mpi, '\t'));)
+        *tab = ' ';
+
+    printf("Halved %s\n  MPI    %s\n  hwloc  %s\n  SIMD  ", HVD_VERSION, mpi, HWLOC_VERSION);
+    for (lane_set each = LANES_SCALAR; each < LANE_SETS; each++)
+        if (lane_set_runs_here(each))
+            printf(" %s", lane_set_name(each));
+    printf("\n  GPU    %s\n", device_support());
+}
+
+static void widen(int *width, const char *text)
+{
+    if ((int)strlen(text) > *width)
+        *width = (int)strlen(text);
+}
+
+/* `rows` starts with the heading. */
+static void print_ranks(const layout *l, const row *rows)
+{
+    int widths[COLUMNS] = {0};
+    for (int i = 0; i <= l->size; i++)
+        for (int column = 0; column < COLUMNS - 1; column++)
+            widen(&widths[column], rows[i].cells[column]);
+
+    printf("\n%d rank%s on %d node%s\n", l->size, l->size == 1 ? "" : "s", l->nodes,
+           l->nodes == 1 ? "" : "s");
+    for (int i = 0; i <= l->size; i++) {
+        for (int column = 0; column < COLUMNS; column++) {
+            const char *cell = rows[i].cells[column];
+            printf("  %-*s", widths[column], *cell ? cell : "-");
+        }
+        putchar('\n');
+    }
+}
+
+static void print_settings(const settings *loaded)
+{
+    int names = 0, values = 0;
+    for (int i = 0; i < SETTINGS; i++) {
+        widen(&names, setting_table[i].name);
+        widen(&values, loaded->values[i].canonical);
+    }
+    puts("\nSettings on rank 0");
+    for (int i = 0; i < SETTINGS; i++) {
+        const setting_value *value = &loaded->values[i];
+        printf("  %-*s  %-*s  ", names, setting_table[i].name, values, value->canonical);
+        if (value->rank == BY_DEFAULT)
+            puts("default");
+        else
+            printf("environment of rank %d\n", value->rank);
+    }
+}
+
+static hvd_status report(MPI_Comm comm, const settings *loaded, topology *found)
+{
+    bool prints = found->layout.rank == 0;
+    row mine = describe_this_rank(loaded, found);
+    row *rows = calloc(prints ? (size_t)found->layout.size + 1 : 1, sizeof *rows);
+    hvd_status status =
+        fail_together(comm, rows ? HVD_OK : FAIL(HVD_ERR_MEMORY, "no memory for the report"));
+    if (status == HVD_OK)
+        status = mpi_checked(
+            PMPI_Gather(&mine, sizeof mine, MPI_CHAR, rows + 1, sizeof mine, MPI_CHAR, 0, comm));
+    if (status == HVD_OK && prints && rows) {
+        rows[0] = heading;
+        print_build();
+        print_ranks(&found->layout, rows);
+        print_settings(loaded);
+    }
+    free(rows);
+    return status;
+}
+
+static hvd_status survey(MPI_Comm comm)
+{
+    settings loaded;
+    topology found;
+    TRY(settings_load(comm, &loaded));
+    hvd_status status = topology_discover(comm, loaded.node_map, &found);
+    if (status == HVD_OK)
+        status = report(comm, &loaded, &found);
+    topology_free(&found);
+    settings_free(&loaded);
+    return status;
+}
+
+static int run_info(int count, char **arguments)
+{
+    for (int i = 0; i < count; i++)
+        if (strcmp(arguments[i], "--settings") != 0)
+            return usage_error(&command_info, "unknown argument", arguments[i]);
+    if (count > 0) {
+        setting_table_write(stdout);
+        return EXIT_SUCCESS;
+    }
+
+    int rank = 0;
+    if (PMPI_Init(NULL, NULL) != MPI_SUCCESS) {
+        fputs("hvd: MPI would not start\n", stderr);
+        return EXIT_FAILURE;
+    }
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    hvd_status status = survey(MPI_COMM_WORLD);
+    if (status != HVD_OK && rank == 0)
+        fprintf(stderr, "hvd: %s\n", hvd_last_error());
+    PMPI_Finalize();
+    return status == HVD_OK ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const command command_info = {
+    .name = "info",
+    .summary = "show the build, where each rank runs, and the settings in force",
+    .help = "Usage: [mpirun ...] hvd info [--settings]\n"
+            "Shows the build's features; each rank's host, node, cores, NUMA domain and nearest\n"
+            "NIC and GPU; and the settings in force. Start it as you would start your job.\n"
+            "\"crowded\" means that a machine's ranks outnumber the CPUs that they may use.\n"
+            "\n"
+            "  --settings  only describe every setting, as a Markdown table; needs no MPI\n",
+    .run = run_info,
+};
