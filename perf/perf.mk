@@ -18,6 +18,7 @@ $(BUILD)/obj/examples/%.o: examples/%.c $(CONFIGURATION)
 	$(PUBLIC_CC) -c $< -o $@
 
 $(BUILD)/bin/all_reduce_perf: $(call perf_objects,allreduce)
+$(BUILD)/bin/codec_perf: $(call perf_objects,codec)
 $(PERF_PROGRAMS): $(BUILD)/bin/%: $(BUILD)/obj/perf/%.o $(call perf_objects,common) $(BUILD)/lib/libhvd.so
 	@mkdir -p $(@D)
 	$(MPICC) $(CFLAGS) $(filter %.o,$^) $(LINK_HVD) $(CUDA_LIBS) -lm -ldl -lrt -o $@

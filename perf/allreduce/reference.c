@@ -70,7 +70,7 @@ static wide combine_integers(hvd_op op, wide a, wide b)
     switch (op) {
     case HVD_MIN: return a < b ? a : b;
     case HVD_MAX: return a > b ? a : b;
-    case HVD_PRODUCT: return (wide)((uint64_t)a * (uint64_t)b);
+    case HVD_PRODUCT: return (uint64_t)((uint64_t)a * (uint64_t)b);
     default: return a + b;
     }
 }

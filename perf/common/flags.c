@@ -32,6 +32,16 @@ static void print_help(const char *purpose, const flag *flags)
     }
 }
 
+/* `word` is the last argument that getopt finished, which an unknown letter need not be in. */
+static void refuse(int code, const char *word)
+{
+    if (code == ':')
+        fail("%s needs a value", word);
+    if (optopt > 0 && optopt < FIRST_LONG_CODE)
+        fail("unknown flag -%c; see --help", optopt);
+    fail("unknown flag %s; see --help", word);
+}
+
 void parse_flags(int argc, char **argv, const char *purpose, const flag *flags)
 {
     struct option options[MOST_FLAGS + 2] = {{"help", no_argument, NULL, 'h'}};
@@ -54,12 +64,8 @@ void parse_flags(int argc, char **argv, const char *purpose, const flag *flags)
                 print_help(purpose, flags);
             exit(EXIT_SUCCESS);
         }
-        if (code == ':')
-            fail("%s needs a value", argv[optind - 1]);
-        if (code == '?' && optopt > 0 && optopt < FIRST_LONG_CODE)
-            fail("unknown flag -%c; see --help", optopt);
-        if (code == '?')
-            fail("unknown flag %s; see --help", argv[optind - 1]);
+        if (code == ':' || code == '?')
+            refuse(code, argv[optind - 1]);
         for (int i = 0; i < count; i++)
             if (code == code_of(flags, i))
                 flags[i].parse(&flags[i], optarg);
