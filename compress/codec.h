@@ -40,6 +40,9 @@ typedef struct codec_choice {
 /* Takes either case and stray spaces. On failure returns false, and says why in `why`. */
 bool codec_parse(const char *text, codec_choice *out, char *why, size_t why_size);
 
+/* For a codec's parse: all of `text` as a plain decimal such as "2.5", whatever the locale. */
+bool codec_read_decimal(const char *text, double *out);
+
 /* Adds a codec, which must outlive its use. False if the name is taken or the table is full. */
 bool codec_register(const codec *added);
 

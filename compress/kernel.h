@@ -8,6 +8,12 @@
 #include <hvd_codec.h>
 #include <stdbool.h>
 
+#ifdef __CUDACC__
+#define EVERYWHERE static __host__ __device__ __forceinline__
+#else
+#define EVERYWHERE static inline __attribute__((always_inline, unused))
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -32,14 +38,40 @@ lane_set lane_set_best(void);
 typedef int element;
 enum { ELEMENT_INT128 = HVD_BOOL + 1 };
 
-size_t element_size(element kind);
 const char *element_name(element kind);
-static inline bool element_is_float(element kind)
+
+EVERYWHERE bool element_is_float(element kind)
 {
     return kind <= HVD_BFLOAT16;
 }
-/* The element in which partial results of `op` over `type` are kept. */
-element element_wide(hvd_type type, hvd_op op);
+
+EVERYWHERE size_t element_size(element kind)
+{
+    switch (kind) {
+    case HVD_INT8:
+    case HVD_UINT8:
+    case HVD_BOOL: return 1;
+    case HVD_FLOAT16:
+    case HVD_BFLOAT16:
+    case HVD_INT16:
+    case HVD_UINT16: return 2;
+    case HVD_FLOAT32:
+    case HVD_INT32:
+    case HVD_UINT32: return 4;
+    case ELEMENT_INT128: return 16;
+    default: return 8;
+    }
+}
+
+/* The element in which partial results of `op` are kept. */
+EVERYWHERE element element_wide(element kind, hvd_op op)
+{
+    if (element_is_float(kind))
+        return kind == HVD_FLOAT64 ? HVD_FLOAT64 : HVD_FLOAT32;
+    if (op != HVD_AVERAGE)
+        return kind;
+    return element_size(kind) < 8 ? (element)HVD_INT64 : (element)ELEMENT_INT128;
+}
 
 typedef struct operand {
     const void *data; /* NULL if absent */
@@ -47,7 +79,8 @@ typedef struct operand {
     double scale;
 } operand;
 
-/* output = first op others[0] op ... op last, each scaled and taken in the `wide` element. */
+/* output = first op others[0] op ... op last, each scaled and taken in the `wide` element.
+ * HVD_BOOL counts as HVD_UINT8 here. */
 typedef struct exact_job {
     size_t count;
     hvd_op op;
@@ -78,12 +111,11 @@ typedef struct codec_job {
     size_t first_block;  /* position in the call, for random draws */
     const float *shared; /* the result of the codec's opening rounds */
 
-    const void *own;
+    const void *own; /* equal to `sum`, it is the sum that an earlier job left there */
     hvd_type own_type;
-    bool own_is_sum; /* `own` is an earlier job's `sum` */
     const uint8_t *incoming;
     uint32_t incoming_seed;
-    void *sum; /* room for the values as float32, or as float64 if `type` is */
+    void *sum; /* 4 bytes a value; with no `outgoing`, and 4 a group */
     uint8_t *outgoing;
     uint32_t outgoing_seed;
     void *output;

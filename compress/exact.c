@@ -1,0 +1,240 @@
+/* The exact kernel: every type and op, on any device.
+ *
+ * A team takes a chunk small enough to stay in cache or shared memory, and makes simple passes
+ * over it: widen an operand, combine two, narrow the result. Passes that would change nothing are
+ * skipped, so a float32 sum of two operands is a single loop. A thread meets the same elements in
+ * every pass, so the passes need no barrier. */
+#include "compress/lanes/bits.h"
+
+enum { CHUNK_BYTES = TEAM_THREADS > 1 ? 16384 : 8192 };
+
+#define EACH_ELEMENT(i, count) \
+    INDEPENDENT for (unsigned i = team_thread(); (i) < (count); (i) += TEAM_THREADS)
+
+__extension__ typedef __int128 int128;
+__extension__ typedef unsigned __int128 uint128;
+
+#ifdef TARGET_CUDA
+#define PASS INLINE
+#define SPECIALISED INLINE
+#else
+#define PASS static __attribute__((noinline))
+#define SPECIALISED EVERYWHERE
+#endif
+
+/* One element, in the field that suits its kind. Kinds are constants, so the rest compile away. */
+typedef struct value {
+    float f;
+    double d;
+    uint64_t u; /* sign-extended if the kind is signed */
+    int128 w;
+} value;
+
+INLINE bool is_signed(element kind)
+{
+    return kind >= HVD_INT8 && kind <= HVD_INT64;
+}
+
+SPECIALISED value load(const void *from, unsigned i, element kind)
+{
+    value v = {0, 0, 0, 0};
+    const any_u64 *halves = (const any_u64 *)from + (size_t)2 * i;
+    switch (kind) {
+    case HVD_FLOAT32: v.f = ((const any_float *)from)[i]; break;
+    case HVD_FLOAT64: v.d = ((const any_double *)from)[i]; break;
+    case HVD_FLOAT16: v.f = float_of_half(((const any_u16 *)from)[i]); break;
+    case HVD_BFLOAT16: v.f = float_of_bfloat(((const any_u16 *)from)[i]); break;
+    case HVD_INT8: v.u = (uint64_t)(int64_t)((const int8_t *)from)[i]; break;
+    case HVD_INT16: v.u = (uint64_t)(int64_t)(int16_t)((const any_u16 *)from)[i]; break;
+    case HVD_INT32: v.u = (uint64_t)(int64_t)(int32_t)((const any_u32 *)from)[i]; break;
+    case HVD_UINT8: v.u = ((const uint8_t *)from)[i]; break;
+    case HVD_UINT16: v.u = ((const any_u16 *)from)[i]; break;
+    case HVD_UINT32: v.u = ((const any_u32 *)from)[i]; break;
+    case ELEMENT_INT128: v.w = (int128)((uint128)halves[1] << 64 | halves[0]); break;
+    default: v.u = ((const any_u64 *)from)[i]; break;
+    }
+    return v;
+}
+
+SPECIALISED void store(void *to, unsigned i, element kind, value v)
+{
+    any_u64 *halves = (any_u64 *)to + (size_t)2 * i;
+    switch (kind) {
+    case HVD_FLOAT32: ((any_float *)to)[i] = canonical_float(v.f); break;
+    case HVD_FLOAT64: ((any_double *)to)[i] = canonical_double(v.d); break;
+    case HVD_FLOAT16: ((any_u16 *)to)[i] = (uint16_t)half_of(canonical_float(v.f)); break;
+    case HVD_BFLOAT16: ((any_u16 *)to)[i] = (uint16_t)bfloat_of(canonical_float(v.f)); break;
+    case HVD_INT8:
+    case HVD_UINT8: ((uint8_t *)to)[i] = (uint8_t)v.u; break;
+    case HVD_INT16:
+    case HVD_UINT16: ((any_u16 *)to)[i] = (uint16_t)v.u; break;
+    case HVD_INT32:
+    case HVD_UINT32: ((any_u32 *)to)[i] = (uint32_t)v.u; break;
+    case ELEMENT_INT128:
+        halves[0] = (uint64_t)v.w;
+        halves[1] = (uint64_t)((uint128)v.w >> 64);
+        break;
+    default: ((any_u64 *)to)[i] = v.u; break;
+    }
+}
+
+SPECIALISED bool is_below(value a, value b, element kind)
+{
+    if (kind == HVD_FLOAT32 || kind == HVD_FLOAT64)
+        return kind == HVD_FLOAT32 ? a.f < b.f : a.d < b.d;
+    return is_signed(kind) ? (int64_t)a.u < (int64_t)b.u : a.u < b.u;
+}
+
+SPECIALISED value apply(value a, value b, element kind, hvd_op op)
+{
+    if (op == HVD_SUM) {
+        value sum = {a.f + b.f, a.d + b.d, a.u + b.u, a.w + b.w};
+        return sum;
+    }
+    if (op == HVD_PRODUCT) {
+        value product = {a.f * b.f, a.d * b.d, a.u * b.u, 0};
+        return product;
+    }
+    bool better = op == HVD_MIN ? is_below(b, a, kind) : is_below(a, b, kind);
+    bool take = (int)better | (int)(b.f != b.f) | (int)(b.d != b.d);
+    value chosen = {take ? b.f : a.f, take ? b.d : a.d, take ? b.u : a.u, 0};
+    return chosen;
+}
+
+/* Calls `loop` with the kind as a constant, after the other arguments. */
+#define FOR_KIND(kind, loop, ...) \
+    switch (kind) { \
+    case HVD_FLOAT32: loop(__VA_ARGS__, HVD_FLOAT32); break; \
+    case HVD_FLOAT64: loop(__VA_ARGS__, HVD_FLOAT64); break; \
+    case HVD_FLOAT16: loop(__VA_ARGS__, HVD_FLOAT16); break; \
+    case HVD_BFLOAT16: loop(__VA_ARGS__, HVD_BFLOAT16); break; \
+    case HVD_INT8: loop(__VA_ARGS__, HVD_INT8); break; \
+    case HVD_INT16: loop(__VA_ARGS__, HVD_INT16); break; \
+    case HVD_INT32: loop(__VA_ARGS__, HVD_INT32); break; \
+    case HVD_INT64: loop(__VA_ARGS__, HVD_INT64); break; \
+    case HVD_UINT16: loop(__VA_ARGS__, HVD_UINT16); break; \
+    case HVD_UINT32: loop(__VA_ARGS__, HVD_UINT32); break; \
+    case HVD_UINT64: loop(__VA_ARGS__, HVD_UINT64); break; \
+    case ELEMENT_INT128: loop(__VA_ARGS__, ELEMENT_INT128); break; \
+    default: loop(__VA_ARGS__, HVD_UINT8); break; \
+    }
+
+/* ---- The passes ---------------------------------------------------------------------------- */
+
+SPECIALISED void combine_loop(void *to, const void *a, const void *b, unsigned count, element kind,
+                         hvd_op op)
+{
+    EACH_ELEMENT (i, count)
+        store(to, i, kind, apply(load(a, i, kind), load(b, i, kind), kind, op));
+}
+
+SPECIALISED void combine_kind(void *to, const void *a, const void *b, unsigned count, hvd_op op,
+                         element kind)
+{
+    if (kind == HVD_FLOAT16 || kind == HVD_BFLOAT16)
+        return; /* never a wide element */
+    if (op == HVD_SUM || op == HVD_AVERAGE || kind == ELEMENT_INT128)
+        combine_loop(to, a, b, count, kind, HVD_SUM);
+    else if (op == HVD_PRODUCT)
+        combine_loop(to, a, b, count, kind, HVD_PRODUCT);
+    else if (op == HVD_MIN)
+        combine_loop(to, a, b, count, kind, HVD_MIN);
+    else
+        combine_loop(to, a, b, count, kind, HVD_MAX);
+}
+
+PASS void combine(void *to, const void *a, const void *b, unsigned count, element wide, hvd_op op)
+{
+    FOR_KIND(wide, combine_kind, to, a, b, count, op)
+}
+
+/* Integers are widened and narrowed only for averages. */
+SPECIALISED void widen_loop(void *to, const void *from, unsigned count, double scale, element kind)
+{
+    EACH_ELEMENT (i, count) {
+        value v = load(from, i, kind);
+        value wide = {v.f * (float)scale, v.d * scale, v.u,
+                      is_signed(kind) ? (int128)(int64_t)v.u : (int128)v.u};
+        store(to, i, element_wide(kind, HVD_AVERAGE), wide);
+    }
+}
+
+PASS void widen(void *to, const void *from, unsigned count, double scale, element kind)
+{
+    FOR_KIND(kind, widen_loop, to, from, count, scale)
+}
+
+SPECIALISED void narrow_loop(void *to, const void *from, unsigned count, int divisor, double scale,
+                        element kind)
+{
+    element wide = element_wide(kind, HVD_AVERAGE);
+    EACH_ELEMENT (i, count) {
+        value v = load(from, i, wide);
+        v.f = v.f / (float)divisor * (float)scale;
+        v.d = v.d / divisor * scale;
+        v.u = (uint64_t)(wide == ELEMENT_INT128 ? v.w / divisor : (int64_t)v.u / divisor);
+        store(to, i, kind, v);
+    }
+}
+
+PASS void narrow(void *to, const void *from, unsigned count, int divisor, double scale, element kind)
+{
+    FOR_KIND(kind, narrow_loop, to, from, count, divisor, scale)
+}
+
+/* ---- The job ------------------------------------------------------------------------------- */
+
+EVERYWHERE size_t chunk_count(const exact_job *job)
+{
+    return CHUNK_BYTES / element_size(job->wide);
+}
+
+/* A chunk of an operand as wide elements: in place, or else in `room`. */
+INLINE const void *widened(const exact_job *job, operand x, size_t first, unsigned count, void *room)
+{
+    const char *data = (const char *)x.data + first * element_size(x.kind);
+    if (x.kind == job->wide && x.scale == 1)
+        return data;
+    widen(room, data, count, x.scale, x.kind);
+    return room;
+}
+
+INLINE void run_chunk(const exact_job *job, size_t index)
+{
+    TEAM_SHARED uint64_t total[CHUNK_BYTES / sizeof(uint64_t)];
+    TEAM_SHARED uint64_t term[CHUNK_BYTES / sizeof(uint64_t)];
+    size_t first = index * chunk_count(job);
+    size_t left = job->count - first;
+    unsigned count = (unsigned)(left < chunk_count(job) ? left : chunk_count(job));
+    void *output = (char *)job->output + first * element_size(job->output_kind);
+    bool narrows = job->output_kind != job->wide || job->divisor != 1 || job->postscale != 1;
+    int terms = job->other_count + (job->last.data != NULL);
+
+    const void *sum = widened(job, job->first, first, count, total);
+    for (int t = 0; t < terms; t++) {
+        operand next = job->last;
+        if (t < job->other_count) {
+            next = job->others;
+            next.data = (const char *)next.data + (size_t)t * job->other_stride;
+        }
+        void *to = t + 1 == terms && !narrows ? output : total;
+        combine(to, sum, widened(job, next, first, count, term), count, job->wide, job->op);
+        sum = to;
+    }
+    if (narrows)
+        narrow(output, sum, count, job->divisor, job->postscale, job->output_kind);
+    else if (terms == 0)
+        combine(output, sum, sum, count, job->wide, HVD_MAX); /* a copy, with NaNs made canonical */
+}
+
+EVERYWHERE size_t job_chunks(const exact_job *job)
+{
+    return (job->count + chunk_count(job) - 1) / chunk_count(job);
+}
+
+DEFINE_KERNEL(exact, exact_job, run_chunk, job_chunks)
+
+#ifdef TARGET_SCALAR
+DECLARE_KERNELS(exact_kernel, exact);
+exact_kernel *const exact_kernels[LANE_SETS] = KERNELS(exact);
+#endif

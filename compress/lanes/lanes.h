@@ -1,0 +1,176 @@
+/* The lane layer: operations on 32 `floats` or 32-bit `words`, with the same bits on every device.
+ *
+ * A lane set holds the lanes in PARTS parts. It supplies the lane-by-lane operations on one part,
+ * which this file lifts to all 32, and these, which cross lanes:
+ *
+ *   f_butterfly(x, d)   lanes i and i + d become their sum and their difference; d is 1 .. 16
+ *   f_sum(x)            added by halves: lane i with i + 16, then with i + 8, ...
+ *   w_sum, w_largest    over all lanes; comparisons of words are signed throughout
+ *   w_any(mask)         whether w_above held in any lane
+ *   w_scan(x)           inclusive prefix sums
+ *   w_store16, w_store8 the low bits of each lane
+ *   w_store4            the low bits of lanes i and i + 16, as the low and high half of byte i
+ *
+ * All lanes take the same branches. f_min and f_max are not for NaNs, nor for choosing among
+ * zeros; f_round is for magnitudes under 2^22. */
+#ifndef COMPRESS_LANES_LANES_H
+#define COMPRESS_LANES_LANES_H
+
+#include "compress/lanes/target.h"
+
+#if defined(TARGET_CUDA)
+#include "compress/lanes/warp.h"
+#elif defined(TARGET_AVX2)
+#include "compress/lanes/avx2.h"
+#else
+#include "compress/lanes/plain.h"
+#endif
+
+enum { LANES = 32 };
+
+#define LIFT(result, name, parameters, ...) \
+    INLINE result name parameters \
+    { \
+        result lifted; \
+        EACH_PART (p) \
+            lifted.part[p] = part_##name(__VA_ARGS__); \
+        return lifted; \
+    }
+#define LIFT_UNARY(result, name, type) LIFT(result, name, (type x), x.part[p])
+#define LIFT_BINARY(type, name) LIFT(type, name, (type a, type b), a.part[p], b.part[p])
+#define LIFT_LOAD(type, name, stored) \
+    LIFT(type, name, (const void *from), (const char *)from + sizeof(stored) * first_lane(p))
+#define LIFT_STORE(type, name, stored) \
+    INLINE void name(void *to, type x) \
+    { \
+        EACH_PART (p) \
+            part_##name((char *)to + sizeof(stored) * first_lane(p), x.part[p]); \
+    }
+
+LIFT(floats, f_splat, (float x), x)
+LIFT_LOAD(floats, f_load, float)
+LIFT_LOAD(floats, f_load_half, uint16_t)
+LIFT_STORE(floats, f_store, float)
+LIFT_STORE(floats, f_store_half, uint16_t)
+LIFT_BINARY(floats, f_add)
+LIFT_BINARY(floats, f_sub)
+LIFT_BINARY(floats, f_mul)
+LIFT_BINARY(floats, f_div)
+LIFT_BINARY(floats, f_min)
+LIFT_BINARY(floats, f_max)
+LIFT(floats, f_fma, (floats a, floats b, floats c), a.part[p], b.part[p], c.part[p])
+LIFT_UNARY(floats, f_sqrt, floats)
+LIFT_UNARY(words, f_bits, floats)
+LIFT_UNARY(words, f_round, floats)
+
+LIFT(words, w_splat, (uint32_t x), x)
+LIFT_LOAD(words, w_load, uint32_t)
+LIFT_LOAD(words, w_load16, uint16_t)
+LIFT_LOAD(words, w_load8, uint8_t)
+LIFT_STORE(words, w_store, uint32_t)
+LIFT_BINARY(words, w_add)
+LIFT_BINARY(words, w_sub)
+LIFT_BINARY(words, w_mul)
+LIFT_BINARY(words, w_and)
+LIFT_BINARY(words, w_or)
+LIFT_BINARY(words, w_xor)
+LIFT_BINARY(words, w_min)
+LIFT_BINARY(words, w_max)
+LIFT_BINARY(words, w_above) /* all ones where a > b */
+LIFT(words, w_left, (words x, unsigned bits), x.part[p], bits)
+LIFT(words, w_right, (words x, unsigned bits), x.part[p], bits)
+LIFT_UNARY(floats, w_as_floats, words)
+LIFT_UNARY(floats, w_to_floats, words)
+
+INLINE words w_mask(words x, uint32_t bits)
+{
+    return w_and(x, w_splat(bits));
+}
+
+INLINE words w_select(words mask, words yes, words no)
+{
+    return w_xor(no, w_and(mask, w_xor(yes, no)));
+}
+
+INLINE floats f_scale(floats x, float factor)
+{
+    return f_mul(x, f_splat(factor));
+}
+
+INLINE floats f_clamp(floats x, float limit)
+{
+    return f_max(f_min(x, f_splat(limit)), f_splat(-limit));
+}
+
+/* Magnitudes as words, which order as the floats do, with NaN above infinity. */
+INLINE words f_magnitude(floats x)
+{
+    return w_mask(f_bits(x), MAGNITUDE_BITS);
+}
+
+INLINE words w_index(void)
+{
+    words index;
+    EACH_PART (p) {
+        uint32_t lanes[PART_LANES];
+        UNROLLED
+        for (unsigned i = 0; i < PART_LANES; i++)
+            lanes[i] = first_lane(p) + i;
+        index.part[p] = part_w_load(lanes);
+    }
+    return index;
+}
+
+INLINE words w_load4(const void *from)
+{
+    words x;
+    EACH_PART (p) {
+        word_part bytes = part_w_load8((const char *)from + first_lane(p) % 16);
+        x.part[p] = first_lane(p) < 16 ? part_w_and(bytes, part_w_splat(15)) : part_w_right(bytes, 4);
+    }
+    return x;
+}
+
+/* Stores the low `bits` of each lane in 4 * bits bytes, as planes of 32, or of 16, 8 and 4 bits.
+ * `bits` is a multiple of 4. */
+INLINE void w_pack(uint8_t *to, words x, unsigned bits)
+{
+    if (bits & 32)
+        w_store(to, x);
+    if (bits & 16)
+        w_store16(to, x);
+    if (bits & 8)
+        w_store8(to + (size_t)4 * (bits & 16), w_right(x, bits & 16));
+    if (bits & 4)
+        w_store4(to + (size_t)4 * (bits & 24), w_right(x, bits & 24));
+}
+
+INLINE words w_unpack(const uint8_t *from, unsigned bits)
+{
+    if (bits & 32)
+        return w_load(from);
+    words x = bits & 16 ? w_load16(from) : w_splat(0);
+    if (bits & 8)
+        x = w_or(x, w_left(w_load8(from + (size_t)4 * (bits & 16)), bits & 16));
+    if (bits & 4)
+        x = w_or(x, w_left(w_load4(from + (size_t)4 * (bits & 24)), bits & 24));
+    return x;
+}
+
+/* A one-to-one scrambling of a counter. */
+INLINE uint32_t scramble(uint32_t x)
+{
+    x = (x ^ x >> 16) * 0x9e3779b1U;
+    x = (x ^ x >> 15) * 0x6c8e9cf5U;
+    return x ^ x >> 16;
+}
+
+/* Random words that follow from the seed and counter alone; their high bits are the best. */
+INLINE words w_random(uint32_t seed, uint32_t counter)
+{
+    words spread = w_mul(w_add(w_index(), w_splat(1)), w_splat(0x9e3779b1U));
+    words odd = w_or(w_mul(w_xor(spread, w_right(spread, 15)), w_splat(0x6c8e9cf5U)), w_splat(1));
+    return w_mul(odd, w_splat(scramble(seed + counter * 0x3c6ef35fU) | 1));
+}
+
+#endif

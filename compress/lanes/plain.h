@@ -1,0 +1,82 @@
+/* The lanes in plain C: the reference that the other lane sets must equal bit for bit. */
+#ifndef COMPRESS_LANES_PLAIN_H
+#define COMPRESS_LANES_PLAIN_H
+
+#include "compress/lanes/single.h"
+
+enum { PARTS = 32, PART_LANES = 1 };
+
+#define EACH_PART(p) _Pragma("GCC unroll 1") for (unsigned p = 0; (p) < PARTS; (p)++)
+
+#include "compress/lanes/types.h"
+
+INLINE unsigned first_lane(unsigned part)
+{
+    return part;
+}
+
+INLINE floats f_butterfly(floats x, unsigned distance)
+{
+    floats y;
+    EACH_PART (lane) {
+        float other = x.part[lane ^ distance];
+        y.part[lane] = lane & distance ? other - x.part[lane] : other + x.part[lane];
+    }
+    return y;
+}
+
+INLINE float f_sum(floats x)
+{
+    for (unsigned half = 16; half > 0; half /= 2)
+        for (unsigned lane = 0; lane < half; lane++)
+            x.part[lane] += x.part[lane + half];
+    return x.part[0];
+}
+
+INLINE uint32_t w_sum(words x)
+{
+    uint32_t sum = 0;
+    EACH_PART (lane)
+        sum += x.part[lane];
+    return sum;
+}
+
+INLINE uint32_t w_largest(words x)
+{
+    uint32_t largest = x.part[0];
+    EACH_PART (lane)
+        largest = part_w_max(largest, x.part[lane]);
+    return largest;
+}
+
+INLINE bool w_any(words mask)
+{
+    return w_sum(mask) != 0;
+}
+
+INLINE words w_scan(words x)
+{
+    for (unsigned lane = 1; lane < 32; lane++)
+        x.part[lane] += x.part[lane - 1];
+    return x;
+}
+
+INLINE void w_store16(void *to, words x)
+{
+    EACH_PART (lane)
+        ((any_u16 *)to)[lane] = (uint16_t)x.part[lane];
+}
+
+INLINE void w_store8(void *to, words x)
+{
+    EACH_PART (lane)
+        ((uint8_t *)to)[lane] = (uint8_t)x.part[lane];
+}
+
+INLINE void w_store4(void *to, words x)
+{
+    for (unsigned lane = 0; lane < 16; lane++)
+        ((uint8_t *)to)[lane] = (uint8_t)((x.part[lane] & 15) | x.part[lane + 16] << 4);
+}
+
+#endif

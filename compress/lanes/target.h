@@ -1,0 +1,148 @@
+/* What differs between the builds of a kernel source, apart from the lanes themselves.
+ *
+ * A team works on one group: it is a thread block of several warps on CUDA, and on a CPU one
+ * thread that stands for one warp. Kernel sources are C11 that is also valid C++. */
+#ifndef COMPRESS_LANES_TARGET_H
+#define COMPRESS_LANES_TARGET_H
+
+#include "compress/kernel.h"
+
+#include <float.h>
+#include <string.h>
+
+#define UNROLLED _Pragma("GCC unroll 8")
+
+#if defined(__CUDACC__) || defined(BUILD_CUDA)
+
+#include <cuda_fp16.h>
+#include <cuda_runtime.h>
+
+#define TARGET_CUDA
+#define TARGET_NAME(name) name##_cuda
+#define INLINE static __device__ __forceinline__
+#define CONSTANT static __constant__ const
+#define TEAM_SHARED static __shared__
+#define UNALIGNED
+#define INDEPENDENT
+#ifdef __CUDACC__
+#undef UNROLLED
+#define UNROLLED _Pragma("unroll")
+#endif
+
+#ifndef TEAM_SIZE
+#define TEAM_SIZE 512
+#define TEAMS_PER_PROCESSOR 2
+#endif
+enum { TEAM_THREADS = TEAM_SIZE, TEAM_WARPS = TEAM_THREADS / 32 };
+
+INLINE unsigned team_thread(void)
+{
+    return threadIdx.x;
+}
+
+INLINE void team_sync(void)
+{
+    __syncthreads();
+}
+
+INLINE void prefetch(const void *address)
+{
+#ifdef __CUDACC__
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#else
+    (void)address;
+#endif
+}
+
+/* Defines the kernel `name`, in which a team runs body(job, index) for each index below `teams`.
+ * An empty job still launches, which is how the kernel gets loaded ahead of its first use. */
+#define DEFINE_KERNEL(name, job_type, body, teams) \
+    static __global__ void __launch_bounds__(TEAM_THREADS, TEAMS_PER_PROCESSOR) \
+        name##_entry(const __grid_constant__ job_type job) \
+    { \
+        if (blockIdx.x < (teams)(&job)) \
+            body(&job, blockIdx.x); \
+    } \
+    extern "C" int TARGET_NAME(name)(const job_type *job, void *stream) \
+    { \
+        cudaLaunchConfig_t launch = {}; \
+        launch.gridDim.x = (teams)(job) ? (unsigned)(teams)(job) : 1; \
+        launch.gridDim.y = launch.gridDim.z = launch.blockDim.y = launch.blockDim.z = 1; \
+        launch.blockDim.x = TEAM_THREADS; \
+        launch.stream = (cudaStream_t)stream; \
+        return cudaLaunchKernelEx(&launch, name##_entry, *job); \
+    }
+
+#else
+
+#ifdef BUILD_AVX2
+#define TARGET_AVX2
+#define TARGET_NAME(name) name##_avx2
+#define INLINE EVERYWHERE
+#else
+#define TARGET_SCALAR /* this build of a source also holds what is not a kernel */
+#define TARGET_NAME(name) name##_scalar
+/* Forced inlining of 32-lane arrays gains little, and takes minutes to compile. */
+#define INLINE static inline __attribute__((unused))
+#undef UNROLLED
+#define UNROLLED
+#endif
+#define CONSTANT static const
+#define TEAM_SHARED _Alignas(64)
+#define UNALIGNED __attribute__((aligned(1), may_alias))
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+enum { TEAM_THREADS = 1, TEAM_WARPS = 1 };
+
+INLINE unsigned team_thread(void)
+{
+    return 0;
+}
+
+INLINE void team_sync(void)
+{
+}
+
+INLINE void prefetch(const void *address)
+{
+    __builtin_prefetch(address);
+}
+
+#define DEFINE_KERNEL(name, job_type, body, teams) \
+    int TARGET_NAME(name)(const job_type *job, void *stream); \
+    int TARGET_NAME(name)(const job_type *job, void *stream) \
+    { \
+        (void)stream; \
+        const job_type copy = *job; /* which no store can alias */ \
+        for (size_t index = 0; index < (teams)(&copy); index++) \
+            body(&copy, index); \
+        return 0; \
+    }
+
+/* The builds of kernel `name`, as a table by lane set. Those left out of the library are NULL. */
+#define DECLARE_KERNELS(type, name) \
+    __attribute__((weak, visibility("hidden"))) type name##_avx2, name##_cuda
+#define KERNELS(name) \
+    { \
+        name##_scalar, name##_avx2, name##_cuda \
+    }
+
+#endif
+
+INLINE unsigned team_warp(void)
+{
+    return team_thread() / 32;
+}
+
+/* Callers' buffers need no alignment on the host. */
+typedef float UNALIGNED any_float;
+typedef double UNALIGNED any_double;
+typedef uint16_t UNALIGNED any_u16;
+typedef uint32_t UNALIGNED any_u32;
+typedef uint64_t UNALIGNED any_u64;
+
+#endif

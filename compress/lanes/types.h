@@ -1,0 +1,13 @@
+/* 32 lanes, held as the parts that the including lane set has defined. */
+#ifndef COMPRESS_LANES_TYPES_H
+#define COMPRESS_LANES_TYPES_H
+
+typedef struct floats {
+    float_part part[PARTS];
+} floats;
+
+typedef struct words {
+    word_part part[PARTS];
+} words;
+
+#endif

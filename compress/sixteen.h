@@ -1,0 +1,32 @@
+/* The stages of a codec that sends each value as the 16-bit float SIXTEEN_BIT_TYPE. */
+#ifndef COMPRESS_SIXTEEN_H
+#define COMPRESS_SIXTEEN_H
+
+#include "compress/stateless.h"
+
+enum {
+    SIXTEEN_BLOCK_BYTES = 2 * BLOCK,
+    SIXTEEN_GROUP_BLOCKS = GROUP_BLOCKS / 2 /* as many bytes as a q8 group */
+};
+
+INLINE void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encoded)
+{
+    (void)e, (void)g;
+    block_store_canonical(encoded + (size_t)b * SIXTEEN_BLOCK_BYTES, SIXTEEN_BIT_TYPE, x);
+}
+
+INLINE block unpack(const decoder *d, const group *g, unsigned b, const uint8_t *encoded)
+{
+    (void)d, (void)g;
+    return block_load(encoded + (size_t)b * SIXTEEN_BLOCK_BYTES, SIXTEEN_BIT_TYPE);
+}
+
+#ifdef TARGET_SCALAR
+static size_t sixteen_group_bytes(const codec_parameters *parameters, size_t blocks)
+{
+    (void)parameters;
+    return blocks * SIXTEEN_BLOCK_BYTES;
+}
+#endif
+
+#endif

@@ -1,0 +1,34 @@
+/* What a codec's source defines before it includes driver.h.
+ *
+ *   PEAK_LOW, PEAK_HIGH  The driver scales each group by a power of two, where needed, so that its
+ *                        largest finite magnitude has a binary exponent in this range.
+ *   encoder, decoder     Types: a group's working state, shared by the team.
+ *
+ *   void analyse(encoder *, unsigned b, block x)                          each block
+ *   void allot(encoder *, const group *)                                  one warp
+ *   void pack(encoder *, const group *, unsigned b, block x, uint8_t *)   each block
+ *   void seal(encoder *, const group *, uint8_t *)                        one warp
+ *
+ *   void unseal(decoder *, const group *, const uint8_t *)                one warp
+ *   block unpack(const decoder *, const group *, unsigned b, const uint8_t *)
+ *
+ * Blocks run in any order, or at once; each stage sees all that the stages before it stored.
+ * Between them, pack and seal write every byte of the encoded group. */
+#ifndef COMPRESS_STAGES_H
+#define COMPRESS_STAGES_H
+
+#include "compress/block.h"
+
+#ifdef TARGET_SCALAR
+#include "compress/codec.h"
+#endif
+
+typedef struct group {
+    codec_parameters parameters;
+    const float *shared; /* the result of the codec's opening rounds */
+    unsigned blocks;
+    uint32_t position; /* of its first block in the call */
+    uint32_t seed;     /* differs between calls and between senders */
+} group;
+
+#endif
