@@ -29,7 +29,9 @@ LINK_HVD = -L$(BUILD)/lib -lhvd -Wl,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)
 # Kernel sources are compiled once per lane set.
 KERNEL_SOURCES := compress/exact.c $(wildcard compress/codecs/*.c)
 # These are compiled once per kind of build: without CUDA, with it, or against the simulated GPU.
-DEVICE_SOURCES := $(wildcard src/device/cuda/*.c)
+NCCL_SOURCES := src/device/cuda/nccl_library.c src/device/cuda/nccl_link.c
+NO_NCCL_SOURCES := src/device/cuda/nccl_absent.c
+DEVICE_SOURCES := $(filter-out $(NO_NCCL_SOURCES),$(wildcard src/device/cuda/*.c))
 NO_DEVICE_SOURCES := src/device/absent.c
 CLI_SOURCES := $(wildcard src/cli/*.c)
 HOST_SOURCES := $(filter-out $(CLI_SOURCES) $(NO_DEVICE_SOURCES), \
@@ -40,7 +42,9 @@ ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine)),)
 HOST_OBJECTS += $(KERNEL_SOURCES:%.c=$(BUILD)/obj/%.avx2.o)
 endif
 ifeq ($(HAVE_CUDA),1)
-OBJECTS := $(HOST_OBJECTS) $(DEVICE_SOURCES:%.c=$(BUILD)/obj/%.o) \
+CUDA_SOURCES := $(if $(HAVE_NCCL),$(DEVICE_SOURCES), \
+                  $(filter-out $(NCCL_SOURCES),$(DEVICE_SOURCES)) $(NO_NCCL_SOURCES))
+OBJECTS := $(HOST_OBJECTS) $(CUDA_SOURCES:%.c=$(BUILD)/obj/%.o) \
            $(KERNEL_SOURCES:%.c=$(BUILD)/obj/%.cuda.o)
 else
 OBJECTS := $(HOST_OBJECTS) $(NO_DEVICE_SOURCES:%.c=$(BUILD)/obj/%.o)

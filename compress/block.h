@@ -77,8 +77,8 @@ INLINE block block_load(const void *from, hvd_type type)
             x.row[r] = f_load_half((const char *)from + sizeof(uint16_t) * LANES * r);
     } else {
         EACH_ROW (r)
-            x.row[r] =
-                w_as_floats(w_left(w_load16((const char *)from + sizeof(uint16_t) * LANES * r), 16));
+            x.row[r] = w_as_floats(
+                w_left(w_load16((const char *)from + sizeof(uint16_t) * LANES * r), 16));
     }
     return x;
 }
@@ -120,7 +120,8 @@ INLINE void block_store_canonical(void *to, hvd_type type, block x)
     block_store(to, type, block_exceeds(x, FLT_MAX) ? block_tame(x, x, FLT_MAX) : x);
 }
 
-/* The lanes have no float64, so these three go lane by lane and leave vectorising to the compiler. */
+/* The lanes have no float64, so these three go lane by lane and leave vectorising to the compiler.
+ */
 #define EACH_LANE(i) for (unsigned i = 0; (i) < PART_LANES; (i)++)
 
 INLINE block block_load_doubles(const void *from, double factor)

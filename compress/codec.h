@@ -30,6 +30,12 @@ typedef struct codec {
     codec_kernel *kernels[LANE_SETS]; /* NULL where the codec was not built for a lane set */
 } codec;
 
+/* All lane sets give the same bytes, so plain C can stand in for any. */
+static inline codec_kernel *codec_host_kernel(const codec *c, lane_set lanes)
+{
+    return c->kernels[c->kernels[lanes] ? lanes : LANES_SCALAR];
+}
+
 /* A parsed codec string. */
 typedef struct codec_choice {
     const codec *codec; /* NULL for "none" */

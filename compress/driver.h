@@ -37,8 +37,12 @@ INLINE const char *source_address(source s, unsigned b)
 
 INLINE block source_load(source s, unsigned b)
 {
-    if (s.type == HVD_FLOAT64)
-        return block_load_doubles(source_address(s, b), double_power(-s.shift));
+    if (s.type == HVD_FLOAT64) {
+        /* Denormals may need more than a double's largest power of two. */
+        int rest = s.shift < -1023 ? -1023 - s.shift : 0;
+        block narrowed = block_load_doubles(source_address(s, b), double_power(-s.shift - rest));
+        return rest == 0 ? narrowed : block_scale(narrowed, float_power(rest));
+    }
     block x = block_load(source_address(s, b), s.type);
     return s.shift == 0 ? x : block_scale(x, float_power(-s.shift));
 }
@@ -61,7 +65,8 @@ INLINE uint32_t survey(source s, const group *g, bool raw)
 {
     words infinity = w_splat(raw ? 0x7ff00000U : INFINITY_BITS);
     words peaks = w_splat(0);
-    EACH_BLOCK (b, g) {
+    EACH_BLOCK(b, g)
+    {
         block x = raw ? block_load_high_words(source_address(s, b)) : source_load(s, b);
         EACH_ROW (r) {
             words size = f_magnitude(x.row[r]);
@@ -115,7 +120,7 @@ INLINE void prefetch_ahead(source s, unsigned b)
 {
     const char *ahead = source_address(s, b + PREFETCH_BLOCKS + TEAM_WARPS);
     UNROLLED
-    for (unsigned line = team_thread() % LANES; line < 8; line += TEAM_THREADS > 1 ? LANES : 1)
+    for (unsigned line = team_thread() % LANES; line<8; line += TEAM_THREADS> 1 ? LANES : 1)
         prefetch(ahead + (size_t)64 * line);
 }
 
@@ -130,7 +135,8 @@ INLINE words add_incoming(encoder *e, decoder *d, const codec_job *job, const gr
     float *sum = (float *)job->sum + index * job->group_blocks * BLOCK;
 
     words peaks = w_splat(0);
-    EACH_BLOCK (b, g) {
+    EACH_BLOCK(b, g)
+    {
         prefetch_ahead(mine, b);
         block x = unpack(d, g, b, encoded + GROUP_PREFIX);
         block y = source_load(mine, b);
@@ -148,7 +154,8 @@ INLINE words add_incoming(encoder *e, decoder *d, const codec_job *job, const gr
 INLINE words inspect_all(encoder *e, const group *g, source s)
 {
     words peaks = w_splat(0);
-    EACH_BLOCK (b, g) {
+    EACH_BLOCK(b, g)
+    {
         prefetch_ahead(s, b);
         peaks = inspect(e, b, source_load(s, b), peaks);
     }
@@ -164,7 +171,7 @@ INLINE void encode(encoder *e, const group *g, source s, words peaks, uint8_t *e
     int exponent = (int)(peak >> 23) - 127;
     if (peak != 0 && (exponent < PEAK_LOW || exponent > PEAK_HIGH)) {
         int shift = s.shift + exponent - PEAK_HIGH;
-        int least = s.type == HVD_FLOAT64 ? -1023 : -126;
+        int least = s.type == HVD_FLOAT64 ? -1023 - 126 : -126;
         s = source_at_exponent(s, s.exponent - s.shift + (shift > least ? shift : least));
         inspect_all(e, g, s);
         team_sync();
@@ -173,8 +180,8 @@ INLINE void encode(encoder *e, const group *g, source s, words peaks, uint8_t *e
     if (team_warp() == 0)
         allot(e, g);
     team_sync();
-    EACH_BLOCK (b, g)
-        pack(e, g, b, source_load(s, b), encoded + GROUP_PREFIX);
+    EACH_BLOCK(b, g)
+    pack(e, g, b, source_load(s, b), encoded + GROUP_PREFIX);
     team_sync();
     if (team_warp() == 0)
         seal(e, g, encoded + GROUP_PREFIX);
@@ -216,7 +223,8 @@ INLINE void store_scaled(void *to, hvd_type type, block x, scaling by)
         x = block_tame(block_scale(block_scale(x, (float)by.first), (float)by.second), x,
                        float_largest(type));
     else
-        x = block_scale((float)by.first == 1 ? x : block_scale(x, (float)by.first), (float)by.second);
+        x = block_scale((float)by.first == 1 ? x : block_scale(x, (float)by.first),
+                        (float)by.second);
     block_store(to, type, x);
 }
 
@@ -226,8 +234,8 @@ INLINE void decode(decoder *d, const codec_job *job, const group *g, size_t inde
     scaling by = scaling_for(open_encoded(d, g, encoded), job->scale, job->type);
     size_t block_bytes = (size_t)BLOCK * float_size(job->type);
     char *output = (char *)job->output + index * job->group_blocks * block_bytes;
-    EACH_BLOCK (b, g)
-        store_scaled(output + b * block_bytes, job->type, unpack(d, g, b, encoded + GROUP_PREFIX), by);
+    EACH_BLOCK(b, g)
+    store_scaled(output + b * block_bytes, job->type, unpack(d, g, b, encoded + GROUP_PREFIX), by);
 }
 
 INLINE void run_group(const codec_job *job, size_t index)
@@ -235,7 +243,8 @@ INLINE void run_group(const codec_job *job, size_t index)
     TEAM_SHARED encoder e;
     TEAM_SHARED decoder d;
     size_t first = index * job->group_blocks;
-    size_t blocks = job->blocks - first < job->group_blocks ? job->blocks - first : job->group_blocks;
+    size_t blocks =
+        job->blocks - first < job->group_blocks ? job->blocks - first : job->group_blocks;
     group g = {job->parameters, job->shared, (unsigned)blocks, (uint32_t)(job->first_block + first),
                job->incoming_seed};
     const uint8_t *encoded = job->incoming;

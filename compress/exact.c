@@ -97,56 +97,54 @@ SPECIALISED value apply(value a, value b, element kind, hvd_op op)
     }
     bool better = op == HVD_MIN ? is_below(b, a, kind) : is_below(a, b, kind);
     bool take = (int)better | (int)(b.f != b.f) | (int)(b.d != b.d);
-    value chosen = {take ? b.f : a.f, take ? b.d : a.d, take ? b.u : a.u, 0};
+    value chosen = {take ? b.f : a.f, take ? b.d : a.d, take ? b.u : a.u, a.w};
     return chosen;
 }
 
 /* Calls `loop` with the kind as a constant, after the other arguments. */
-#define FOR_KIND(kind, loop, ...) \
-    switch (kind) { \
-    case HVD_FLOAT32: loop(__VA_ARGS__, HVD_FLOAT32); break; \
-    case HVD_FLOAT64: loop(__VA_ARGS__, HVD_FLOAT64); break; \
-    case HVD_FLOAT16: loop(__VA_ARGS__, HVD_FLOAT16); break; \
-    case HVD_BFLOAT16: loop(__VA_ARGS__, HVD_BFLOAT16); break; \
-    case HVD_INT8: loop(__VA_ARGS__, HVD_INT8); break; \
-    case HVD_INT16: loop(__VA_ARGS__, HVD_INT16); break; \
-    case HVD_INT32: loop(__VA_ARGS__, HVD_INT32); break; \
-    case HVD_INT64: loop(__VA_ARGS__, HVD_INT64); break; \
-    case HVD_UINT16: loop(__VA_ARGS__, HVD_UINT16); break; \
-    case HVD_UINT32: loop(__VA_ARGS__, HVD_UINT32); break; \
-    case HVD_UINT64: loop(__VA_ARGS__, HVD_UINT64); break; \
+#define FOR_KIND(kind, loop, ...)                                  \
+    switch (kind) {                                                \
+    case HVD_FLOAT32: loop(__VA_ARGS__, HVD_FLOAT32); break;       \
+    case HVD_FLOAT64: loop(__VA_ARGS__, HVD_FLOAT64); break;       \
+    case HVD_FLOAT16: loop(__VA_ARGS__, HVD_FLOAT16); break;       \
+    case HVD_BFLOAT16: loop(__VA_ARGS__, HVD_BFLOAT16); break;     \
+    case HVD_INT8: loop(__VA_ARGS__, HVD_INT8); break;             \
+    case HVD_INT16: loop(__VA_ARGS__, HVD_INT16); break;           \
+    case HVD_INT32: loop(__VA_ARGS__, HVD_INT32); break;           \
+    case HVD_INT64: loop(__VA_ARGS__, HVD_INT64); break;           \
+    case HVD_UINT16: loop(__VA_ARGS__, HVD_UINT16); break;         \
+    case HVD_UINT32: loop(__VA_ARGS__, HVD_UINT32); break;         \
+    case HVD_UINT64: loop(__VA_ARGS__, HVD_UINT64); break;         \
     case ELEMENT_INT128: loop(__VA_ARGS__, ELEMENT_INT128); break; \
-    default: loop(__VA_ARGS__, HVD_UINT8); break; \
+    default: loop(__VA_ARGS__, HVD_UINT8); break;                  \
     }
 
 /* ---- The passes ---------------------------------------------------------------------------- */
 
 SPECIALISED void combine_loop(void *to, const void *a, const void *b, unsigned count, element kind,
-                         hvd_op op)
+                              hvd_op op)
 {
     EACH_ELEMENT (i, count)
         store(to, i, kind, apply(load(a, i, kind), load(b, i, kind), kind, op));
 }
 
 SPECIALISED void combine_kind(void *to, const void *a, const void *b, unsigned count, hvd_op op,
-                         element kind)
+                              element kind)
 {
     if (kind == HVD_FLOAT16 || kind == HVD_BFLOAT16)
         return; /* never a wide element */
-    if (op == HVD_SUM || op == HVD_AVERAGE || kind == ELEMENT_INT128)
+    if (op == HVD_SUM || op == HVD_AVERAGE)
         combine_loop(to, a, b, count, kind, HVD_SUM);
+    else if (op == HVD_MAX || kind == ELEMENT_INT128) /* which is only ever added or copied */
+        combine_loop(to, a, b, count, kind, HVD_MAX);
     else if (op == HVD_PRODUCT)
         combine_loop(to, a, b, count, kind, HVD_PRODUCT);
-    else if (op == HVD_MIN)
-        combine_loop(to, a, b, count, kind, HVD_MIN);
     else
-        combine_loop(to, a, b, count, kind, HVD_MAX);
+        combine_loop(to, a, b, count, kind, HVD_MIN);
 }
 
-PASS void combine(void *to, const void *a, const void *b, unsigned count, element wide, hvd_op op)
-{
-    FOR_KIND(wide, combine_kind, to, a, b, count, op)
-}
+PASS void combine(void *to, const void *a, const void *b, unsigned count, element wide,
+                  hvd_op op){FOR_KIND(wide, combine_kind, to, a, b, count, op)}
 
 /* Integers are widened and narrowed only for averages. */
 SPECIALISED void widen_loop(void *to, const void *from, unsigned count, double scale, element kind)
@@ -159,13 +157,11 @@ SPECIALISED void widen_loop(void *to, const void *from, unsigned count, double s
     }
 }
 
-PASS void widen(void *to, const void *from, unsigned count, double scale, element kind)
-{
-    FOR_KIND(kind, widen_loop, to, from, count, scale)
-}
+PASS void widen(void *to, const void *from, unsigned count, double scale,
+                element kind){FOR_KIND(kind, widen_loop, to, from, count, scale)}
 
 SPECIALISED void narrow_loop(void *to, const void *from, unsigned count, int divisor, double scale,
-                        element kind)
+                             element kind)
 {
     element wide = element_wide(kind, HVD_AVERAGE);
     EACH_ELEMENT (i, count) {
@@ -177,10 +173,8 @@ SPECIALISED void narrow_loop(void *to, const void *from, unsigned count, int div
     }
 }
 
-PASS void narrow(void *to, const void *from, unsigned count, int divisor, double scale, element kind)
-{
-    FOR_KIND(kind, narrow_loop, to, from, count, divisor, scale)
-}
+PASS void narrow(void *to, const void *from, unsigned count, int divisor, double scale,
+                 element kind){FOR_KIND(kind, narrow_loop, to, from, count, divisor, scale)}
 
 /* ---- The job ------------------------------------------------------------------------------- */
 
@@ -190,7 +184,8 @@ EVERYWHERE size_t chunk_count(const exact_job *job)
 }
 
 /* A chunk of an operand as wide elements: in place, or else in `room`. */
-INLINE const void *widened(const exact_job *job, operand x, size_t first, unsigned count, void *room)
+INLINE const void *widened(const exact_job *job, operand x, size_t first, unsigned count,
+                           void *room)
 {
     const char *data = (const char *)x.data + first * element_size(x.kind);
     if (x.kind == job->wide && x.scale == 1)

@@ -94,6 +94,14 @@ typedef struct exact_job {
     double postscale;
 } exact_job;
 
+/* A job that leaves its result wide, with no operands yet. */
+static inline exact_job exact_job_for(size_t count, hvd_op op, element wide, void *output)
+{
+    operand none = {NULL, wide, 1};
+    exact_job job = {count, op, wide, none, none, none, 0, 0, output, wide, 1, 1};
+    return job;
+}
+
 /* ---- Codecs -------------------------------------------------------------------------------- */
 
 typedef struct codec_parameters {

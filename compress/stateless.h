@@ -1,4 +1,5 @@
-/* The stages of a codec whose blocks need nothing from one another: all empty but pack and unpack. */
+/* The stages of a codec whose blocks need nothing from one another: all empty but pack and unpack.
+ */
 #ifndef COMPRESS_STATELESS_H
 #define COMPRESS_STATELESS_H
 

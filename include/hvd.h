@@ -130,12 +130,12 @@ typedef struct hvd_statistics {
     double wait_seconds;    /* with nothing to do but wait for other ranks or the GPU */
 
     /* The plan of the latest allreduce. */
-    char codec[32];        /* the codec that ran, or "none" */
-    const char *bypassed;  /* why a permitted codec did not run, or NULL */
-    const char *algorithm; /* "ring", "tree", "direct"; "inline" if it rode on the ranks' check;
-                              "node" if one node did it all */
-    const char *node_link; /* "none", "shared memory" or "nccl" */
-    const char *route;     /* where MPI finds the bytes: "host", "staged" or "cuda-aware" */
+    char codec[32];          /* the codec that ran, or "none" */
+    const char *bypassed;    /* why a permitted codec did not run, or NULL */
+    const char *algorithm;   /* "ring", "tree", "direct"; "inline" if it rode on the ranks' check;
+                                "node" if one node did it all */
+    const char *node_link;   /* "none", "shared memory" or "nccl" */
+    const char *route;       /* where MPI finds the bytes: "host", "staged" or "cuda-aware" */
     uint64_t fragment_bytes; /* the largest message */
     int depth;               /* fragments in flight */
     int encodings;           /* the most times that a value was encoded; 0 if exact */
@@ -167,12 +167,12 @@ inline const hvd_options *hvd_address_(const hvd_options &options)
 {
     return &options;
 }
-#define HVD_SET_(a, b, c, d, e, f, g, h, i, j, k, l, ...) \
-    (void)(hvd_o a), (void)(hvd_o b), (void)(hvd_o c), (void)(hvd_o d), (void)(hvd_o e), \
+#define HVD_SET_(a, b, c, d, e, f, g, h, i, j, k, l, ...)                                    \
+    (void)(hvd_o a), (void)(hvd_o b), (void)(hvd_o c), (void)(hvd_o d), (void)(hvd_o e),     \
         (void)(hvd_o f), (void)(hvd_o g), (void)(hvd_o h), (void)(hvd_o i), (void)(hvd_o j), \
         (void)(hvd_o k), (void)(hvd_o l)
-#define HVD_OPTIONS(...) \
-    hvd_address_([&](hvd_options hvd_o) { \
+#define HVD_OPTIONS(...)                                             \
+    hvd_address_([&](hvd_options hvd_o) {                            \
         return HVD_SET_(__VA_ARGS__, , , , , , , , , , , , ), hvd_o; \
     }(hvd_sized_<hvd_options>()))
 #define HVD_STATISTICS_INIT hvd_sized_<hvd_statistics>()

@@ -1,4 +1,5 @@
-/* q1 .. q8: rotate each block until it looks Gaussian, and spend a group's bits where its energy is.
+/* q1 .. q8: rotate each block until it looks Gaussian, and spend a group's bits where its energy
+ * is.
  *
  * A block's width is its bits per value. A unit is the 16 bytes that one bit of width takes.
  * A group is a 24-bit header per block, then each block's codes; docs/codecs.md has the format. */
@@ -169,7 +170,8 @@ INLINE words key_for(words energy, const group *g, unsigned b)
     words size = w_mask(energy, MAGNITUDE_BITS);
     words lifted = w_select(is_faint(energy), w_splat(0), w_splat(2 * FAINT << 7));
     words level = w_add(w_right(size, 16), lifted);
-    words turn = w_mul(w_add(w_index(), w_splat(b + scramble(g->seed ^ g->position))), w_splat(317));
+    words turn =
+        w_mul(w_add(w_index(), w_splat(b + scramble(g->seed ^ g->position))), w_splat(317));
     words key = w_or(w_left(level, TURN_BITS), w_mask(turn, (1U << TURN_BITS) - 1));
     return w_and(key, w_and(w_above(size, w_splat(0)), is_finite(energy)));
 }
@@ -182,8 +184,8 @@ INLINE words width_for(words key, uint32_t threshold, unsigned least)
 
 INLINE void allot(encoder *e, const group *g)
 {
-    EACH_BATCH (b, g)
-        w_store(&e->key[b], key_for(energy_bits(e, g, b), g, b));
+    EACH_BATCH(b, g)
+    w_store(&e->key[b], key_for(energy_bits(e, g, b), g, b));
 
     double bits = g->parameters.value;
     unsigned least = (unsigned)(bits >= 2) + (unsigned)(bits >= 4);
@@ -191,13 +193,14 @@ INLINE void allot(encoder *e, const group *g)
     uint32_t threshold = (1U << 25) - 1; /* above every key; lowered as far as the budget allows */
     for (uint32_t step = 1U << 24; step > 0; step /= 2) {
         words units = w_splat(0);
-        EACH_BATCH (b, g)
-            units = w_add(units, width_for(w_load(&e->key[b]), threshold - step, least));
+        EACH_BATCH(b, g)
+        units = w_add(units, width_for(w_load(&e->key[b]), threshold - step, least));
         threshold -= w_sum(units) <= budget ? step : 0;
     }
 
     uint32_t units = 0;
-    EACH_BATCH (b, g) {
+    EACH_BATCH(b, g)
+    {
         words energy = energy_bits(e, g, b);
         words width = width_for(w_load(&e->key[b]), threshold, least);
         width = w_select(is_finite(energy), width, w_splat(NOT_FINITE));
@@ -247,11 +250,13 @@ INLINE void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encod
 /* The scale |y|^2 / <y, levels> makes the decoded block nearly unbiased. */
 INLINE void seal(encoder *e, const group *g, uint8_t *encoded)
 {
-    EACH_BATCH (b, g) {
+    EACH_BATCH(b, g)
+    {
         words place = w_load(&e->place[b]);
         words width = w_mask(place, PLACE_WIDTH);
         floats scale = f_div(f_splat(1), f_mul(f_load(&e->gain[b]), f_load(&e->overlap[b])));
-        words field = w_right(w_add(f_bits(scale), w_splat(1U << (SCALE_DROPPED - 1))), SCALE_DROPPED);
+        words field =
+            w_right(w_add(f_bits(scale), w_splat(1U << (SCALE_DROPPED - 1))), SCALE_DROPPED);
         words bias = w_select(w_above(w_mask(place, PLACE_FAINT), w_splat(0)),
                               w_splat(SCALE_BIAS - FAINT), w_splat(SCALE_BIAS));
         field = w_add(field, w_left(bias, 23 - SCALE_DROPPED));
@@ -271,7 +276,8 @@ INLINE void unseal(decoder *d, const group *g, const uint8_t *encoded)
 {
     uint32_t budget = budget_units(g->parameters.value, g->blocks);
     uint32_t units = 0;
-    EACH_BATCH (b, g) {
+    EACH_BATCH(b, g)
+    {
         words header = w_unpack(encoded + header_bytes(b), HEADER_BITS);
         words field = w_mask(header, (1U << SCALE_BITS) - 1);
         words faint = w_above(w_splat((SCALE_BIAS + 127 - 60) << (23 - SCALE_DROPPED)), field);

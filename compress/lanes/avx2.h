@@ -71,9 +71,11 @@ INLINE __m256 part_butterfly(__m256 x, unsigned distance)
 {
     switch (distance) {
     case 1:
-        return part_f_fma(x, _mm256_setr_ps(1, -1, 1, -1, 1, -1, 1, -1), _mm256_permute_ps(x, 0xb1));
+        return part_f_fma(x, _mm256_setr_ps(1, -1, 1, -1, 1, -1, 1, -1),
+                          _mm256_permute_ps(x, 0xb1));
     case 2:
-        return part_f_fma(x, _mm256_setr_ps(1, 1, -1, -1, 1, 1, -1, -1), _mm256_permute_ps(x, 0x4e));
+        return part_f_fma(x, _mm256_setr_ps(1, 1, -1, -1, 1, 1, -1, -1),
+                          _mm256_permute_ps(x, 0x4e));
     default:
         return part_f_fma(x, _mm256_setr_ps(1, 1, 1, 1, -1, -1, -1, -1),
                           _mm256_permute2f128_ps(x, x, 1));
@@ -120,8 +122,8 @@ INLINE uint32_t w_largest(words x)
 
 INLINE bool w_any(words mask)
 {
-    return _mm256_movemask_epi8(part_w_or(part_w_or(mask.part[0], mask.part[1]),
-                                          part_w_or(mask.part[2], mask.part[3])));
+    return _mm256_movemask_epi8(
+        part_w_or(part_w_or(mask.part[0], mask.part[1]), part_w_or(mask.part[2], mask.part[3])));
 }
 
 INLINE words w_scan(words x)
@@ -141,7 +143,8 @@ INLINE words w_scan(words x)
 /* The low 16 bits of two parts, in the order that the packing instruction leaves them. */
 INLINE __m256i pack_pair(__m256i a, __m256i b, uint32_t mask)
 {
-    return _mm256_packus_epi32(part_w_and(a, part_w_splat(mask)), part_w_and(b, part_w_splat(mask)));
+    return _mm256_packus_epi32(part_w_and(a, part_w_splat(mask)),
+                               part_w_and(b, part_w_splat(mask)));
 }
 
 INLINE __m256i pack_bytes(words x, uint32_t mask)

@@ -28,22 +28,22 @@
 
 enum { LANES = 32 };
 
-#define LIFT(result, name, parameters, ...) \
-    INLINE result name parameters \
-    { \
-        result lifted; \
-        EACH_PART (p) \
+#define LIFT(result, name, parameters, ...)            \
+    INLINE result name parameters                      \
+    {                                                  \
+        result lifted;                                 \
+        EACH_PART (p)                                  \
             lifted.part[p] = part_##name(__VA_ARGS__); \
-        return lifted; \
+        return lifted;                                 \
     }
 #define LIFT_UNARY(result, name, type) LIFT(result, name, (type x), x.part[p])
 #define LIFT_BINARY(type, name) LIFT(type, name, (type a, type b), a.part[p], b.part[p])
 #define LIFT_LOAD(type, name, stored) \
     LIFT(type, name, (const void *from), (const char *)from + sizeof(stored) * first_lane(p))
-#define LIFT_STORE(type, name, stored) \
-    INLINE void name(void *to, type x) \
-    { \
-        EACH_PART (p) \
+#define LIFT_STORE(type, name, stored)                                           \
+    INLINE void name(void *to, type x)                                           \
+    {                                                                            \
+        EACH_PART (p)                                                            \
             part_##name((char *)to + sizeof(stored) * first_lane(p), x.part[p]); \
     }
 
@@ -126,7 +126,8 @@ INLINE words w_load4(const void *from)
     words x;
     EACH_PART (p) {
         word_part bytes = part_w_load8((const char *)from + first_lane(p) % 16);
-        x.part[p] = first_lane(p) < 16 ? part_w_and(bytes, part_w_splat(15)) : part_w_right(bytes, 4);
+        x.part[p] =
+            first_lane(p) < 16 ? part_w_and(bytes, part_w_splat(15)) : part_w_right(bytes, 4);
     }
     return x;
 }

@@ -56,21 +56,21 @@ INLINE void prefetch(const void *address)
 
 /* Defines the kernel `name`, in which a team runs body(job, index) for each index below `teams`.
  * An empty job still launches, which is how the kernel gets loaded ahead of its first use. */
-#define DEFINE_KERNEL(name, job_type, body, teams) \
-    static __global__ void __launch_bounds__(TEAM_THREADS, TEAMS_PER_PROCESSOR) \
-        name##_entry(const __grid_constant__ job_type job) \
-    { \
-        if (blockIdx.x < (teams)(&job)) \
-            body(&job, blockIdx.x); \
-    } \
-    extern "C" int TARGET_NAME(name)(const job_type *job, void *stream) \
-    { \
-        cudaLaunchConfig_t launch = {}; \
-        launch.gridDim.x = (teams)(job) ? (unsigned)(teams)(job) : 1; \
+#define DEFINE_KERNEL(name, job_type, body, teams)                                       \
+    static __global__ void __launch_bounds__(TEAM_THREADS, TEAMS_PER_PROCESSOR)          \
+        name##_entry(const __grid_constant__ job_type job)                               \
+    {                                                                                    \
+        if (blockIdx.x < (teams)(&job))                                                  \
+            body(&job, blockIdx.x);                                                      \
+    }                                                                                    \
+    extern "C" int TARGET_NAME(name)(const job_type *job, void *stream)                  \
+    {                                                                                    \
+        cudaLaunchConfig_t launch = {};                                                  \
+        launch.gridDim.x = (teams)(job) ? (unsigned)(teams)(job) : 1;                    \
         launch.gridDim.y = launch.gridDim.z = launch.blockDim.y = launch.blockDim.z = 1; \
-        launch.blockDim.x = TEAM_THREADS; \
-        launch.stream = (cudaStream_t)stream; \
-        return cudaLaunchKernelEx(&launch, name##_entry, *job); \
+        launch.blockDim.x = TEAM_THREADS;                                                \
+        launch.stream = (cudaStream_t)stream;                                            \
+        return cudaLaunchKernelEx(&launch, name##_entry, *job);                          \
     }
 
 #else
@@ -112,22 +112,22 @@ INLINE void prefetch(const void *address)
     __builtin_prefetch(address);
 }
 
-#define DEFINE_KERNEL(name, job_type, body, teams) \
-    int TARGET_NAME(name)(const job_type *job, void *stream); \
-    int TARGET_NAME(name)(const job_type *job, void *stream) \
-    { \
-        (void)stream; \
+#define DEFINE_KERNEL(name, job_type, body, teams)                 \
+    int TARGET_NAME(name)(const job_type *job, void *stream);      \
+    int TARGET_NAME(name)(const job_type *job, void *stream)       \
+    {                                                              \
+        (void)stream;                                              \
         const job_type copy = *job; /* which no store can alias */ \
-        for (size_t index = 0; index < (teams)(&copy); index++) \
-            body(&copy, index); \
-        return 0; \
+        for (size_t index = 0; index < (teams)(&copy); index++)    \
+            body(&copy, index);                                    \
+        return 0;                                                  \
     }
 
 /* The builds of kernel `name`, as a table by lane set. Those left out of the library are NULL. */
 #define DECLARE_KERNELS(type, name) \
     __attribute__((weak, visibility("hidden"))) type name##_avx2, name##_cuda
-#define KERNELS(name) \
-    { \
+#define KERNELS(name)                           \
+    {                                           \
         name##_scalar, name##_avx2, name##_cuda \
     }
 

@@ -13,11 +13,11 @@ __attribute__((format(printf, 1, 2))) void error_set(const char *format, ...);
 #define FAIL(status, ...) (error_set(__VA_ARGS__), (status))
 
 /* Returns from the calling function if `call` fails. */
-#define TRY(call) \
-    do { \
+#define TRY(call)                  \
+    do {                           \
         hvd_status tried = (call); \
-        if (tried != HVD_OK) \
-            return tried; \
+        if (tried != HVD_OK)       \
+            return tried;          \
     } while (0)
 
 /* One line on stderr. */

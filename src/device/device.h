@@ -2,7 +2,9 @@
 #ifndef DEVICE_DEVICE_H
 #define DEVICE_DEVICE_H
 
-#include <hvd.h>
+#include "src/node/link.h"
+#include "src/node/segment.h"
+#include "src/settings/settings.h"
 
 enum { HOST_MEMORY = -1, BUS_ID = 16 };
 
@@ -14,5 +16,48 @@ int device_of(const void *pointer);
 
 /* The PCI bus ids of the first `most` GPUs; returns how many it wrote. Starts CUDA. */
 int device_list(char (*bus_ids)[BUS_ID], int most);
+
+/* Queues a codec's kernel on the current GPU. */
+hvd_status device_launch(const codec *with, const codec_job *job, void *stream);
+
+/* The calls below make their own GPU current. These two put back what the thread had. */
+void *device_callers_context(void);
+void device_restore_context(void *callers);
+
+/* A context's hold on this rank's GPU: streams, scratch, and perhaps a NCCL communicator. */
+typedef struct device device;
+
+typedef struct device_setup {
+    int ordinal;
+    MPI_Comm comm, node;
+    const settings *settings;
+    space_sizes sizes;
+    const crew *crew;
+    const segment *shared;
+    hvd_status *failure;
+    hvd_statistics *statistics; /* gets the memory taken */
+} device_setup;
+
+/* Collective and blocking; fails on all ranks or none, and the failure is not final. */
+hvd_status device_open(const device_setup *setup, device **out);
+/* The next three take NULL. */
+void device_close(device *d);
+/* After a final error: stops NCCL's kernels, which would wait for ever, and frees nothing. */
+void device_abandon(device *d);
+int device_ordinal(const device *d);
+
+/* device_ready is DONE once the work now on `stream` has run, and NCCL has connected. */
+void device_follow(device *d, void *stream);
+progress device_ready(device *d);
+
+/* The same on all ranks. */
+typedef struct device_means {
+    space *space;
+    node_link *nccl; /* NULL if it is not in use */
+    bool cuda_aware_mpi;
+} device_means;
+
+device_means device_means_of(device *d);
+bool device_nccl_reduces(element wide, hvd_op op);
 
 #endif

@@ -1,0 +1,143 @@
+/* The blocking collectives on a context: agree, plan, submit, and wait. */
+#include "src/api/agree.h"
+#include "src/api/planner.h"
+#include "src/api/wait.h"
+#include "src/base/float_mode.h"
+#include "src/base/hash.h"
+#include "src/device/device.h"
+
+#include <string.h>
+
+static hvd_status check_usable(const context *c)
+{
+    if (c->failure != HVD_OK)
+        return FAIL(HVD_ERR_STATE, "an earlier call failed for good: %s", c->failure_text);
+    int finalized = 0;
+    PMPI_Finalized(&finalized);
+    return finalized ? FAIL(HVD_ERR_STATE, "MPI has been finalized") : HVD_OK;
+}
+
+static reduction reduction_of(const request *r, int ranks)
+{
+    reduction what = {r->input, r->output,   r->count,     r->type,
+                      r->op,    r->prescale, r->postscale, r->op == HVD_AVERAGE ? ranks : 1};
+    if (r->type == HVD_BOOL) {
+        what.type = HVD_UINT8;
+        what.op = r->op == HVD_SUM || r->op == HVD_MAX ? HVD_MAX : HVD_MIN;
+    }
+    return what;
+}
+
+static void record(context *c, const request *r, const call *made, bool rode)
+{
+    hvd_statistics *s = &c->statistics;
+    const plan *p = &made->plan;
+    const crew *team = &c->engine.crew;
+    bool crossed = !rode && team->layout->nodes > 1;
+    s->calls++;
+    s->raw_bytes += r->count * element_size(r->type);
+    memcpy(s->codec, p->codec.name, sizeof s->codec);
+    s->bypassed = p->bypassed;
+    s->algorithm = crossed ? p->schedule->name : rode ? "inline" : "node";
+    s->node_link = p->node ? p->node->name : "none";
+    s->route = p->staged ? "staged" : crossed && r->device != HOST_MEMORY ? "cuda-aware" : "host";
+    s->encodings = p->codec.codec ? p->schedule->encodings(team->layout->nodes) : 0;
+    s->depth = rode ? 1 : team->depth;
+    s->fragment_bytes = rode ? (uint64_t)c->exchange.bytes : 0;
+    if (crossed) {
+        pass body = call_body(made, team);
+        s->fragment_bytes = pass_largest_message(&body);
+    }
+}
+
+static progress advance_engine(context *c)
+{
+    return engine_progress(&c->engine);
+}
+
+static progress advance_device(context *c)
+{
+    return device_ready(c->device);
+}
+
+static hvd_status run(context *c, const request *r, call *made)
+{
+    made->seed = hash_text(c->call_number, r->name);
+    planner_route(c, r, &made->plan);
+    engine_submit(&c->engine, made);
+    return wait_for(c, r, advance_engine);
+}
+
+static hvd_status run_on_device(context *c, const request *r, call *made)
+{
+    void *callers = device_callers_context();
+    hvd_status status = HVD_OK;
+    if (!c->device) {
+        device_setup setup = {.ordinal = r->device,
+                              .comm = c->comm,
+                              .node = c->node,
+                              .settings = &c->settings,
+                              .sizes = planner_sizes(&c->settings, false),
+                              .crew = &c->engine.crew,
+                              .shared = &c->shared.segment,
+                              .failure = &c->failure,
+                              .statistics = &c->statistics};
+        status = device_open(&setup, &c->device);
+    }
+    if (status == HVD_OK) {
+        device_follow(c->device, r->stream);
+        status = wait_for(c, r, advance_device);
+    }
+    if (status == HVD_OK)
+        status = run(c, r, made);
+    device_restore_context(callers);
+    return status;
+}
+
+static hvd_status allreduce(context *c, const request *r)
+{
+    if (r->refused != HVD_OK)
+        return agree(c, r, NULL);
+    call made = {.what = reduction_of(r, c->topology.layout.size), .plan = planner_plan(c, r)};
+    bool rides = r->count == 0 || planner_rides(r, &made.plan);
+    uint64_t before = c->exchange.sent_bytes + c->engine.totals.wire_bytes;
+    TRY(agree(c, r, rides ? &made.what : NULL));
+    if (!rides)
+        TRY(r->device == HOST_MEMORY ? run(c, r, &made) : run_on_device(c, r, &made));
+    c->statistics.wire_bytes += c->exchange.sent_bytes + c->engine.totals.wire_bytes - before;
+    c->statistics.codec_seconds = c->engine.totals.work_seconds;
+    record(c, r, &made, rides);
+    return HVD_OK;
+}
+
+hvd_status context_allreduce(context *c, const void *input, void *output, size_t count,
+                             hvd_type type, hvd_op op, const hvd_options *options)
+{
+    TRY(check_usable(c));
+    float_mode callers = float_mode_enter();
+    request r = request_allreduce(input, output, count, type, op, options, &c->settings,
+                                  device_ordinal(c->device));
+    hvd_status status = allreduce(c, &r);
+    float_mode_leave(callers);
+    return status;
+}
+
+static hvd_status meet(context *c, call_kind kind, const hvd_options *options)
+{
+    TRY(check_usable(c));
+    float_mode callers = float_mode_enter();
+    request r = request_without_data(kind, options);
+    hvd_status status = agree(c, &r, NULL);
+    float_mode_leave(callers);
+    return status;
+}
+
+hvd_status context_barrier(context *c, const hvd_options *options)
+{
+    return meet(c, CALL_BARRIER, options);
+}
+
+hvd_status context_farewell(context *c)
+{
+    return meet(c, CALL_SHUTDOWN, NULL);
+}

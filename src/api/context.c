@@ -1,0 +1,122 @@
+#include "src/api/context.h"
+
+#include "src/api/planner.h"
+#include "src/device/device.h"
+#include "src/transport/checked.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Short of shared memory, a shallower pipeline is better than no hierarchy. */
+static hvd_status share_memory(context *c, crew *team, bool *shared)
+{
+    const layout *nodes = &c->topology.layout;
+    TRY_MPI(PMPI_Comm_split(c->comm, nodes->node, nodes->rank, &c->node));
+    for (; team->depth > 0; team->depth /= 2) {
+        TRY(shared_link_open(&c->shared, c->comm, c->node, *team, c->settings.shared_memory,
+                             shared));
+        if (*shared)
+            break;
+    }
+    return HVD_OK;
+}
+
+static hvd_status choose_crew(context *c, crew *team, bool *shared)
+{
+    const layout *nodes = &c->topology.layout;
+    int depth = planner_depth(&c->settings);
+    *team = crew_for(nodes, depth);
+    if (nodes->fullest == 1)
+        return HVD_OK;
+    if (nodes->nodes > 1 || c->settings.selective)
+        TRY(share_memory(c, team, shared));
+    if (*shared)
+        return HVD_OK;
+    TRY(fail_together(c->comm, layout_make(&c->flat, nodes->rank, nodes->size, NULL)));
+    *team = crew_for(&c->flat, depth);
+    return HVD_OK;
+}
+
+static hvd_status make_host_space(context *c, const crew *team)
+{
+    c->host = host_space(c->settings.simd);
+    c->host.node_memory = c->shared.segment.memory;
+    space_set_sizes(&c->host, planner_sizes(&c->settings, true));
+    size_t bytes = space_lay_out(&c->host, team, false, NULL, NULL).memory;
+    if (bytes > 0 && !(c->host_scratch = aligned_alloc(64, bytes)))
+        return FAIL(HVD_ERR_MEMORY, "out of memory for %zu bytes of scratch", bytes);
+    space_lay_out(&c->host, team, false, c->host_scratch, NULL);
+    c->statistics.scratch_bytes =
+        sizeof *c + bytes + c->shared.segment.bytes / (size_t)team->layout->local_size;
+    return HVD_OK;
+}
+
+static hvd_status furnish(context *c)
+{
+    TRY(settings_load(c->comm, &c->settings));
+    TRY(topology_discover(c->comm, c->settings.node_map, &c->topology));
+    int rank = c->topology.layout.rank;
+    int size = c->topology.layout.size;
+    TRY(fail_together(c->comm, watch_open(&c->watch, c->comm, rank, size)));
+
+    crew team;
+    bool shared = false;
+    TRY(choose_crew(c, &team, &shared));
+    TRY(fail_together(c->comm, make_host_space(c, &team)));
+    engine_open(&c->engine, c->comm, team, (host_means){&c->host, shared ? &c->shared.link : NULL},
+                &c->failure);
+    c->exchange.comm = c->comm;
+    c->exchange.rank = rank;
+    c->exchange.size = size;
+    c->exchange.failure = &c->failure;
+    return HVD_OK;
+}
+
+static void release(context *c)
+{
+    device_close(c->device);
+    shared_link_close(&c->shared);
+    watch_close(&c->watch);
+    layout_free(&c->flat);
+    topology_free(&c->topology);
+    settings_free(&c->settings);
+    if (c->node != MPI_COMM_NULL)
+        PMPI_Comm_free(&c->node);
+    PMPI_Comm_free(&c->comm);
+    free(c->host_scratch);
+    free(c);
+}
+
+hvd_status context_open(MPI_Comm comm, context **out)
+{
+    MPI_Comm own = MPI_COMM_NULL;
+    TRY_MPI(PMPI_Comm_dup(comm, &own));
+    PMPI_Comm_set_errhandler(own, MPI_ERRORS_RETURN);
+
+    context *c = aligned_alloc(_Alignof(context), sizeof *c);
+    hvd_status status = fail_together(own, c ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory"));
+    if (!c || status != HVD_OK) {
+        free(c);
+        PMPI_Comm_free(&own);
+        return status;
+    }
+    memset(c, 0, sizeof *c);
+    c->comm = own;
+    c->node = MPI_COMM_NULL;
+    c->statistics = (hvd_statistics){
+        .codec = "none", .algorithm = "none", .node_link = "none", .route = "host"};
+
+    status = furnish(c);
+    if (status == HVD_OK)
+        *out = c;
+    else
+        release(c);
+    return status;
+}
+
+hvd_status context_close(context *c)
+{
+    hvd_status status = watch_drain(&c->watch);
+    release(c);
+    return status;
+}

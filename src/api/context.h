@@ -1,0 +1,48 @@
+/* All that the library knows about one communicator. One thread at a time may drive a context. */
+#ifndef API_CONTEXT_H
+#define API_CONTEXT_H
+
+#include "src/engine/engine.h"
+#include "src/node/shared_link.h"
+#include "src/settings/settings.h"
+#include "src/topology/topology.h"
+#include "src/transport/exchange.h"
+#include "src/transport/watch.h"
+
+typedef struct context {
+    MPI_Comm comm; /* a duplicate that returns errors */
+    MPI_Comm node; /* this node's part of it */
+    settings settings;
+    topology topology;
+    layout flat; /* a node for each rank, where the real nodes cannot or may not be used */
+
+    shared_link shared;
+    space host;
+    char *host_scratch;
+    struct device *device; /* opened by the first call on device buffers */
+    engine engine;
+    exchange exchange;
+    watch watch;
+
+    uint64_t call_number;
+    hvd_status failure; /* the final error, if there has been one */
+    char failure_text[ERROR_TEXT];
+    hvd_statistics statistics;
+} context;
+
+/* Collective and blocking; fails on all ranks or none. */
+hvd_status context_open(MPI_Comm comm, context **out);
+/* Collective and blocking. Not after a final error. */
+hvd_status context_close(context *c);
+
+/* The context of the hvd_ calls, or NULL with the error set. */
+context *context_default(void);
+
+/* The collectives. */
+hvd_status context_allreduce(context *c, const void *input, void *output, size_t count,
+                             hvd_type type, hvd_op op, const hvd_options *options);
+hvd_status context_barrier(context *c, const hvd_options *options);
+/* Checks that every rank has come to shut down. */
+hvd_status context_farewell(context *c);
+
+#endif

@@ -1,0 +1,173 @@
+/* hvd.h and hvd_mpi.h: the default context, and the calls on it. */
+#include "src/api/context.h"
+#include "src/base/float_mode.h"
+#include "src/device/device.h"
+#include "src/transport/checked.h"
+
+#include <hvd_mpi.h>
+
+enum { MOST_GPUS = 64 };
+
+static context *current;
+static bool started_mpi;
+
+context *context_default(void)
+{
+    if (!current)
+        error_set("Halved is not initialised: call hvd_init first");
+    return current;
+}
+
+static hvd_status check_can_init(bool *mpi_running)
+{
+    int initialized = 0;
+    int finalized = 0;
+    PMPI_Initialized(&initialized);
+    PMPI_Finalized(&finalized);
+    *mpi_running = initialized;
+    if (current)
+        return FAIL(HVD_ERR_STATE, "Halved is already initialised");
+    if (finalized)
+        return FAIL(HVD_ERR_STATE, "MPI has been finalized, and cannot start again");
+    return HVD_OK;
+}
+
+hvd_status hvd_init_comm(MPI_Comm comm)
+{
+    bool mpi_running = false;
+    TRY(check_can_init(&mpi_running));
+    if (!mpi_running)
+        return FAIL(HVD_ERR_STATE, "hvd_init_comm needs MPI to have been started");
+    if (comm == MPI_COMM_NULL)
+        return FAIL(HVD_ERR_ARGUMENT, "the communicator is MPI_COMM_NULL");
+    int inter = 0;
+    TRY_MPI(PMPI_Comm_test_inter(comm, &inter));
+    if (inter)
+        return FAIL(HVD_ERR_ARGUMENT, "the communicator is an intercommunicator");
+
+    float_mode callers = float_mode_enter();
+    hvd_status status = context_open(comm, &current);
+    float_mode_leave(callers);
+    return status;
+}
+
+hvd_status hvd_init(void)
+{
+    bool mpi_running = false;
+    TRY(check_can_init(&mpi_running));
+    if (!mpi_running) {
+        int provided = 0;
+        TRY_MPI(PMPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided));
+        started_mpi = true;
+    }
+    return hvd_init_comm(MPI_COMM_WORLD);
+}
+
+static hvd_status finalize_if_ours(void)
+{
+    int finalized = 0;
+    PMPI_Finalized(&finalized);
+    bool ours = started_mpi && !finalized;
+    started_mpi = false;
+    return ours ? mpi_checked(PMPI_Finalize()) : HVD_OK;
+}
+
+hvd_status hvd_shutdown(void)
+{
+    if (!current && started_mpi)
+        return finalize_if_ours(); /* hvd_init started MPI, and then failed */
+    context *c = context_default();
+    if (!c)
+        return HVD_ERR_STATE;
+
+    hvd_status status = c->failure == HVD_OK ? context_farewell(c) : HVD_OK;
+    if (status == HVD_ERR_MISMATCH || status == HVD_ERR_ARGUMENT)
+        return status;
+    current = NULL;
+    if (status != HVD_OK || c->failure != HVD_OK) {
+        /* The context stays allocated: MPI or a GPU may still be using its buffers. */
+        started_mpi = false;
+        return status;
+    }
+    TRY(context_close(c));
+    return finalize_if_ours();
+}
+
+static const layout *place(void)
+{
+    static const layout nowhere = {.rank = -1,
+                                   .size = -1,
+                                   .local_rank = -1,
+                                   .local_size = -1,
+                                   .cross_rank = -1,
+                                   .cross_size = -1};
+    /* No error is set: a caller may print its rank beside what a failed hvd_init said. */
+    return current ? &current->topology.layout : &nowhere;
+}
+
+int hvd_rank(void)
+{
+    return place()->rank;
+}
+
+int hvd_size(void)
+{
+    return place()->size;
+}
+
+int hvd_local_rank(void)
+{
+    return place()->local_rank;
+}
+
+int hvd_local_size(void)
+{
+    return place()->local_size;
+}
+
+int hvd_cross_rank(void)
+{
+    return place()->cross_rank;
+}
+
+int hvd_cross_size(void)
+{
+    return place()->cross_size;
+}
+
+int hvd_nearest_gpu(void)
+{
+    if (!context_default())
+        return -1;
+    char bus_ids[MOST_GPUS][BUS_ID];
+    const char *list[MOST_GPUS];
+    for (int i = 0; i < MOST_GPUS; i++)
+        list[i] = bus_ids[i];
+    return topology_nearest_gpu(&current->topology, list, device_list(bus_ids, MOST_GPUS));
+}
+
+hvd_status hvd_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,
+                         const hvd_options *options)
+{
+    context *c = context_default();
+    return c ? context_allreduce(c, input, output, count, type, op, options) : HVD_ERR_STATE;
+}
+
+hvd_status hvd_barrier(const hvd_options *options)
+{
+    context *c = context_default();
+    return c ? context_barrier(c, options) : HVD_ERR_STATE;
+}
+
+hvd_status hvd_stats(hvd_statistics *statistics)
+{
+    if (!context_default())
+        return HVD_ERR_STATE;
+    if (!statistics || statistics->size < sizeof *statistics)
+        return FAIL(HVD_ERR_ARGUMENT,
+                    "hvd_stats needs a struct that starts as HVD_STATISTICS_INIT");
+    size_t size = statistics->size;
+    *statistics = current->statistics;
+    statistics->size = size;
+    return HVD_OK;
+}

@@ -1,0 +1,120 @@
+#include "src/api/planner.h"
+
+#include "src/api/agree.h"
+#include "src/device/device.h"
+
+enum {
+    DEPTH = 8,
+    /* Open MPI sends up to 64 KiB over TCP without a handshake, which on a slow link would queue
+     * behind data. */
+    EAGER_MESSAGE = 62 << 10,
+    FAST_LINK_MESSAGE = 256 << 10,
+    HOST_PIECE = 512 << 10,
+    /* A launch needs many groups to fill a GPU. */
+    DEVICE_MESSAGE = 1 << 20,
+    DEVICE_PIECE = 32 * GROUP_BLOCKS * BLOCK * sizeof(float),
+    /* Below this a part is mostly latency, and the tree has fewer steps. */
+    SMALL_PART = 16 << 10,
+    FEW_NODES = 4,
+    MANY_NODES = 8
+};
+
+/* In bytes a second. */
+#define FAST_LINK 1e9
+#define CORE_OUTRUN 2.5e9 /* a link this fast for each encoding core beats the codecs */
+
+int planner_depth(const settings *s)
+{
+    return s->depth ? s->depth : DEPTH;
+}
+
+space_sizes planner_sizes(const settings *s, bool on_host)
+{
+    size_t host_message = s->link.bytes_per_second >= FAST_LINK ? FAST_LINK_MESSAGE : EAGER_MESSAGE;
+    size_t usual = on_host ? host_message : DEVICE_MESSAGE;
+    return (space_sizes){on_host ? HOST_PIECE : DEVICE_PIECE,
+                         s->fragment_bytes ? s->fragment_bytes : usual};
+}
+
+static const char *why_bypassed(const context *c, const request *r)
+{
+    const settings *s = &c->settings;
+    size_t size = element_size(r->type);
+    if (!element_is_float(r->type))
+        return "not a float type";
+    if (r->op != HVD_SUM && r->op != HVD_AVERAGE)
+        return "not a sum or an average";
+    if (c->topology.layout.size == 1)
+        return "one rank";
+    if (r->count < BLOCK)
+        return "less than a block";
+    if (!s->selective)
+        return NULL;
+    if (c->topology.layout.nodes == 1)
+        return "one node";
+    if (r->count * size < s->threshold)
+        return "small call";
+    size_t group = r->codec.codec->group_blocks * BLOCK;
+    if (codec_bytes(&r->codec, group) >= group * size)
+        return "no smaller than the type";
+    if (r->device == HOST_MEMORY && s->link.bytes_per_second >= CORE_OUTRUN * c->engine.crew.slices)
+        return "fast link";
+    return NULL;
+}
+
+/* Direct encodes twice at any size, and sends 16-bit floats unwidened. Where neither matters, the
+ * ring spares a large network its all-to-all traffic. */
+static const schedule *choose_schedule(const crew *team, const request *r, bool coded)
+{
+    switch (r->algorithm) {
+    case HVD_ALGORITHM_RING: return &schedule_ring;
+    case HVD_ALGORITHM_TREE: return &schedule_tree;
+    case HVD_ALGORITHM_DIRECT: return &schedule_direct;
+    default: break;
+    }
+    int nodes = team->layout->nodes;
+    size_t part = r->count * element_size(r->type) / (size_t)team->slices / (size_t)nodes;
+    if (nodes > FEW_NODES && part < SMALL_PART)
+        return &schedule_tree;
+    bool widened = element_wide(r->type, r->op) != (element)r->type;
+    return nodes > MANY_NODES && !coded && !widened ? &schedule_ring : &schedule_direct;
+}
+
+plan planner_plan(const context *c, const request *r)
+{
+    plan p = {.codec = {.name = "none"}, .bypassed = r->codec.codec ? why_bypassed(c, r) : NULL};
+    if (!p.bypassed)
+        p.codec = r->codec;
+    p.schedule = choose_schedule(&c->engine.crew, r, p.codec.codec);
+    return p;
+}
+
+bool planner_rides(const request *r, const plan *p)
+{
+    return r->device == HOST_MEMORY && r->algorithm == HVD_ALGORITHM_AUTO && !p->codec.codec &&
+           r->count <= RIDER_BYTES / element_size(element_wide(r->type, r->op));
+}
+
+void planner_route(context *c, const request *r, plan *p)
+{
+    p->space = &c->host;
+    p->node = c->engine.host.node;
+    if (r->device == HOST_MEMORY)
+        return;
+
+    device_means gpu = device_means_of(c->device);
+    element wide = element_wide(r->type, r->op);
+    bool by_nccl = gpu.nccl && device_nccl_reduces(wide, r->op);
+    bool fits_output = wide == (element)r->type;
+    p->space = gpu.space;
+    p->node = by_nccl ? gpu.nccl : p->node;
+    if (c->engine.crew.layout->nodes == 1) {
+        p->body = by_nccl && fits_output ? BODY_UNDIVIDED : BODY_PIPELINED;
+        return;
+    }
+    /* NCCL and CUDA-aware MPI can deadlock if they run at once. */
+    bool beside_nccl = c->settings.cuda_aware == CHOICE_ON && (fits_output || !by_nccl);
+    p->staged = !gpu.cuda_aware_mpi || (gpu.nccl && !beside_nccl);
+    p->exclusive = gpu.nccl && gpu.cuda_aware_mpi && c->settings.cuda_aware == CHOICE_ON;
+    p->body = by_nccl && !p->staged ? BODY_ALTERNATING : BODY_PIPELINED;
+}

@@ -1,0 +1,145 @@
+#include "src/api/request.h"
+
+#include "src/base/sized.h"
+#include "src/device/device.h"
+
+#include <float.h>
+#include <math.h>
+
+#define REFUSE(...) FAIL(HVD_ERR_ARGUMENT, __VA_ARGS__)
+
+const char *call_kind_name(call_kind kind)
+{
+    static const char *const names[] = {"allreduce", "barrier", "shutdown"};
+    return names[kind];
+}
+
+static hvd_status read_options(request *r, const hvd_options *given, hvd_options *options)
+{
+    *options = (hvd_options){0};
+    if (given)
+        TRY(sized_read(options, sizeof *options, given, "hvd_options"));
+    if (options->name)
+        r->name = options->name;
+    return HVD_OK;
+}
+
+request request_without_data(call_kind kind, const hvd_options *options)
+{
+    request r = {.kind = kind, .name = "", .device = HOST_MEMORY};
+    hvd_options read;
+    r.refused = read_options(&r, options, &read);
+    return r;
+}
+
+static hvd_status check_kinds(const request *r)
+{
+    if ((unsigned)r->type > HVD_BOOL)
+        return REFUSE("type %d is not an hvd_type", (int)r->type);
+    if ((unsigned)r->op > HVD_PRODUCT)
+        return REFUSE("op %d is not an hvd_op", (int)r->op);
+    if ((unsigned)r->algorithm > HVD_ALGORITHM_DIRECT)
+        return REFUSE("algorithm %d is not an hvd_algorithm", (int)r->algorithm);
+    if (r->type == HVD_BOOL && r->op == HVD_AVERAGE)
+        return REFUSE("bool has no average");
+    return HVD_OK;
+}
+
+static hvd_status check_scale(const char *which, double scale, hvd_type type)
+{
+    if (scale == 1)
+        return HVD_OK;
+    if (!element_is_float(type))
+        return REFUSE("%s is for floats, not %s", which, element_name(type));
+    if (!isfinite(scale))
+        return REFUSE("%s %g is not finite", which, scale);
+    if (type != HVD_FLOAT64 && (fabs(scale) > FLT_MAX || fabs(scale) < FLT_MIN))
+        return REFUSE("%s %g is outside float32, in which %s is scaled", which, scale,
+                      element_name(type));
+    return HVD_OK;
+}
+
+static hvd_status check_shape(const request *r)
+{
+    if (r->dimensions == 0)
+        return r->shape ? REFUSE("a shape was given, but dimensions is 0") : HVD_OK;
+    if (!r->shape)
+        return REFUSE("dimensions is %zu, but shape is NULL", r->dimensions);
+    size_t product = 1;
+    for (size_t d = 0; d < r->dimensions; d++)
+        if (__builtin_mul_overflow(product, r->shape[d], &product))
+            product = SIZE_MAX;
+    if (product != r->count)
+        return REFUSE("the shape holds %zu elements, but count is %zu", product, r->count);
+    return HVD_OK;
+}
+
+static hvd_status check_buffers(const request *r)
+{
+    if (!r->input || !r->output)
+        return REFUSE("%s is NULL, but count is %zu", r->input ? "output" : "input", r->count);
+    if (r->count > PTRDIFF_MAX / element_size(r->type))
+        return REFUSE("count %zu is more than memory can hold", r->count);
+    uintptr_t in = (uintptr_t)r->input;
+    uintptr_t out = (uintptr_t)r->output;
+    if (in != out && (in < out ? out - in : in - out) < r->count * element_size(r->type))
+        return REFUSE("input and output overlap without being the same");
+    return HVD_OK;
+}
+
+static hvd_status locate(request *r, int bound_device)
+{
+    r->device = device_of(r->input);
+    if (r->output != r->input && device_of(r->output) != r->device)
+        return REFUSE("input and output are not both in host memory, or both on one GPU");
+    if (r->device == HOST_MEMORY)
+        return HVD_OK;
+    if (bound_device != HOST_MEMORY && r->device != bound_device)
+        return REFUSE("the buffers are on GPU %d, but this rank has used GPU %d since hvd_init",
+                      r->device, bound_device);
+    if (((uintptr_t)r->input | (uintptr_t)r->output) % element_size(r->type) != 0)
+        return REFUSE("device buffers must be aligned to their elements");
+    const codec *wanted = r->codec.codec;
+    if (wanted && (!wanted->kernels[LANES_CUDA] || wanted->opening_rounds > 0))
+        return REFUSE("codec %s does not run on a GPU", r->codec.name);
+    return HVD_OK;
+}
+
+static hvd_status complete(request *r, const hvd_options *given, const settings *defaults,
+                           int bound_device)
+{
+    hvd_options options;
+    TRY(read_options(r, given, &options));
+    r->prescale = options.prescale == 0 ? 1 : options.prescale;
+    r->postscale = options.postscale == 0 ? 1 : options.postscale;
+    r->shape = options.shape;
+    r->dimensions = options.dimensions;
+    r->stream = options.stream;
+    r->algorithm = options.algorithm ? options.algorithm : defaults->algorithm;
+    r->codec = defaults->codec;
+    char why[ERROR_TEXT];
+    if (options.codec && *options.codec && !codec_parse(options.codec, &r->codec, why, sizeof why))
+        return REFUSE("%s", why);
+
+    TRY(check_kinds(r));
+    TRY(check_scale("prescale", r->prescale, r->type));
+    TRY(check_scale("postscale", r->postscale, r->type));
+    TRY(check_shape(r));
+    if (r->count == 0)
+        return HVD_OK;
+    TRY(check_buffers(r));
+    return locate(r, bound_device);
+}
+
+request request_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,
+                          const hvd_options *options, const settings *defaults, int bound_device)
+{
+    request r = request_without_data(CALL_ALLREDUCE, NULL);
+    r.input = input;
+    r.output = output;
+    r.count = count;
+    r.type = type;
+    r.op = op;
+    r.refused = complete(&r, options, defaults, bound_device);
+    return r;
+}

@@ -1,0 +1,36 @@
+/* A collective call as one rank made it: its arguments checked, and its defaults filled in. */
+#ifndef API_REQUEST_H
+#define API_REQUEST_H
+
+#include "src/settings/settings.h"
+
+typedef enum call_kind { CALL_ALLREDUCE, CALL_BARRIER, CALL_SHUTDOWN } call_kind;
+
+typedef struct request {
+    call_kind kind;
+    hvd_status refused; /* if not HVD_OK, this thread's error says why */
+    const char *name;   /* "" if it has none */
+
+    const void *input;
+    void *output;
+    int device; /* that holds the buffers, or HOST_MEMORY */
+    size_t count;
+    hvd_type type;
+    hvd_op op;
+    double prescale, postscale;
+    const size_t *shape;
+    size_t dimensions;
+    void *stream;
+    hvd_algorithm algorithm;
+    codec_choice codec;
+} request;
+
+request request_without_data(call_kind kind, const hvd_options *options);
+
+/* `bound_device` is the GPU that the context has used, or HOST_MEMORY if it has used none. */
+request request_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,
+                          const hvd_options *options, const settings *defaults, int bound_device);
+
+const char *call_kind_name(call_kind kind);
+
+#endif

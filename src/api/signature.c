@@ -1,0 +1,137 @@
+#include "src/api/signature.h"
+
+#include "src/base/hash.h"
+#include "src/device/device.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { KIND, NAME, COUNT, SHAPE, TYPE, OP, PRESCALE, POSTSCALE, ALGORITHM, CODEC, MEMORY };
+
+static const char *const field_names[SIGNATURE_FIELDS] = {
+    "kind of call", "name",      "count",     "shape", "type",  "op",
+    "prescale",     "postscale", "algorithm", "codec", "memory"};
+
+static uint64_t hash_shape(const request *r)
+{
+    uint64_t hash = r->dimensions;
+    for (size_t d = 0; d < r->dimensions; d++)
+        hash = hash_word(hash, r->shape[d]);
+    return hash;
+}
+
+static uint64_t hash_double(uint64_t hash, double value)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return hash_word(hash, bits);
+}
+
+uint64_t signature_hash(const request *r)
+{
+    uint64_t small = r->kind | r->type << 4 | r->op << 12 | r->algorithm << 20 |
+                     (unsigned)(r->device == HOST_MEMORY) << 28;
+    uint64_t hash = hash_word(hash_word(hash_word(0, small), r->count), hash_shape(r));
+    hash = hash_double(hash_double(hash, r->prescale), r->postscale);
+    return hash_text(hash_text(hash, r->name), r->codec.name);
+}
+
+/* Values that differ only past the cut must still read differently. */
+static void mark_if_cut(char *text, size_t wanted, uint64_t hash)
+{
+    if (wanted >= FIELD_TEXT)
+        sprintf(text + FIELD_TEXT - 24, "... (#%016" PRIx64 ")", hash);
+}
+
+static void describe_shape(char *text, const request *r)
+{
+    size_t used = (size_t)snprintf(text, FIELD_TEXT, r->dimensions ? "[" : "none");
+    for (size_t d = 0; d < r->dimensions && used < FIELD_TEXT; d++)
+        used += (size_t)snprintf(text + used, FIELD_TEXT - used,
+                                 d + 1 < r->dimensions ? "%zu, " : "%zu]", r->shape[d]);
+    mark_if_cut(text, used, hash_shape(r));
+}
+
+/* As short as still tells it from its neighbours. */
+static void describe_scale(char *text, double scale)
+{
+    snprintf(text, FIELD_TEXT, "%g", scale);
+    if (strtod(text, NULL) != scale)
+        snprintf(text, FIELD_TEXT, "%.17g", scale);
+}
+
+static void describe(signature *s, const request *r)
+{
+    static const char *const ops[] = {"sum", "average", "min", "max", "product"};
+    static const char *const algorithms[] = {"default", "auto", "ring", "tree", "direct"};
+    const char *plain[SIGNATURE_FIELDS] = {[KIND] = call_kind_name(r->kind),
+                                           [TYPE] = element_name(r->type),
+                                           [OP] = ops[r->op],
+                                           [ALGORITHM] = algorithms[r->algorithm],
+                                           [CODEC] = r->codec.name,
+                                           [MEMORY] = r->device == HOST_MEMORY ? "host" : "device"};
+    for (int f = 0; f < SIGNATURE_FIELDS; f++)
+        snprintf(s->fields[f], FIELD_TEXT, "%s", plain[f] ? plain[f] : "");
+    int wanted = snprintf(s->fields[NAME], FIELD_TEXT, "\"%s\"", r->name);
+    mark_if_cut(s->fields[NAME], (size_t)wanted, hash_text(0, r->name));
+    snprintf(s->fields[COUNT], FIELD_TEXT, "%zu", r->count);
+    describe_shape(s->fields[SHAPE], r);
+    describe_scale(s->fields[PRESCALE], r->prescale);
+    describe_scale(s->fields[POSTSCALE], r->postscale);
+}
+
+/* SIGNATURE_FIELDS if there is none. */
+static int first_difference(const signature *a, const signature *b)
+{
+    int f = 0;
+    while (f < SIGNATURE_FIELDS && strcmp(a->fields[f], b->fields[f]) == 0)
+        f++;
+    return f;
+}
+
+void dispute_open(dispute *d, const request *r, int rank)
+{
+    memset(d, 0, sizeof *d);
+    d->first.rank = rank;
+    d->refusal = r->refused;
+    d->refusing_rank = r->refused == HVD_OK ? INT_MAX : rank;
+    if (r->refused == HVD_OK)
+        describe(&d->first, r);
+    else
+        snprintf(d->why, sizeof d->why, "%s", hvd_last_error());
+    d->dissent = d->first;
+}
+
+void dispute_merge(void *unused, const void *lower, const void *higher, void *out)
+{
+    (void)unused;
+    const dispute *a = lower;
+    const dispute *b = higher;
+    dispute merged = *(b->refusing_rank < a->refusing_rank ? b : a);
+    merged.first = merged.dissent = b->first.rank < a->first.rank ? b->first : a->first;
+    const signature *candidates[] = {&a->first, &a->dissent, &b->first, &b->dissent};
+    int lowest = INT_MAX;
+    for (int i = 0; i < 4; i++) {
+        if (candidates[i]->rank < lowest &&
+            first_difference(candidates[i], &merged.first) < SIGNATURE_FIELDS) {
+            merged.dissent = *candidates[i];
+            lowest = merged.dissent.rank;
+        }
+    }
+    memcpy(out, &merged, sizeof merged);
+}
+
+hvd_status dispute_verdict(const dispute *d)
+{
+    if (d->refusal != HVD_OK)
+        return FAIL(d->refusal, "rank %d: %s", d->refusing_rank, d->why);
+    int f = first_difference(&d->first, &d->dissent);
+    if (f == SIGNATURE_FIELDS)
+        return FAIL(HVD_ERR_MISMATCH, "ranks disagree on the call");
+    return FAIL(HVD_ERR_MISMATCH, "ranks disagree on the %s: rank %d has %s, rank %d has %s",
+                field_names[f], d->first.rank, d->first.fields[f], d->dissent.rank,
+                d->dissent.fields[f]);
+}

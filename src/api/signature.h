@@ -1,0 +1,31 @@
+/* What ranks must agree on in a call: as a hash, to check it cheaply, and as text, to explain. */
+#ifndef API_SIGNATURE_H
+#define API_SIGNATURE_H
+
+#include "src/api/request.h"
+#include "src/base/error.h"
+
+enum { SIGNATURE_FIELDS = 11, FIELD_TEXT = 128 };
+
+typedef struct signature {
+    int rank;
+    char fields[SIGNATURE_FIELDS][FIELD_TEXT];
+} signature;
+
+/* What some ranks' requests come to. Merging is commutative, so all ranks end with the same. */
+typedef struct dispute {
+    signature first;   /* the lowest rank's */
+    signature dissent; /* one that differs from it, or the same again */
+    int refusing_rank; /* the lowest, or INT_MAX */
+    hvd_status refusal;
+    char why[ERROR_TEXT];
+} dispute;
+
+uint64_t signature_hash(const request *r);
+
+void dispute_open(dispute *d, const request *r, int rank);
+void dispute_merge(void *unused, const void *lower, const void *higher, void *out);
+/* Sets the error, and returns its status. */
+hvd_status dispute_verdict(const dispute *d);
+
+#endif

@@ -1,0 +1,35 @@
+#include "src/device/cuda/nccl_library.h"
+
+#include "src/device/cuda/nccl_link.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+enum { FIRST_NON_BLOCKING = 21400 }; /* a blocking communicator cannot be aborted safely */
+
+static nccl_library nccl;
+
+static void load(void)
+{
+    void *library = dlopen("libnccl.so.2", RTLD_LAZY | RTLD_LOCAL);
+    if (!library)
+        return;
+    bool whole = true;
+#define NCCL_FIND(name) whole &= (nccl.name = dlsym(library, "nccl" #name)) != NULL;
+    NCCL_FUNCTIONS(NCCL_FIND)
+    int version = 0;
+    if (whole && nccl.GetVersion(&version) == ncclSuccess && version >= FIRST_NON_BLOCKING)
+        nccl.version = version;
+}
+
+const nccl_library *nccl_load(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    return nccl.version ? &nccl : NULL;
+}
+
+int nccl_version(void)
+{
+    return nccl_load() ? nccl.version : 0;
+}

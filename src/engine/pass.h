@@ -1,0 +1,74 @@
+/* A pass is one schedule run over one buffer, with one way of merging.
+ *
+ * The buffer is cut into slices and each slice into the schedule's parts, on block bounds. Fragment
+ * f is the f-th piece of every part. A piece is whole groups, so its size never changes a result.
+ */
+#ifndef ENGINE_PASS_H
+#define ENGINE_PASS_H
+
+#include "collectives/schedule.h"
+#include "src/engine/space.h"
+
+struct node_link;
+
+/* What to compute. */
+typedef struct reduction {
+    const void *input;
+    void *output;
+    size_t count;
+    hvd_type type; /* never HVD_BOOL */
+    hvd_op op;
+    double prescale, postscale;
+    int divisor;
+} reduction;
+
+/* Makes a job end in the reduction's result. */
+static inline void reduction_finish(const reduction *what, exact_job *job, void *output)
+{
+    job->output = output;
+    job->output_kind = what->type;
+    job->divisor = what->divisor;
+    job->postscale = what->postscale;
+}
+
+/* A pass has all three stages, unless NCCL's have to be kept apart from MPI's. Apart, they leave
+ * their results in the output buffer. */
+enum { STAGE_GATHER = 1, STAGE_CROSS = 2, STAGE_SHARE = 4, ALL_STAGES = 7 };
+
+typedef struct pass {
+    reduction what;
+    const codec_choice *codec; /* NULL merges exactly */
+    const float *shared;
+    uint64_t seed;
+
+    const schedule *schedule;
+    space *space;
+    struct node_link *node; /* NULL if every node is one rank */
+    bool staged;            /* messages go through pinned host memory */
+    unsigned stages;
+    bool undivided; /* one slice, which every rank of the only node drives */
+    bool fenced;    /* waits for all passes before it */
+
+    int slices, parts;
+    size_t piece_count;
+    size_t first_fragment, end_fragment;
+} pass;
+
+/* A run of elements. */
+typedef struct span {
+    size_t first, count;
+} span;
+
+/* Fills in the last four fields from the others. */
+void pass_cut(pass *p, const crew *c);
+/* May be empty. */
+span pass_piece(const pass *p, int slice, int part, size_t fragment);
+
+static inline element pass_wide(const pass *p)
+{
+    return element_wide(p->what.type, p->what.op);
+}
+
+size_t pass_largest_message(const pass *p);
+
+#endif

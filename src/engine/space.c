@@ -1,0 +1,45 @@
+#include "src/engine/space.h"
+
+#include "src/transport/mailbox.h"
+
+enum {
+    LARGEST_GROUP = 64 << 10, /* encoded */
+    ALIGNMENT = 256,
+    HELD_EXPONENTS = 4096 /* what a codec keeps after a held sum */
+};
+
+static size_t aligned(size_t bytes)
+{
+    return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+void space_set_sizes(space *s, space_sizes sizes)
+{
+    s->piece_bytes = sizes.piece_bytes;
+    s->message_bytes = sizes.message_bytes;
+    s->message_room = aligned(s->message_bytes > LARGEST_GROUP ? s->message_bytes : LARGEST_GROUP);
+}
+
+static char *take(char *base, size_t *used, size_t bytes)
+{
+    char *taken = base ? base + *used : NULL;
+    *used += aligned(bytes);
+    return taken;
+}
+
+scratch_size space_lay_out(space *s, const crew *c, bool helpers_widen, char *memory, char *staging)
+{
+    scratch_size used = {0, 0};
+    for (int t = 0; t < crew_tracks(c); t++) {
+        scratch *own = &s->tracks[t];
+        bool crosses = crew_drives(c, t) && c->layout->nodes > 1;
+        if (crosses || helpers_widen)
+            own->gathered = take(memory, &used.memory, s->piece_bytes);
+        if (crosses) {
+            own->sum = take(memory, &used.memory, s->piece_bytes + HELD_EXPONENTS);
+            own->messages = take(memory, &used.memory, MAILBOX_BUFFERS * s->message_room);
+            own->staging = take(staging, &used.staging, MAILBOX_BUFFERS * s->message_room);
+        }
+    }
+    return used;
+}

@@ -1,0 +1,52 @@
+/* A space is where a call's buffers are, host memory or a GPU, and the means to work there.
+ *
+ * Each track has a queue. Work on one queue runs in order, and may run after the call that queued
+ * it has returned. A failure is noted in the context, and the queue is never idle again. */
+#ifndef ENGINE_SPACE_H
+#define ENGINE_SPACE_H
+
+#include "compress/codec.h"
+#include "src/engine/crew.h"
+
+typedef struct scratch {
+    char *gathered; /* a piece, summed over the node */
+    char *sum;      /* a piece, part of the way through a schedule */
+    char *messages; /* a mailbox's buffers */
+    char *staging;  /* on a GPU, their twins in pinned host memory */
+} scratch;
+
+typedef struct space space;
+
+struct space {
+    void (*exact)(space *s, int queue, const exact_job *job);
+    void (*code)(space *s, int queue, const codec *with, const codec_job *job);
+    void (*copy)(space *s, int queue, void *to, const void *from, size_t bytes);
+    bool (*idle)(space *s, int queue);
+
+    lane_set lanes;
+    size_t piece_bytes;   /* room for a piece's values, as wide elements */
+    size_t message_bytes; /* the size that messages aim at */
+    size_t message_room;  /* the same, but at least an encoded group */
+    char *node_memory;    /* the node's shared memory, as this space addresses it */
+    scratch tracks[MOST_TRACKS];
+};
+
+typedef struct scratch_size {
+    size_t memory, staging;
+} scratch_size;
+
+typedef struct space_sizes {
+    size_t piece_bytes, message_bytes;
+} space_sizes;
+
+void space_set_sizes(space *s, space_sizes sizes);
+
+/* Deals `memory` and `staging` out to the tracks, and returns how much of each that takes. Call it
+ * with NULLs first. Helpers need scratch only if `helpers_widen`. */
+scratch_size space_lay_out(space *s, const crew *c, bool helpers_widen, char *memory,
+                           char *staging);
+
+/* Host memory, where work is done by the time it is queued. */
+space host_space(lane_set lanes);
+
+#endif

@@ -1,0 +1,41 @@
+/* A track takes one fragment of one slice through the steps of a schedule, in order.
+ *
+ * Tracks have their own tags, buffers and queues, and so never wait for one another: if a schedule
+ * cannot deadlock, nor can any number of tracks running it. While one waits, the others work. */
+#ifndef ENGINE_TRACK_H
+#define ENGINE_TRACK_H
+
+#include "src/node/link.h"
+#include "src/transport/mailbox.h"
+
+/* What all tracks add to. */
+typedef struct work_totals {
+    uint64_t wire_bytes;
+    double work_seconds;
+} work_totals;
+
+typedef struct track {
+    const crew *crew;
+    hvd_status *failure;
+    work_totals *totals;
+    mailbox mailbox;
+
+    size_t fragment;
+    uint64_t ticket_stride;
+    int steps;
+    int index;        /* of the current step */
+    int looked_ahead; /* steps whose receives are posted */
+    int phase;
+    step step;
+    piece piece;
+    message outgoing;
+} track;
+
+/* For an ordered node link, the track's first piece has `ticket` and each next one `stride` more.
+ */
+void track_start(track *t, const pass *p, size_t fragment, uint64_t ticket, uint64_t stride);
+
+/* Goes as far as it can, but no further than the end of a step, so that MPI is polled often. */
+progress track_progress(track *t);
+
+#endif

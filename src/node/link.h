@@ -1,0 +1,40 @@
+/* How the ranks of a node hand pieces to a track's driver, and get the results back.
+ *
+ * Every rank of the node brings each track's pieces in the same order, empty ones too. gather and
+ * share are called again until they are DONE, and only while the track's queue is idle. */
+#ifndef NODE_LINK_H
+#define NODE_LINK_H
+
+#include "src/base/progress.h"
+#include "src/engine/pass.h"
+
+/* The piece that a track is working on. */
+typedef struct piece {
+    const pass *pass;
+    int track;
+    bool drives;
+    size_t first, count;
+    const char *input;
+    char *output;
+    uint64_t ticket; /* an ordered link serves rows in the order of their tickets */
+
+    /* What the node contributes: at first this rank's input; for a driver, after gather, all. */
+    operand own, others;
+    int other_count;
+    size_t other_stride;
+} piece;
+
+typedef struct node_link node_link;
+
+struct node_link {
+    const char *name;
+    size_t piece_bytes; /* the most that it carries at once */
+    bool ordered;
+    progress (*gather)(node_link *link, piece *p);
+    /* The driver has finished reading what was gathered. May be NULL. */
+    void (*release)(node_link *link, const piece *p);
+    /* Copies the driver's output to everyone's. */
+    progress (*share)(node_link *link, piece *p);
+};
+
+#endif

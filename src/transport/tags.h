@@ -1,0 +1,7 @@
+/* The tags on a context's communicator. */
+#ifndef TRANSPORT_TAGS_H
+#define TRANSPORT_TAGS_H
+
+enum { TAG_EXCHANGE, TAG_ASK, TAG_ANSWER, TAG_FAILED, TAG_FIRST_TRACK };
+
+#endif

@@ -1,0 +1,126 @@
+#include "src/transport/watch.h"
+
+#include "src/base/progress.h"
+#include "src/transport/checked.h"
+#include "src/transport/tags.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_NAMED = 24 };
+#define TELLING_SECONDS 0.2
+
+hvd_status watch_open(watch *w, MPI_Comm comm, int rank, int size)
+{
+    *w = (watch){.comm = comm, .rank = rank, .size = size};
+    w->answered = calloc((size_t)size, sizeof *w->answered);
+    w->sent = calloc((size_t)size, sizeof *w->sent);
+    return w->answered && w->sent ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory");
+}
+
+void watch_close(watch *w)
+{
+    free(w->answered);
+    free(w->sent);
+}
+
+static hvd_status send_empty(watch *w, int to, int tag)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    TRY_MPI(PMPI_Isend(NULL, 0, MPI_BYTE, to, tag, w->comm, &request));
+    w->sent[to]++;
+    return mpi_checked(PMPI_Request_free(&request));
+}
+
+/* *from is the sender, or -1 if nothing has come. */
+static hvd_status take(watch *w, int tag, void *into, int bytes, int *from)
+{
+    int found = 0;
+    MPI_Status status;
+    TRY_MPI(PMPI_Iprobe(MPI_ANY_SOURCE, tag, w->comm, &found, &status));
+    *from = found ? status.MPI_SOURCE : -1;
+    if (found)
+        TRY_MPI(PMPI_Recv(into, bytes, MPI_BYTE, *from, tag, w->comm, MPI_STATUS_IGNORE));
+    return HVD_OK;
+}
+
+hvd_status watch_ask(watch *w)
+{
+    for (int rank = 0; rank < w->size; rank++) {
+        w->answered[rank] = rank == w->rank;
+        if (rank != w->rank)
+            TRY(send_empty(w, rank, TAG_ASK));
+    }
+    return HVD_OK;
+}
+
+hvd_status watch_listen(watch *w, uint64_t call)
+{
+    for (int tag = TAG_ASK; tag <= TAG_ANSWER;) {
+        int from = -1;
+        TRY(take(w, tag, NULL, 0, &from));
+        if (from < 0) {
+            tag++;
+            continue;
+        }
+        w->received++;
+        w->answered[from] = true;
+        if (tag == TAG_ASK) {
+            w->asked_by_lower |= from < w->rank;
+            TRY(send_empty(w, from, TAG_ANSWER));
+        }
+    }
+    int from = -1;
+    if (w->theirs.status == HVD_OK)
+        TRY(take(w, TAG_FAILED, &w->theirs, sizeof w->theirs, &from));
+    if (w->theirs.status != HVD_OK && w->theirs.call <= call)
+        return FAIL(w->theirs.status, "%s", w->theirs.text);
+    return HVD_OK;
+}
+
+hvd_status watch_drain(watch *w)
+{
+    int expected = 0;
+    TRY_MPI(PMPI_Reduce_scatter_block(w->sent, &expected, 1, MPI_INT, MPI_SUM, w->comm));
+    for (; w->received < expected; w->received++)
+        TRY_MPI(
+            PMPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, w->comm, MPI_STATUS_IGNORE));
+    return HVD_OK;
+}
+
+void watch_missing(const watch *w, char *text, size_t size)
+{
+    char list[MOST_NAMED * 13] = "";
+    int missing = 0;
+    for (int rank = 0; rank < w->size; rank++)
+        if (!w->answered[rank] && missing++ < MOST_NAMED)
+            sprintf(list + strlen(list), missing > 1 ? ", %d" : "%d", rank);
+    if (missing == 0)
+        snprintf(text, size, "the network or a GPU: every rank is present");
+    else if (missing <= MOST_NAMED)
+        snprintf(text, size, "rank%s %s", missing > 1 ? "s" : "", list);
+    else
+        snprintf(text, size, "ranks %s and %d more", list, missing - MOST_NAMED);
+}
+
+/* MPI may itself be what failed, so its errors are ignored here. */
+void watch_tell_failure(watch *w, uint64_t call, hvd_status status)
+{
+    if (w->theirs.status != HVD_OK || w->size == 1)
+        return;
+    w->ours = (failure_notice){.call = call, .status = status};
+    snprintf(w->ours.text, sizeof w->ours.text, "rank %d: %s", w->rank, hvd_last_error());
+    for (int rank = 0; rank < w->size; rank++) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        if (rank != w->rank && PMPI_Isend(&w->ours, sizeof w->ours, MPI_BYTE, rank, TAG_FAILED,
+                                          w->comm, &request) == MPI_SUCCESS)
+            PMPI_Request_free(&request);
+    }
+    /* A first message to a rank has a connection to make, and this may be MPI's last chance. */
+    for (double end = seconds_now() + TELLING_SECONDS; seconds_now() < end; sched_yield()) {
+        int found = 0;
+        PMPI_Iprobe(w->rank, TAG_FAILED, w->comm, &found, MPI_STATUS_IGNORE);
+    }
+}

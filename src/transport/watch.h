@@ -1,0 +1,43 @@
+/* How waiting ranks keep an eye on one another.
+ *
+ * A rank that has waited long asks all others who is there; those that are waiting too answer, and
+ * the rest are the missing. A rank that fails for good tells everyone, so nobody waits for it. */
+#ifndef TRANSPORT_WATCH_H
+#define TRANSPORT_WATCH_H
+
+#include "src/base/error.h"
+
+#include <mpi.h>
+#include <stdbool.h>
+
+typedef struct failure_notice {
+    uint64_t call;
+    hvd_status status;
+    char text[ERROR_TEXT];
+} failure_notice;
+
+typedef struct watch {
+    MPI_Comm comm;
+    int rank, size;
+    bool *answered;      /* by rank, since the latest question */
+    int *sent;           /* questions and answers, by rank */
+    int received;        /* likewise, from all */
+    bool asked_by_lower; /* a lower rank has a question out, and so will do the warning */
+    failure_notice ours, theirs;
+} watch;
+
+hvd_status watch_open(watch *w, MPI_Comm comm, int rank, int size);
+/* Collective and blocking: takes in what is still on its way, so that the communicator ends clean.
+ */
+hvd_status watch_drain(watch *w);
+void watch_close(watch *w);
+
+hvd_status watch_ask(watch *w);
+/* Answers questions and takes in answers. Fails if another rank has failed in or before `call`. */
+hvd_status watch_listen(watch *w, uint64_t call);
+/* "ranks 2, 5", from the answers so far. */
+void watch_missing(const watch *w, char *text, size_t size);
+/* Passes on this thread's error, unless it came from another rank. `w` must then never be freed. */
+void watch_tell_failure(watch *w, uint64_t call, hvd_status status);
+
+#endif
