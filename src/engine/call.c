@@ -15,7 +15,7 @@ static size_t tail_count(const call *c)
 static pass whole(const call *c)
 {
     return (pass){.what = c->what,
-                  .shared = c->shared,
+                  .shared = opening_rounds(c) > 0 ? c->shared : NULL,
                   .seed = c->seed,
                   .schedule = c->plan.schedule,
                   .space = c->plan.space,
