@@ -39,8 +39,8 @@ CASE(settings, spelling_may_differ)
 static void check_init_fails(const char *settings, hvd_status status, const char *name)
 {
     CHECK_STATUS(try_start(settings), status);
+    CHECK(hvd_rank() == -1); /* asking must not replace the error's text */
     CHECK_CONTAINS(hvd_last_error(), name);
-    CHECK(hvd_rank() == -1);
 }
 
 CASE(settings, two_values_are_an_error)

@@ -37,14 +37,15 @@ CASE(stats, waiting_is_timed)
     CHECK_THAT(world_is_last() || s.wait_seconds > 0.1, "waited %g s", s.wait_seconds);
 }
 
-CASE(stats, an_older_callers_struct_is_not_overrun)
+CASE(stats, the_struct_may_grow_but_not_shrink)
 {
     START();
     check_usable();
-    hvd_statistics s = {
-        .size = offsetof(hvd_statistics, wire_bytes), .wire_bytes = 77, .depth = 77};
-    CHECK_OK(hvd_stats(&s));
-    CHECK(s.calls == 1 && s.wire_bytes == 77 && s.depth == 77);
-    CHECK_STATUS(hvd_stats(&(hvd_statistics){0}), HVD_ERR_ARGUMENT);
+    hvd_statistics room[2] = {{.size = sizeof room}};
+    CHECK_OK(hvd_stats(room));
+    CHECK(room[0].calls == 1 && room[0].size == sizeof room);
+    hvd_statistics small = {.size = offsetof(hvd_statistics, calls), .calls = 77};
+    CHECK_STATUS(hvd_stats(&small), HVD_ERR_ARGUMENT);
+    CHECK(small.calls == 77);
     CHECK_STATUS(hvd_stats(NULL), HVD_ERR_ARGUMENT);
 }
