@@ -139,6 +139,15 @@ static progress share(track *t)
 
 static progress (*const phases[])(track *) = {gather, merge, send, share};
 
+/* MPI owns a receive buffer from the moment that it is posted, and in place kernels are still
+ * reading the output then. So a CUDA-aware MPI gets the track's own buffers in that case. */
+static char *staging_for(const pass *p, const scratch *room)
+{
+    if (p->staged)
+        return room->staging;
+    return p->space->lanes == LANES_CUDA && p->what.input == p->what.output ? room->messages : NULL;
+}
+
 void track_start(track *t, const pass *p, size_t fragment, uint64_t ticket, uint64_t stride)
 {
     t->piece.pass = p;
@@ -150,8 +159,7 @@ void track_start(track *t, const pass *p, size_t fragment, uint64_t ticket, uint
     begin_step(t, 0);
 
     const scratch *room = &p->space->tracks[t->piece.track];
-    mailbox_reset(&t->mailbox, room->messages, p->staged ? room->staging : NULL,
-                  p->space->message_room);
+    mailbox_reset(&t->mailbox, room->messages, staging_for(p, room), p->space->message_room);
     t->looked_ahead = 0;
     if (crosses(t))
         post_receives(t);

@@ -25,7 +25,7 @@ typedef struct mailbox {
     MPI_Request *requests; /* the receives', then the sends' */
 
     char *buffers;
-    char *staging; /* their twins in pinned host memory, or NULL */
+    char *staging; /* where MPI finds every message: pinned twins, or `buffers`; else NULL */
     size_t stride;
     message receives[SCHEDULE_WINDOW], sends[SCHEDULE_WINDOW];
     unsigned posted, taken, sent;
