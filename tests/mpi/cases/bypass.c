@@ -43,7 +43,10 @@ CASE(bypass, a_single_node)
 CASE(bypass, a_fast_link)
 {
     start("HVD_NODE_MAP=rank HVD_LINK=400gbit");
-    run_bypassed(large);
+    if (memory_is_device) /* a GPU's codecs outrun any link */
+        run_coded(large, "q4");
+    else
+        run_bypassed(large);
     start("HVD_NODE_MAP=rank HVD_LINK=1gbit,50us");
     run_coded(large, "q4");
     start("HVD_NODE_MAP=rank HVD_LINK=400gbit HVD_SELECTIVE=0");
