@@ -1,4 +1,6 @@
 /* hvd info: what a job started in the same way would find. */
+#include <hwloc.h> /* first: its parameters are named like our types */
+
 #include "src/cli/command.h"
 #include "src/device/device.h"
 #include "src/settings/values.h"
@@ -6,7 +8,6 @@
 #include "src/topology/topology.h"
 #include "src/transport/checked.h"
 
-#include <hwloc.h>
 #include <stdlib.h>
 #include <string.h>
 
