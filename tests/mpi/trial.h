@@ -22,8 +22,7 @@ struct trial {
     hvd_type type;
     hvd_op op;
     hvd_options options; /* without its size */
-    bool in_place;
-    size_t offset; /* bytes by which both buffers miss their alignment */
+    size_t offset;       /* bytes by which both buffers miss their alignment */
 
     trial_data *data;
     uint64_t seed;
@@ -32,7 +31,8 @@ struct trial {
     /* Stands in for trial_call, to do something else or something more. */
     hvd_status (*call)(const trial *t, void *input, void *output);
 
-    hvd_status status;   /* an error must leave the output as it was */
+    hvd_status status; /* an error must leave the output as it was */
+    bool in_place;
     bool no_rounding;    /* the result must equal the reference */
     bool must_be_faulty; /* the result must break its codec's limit */
 };
