@@ -1,0 +1,94 @@
+/* A call comes after the work on the caller's stream, and after nothing else. */
+#include "tests/device/gpu.h"
+
+#include <stdatomic.h>
+
+static const trial trials[] = {
+    {.count = 3}, {.count = 20000}, {.count = 20000, .options.codec = "q4"}};
+
+static cudaStream_t new_stream(unsigned flags)
+{
+    cudaStream_t made = NULL;
+    CHECK_CUDA(cudaStreamCreateWithFlags(&made, flags));
+    return made;
+}
+
+static void CUDART_CB dawdle(void *unused)
+{
+    (void)unused;
+    pause_for(0.05);
+}
+
+/* The input arrives long after the call has begun, just behind the output's previous user. */
+static hvd_status call_behind_producer(const trial *t, void *input, void *output)
+{
+    size_t bytes = trial_bytes(t);
+    void *saved = memory_alloc(bytes);
+    CHECK_CUDA(cudaMemcpy(saved, input, bytes, cudaMemcpyDefault));
+    CHECK_CUDA(cudaMemset(input, 0xff, bytes));
+    CHECK_CUDA(cudaStreamSynchronize(NULL));
+
+    cudaStream_t stream = t->options.stream;
+    if (world_is_last())
+        CHECK_CUDA(cudaLaunchHostFunc(stream, dawdle, NULL));
+    CHECK_CUDA(cudaMemsetAsync(output, 0xff, bytes, stream));
+    CHECK_CUDA(cudaMemcpyAsync(input, saved, bytes, cudaMemcpyDefault, stream));
+    hvd_status status = trial_call(t, input, output);
+    memory_free(saved);
+    return status;
+}
+
+CASE(streams, slow_producer)
+{
+    start("HVD_SELECTIVE=0");
+    cudaStream_t stream = new_stream(cudaStreamNonBlocking);
+    for (size_t i = 0; i < LENGTH(trials); i++) {
+        trial t = trials[i];
+        trial_run(t); /* or setting up would outlast the producer */
+        t.call = call_behind_producer;
+        t.seed++;
+        trial_run(t);
+        t.seed++;
+        t.options.stream = stream;
+        trial_run(t);
+    }
+    CHECK_CUDA(cudaStreamDestroy(stream));
+}
+
+enum { BLOCKED, RELEASED, GAVE_UP };
+
+static void CUDART_CB block(void *argument)
+{
+    atomic_int *state = argument;
+    for (int waits = 0; waits < 5000 && *state == BLOCKED; waits++)
+        pause_for(0.001);
+    atomic_compare_exchange_strong(state, &(int){BLOCKED}, GAVE_UP);
+}
+
+static hvd_status call_beside_busy_stream(const trial *t, void *input, void *output)
+{
+    CHECK_CUDA(cudaStreamSynchronize(NULL));
+    /* Any use of the default stream waits for a stream of this kind. */
+    cudaStream_t busy = new_stream(cudaStreamDefault);
+    atomic_int state = BLOCKED;
+    CHECK_CUDA(cudaLaunchHostFunc(busy, block, &state));
+    hvd_status status = trial_call(t, input, output);
+    CHECK_THAT(atomic_exchange(&state, RELEASED) == BLOCKED, "it waited for an unrelated stream");
+    CHECK_CUDA(cudaStreamSynchronize(busy));
+    CHECK_CUDA(cudaStreamDestroy(busy));
+    return status;
+}
+
+CASE(streams, unrelated_work)
+{
+    start("HVD_SELECTIVE=0");
+    cudaStream_t stream = new_stream(cudaStreamNonBlocking);
+    for (size_t i = 0; i < LENGTH(trials); i++) {
+        trial t = trials[i];
+        trial_run(t); /* CUDA itself may wait for the whole GPU when it loads a kernel */
+        t.call = call_beside_busy_stream;
+        t.options.stream = stream;
+        trial_run(t);
+    }
+    CHECK_CUDA(cudaStreamDestroy(stream));
+}

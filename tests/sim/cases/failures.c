@@ -1,0 +1,106 @@
+/* Whichever CUDA or NCCL call fails, its rank gets HVD_ERR_DEVICE with the message, no rank hangs,
+ * and none takes a wrong result for a right one. */
+#include "tests/device/gpu.h"
+#include "tests/sim/sim.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { COUNT = 3 * 1024 + 5, MOST_POINTS = 64, NAME = 48 };
+
+typedef struct attempt {
+    hvd_status status;
+    bool injected;
+    char message[512];
+} attempt;
+
+/* Starts the library, and makes its first call, whose set-up is part of what can fail. */
+static attempt attempt_call(const char *codec, double timeout, const char *point, int nth)
+{
+    start("HVD_TIMEOUT=%g", timeout);
+    static float values[COUNT];
+    for (size_t i = 0; i < COUNT; i++)
+        values[i] = (float)(i % 16);
+    void *buffer = memory_alloc(sizeof values);
+    memory_upload(buffer, values, sizeof values);
+    world_barrier();
+
+    sim_inject(point, nth);
+    attempt a = {.status = hvd_allreduce(buffer, buffer, COUNT, HVD_FLOAT32, HVD_SUM,
+                                         HVD_OPTIONS(.codec = codec))};
+    a.injected = sim_injected();
+    snprintf(a.message, sizeof a.message, "%s", a.status == HVD_OK ? "" : hvd_last_error());
+    sim_disarm();
+
+    if (a.status == HVD_OK) {
+        memory_download(values, buffer, sizeof values);
+        size_t wrong = 0;
+        for (size_t i = 0; i < COUNT; i++)
+            wrong += values[i] != (float)(i % 16) * (float)world.size;
+        CHECK_THAT(!wrong, "the call succeeded with %zu wrong values", wrong);
+    }
+    /* A rank that got through learns here that a peer did not. */
+    if (world_sum(a.status != HVD_OK))
+        hvd_barrier(NULL);
+    stop();
+    sim_recover();
+    memory_free(buffer);
+    return a;
+}
+
+static void check_failure(const char *codec, int victim, const char *point, int nth)
+{
+    check_context("codec %s, pass %d through %s fails on rank %d", codec, nth, point, victim);
+    bool is_victim = world.rank == victim;
+    /* A busy machine can trip the short timeout before the failure does. */
+    attempt a = attempt_call(codec, 0.05, is_victim ? point : NULL, nth);
+    if (world_sum(is_victim && a.status == HVD_ERR_TIMEOUT))
+        a = attempt_call(codec, 2, is_victim ? point : NULL, nth);
+
+    if (a.injected) {
+        CHECK_THAT(a.status == HVD_ERR_DEVICE, "status %d: %s", a.status, a.message);
+        CHECK_CONTAINS(a.message, SIM_INJECTED);
+    } else {
+        CHECK_THAT(a.status == HVD_OK || a.status == HVD_ERR_DEVICE || a.status == HVD_ERR_TIMEOUT,
+                   "status %d: %s", a.status, a.message);
+        /* How often a rank polls varies, so a later pass need not come. */
+        CHECK_THAT(!is_victim || nth > 1, "the failure was never injected");
+    }
+}
+
+/* The first and the last pass through every point that a sound call passes on `victim`. */
+static void sweep(const char *codec, int victim)
+{
+    static struct {
+        char name[NAME];
+        int passes;
+    } mine[MOST_POINTS], all[MOST_RANKS][MOST_POINTS];
+    CHECK_OK(attempt_call(codec, 60, NULL, 0).status);
+    for (int i = 0; i < MOST_POINTS; i++) {
+        sim_point point = sim_point_at(i);
+        snprintf(mine[i].name, NAME, "%s", point.name ? point.name : "");
+        mine[i].passes = point.passes;
+    }
+    world_gather(mine, all, sizeof mine);
+
+    int points = 0;
+    for (; points < MOST_POINTS && all[victim][points].passes; points++) {
+        check_failure(codec, victim, all[victim][points].name, 1);
+        if (all[victim][points].passes > 1)
+            check_failure(codec, victim, all[victim][points].name, all[victim][points].passes);
+    }
+    CHECK(points > 0);
+    case_note("%d points of failure on rank %d", points, victim);
+}
+
+CASE(failures, exact)
+{
+    sweep("none", world.size / 2);
+}
+
+/* bf16 holds these small integers exactly. */
+CASE(failures, coded)
+{
+    sweep("bf16", 0);
+}

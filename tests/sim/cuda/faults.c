@@ -1,0 +1,124 @@
+/* Errors: injected ones, CUDA's record of them, and the clash of NCCL with CUDA-aware MPI. */
+#include "tests/sim/cuda/gpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { POINTS = 64 };
+
+static sim_point points[POINTS + 1];
+static sim_point target;
+static bool armed, injected, crashed;
+static int outstanding[2];
+static _Thread_local cudaError_t latest;
+
+void sim_inject(const char *point, int nth)
+{
+    SIM_LOCKED;
+    memset(points, 0, sizeof points);
+    target = (sim_point){point, nth};
+    armed = true;
+    injected = false;
+}
+
+void sim_disarm(void)
+{
+    SIM_LOCKED;
+    armed = false;
+}
+
+bool sim_injected(void)
+{
+    SIM_LOCKED;
+    return injected;
+}
+
+sim_point sim_point_at(int index)
+{
+    SIM_LOCKED;
+    return points[index];
+}
+
+void sim_recover(void)
+{
+    SIM_LOCKED;
+    sim_discard_work();
+    crashed = false;
+    latest = cudaSuccess;
+    memset(outstanding, 0, sizeof outstanding);
+}
+
+bool sim_fails(const char *point)
+{
+    if (!armed)
+        return false;
+    sim_point *found = points;
+    while (found->name && strcmp(found->name, point) != 0)
+        found++;
+    if (found == points + POINTS)
+        sim_die("more than %d points of failure", POINTS);
+    found->name = point;
+    bool fails = ++found->passes == target.passes && target.name && !strcmp(target.name, point);
+    injected |= fails;
+    return fails;
+}
+
+bool sim_drops(const char *call)
+{
+    const char *dropped = getenv("SIM_DROP");
+    return dropped && !strcmp(dropped, call);
+}
+
+cudaError_t sim_error(cudaError_t error)
+{
+    return latest = error;
+}
+
+void sim_crash(void)
+{
+    crashed = true;
+}
+
+cudaError_t sim_crashed(void)
+{
+    return crashed ? sim_error(cudaErrorLaunchFailure) : cudaSuccess;
+}
+
+cudaError_t sim_enter(const char *call)
+{
+    return sim_fails(call) ? sim_error(cudaErrorUnknown) : sim_crashed();
+}
+
+void sim_traffic(traffic kind, int change)
+{
+    outstanding[kind] += change;
+    if (outstanding[TRAFFIC_NCCL] > 0 && outstanding[TRAFFIC_MPI] > 0)
+        sim_die("NCCL and CUDA-aware MPI have work outstanding at once, which can deadlock");
+}
+
+cudaError_t cudaGetLastError(void)
+{
+    SIM_LOCKED;
+    cudaError_t error = latest;
+    latest = cudaSuccess;
+    return crashed ? cudaErrorLaunchFailure : error;
+}
+
+const char *cudaGetErrorString(cudaError_t error)
+{
+    switch (error) {
+    case cudaSuccess: return "no error";
+    case cudaErrorInvalidValue: return "invalid argument";
+    case cudaErrorMemoryAllocation: return "out of memory";
+    case cudaErrorInvalidConfiguration: return "invalid launch configuration";
+    case cudaErrorNoDevice: return "no device";
+    case cudaErrorInvalidDevice: return "invalid device ordinal";
+    case cudaErrorInvalidResourceHandle: return "stream or event of another device";
+    case cudaErrorNotReady: return "not ready";
+    case cudaErrorHostMemoryAlreadyRegistered: return "host memory is registered already";
+    case cudaErrorHostMemoryNotRegistered: return "host memory is not registered";
+    case cudaErrorLaunchFailure: return SIM_INJECTED " on the GPU";
+    case cudaErrorUnknown: return SIM_INJECTED " of a CUDA call";
+    }
+    return "unknown error";
+}
