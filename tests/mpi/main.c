@@ -117,6 +117,12 @@ static void give_up(int signal_number)
     _exit(write(STDERR_FILENO, overdue, strlen(overdue)) < 0 ? 4 : 3);
 }
 
+static void start_clock_for(const char *name)
+{
+    snprintf(overdue, sizeof overdue, "%s ran out of time\n", name);
+    alarm(flags.seconds);
+}
+
 static bool mpi_is_running(void)
 {
     int started, finalized;
@@ -130,8 +136,7 @@ static bool passes(const test_case *chosen)
     static int number;
     if (chosen->starts_mpi && number > 0)
         refuse("a launch of its own is needed for", chosen->name);
-    snprintf(overdue, sizeof overdue, "%s ran out of time\n", chosen->name);
-    alarm(flags.seconds);
+    start_clock_for(chosen->name);
     if (!chosen->starts_mpi && number == 0) {
         int provided;
         MPI_Init_thread(NULL, NULL, flags.thread_level, &provided);
@@ -181,6 +186,7 @@ int main(int argc, char **argv)
         if (!found)
             refuse("no case matches", argv[i]);
     }
+    start_clock_for("MPI_Finalize");
     if (mpi_is_running())
         MPI_Finalize();
     return all_passed ? 0 : 1;
