@@ -16,6 +16,10 @@ $(BUILD)/tests/suite: $(SUITE_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/lib/libhvd.
 	@mkdir -p $(@D)
 	$(MPICC) $(CFLAGS) $(filter %.o,$^) $(LINK_HVD) -lm -pthread -o $@
 
+$(BUILD)/tests/engine: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/engine/*.c)) $(OBJECTS)
+	@mkdir -p $(@D)
+	$(MPICC) $(CFLAGS) $^ $(LIBS) -o $@
+
 $(BUILD)/tests/cxx: tests/mpi/programs/cxx.cpp include/hvd.h $(BUILD)/lib/libhvd.so
 	@mkdir -p $(@D)
 	$(CXX) -std=c++11 -pedantic -Wall -Wextra -Wshadow $(WERROR) -Iinclude $< $(LINK_HVD) -o $@
@@ -24,11 +28,11 @@ $(BUILD)/tests/corrupt.so: $(BUILD)/obj/tests/mpi/programs/corrupt.o
 	@mkdir -p $(@D)
 	$(CC) -shared $< -ldl -o $@
 
-host-tests: all $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,suite cxx corrupt.so)
+host-tests: all $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,suite engine cxx corrupt.so)
 
 # Each word W names tests/W/launches. Another kind of test adds its word here, and its programs to
 # the prerequisites of `check`.
-HOST_GROUPS := unit mpi
+HOST_GROUPS := unit engine mpi
 CHECK_GROUPS := $(HOST_GROUPS)
 RUN_TESTS = BUILD='$(BUILD)' MPIRUN='$(MPIRUN)' ONLY='$(ONLY)' tests/run
 

@@ -1,0 +1,174 @@
+/* What holds for every codec, and the strings that name them. */
+#include "compress/codec.h"
+#include "compress/lanes/bits.h"
+#include "tests/unit/draw.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+enum { MOST = (GROUP_BLOCKS + 70) * BLOCK };
+
+static const char *const codecs[] = {"bf16", "fp16", "q1", "q1.3", "q2", "q2.5",
+                                     "q3",   "q4",   "q5", "q6",   "q7", "q8"};
+enum { CODECS = sizeof codecs / sizeof *codecs };
+
+static void names_are_read_as_people_type_them(void **state)
+{
+    (void)state;
+    const char *const cases[][2] = {{" Q4\r", "q4"}, {"q04.50", "q4.5"}, {"q8.0", "q8"},
+                                    {"q:2", "q2"},   {"q 4", "q4"},      {"BF16", "bf16"},
+                                    {"None", "none"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        codec_choice parsed;
+        char why[256];
+        assert_true(codec_parse(cases[i][0], &parsed, why, sizeof why));
+        assert_string_equal(parsed.name, cases[i][1]);
+        assert_int_equal(parsed.codec == NULL, strcmp(cases[i][1], "none") == 0);
+    }
+}
+
+static void bad_names_are_refused_with_the_good_ones(void **state)
+{
+    (void)state;
+    const char *const cases[] = {
+        "",     "q",     "q.",     "q0.9", "q8.1",  "q-4",   "q4x",
+        "q2,5", "q2 .5", "q1.2.3", "bf",   "bf160", "nonee", "q4.0000000000000000000000000000001"};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        codec_choice parsed;
+        char why[256];
+        assert_false(codec_parse(cases[i], &parsed, why, sizeof why));
+        assert_non_null(strstr(why, cases[i]));
+        assert_non_null(strstr(why, "q1 .. q8"));
+    }
+}
+
+static void put(void *values, size_t i, hvd_type type, double value)
+{
+    float narrow = canonical_float((float)value);
+    if (type == HVD_FLOAT64)
+        ((double *)values)[i] = value;
+    else if (type == HVD_FLOAT32)
+        ((float *)values)[i] = (float)value;
+    else
+        ((uint16_t *)values)[i] =
+            (uint16_t)(type == HVD_FLOAT16 ? half_of(narrow) : bfloat_of(narrow));
+}
+
+/* Blocks of every character, around a magnitude anywhere in the type's range. */
+static void fill(void *values, size_t count, hvd_type type, bool finite, uint64_t *seed)
+{
+    static const int reach[] = {[HVD_FLOAT32] = 120, 1015, 9, 120};
+    int centre = draw(seed) % 2 ? 0 : (int)(draw(seed) % (2 * reach[type] + 20)) - reach[type] - 20;
+    int spread = 1 << draw(seed) % 8;
+    for (size_t first = 0; first < count; first += BLOCK) {
+        double size = ldexp(1, centre - (int)(draw(seed) % spread));
+        uint64_t character = draw(seed) % 16;
+        for (size_t i = 0; i < BLOCK; i++) {
+            double value = character == 0 ? 1 : draw_gaussian(seed);
+            bool zero = character == 1 || (character == 2 && draw(seed) % 32);
+            put(values, first + i, type, zero ? 0 : value * size);
+        }
+        if (!finite && character == 3)
+            put(values, first + draw(seed) % BLOCK, type, draw(seed) % 2 ? -NAN : INFINITY);
+    }
+}
+
+typedef struct products {
+    _Alignas(GROUP_ALIGN) uint8_t encoded[3 * MOST], merged[3 * MOST];
+    double decoded[MOST];
+} products;
+
+static void make_products(hvd_coding coding, const char *simd, const void *a, const void *b,
+                          int poison, products *out)
+{
+    static double work[MOST];
+    coding.simd = simd;
+    memset(out, poison, sizeof *out);
+    assert_int_equal(hvd_encode(&coding, a, out->encoded), HVD_OK);
+    assert_int_equal(hvd_merge(&coding, out->encoded, b, work, out->merged), HVD_OK);
+    assert_int_equal(hvd_decode(&coding, out->merged, out->decoded), HVD_OK);
+}
+
+/* The two start from different bytes, so one left unwritten shows too. */
+static void lane_sets_give_the_same_bytes(void **state)
+{
+    (void)state;
+    if (lane_set_best() == LANES_SCALAR)
+        skip();
+    static double a[MOST], b[MOST];
+    static products plain, fast;
+    uint64_t seed = 1;
+    for (int trial = 0; trial < 20 * CODECS; trial++) {
+        size_t count = BLOCK * (1 + draw(&seed) % (trial % 5 ? 40 : MOST / BLOCK));
+        hvd_coding coding = {sizeof coding, codecs[trial % CODECS], count,
+                             (hvd_type)(draw(&seed) % 4), .seed = draw(&seed)};
+        fill(a, count, coding.type, draw(&seed) % 2, &seed);
+        fill(b, count, coding.type, draw(&seed) % 2, &seed);
+        make_products(coding, "scalar", a, b, 0x55, &plain);
+        make_products(coding, lane_set_name(lane_set_best()), a, b, 0xaa, &fast);
+        size_t bytes = 0;
+        assert_int_equal(hvd_encoded_bytes(&coding, &bytes), HVD_OK);
+        assert_memory_equal(plain.encoded, fast.encoded, bytes);
+        assert_memory_equal(plain.merged, fast.merged, bytes);
+        assert_memory_equal(plain.decoded, fast.decoded, count * element_size(coding.type));
+        assert_true(fast.encoded[bytes] == 0xaa && fast.merged[bytes] == 0xaa);
+    }
+}
+
+static void the_stated_limit_holds_at_any_size_and_magnitude(void **state)
+{
+    (void)state;
+    static double values[MOST], decoded[MOST];
+    static _Alignas(GROUP_ALIGN) uint8_t encoded[3 * MOST];
+    uint64_t seed = 1000;
+    for (int trial = 0; trial < 200 * CODECS; trial++) {
+        size_t count = BLOCK * (1 + draw(&seed) % (trial % 13 ? 12 : MOST / BLOCK));
+        hvd_coding coding = {sizeof coding, codecs[trial % CODECS], count, HVD_FLOAT64,
+                             .seed = draw(&seed)};
+        fill(values, count, HVD_FLOAT64, true, &seed);
+        assert_int_equal(hvd_encode(&coding, values, encoded), HVD_OK);
+        assert_int_equal(hvd_decode(&coding, encoded, decoded), HVD_OK);
+        long double error = 0, energy = 0;
+        for (size_t i = 0; i < count; i++) {
+            long double miss = (long double)decoded[i] - values[i];
+            error += miss * miss;
+            energy += (long double)values[i] * values[i];
+        }
+        double limit = 0;
+        assert_int_equal(hvd_codec_limit(coding.codec, count, &limit), HVD_OK);
+        if (!(error <= limit * energy))
+            fail_msg("%s, %zu values: %Lg against %g", coding.codec, count, error / energy, limit);
+    }
+}
+
+static void bad_arguments_are_refused(void **state)
+{
+    (void)state;
+    static _Alignas(GROUP_ALIGN) float room[4 * BLOCK];
+    const hvd_coding bad[] = {{sizeof bad[0], "none", .count = BLOCK},
+                              {sizeof bad[0], NULL, .count = BLOCK},
+                              {sizeof bad[0], "q4", .count = BLOCK + 1},
+                              {sizeof bad[0], "q4", BLOCK, .type = HVD_INT32},
+                              {sizeof bad[0], "q4", BLOCK, .simd = "mmx"},
+                              {0, "q4", .count = BLOCK}};
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
+        assert_int_equal(hvd_encode(&bad[i], room, room + BLOCK), HVD_ERR_ARGUMENT);
+    hvd_coding good = {sizeof good, "q4", .count = BLOCK};
+    assert_int_equal(hvd_encode(&good, room, room + BLOCK), HVD_OK);
+    assert_int_equal(hvd_encode(&good, room, room + BLOCK + 1), HVD_ERR_ARGUMENT);
+    assert_int_equal(hvd_decode(&good, room + BLOCK, NULL), HVD_ERR_ARGUMENT);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_are_read_as_people_type_them),
+        cmocka_unit_test(bad_names_are_refused_with_the_good_ones),
+        cmocka_unit_test(lane_sets_give_the_same_bytes),
+        cmocka_unit_test(the_stated_limit_holds_at_any_size_and_magnitude),
+        cmocka_unit_test(bad_arguments_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

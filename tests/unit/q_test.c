@@ -1,0 +1,173 @@
+/* The q codecs against their description in docs/codecs.md. */
+#include "compress/kernel.h"
+#include "tests/unit/draw.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+enum { COUNT = GROUP_BLOCKS * BLOCK };
+
+static float values[COUNT], decoded[COUNT];
+static _Alignas(GROUP_ALIGN) uint8_t encoded[COUNT + 64];
+
+static size_t round_trip(const char *codec, uint64_t seed)
+{
+    hvd_coding coding = {sizeof coding, codec, COUNT, HVD_FLOAT32, .seed = seed};
+    size_t bytes = 0;
+    assert_int_equal(hvd_encoded_bytes(&coding, &bytes), HVD_OK);
+    assert_int_equal(hvd_encode(&coding, values, encoded), HVD_OK);
+    assert_int_equal(hvd_decode(&coding, encoded, decoded), HVD_OK);
+    return bytes;
+}
+
+/* The top 4 bits of a block's header, which stand in the byte plane of its batch of 32. */
+static int width_of(int block)
+{
+    return encoded[GROUP_PREFIX + block / 32 * 96 + 64 + block % 32] >> 4;
+}
+
+static double error_of(int first_block, int blocks)
+{
+    double error = 0, energy = 0;
+    for (int i = first_block * BLOCK; i < (first_block + blocks) * BLOCK; i++) {
+        error += pow((double)decoded[i] - values[i], 2);
+        energy += pow(values[i], 2);
+    }
+    return error / energy;
+}
+
+static void fill_gaussian(int octaves)
+{
+    uint64_t seed = 1;
+    for (int i = 0; i < COUNT; i++)
+        values[i] = (float)ldexp(draw_gaussian(&seed), -(i / BLOCK % octaves));
+}
+
+static void the_budget_is_spent_to_the_last_unit_even_on_constant_data(void **state)
+{
+    (void)state;
+    const struct {
+        const char *codec;
+        double bits;
+    } cases[] = {{"q1", 1}, {"q2.5", 2.5}, {"q4", 4}, {"q8", 8}};
+    for (int i = 0; i < COUNT; i++)
+        values[i] = 1;
+    for (size_t c = 0; c < sizeof cases / sizeof *cases; c++) {
+        size_t bytes = round_trip(cases[c].codec, 1);
+        size_t spent = GROUP_PREFIX;
+        for (int block = 0; block < GROUP_BLOCKS; block++)
+            spent += 3 + 16 * (size_t)width_of(block);
+        assert_int_equal(bytes, GROUP_PREFIX + (size_t)(cases[c].bits * COUNT / 8));
+        assert_int_equal(spent, bytes);
+    }
+}
+
+static void ties_go_to_other_blocks_in_other_calls(void **state)
+{
+    (void)state;
+    for (int i = 0; i < COUNT; i++)
+        values[i] = 1;
+    int times_coded[GROUP_BLOCKS] = {0};
+    for (uint64_t call = 0; call < 20; call++) {
+        round_trip("q1", call);
+        for (int block = 0; block < GROUP_BLOCKS; block++)
+            times_coded[block] += width_of(block) > 0;
+    }
+    for (int block = 0; block < GROUP_BLOCKS; block++)
+        assert_true(times_coded[block] > 0);
+}
+
+static void each_width_is_near_the_best_quantiser_of_its_size(void **state)
+{
+    (void)state;
+    /* Lloyd-Max for a Gaussian up to 4 bits, and the best uniform step above. */
+    static const double best[] = {0,      0.3634,  0.1175,  0.03454, 0.009497,
+                                  0.0035, 0.00104, 3.04e-4, 8.77e-5};
+    const char *const codecs[] = {NULL,      "q1.1875", "q2.1875", "q3.1875",
+                                  "q4.1875", "q5.1875", "q6.1875", "q7.1875"};
+    fill_gaussian(1);
+    for (int width = 1; width < 8; width++) {
+        round_trip(codecs[width], 1);
+        double unbiased = best[width] / (1 - best[width]);
+        assert_true(error_of(0, GROUP_BLOCKS) < 1.1 * unbiased);
+    }
+}
+
+static void widths_follow_energy_but_weak_blocks_keep_a_floor(void **state)
+{
+    (void)state;
+    fill_gaussian(40);
+    round_trip("q8", 1);
+    assert_int_equal(width_of(0), 14);
+    assert_true(error_of(0, 1) < 1e-6);
+    assert_in_range(width_of(16) - width_of(22), 5, 7);
+    assert_int_equal(width_of(39), 2);
+    assert_true(error_of(39, 1) < 0.25);
+    round_trip("q2", 1);
+    assert_int_equal(width_of(39), 1);
+    round_trip("q1", 1);
+    assert_int_equal(width_of(39), 0);
+}
+
+static void the_mean_of_many_calls_nears_the_input(void **state)
+{
+    (void)state;
+    enum { CALLS = 64 };
+    static double mean[COUNT];
+    fill_gaussian(1);
+    for (uint64_t call = 0; call < CALLS; call++) {
+        round_trip("q2", call);
+        for (int i = 0; i < COUNT; i++)
+            mean[i] += decoded[i] / CALLS;
+    }
+    double once = error_of(0, GROUP_BLOCKS);
+    for (int i = 0; i < COUNT; i++)
+        decoded[i] = (float)mean[i];
+    assert_true(error_of(0, GROUP_BLOCKS) < 1.1 * once / CALLS);
+}
+
+static void odd_blocks_keep_to_themselves(void **state)
+{
+    (void)state;
+    enum { ZERO, DENORMAL, INFINITE, ORDINARY };
+    fill_gaussian(1);
+    for (int i = 0; i < BLOCK; i++) {
+        values[ZERO * BLOCK + i] = 0;
+        values[DENORMAL * BLOCK + i] *= 0x1p-140F;
+    }
+    values[INFINITE * BLOCK + 5] = -INFINITY;
+    round_trip("q4", 1);
+    assert_memory_equal(decoded, values, BLOCK * sizeof(float));
+    assert_true(error_of(DENORMAL, 1) < 0.25);
+    for (int i = 0; i < BLOCK; i++)
+        assert_true(isnan(decoded[INFINITE * BLOCK + i]));
+    assert_true(error_of(ORDINARY, GROUP_BLOCKS - ORDINARY) < 0.016);
+}
+
+static void headers_that_overspend_decode_to_nan(void **state)
+{
+    (void)state;
+    fill_gaussian(1);
+    round_trip("q4", 1);
+    memset(encoded + GROUP_PREFIX, 0xe8, 3 * GROUP_BLOCKS);
+    hvd_coding coding = {sizeof coding, "q4", COUNT, HVD_FLOAT32, .seed = 1};
+    assert_int_equal(hvd_decode(&coding, encoded, decoded), HVD_OK);
+    assert_true(isnan(decoded[COUNT / 2]) && isnan(decoded[COUNT - 1]));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_budget_is_spent_to_the_last_unit_even_on_constant_data),
+        cmocka_unit_test(ties_go_to_other_blocks_in_other_calls),
+        cmocka_unit_test(each_width_is_near_the_best_quantiser_of_its_size),
+        cmocka_unit_test(widths_follow_energy_but_weak_blocks_keep_a_floor),
+        cmocka_unit_test(the_mean_of_many_calls_nears_the_input),
+        cmocka_unit_test(odd_blocks_keep_to_themselves),
+        cmocka_unit_test(headers_that_overspend_decode_to_nan),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
