@@ -3,7 +3,7 @@
  * that starts "sim:". This header is what a test may ask of it. From the environment it takes
  *
  *     SIM_GPUS=n        how many GPUs the machine has (4); with 1, all ranks share it
- *     SIM_CUDA_AWARE=1  MPI takes device pointers
+ *     SIM_CUDA_AWARE=1  MPI takes device pointers, in the sends and receives of the library
  *     SIM_NO_NCCL=1     NCCL is not installed
  *     SIM_SEED=n        picks the streams' delays and the warps' order
  *     SIM_DROP=call     cudaEventQuery, cudaStreamQuery or cudaStreamWaitEvent does not wait */
@@ -31,7 +31,7 @@ bool sim_injected(void);
 void sim_disarm(void);
 /* The points passed in between, in turn; the name is NULL after the last. */
 sim_point sim_point_at(int index);
-/* Drops all queued work and every error, as a new process would. */
+/* Drops all queued work, registered memory and every error, as a new process would. */
 void sim_recover(void);
 
 #pragma GCC visibility pop

@@ -232,6 +232,7 @@ static constexpr trap traps[] = {
 static bool ends_as_listed(const trap &t)
 {
     int ends[2];
+    fflush(stdout);
     pid_t child = pipe(ends) == 0 ? fork() : -1;
     if (child < 0)
         return false;

@@ -1,5 +1,5 @@
-/* Whichever CUDA or NCCL call fails, its rank gets HVD_ERR_DEVICE with the message, no rank hangs,
- * and none takes a wrong result for a right one. */
+/* Whichever CUDA or NCCL call fails, every rank gets HVD_ERR_DEVICE with its message or else the
+ * right result, and none hangs. */
 #include "tests/device/gpu.h"
 #include "tests/sim/sim.h"
 
@@ -16,14 +16,15 @@ typedef struct attempt {
 } attempt;
 
 /* Starts the library, and makes its first call, whose set-up is part of what can fail. */
-static attempt attempt_call(const char *codec, double timeout, const char *point, int nth)
+static attempt attempt_call(const char *codec, const char *point, int nth)
 {
-    start("HVD_TIMEOUT=%g", timeout);
+    start("HVD_TIMEOUT=10");
     static float values[COUNT];
     for (size_t i = 0; i < COUNT; i++)
         values[i] = (float)(i % 16);
     void *buffer = memory_alloc(sizeof values);
     memory_upload(buffer, values, sizeof values);
+    CHECK_CUDA(cudaStreamSynchronize(NULL)); /* or the upload would be among the points */
     world_barrier();
 
     sim_inject(point, nth);
@@ -53,20 +54,15 @@ static void check_failure(const char *codec, int victim, const char *point, int 
 {
     check_context("codec %s, pass %d through %s fails on rank %d", codec, nth, point, victim);
     bool is_victim = world.rank == victim;
-    /* A busy machine can trip the short timeout before the failure does. */
-    attempt a = attempt_call(codec, 0.05, is_victim ? point : NULL, nth);
-    if (world_sum(is_victim && a.status == HVD_ERR_TIMEOUT))
-        a = attempt_call(codec, 2, is_victim ? point : NULL, nth);
+    attempt a = attempt_call(codec, is_victim ? point : NULL, nth);
 
-    if (a.injected) {
+    /* A peer may have all that it needs before the failure. */
+    if (a.injected || a.status != HVD_OK) {
         CHECK_THAT(a.status == HVD_ERR_DEVICE, "status %d: %s", a.status, a.message);
         CHECK_CONTAINS(a.message, SIM_INJECTED);
-    } else {
-        CHECK_THAT(a.status == HVD_OK || a.status == HVD_ERR_DEVICE || a.status == HVD_ERR_TIMEOUT,
-                   "status %d: %s", a.status, a.message);
-        /* How often a rank polls varies, so a later pass need not come. */
-        CHECK_THAT(!is_victim || nth > 1, "the failure was never injected");
     }
+    /* How often a rank polls varies, so a later pass need not come. */
+    CHECK_THAT(a.injected || !is_victim || nth > 1, "the failure was never injected");
 }
 
 /* The first and the last pass through every point that a sound call passes on `victim`. */
@@ -76,7 +72,7 @@ static void sweep(const char *codec, int victim)
         char name[NAME];
         int passes;
     } mine[MOST_POINTS], all[MOST_RANKS][MOST_POINTS];
-    CHECK_OK(attempt_call(codec, 60, NULL, 0).status);
+    CHECK_OK(attempt_call(codec, NULL, 0).status);
     for (int i = 0; i < MOST_POINTS; i++) {
         sim_point point = sim_point_at(i);
         snprintf(mine[i].name, NAME, "%s", point.name ? point.name : "");

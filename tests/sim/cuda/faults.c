@@ -43,6 +43,7 @@ void sim_recover(void)
 {
     SIM_LOCKED;
     sim_discard_work();
+    sim_forget_registrations();
     crashed = false;
     latest = cudaSuccess;
     memset(outstanding, 0, sizeof outstanding);

@@ -68,6 +68,7 @@ int sim_place(const void *pointer, size_t bytes);
 void sim_reach(int device, const void *pointer, size_t bytes, const char *who);
 /* Device memory faults unless it is open. */
 void sim_memory_open(bool open);
+void sim_forget_registrations(void);
 
 /* ---- stream.c ------------------------------------------------------------------------------ */
 

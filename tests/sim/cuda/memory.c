@@ -152,6 +152,15 @@ static cudaError_t release(void *pointer, bool on_device, bool allocated)
     return cudaSuccess;
 }
 
+void sim_forget_registrations(void)
+{
+    for (region *r = regions, *next; r; r = next) {
+        next = r->next;
+        if (!r->pages)
+            release(r->start, false, false);
+    }
+}
+
 cudaError_t cudaMalloc(void **pointer, size_t bytes)
 {
     SIM_CALL(__func__);
