@@ -74,3 +74,10 @@ hvd_status agree(context *c, const request *r, const reduction *rider)
     }
     return HVD_OK;
 }
+
+hvd_status agree_still_here(context *c, const request *r)
+{
+    counting nothing = {0};
+    exchange_start(&c->exchange, sizeof(ballot), merge_ballots, &nothing);
+    return wait_for(c, r, advance_exchange);
+}

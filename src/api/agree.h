@@ -12,4 +12,8 @@ enum { RIDER_BYTES = 8192 };
  * exchange, and its output written only if the verdict is HVD_OK. It may be NULL. */
 hvd_status agree(context *c, const request *r, const reduction *rider);
 
+/* Comes between an agreement and blocking MPI calls, which no timeout covers. A late rank can
+ * complete the agreement with the messages of one that has since given up, but not this too. */
+hvd_status agree_still_here(context *c, const request *r);
+
 #endif

@@ -68,22 +68,25 @@ static hvd_status run(context *c, const request *r, call *made)
     return wait_for(c, r, advance_engine);
 }
 
+static hvd_status open_device(context *c, const request *r)
+{
+    device_setup setup = {.ordinal = r->device,
+                          .comm = c->comm,
+                          .node = c->node,
+                          .settings = &c->settings,
+                          .sizes = planner_sizes(&c->settings, false),
+                          .crew = &c->engine.crew,
+                          .shared = &c->shared.segment,
+                          .failure = &c->failure,
+                          .statistics = &c->statistics};
+    TRY(agree_still_here(c, r));
+    return device_open(&setup, &c->device);
+}
+
 static hvd_status run_on_device(context *c, const request *r, call *made)
 {
     void *callers = device_callers_context();
-    hvd_status status = HVD_OK;
-    if (!c->device) {
-        device_setup setup = {.ordinal = r->device,
-                              .comm = c->comm,
-                              .node = c->node,
-                              .settings = &c->settings,
-                              .sizes = planner_sizes(&c->settings, false),
-                              .crew = &c->engine.crew,
-                              .shared = &c->shared.segment,
-                              .failure = &c->failure,
-                              .statistics = &c->statistics};
-        status = device_open(&setup, &c->device);
-    }
+    hvd_status status = c->device ? HVD_OK : open_device(c, r);
     if (status == HVD_OK) {
         device_follow(c->device, r->stream);
         status = wait_for(c, r, advance_device);
@@ -128,6 +131,8 @@ static hvd_status meet(context *c, call_kind kind, const hvd_options *options)
     float_mode callers = float_mode_enter();
     request r = request_without_data(kind, options);
     hvd_status status = agree(c, &r, NULL);
+    if (status == HVD_OK && kind == CALL_SHUTDOWN)
+        status = agree_still_here(c, &r);
     float_mode_leave(callers);
     return status;
 }

@@ -35,9 +35,6 @@ hvd_status context_open(MPI_Comm comm, context **out);
 /* Collective and blocking. Not after a final error. */
 hvd_status context_close(context *c);
 
-/* The context of the hvd_ calls, or NULL with the error set. */
-context *context_default(void);
-
 /* The collectives. */
 hvd_status context_allreduce(context *c, const void *input, void *output, size_t count,
                              hvd_type type, hvd_op op, const hvd_options *options);

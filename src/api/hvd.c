@@ -11,7 +11,8 @@ enum { MOST_GPUS = 64 };
 static context *current;
 static bool started_mpi;
 
-context *context_default(void)
+/* NULL, with the error set, outside hvd_init .. hvd_shutdown. */
+static context *context_default(void)
 {
     if (!current)
         error_set("Halved is not initialised: call hvd_init first");
