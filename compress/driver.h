@@ -15,6 +15,12 @@ enum {
     PREFETCH_BLOCKS = 8
 };
 
+typedef struct prefix {
+    int32_t exponent;
+    float peak; /* the largest magnitude that was encoded; infinite if any was not finite */
+    uint32_t zeros[2];
+} prefix;
+
 /* A group's values in memory. Loading multiplies them by 2^-shift. */
 typedef struct source {
     const char *data;
@@ -65,8 +71,7 @@ INLINE uint32_t survey(source s, const group *g, bool raw)
 {
     words infinity = w_splat(raw ? 0x7ff00000U : INFINITY_BITS);
     words peaks = w_splat(0);
-    EACH_BLOCK(b, g)
-    {
+    EACH_BLOCK (b, g) {
         block x = raw ? block_load_high_words(source_address(s, b)) : source_load(s, b);
         EACH_ROW (r) {
             words size = f_magnitude(x.row[r]);
@@ -98,14 +103,14 @@ INLINE source open_own(const codec_job *job, const group *g, size_t index)
     return source_at_exponent(s, exponent > -1023 ? exponent : -1023);
 }
 
-/* Makes the decoder ready for an encoded group, and returns the group's exponent. */
-INLINE int open_encoded(decoder *d, const group *g, const uint8_t *encoded)
+/* Makes the decoder ready for an encoded group. */
+INLINE prefix open_encoded(decoder *d, const group *g, const uint8_t *encoded)
 {
     team_sync();
     if (team_warp() == 0)
         unseal(d, g, encoded + GROUP_PREFIX);
     team_sync();
-    return *(const int32_t *)encoded;
+    return *(const prefix *)encoded;
 }
 
 /* The first look at a block that will be encoded. */
@@ -115,13 +120,10 @@ INLINE words inspect(encoder *e, unsigned b, block x, words peaks)
     return w_max(peaks, block_peaks(x));
 }
 
-/* Asks for the block that this warp will want a few turns from now, even past the group's end. */
+/* Asks for the block that this warp will want a few turns from now. */
 INLINE void prefetch_ahead(source s, unsigned b)
 {
-    const char *ahead = source_address(s, b + PREFETCH_BLOCKS + TEAM_WARPS);
-    UNROLLED
-    for (unsigned line = team_thread() % LANES; line<8; line += TEAM_THREADS> 1 ? LANES : 1)
-        prefetch(ahead + (size_t)64 * line);
+    prefetch_block(source_address(s, b + PREFETCH_BLOCKS + TEAM_WARPS));
 }
 
 /* Leaves the sum in *own. */
@@ -129,14 +131,14 @@ INLINE words add_incoming(encoder *e, decoder *d, const codec_job *job, const gr
                           size_t index, source *own)
 {
     const uint8_t *encoded = job->incoming + index * job->group_stride;
-    int theirs = open_encoded(d, g, encoded);
+    PIN_ADDRESS(encoded);
+    int theirs = open_encoded(d, g, encoded).exponent;
     source mine = source_at_exponent(*own, theirs > own->exponent ? theirs : own->exponent);
     floats factor = f_splat(float_power(theirs - mine.exponent));
     float *sum = (float *)job->sum + index * job->group_blocks * BLOCK;
 
     words peaks = w_splat(0);
-    EACH_BLOCK(b, g)
-    {
+    EACH_BLOCK (b, g) {
         prefetch_ahead(mine, b);
         block x = unpack(d, g, b, encoded + GROUP_PREFIX);
         block y = source_load(mine, b);
@@ -154,8 +156,8 @@ INLINE words add_incoming(encoder *e, decoder *d, const codec_job *job, const gr
 INLINE words inspect_all(encoder *e, const group *g, source s)
 {
     words peaks = w_splat(0);
-    EACH_BLOCK(b, g)
-    {
+    PIN_ADDRESS(s.data);
+    EACH_BLOCK (b, g) {
         prefetch_ahead(s, b);
         peaks = inspect(e, b, source_load(s, b), peaks);
     }
@@ -165,53 +167,66 @@ INLINE words inspect_all(encoder *e, const group *g, source s)
 /* `peaks` and the encoder come from inspecting `s`. */
 INLINE void encode(encoder *e, const group *g, source s, words peaks, uint8_t *encoded)
 {
-    uint32_t peak = team_largest(peaks);
-    if (peak >= INFINITY_BITS)
-        peak = survey(s, g, false);
+    uint32_t largest = team_largest(peaks);
+    uint32_t peak = largest < INFINITY_BITS ? largest : survey(s, g, false);
     int exponent = (int)(peak >> 23) - 127;
     if (peak != 0 && (exponent < PEAK_LOW || exponent > PEAK_HIGH)) {
         int shift = s.shift + exponent - PEAK_HIGH;
         int least = s.type == HVD_FLOAT64 ? -1023 - 126 : -126;
         s = source_at_exponent(s, s.exponent - s.shift + (shift > least ? shift : least));
-        inspect_all(e, g, s);
-        team_sync();
+        largest = team_largest(inspect_all(e, g, s));
     }
 
     if (team_warp() == 0)
         allot(e, g);
     team_sync();
-    EACH_BLOCK(b, g)
-    pack(e, g, b, source_load(s, b), encoded + GROUP_PREFIX);
+    PIN_ADDRESS(s.data);
+    PIN_ADDRESS(encoded);
+    EACH_BLOCK (b, g) {
+        /* Packing leaves memory idle, and a lone thread's next group is the one that follows. */
+        if (TEAM_THREADS == 1)
+            prefetch_block(source_address(s, b + g->blocks));
+#ifdef GPU_PREFETCH
+        prefetch_ahead(s, b);
+#endif
+        pack(e, g, b, source_load(s, b), encoded + GROUP_PREFIX);
+    }
     team_sync();
     if (team_warp() == 0)
         seal(e, g, encoded + GROUP_PREFIX);
-    for (unsigned i = team_thread(); i < GROUP_PREFIX / sizeof(int32_t); i += TEAM_THREADS)
-        ((int32_t *)encoded)[i] = i == 0 ? s.exponent : 0;
+    prefix head = {s.exponent, float_of(largest < INFINITY_BITS ? largest : INFINITY_BITS), {0, 0}};
+    if (team_thread() == 0)
+        *(prefix *)encoded = head;
 }
 
-/* Multiplies by 2^exponent * scale on the way to memory. It takes two factors to span the range,
- * and blocks within `safe` can neither overflow nor hold a NaN. */
+/* Multiplies by 2^exponent * scale on the way to memory. It takes two factors to span the range.
+ * Values within `safe` cannot overflow, and mostly the whole group is known to be within it. */
 typedef struct scaling {
     double first, second;
+    float narrow_first, narrow_second;
     float safe;
+    bool all_safe;
 } scaling;
 
-INLINE scaling scaling_for(int exponent, double scale, hvd_type type)
+INLINE scaling scaling_for(prefix head, double scale, hvd_type type)
 {
     double largest = type == HVD_FLOAT64 ? DBL_MAX : FLT_MAX;
-    scaling by = {double_power(exponent / 2), double_power(exponent - exponent / 2) * scale, 0};
-    by.second = by.second < largest ? by.second : largest;
-    by.second = by.second > -largest ? by.second : -largest;
+    double first = double_power(head.exponent / 2);
+    double second = double_power(head.exponent - head.exponent / 2) * scale;
+    second = second < largest ? second : largest;
+    second = second > -largest ? second : -largest;
 
-    double gain = by.first * (by.second < 0 ? -by.second : by.second);
-    double safe = 0.5 * (type == HVD_FLOAT64 ? DBL_MAX : float_largest(type)) / gain;
-    by.safe = safe < 0x1p60 ? (float)safe : 0x1p60F;
+    double gain = first * (second < 0 ? -second : second);
+    double room = 0.5 * (type == HVD_FLOAT64 ? DBL_MAX : float_largest(type)) / gain;
+    float safe = room < 0x1p60 ? (float)room : 0x1p60F;
+    scaling by = {first,         second, (float)first,
+                  (float)second, safe,   head.peak * MOST_GROWTH <= safe};
     return by;
 }
 
 INLINE void store_scaled(void *to, hvd_type type, block x, scaling by)
 {
-    bool risky = block_exceeds(x, by.safe);
+    bool risky = !by.all_safe && block_exceeds(x, by.safe);
     if (type == HVD_FLOAT64) {
         if (risky)
             block_store_doubles(to, x, by.first, by.second, true);
@@ -219,12 +234,13 @@ INLINE void store_scaled(void *to, hvd_type type, block x, scaling by)
             block_store_doubles(to, x, by.first, by.second, false);
         return;
     }
-    if (risky)
-        x = block_tame(block_scale(block_scale(x, (float)by.first), (float)by.second), x,
-                       float_largest(type));
-    else
-        x = block_scale((float)by.first == 1 ? x : block_scale(x, (float)by.first),
-                        (float)by.second);
+    if (risky) {
+        block scaled = block_scale(block_scale(x, by.narrow_first), by.narrow_second);
+        x = block_tame(scaled, x, float_largest(type));
+    } else if (by.narrow_first != 1 || by.narrow_second != 1) {
+        x = block_scale(by.narrow_first == 1 ? x : block_scale(x, by.narrow_first),
+                        by.narrow_second);
+    }
     block_store(to, type, x);
 }
 
@@ -232,10 +248,16 @@ INLINE void decode(decoder *d, const codec_job *job, const group *g, size_t inde
                    const uint8_t *encoded)
 {
     scaling by = scaling_for(open_encoded(d, g, encoded), job->scale, job->type);
-    size_t block_bytes = (size_t)BLOCK * float_size(job->type);
+    unsigned block_bytes = BLOCK * float_size(job->type);
     char *output = (char *)job->output + index * job->group_blocks * block_bytes;
-    EACH_BLOCK(b, g)
-    store_scaled(output + b * block_bytes, job->type, unpack(d, g, b, encoded + GROUP_PREFIX), by);
+    PIN_ADDRESS(encoded);
+    PIN_ADDRESS(output);
+    EACH_BLOCK (b, g) {
+        if (TEAM_THREADS == 1) /* a CPU reads a line before it writes it */
+            prefetch_block(output + (b + PREFETCH_BLOCKS) * block_bytes);
+        store_scaled(output + b * block_bytes, job->type, unpack(d, g, b, encoded + GROUP_PREFIX),
+                     by);
+    }
 }
 
 INLINE void run_group(const codec_job *job, size_t index)

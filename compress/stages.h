@@ -13,7 +13,8 @@
  *   block unpack(const decoder *, const group *, unsigned b, const uint8_t *)
  *
  * Blocks run in any order, or at once; each stage sees all that the stages before it stored.
- * Between them, pack and seal write every byte of the encoded group. */
+ * Between them, pack and seal write every byte of the encoded group. If a group is finite, so is
+ * its decoding, and at most MOST_GROWTH times its largest magnitude. */
 #ifndef COMPRESS_STAGES_H
 #define COMPRESS_STAGES_H
 
@@ -22,6 +23,8 @@
 #ifdef TARGET_SCALAR
 #include "compress/codec.h"
 #endif
+
+enum { MOST_GROWTH = 256 };
 
 typedef struct group {
     codec_parameters parameters;

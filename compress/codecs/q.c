@@ -77,13 +77,22 @@ EVERYWHERE uint32_t budget_units(double bits, size_t blocks)
     return ((uint32_t)bytes + UNIT - 1) / UNIT;
 }
 
+INLINE uint32_t first_unit(const group *g)
+{
+    return (uint32_t)header_bytes(g->blocks) / UNIT;
+}
+
+INLINE uint32_t end_unit(const group *g)
+{
+    return first_unit(g) + budget_units(g->parameters.value, g->blocks);
+}
+
 /* ---- The rotation -------------------------------------------------------------------------- */
 
 INLINE block flip_signs(block x, const group *g, unsigned b)
 {
-    words random = w_random(g->seed, g->position + b);
     EACH_ROW (r)
-        x.row[r] = w_as_floats(w_xor(f_bits(x.row[r]), w_mask(w_left(random, r), SIGN_BIT)));
+        x.row[r] = f_flip(x.row[r], random_bits(g->seed, g->position + b, r));
     return x;
 }
 
@@ -123,9 +132,9 @@ INLINE words code_in_row(words packed, unsigned r, unsigned width)
     return w_mask(w_right(packed, r * width), (1U << width) - 1);
 }
 
-INLINE size_t codes_offset(const group *g, uint32_t place)
+INLINE uint32_t codes_offset(uint32_t place)
 {
-    return header_bytes(g->blocks) + (size_t)(place >> PLACE_SHIFT) * UNIT;
+    return (place >> PLACE_SHIFT) * UNIT;
 }
 
 /* Lays a batch of blocks end to end from *units on. */
@@ -184,8 +193,8 @@ INLINE words width_for(words key, uint32_t threshold, unsigned least)
 
 INLINE void allot(encoder *e, const group *g)
 {
-    EACH_BATCH(b, g)
-    w_store(&e->key[b], key_for(energy_bits(e, g, b), g, b));
+    EACH_BATCH (b, g)
+        w_store(&e->key[b], key_for(energy_bits(e, g, b), g, b));
 
     double bits = g->parameters.value;
     unsigned least = (unsigned)(bits >= 2) + (unsigned)(bits >= 4);
@@ -193,14 +202,13 @@ INLINE void allot(encoder *e, const group *g)
     uint32_t threshold = (1U << 25) - 1; /* above every key; lowered as far as the budget allows */
     for (uint32_t step = 1U << 24; step > 0; step /= 2) {
         words units = w_splat(0);
-        EACH_BATCH(b, g)
-        units = w_add(units, width_for(w_load(&e->key[b]), threshold - step, least));
+        EACH_BATCH (b, g)
+            units = w_add(units, width_for(w_load(&e->key[b]), threshold - step, least));
         threshold -= w_sum(units) <= budget ? step : 0;
     }
 
-    uint32_t units = 0;
-    EACH_BATCH(b, g)
-    {
+    uint32_t units = first_unit(g);
+    EACH_BATCH (b, g) {
         words energy = energy_bits(e, g, b);
         words width = width_for(w_load(&e->key[b]), threshold, least);
         width = w_select(is_finite(energy), width, w_splat(NOT_FINITE));
@@ -233,7 +241,7 @@ INLINE void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encod
     }
     e->overlap[b] = f_sum(overlap);
 
-    uint8_t *to = encoded + codes_offset(g, place);
+    uint8_t *to = encoded + codes_offset(place);
     if (width > 8) {
         words low[ROWS];
         EACH_ROW (r) {
@@ -250,8 +258,7 @@ INLINE void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encod
 /* The scale |y|^2 / <y, levels> makes the decoded block nearly unbiased. */
 INLINE void seal(encoder *e, const group *g, uint8_t *encoded)
 {
-    EACH_BATCH(b, g)
-    {
+    EACH_BATCH (b, g) {
         words place = w_load(&e->place[b]);
         words width = w_mask(place, PLACE_WIDTH);
         floats scale = f_div(f_splat(1), f_mul(f_load(&e->gain[b]), f_load(&e->overlap[b])));
@@ -264,20 +271,17 @@ INLINE void seal(encoder *e, const group *g, uint8_t *encoded)
         w_pack(encoded + header_bytes(b), w_or(w_left(width, SCALE_BITS), w_and(field, coded)),
                HEADER_BITS);
     }
-    uint8_t *codes = encoded + header_bytes(g->blocks);
-    uint32_t budget = budget_units(g->parameters.value, g->blocks);
-    for (size_t unit = e->units_used; unit < budget; unit++)
-        w_store4(codes + unit * UNIT, w_splat(0));
+    for (size_t unit = e->units_used, end = end_unit(g); unit < end; unit++)
+        w_store4(encoded + unit * UNIT, w_splat(0));
 }
 
 /* ---- Decoding ------------------------------------------------------------------------------ */
 
 INLINE void unseal(decoder *d, const group *g, const uint8_t *encoded)
 {
-    uint32_t budget = budget_units(g->parameters.value, g->blocks);
-    uint32_t units = 0;
-    EACH_BATCH(b, g)
-    {
+    uint32_t end = end_unit(g);
+    uint32_t units = first_unit(g);
+    EACH_BATCH (b, g) {
         words header = w_unpack(encoded + header_bytes(b), HEADER_BITS);
         words field = w_mask(header, (1U << SCALE_BITS) - 1);
         words faint = w_above(w_splat((SCALE_BIAS + 127 - 60) << (23 - SCALE_DROPPED)), field);
@@ -285,7 +289,7 @@ INLINE void unseal(decoder *d, const group *g, const uint8_t *encoded)
         w_store(&d->scale[b], w_sub(w_left(field, SCALE_DROPPED), w_left(bias, 23)));
         words place = places_for(w_right(header, SCALE_BITS), faint, &units);
         /* Damaged headers must not lead outside the group. */
-        w_store(&d->place[b], units <= budget ? place : w_splat(NOT_FINITE));
+        w_store(&d->place[b], units <= end ? place : w_splat(NOT_FINITE));
     }
 }
 
@@ -296,7 +300,7 @@ INLINE block unpack(const decoder *d, const group *g, unsigned b, const uint8_t 
     if (width == 0 || width == NOT_FINITE)
         return block_splat(width ? float_of(NAN_BITS) : 0);
 
-    const uint8_t *from = encoded + codes_offset(g, place);
+    const uint8_t *from = encoded + codes_offset(place);
     unsigned low = width < 8 ? width : 8;
     words code[ROWS];
     words packed = w_unpack(from, ROWS * low);

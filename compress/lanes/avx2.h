@@ -96,6 +96,26 @@ INLINE floats f_butterfly(floats x, unsigned distance)
     return y;
 }
 
+/* A table of every byte's signs leaves one vector instruction a part, where shifts take three. */
+#define SIGN(n, i) ((uint32_t)(n) >> (i) << 31)
+#define SIGNS_1(n)                                                                          \
+    {                                                                                       \
+        SIGN(n, 0), SIGN(n, 1), SIGN(n, 2), SIGN(n, 3), SIGN(n, 4), SIGN(n, 5), SIGN(n, 6), \
+            SIGN(n, 7)                                                                      \
+    }
+#define SIGNS_4(n) SIGNS_1(n), SIGNS_1((n) + 1), SIGNS_1((n) + 2), SIGNS_1((n) + 3)
+#define SIGNS_16(n) SIGNS_4(n), SIGNS_4((n) + 4), SIGNS_4((n) + 8), SIGNS_4((n) + 12)
+#define SIGNS_64(n) SIGNS_16(n), SIGNS_16((n) + 16), SIGNS_16((n) + 32), SIGNS_16((n) + 48)
+
+INLINE floats f_flip(floats x, uint32_t bits)
+{
+    static const _Alignas(64)
+        uint32_t signs[256][PART_LANES] = {SIGNS_64(0), SIGNS_64(64), SIGNS_64(128), SIGNS_64(192)};
+    EACH_PART (p)
+        x.part[p] = _mm256_xor_ps(x.part[p], part_f_load(signs[bits >> first_lane(p) & 0xff]));
+    return x;
+}
+
 INLINE float f_sum(floats x)
 {
     __m256 eight = part_f_add(part_f_add(x.part[0], x.part[2]), part_f_add(x.part[1], x.part[3]));

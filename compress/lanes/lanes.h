@@ -4,6 +4,7 @@
  * which this file lifts to all 32, and these, which cross lanes:
  *
  *   f_butterfly(x, d)   lanes i and i + d become their sum and their difference; d is 1 .. 16
+ *   f_flip(x, bits)     negates lane i where bit i is set
  *   f_sum(x)            added by halves: lane i with i + 16, then with i + 8, ...
  *   w_sum, w_largest    over all lanes; comparisons of words are signed throughout
  *   w_any(mask)         whether w_above held in any lane
@@ -166,12 +167,11 @@ INLINE uint32_t scramble(uint32_t x)
     return x ^ x >> 16;
 }
 
-/* Random words that follow from the seed and counter alone; their high bits are the best. */
-INLINE words w_random(uint32_t seed, uint32_t counter)
+/* 32 random bits that follow from the seed and the two counters alone. */
+INLINE uint32_t random_bits(uint32_t seed, uint32_t position, unsigned draw)
 {
-    words spread = w_mul(w_add(w_index(), w_splat(1)), w_splat(0x9e3779b1U));
-    words odd = w_or(w_mul(w_xor(spread, w_right(spread, 15)), w_splat(0x6c8e9cf5U)), w_splat(1));
-    return w_mul(odd, w_splat(scramble(seed + counter * 0x3c6ef35fU) | 1));
+    uint32_t x = scramble(seed + position * 0x3c6ef35fU) * (0x9e3779b1U + 0x6c8e9cf6U * draw);
+    return x ^ x >> 16;
 }
 
 #endif

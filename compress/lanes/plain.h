@@ -15,14 +15,23 @@ INLINE unsigned first_lane(unsigned part)
     return part;
 }
 
-INLINE floats f_butterfly(floats x, unsigned distance)
+EVERYWHERE floats f_butterfly(floats x, unsigned distance)
 {
     floats y;
-    EACH_PART (lane) {
-        float other = x.part[lane ^ distance];
-        y.part[lane] = lane & distance ? other - x.part[lane] : other + x.part[lane];
+    for (unsigned run = 0; run < 32; run += 2 * distance) {
+        for (unsigned lane = run; lane < run + distance; lane++) {
+            y.part[lane] = x.part[lane] + x.part[lane + distance];
+            y.part[lane + distance] = x.part[lane] - x.part[lane + distance];
+        }
     }
     return y;
+}
+
+INLINE floats f_flip(floats x, uint32_t bits)
+{
+    EACH_PART (lane)
+        x.part[lane] = float_of(bits_of(x.part[lane]) ^ bits >> lane << 31);
+    return x;
 }
 
 INLINE float f_sum(floats x)

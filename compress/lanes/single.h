@@ -17,8 +17,13 @@ INLINE float part_f_add(float a, float b) { return a + b; }
 INLINE float part_f_sub(float a, float b) { return a - b; }
 INLINE float part_f_mul(float a, float b) { return a * b; }
 INLINE float part_f_div(float a, float b) { return a / b; }
+#ifdef __CUDACC__
 INLINE float part_f_min(float a, float b) { return fminf(a, b); }
 INLINE float part_f_max(float a, float b) { return fmaxf(a, b); }
+#else /* where those are calls into libm */
+INLINE float part_f_min(float a, float b) { return a < b ? a : b; }
+INLINE float part_f_max(float a, float b) { return a > b ? a : b; }
+#endif
 INLINE float part_f_fma(float a, float b, float c) { return fmaf(a, b, c); }
 INLINE float part_f_sqrt(float x) { return sqrtf(x); }
 INLINE uint32_t part_f_bits(float x) { return bits_of(x); }

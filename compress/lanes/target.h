@@ -45,12 +45,13 @@ INLINE void team_sync(void)
     __syncthreads();
 }
 
-INLINE void prefetch(const void *address)
+/* Asks for 512 bytes, which may lie past the end of the buffer. */
+INLINE void prefetch_block(const char *start)
 {
-#ifdef __CUDACC__
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#if defined(__CUDACC__) && defined(GPU_PREFETCH)
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(start + threadIdx.x % 32 * 16));
 #else
-    (void)address;
+    (void)start;
 #endif
 }
 
@@ -107,9 +108,11 @@ INLINE void team_sync(void)
 {
 }
 
-INLINE void prefetch(const void *address)
+INLINE void prefetch_block(const char *start)
 {
-    __builtin_prefetch(address);
+    UNROLLED
+    for (size_t line = 0; line < 8; line++)
+        __builtin_prefetch(start + 64 * line);
 }
 
 #define DEFINE_KERNEL(name, job_type, body, teams)                 \
@@ -133,10 +136,32 @@ INLINE void prefetch(const void *address)
 
 #endif
 
+#ifdef __CUDACC__
+
+/* Through a shuffle, the compiler knows that all lanes have the same. */
+INLINE unsigned team_warp(void)
+{
+    return __shfl_sync(0xffffffffU, team_thread() / 32, 0);
+}
+
+/* Keeps an address in a register, where ptxas would work it out again for every block. */
+#define PIN_ADDRESS(pointer)                                                                 \
+    do {                                                                                     \
+        (pointer) =                                                                          \
+            (__typeof__(pointer))__shfl_sync(0xffffffffU, (unsigned long long)(pointer), 0); \
+        __builtin_assume(__isGlobal(pointer));                                               \
+    } while (0)
+
+#else
+
 INLINE unsigned team_warp(void)
 {
     return team_thread() / 32;
 }
+
+#define PIN_ADDRESS(pointer) (void)0
+
+#endif
 
 /* Callers' buffers need no alignment on the host. */
 typedef float UNALIGNED any_float;

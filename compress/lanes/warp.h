@@ -23,6 +23,12 @@ INLINE floats f_butterfly(floats x, unsigned distance)
     return x;
 }
 
+INLINE floats f_flip(floats x, uint32_t bits)
+{
+    x.part[0] = float_of(bits_of(x.part[0]) ^ (bits << (31 - first_lane(0)) & SIGN_BIT));
+    return x;
+}
+
 INLINE float f_sum(floats x)
 {
     UNROLLED

@@ -5,7 +5,6 @@
 #include "src/transport/checked.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* Short of shared memory, a shallower pipeline is better than no hierarchy. */
 static hvd_status share_memory(context *c, crew *team, bool *shared)
@@ -93,14 +92,13 @@ hvd_status context_open(MPI_Comm comm, context **out)
     TRY_MPI(PMPI_Comm_dup(comm, &own));
     PMPI_Comm_set_errhandler(own, MPI_ERRORS_RETURN);
 
-    context *c = aligned_alloc(_Alignof(context), sizeof *c);
+    context *c = calloc(1, sizeof *c);
     hvd_status status = fail_together(own, c ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory"));
     if (!c || status != HVD_OK) {
         free(c);
         PMPI_Comm_free(&own);
         return status;
     }
-    memset(c, 0, sizeof *c);
     c->comm = own;
     c->node = MPI_COMM_NULL;
     c->statistics = (hvd_statistics){

@@ -14,7 +14,9 @@ void engine_open(engine *e, MPI_Comm comm, crew c, host_means host, hvd_status *
             .crew = &e->crew,
             .failure = failure,
             .totals = &e->totals,
-            .mailbox = {comm, TAG_FIRST_TRACK + t, &e->requests[t * MAILBOX_REQUESTS]},
+            .mailbox = {.comm = comm,
+                        .tag = TAG_FIRST_TRACK + t,
+                        .requests = &e->requests[t * MAILBOX_REQUESTS]},
             .piece.track = t,
         };
 }

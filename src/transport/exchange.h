@@ -27,8 +27,8 @@ typedef struct exchange {
     int round, rounds;
     bool posted;
     MPI_Request requests[2];
-    _Alignas(64) unsigned char record[EXCHANGE_BYTES]; /* this rank's before, the merge after */
-    _Alignas(64) unsigned char received[EXCHANGE_BYTES];
+    _Alignas(16) unsigned char record[EXCHANGE_BYTES]; /* this rank's before, the merge after */
+    _Alignas(16) unsigned char received[EXCHANGE_BYTES];
 } exchange;
 
 void exchange_start(exchange *e, size_t bytes, exchange_merge *merge, void *argument);

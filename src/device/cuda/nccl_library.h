@@ -4,11 +4,13 @@
 
 #include <nccl.h>
 
-#define NCCL_FUNCTIONS(X)                                                                  \
-    X(GetVersion)                                                                          \
-    X(GetUniqueId) X(CommInitRankConfig) X(CommGetAsyncError) X(CommAbort) X(CommFinalize) \
-        X(CommDestroy) X(GroupStart) X(GroupEnd) X(Reduce) X(AllReduce) X(Broadcast)       \
-            X(GetErrorString) X(GetLastError)
+// clang-format off
+#define NCCL_FUNCTIONS(X) \
+    X(GetVersion) X(GetErrorString) X(GetLastError) \
+    X(GetUniqueId) X(CommInitRankConfig) X(CommGetAsyncError) \
+    X(CommAbort) X(CommFinalize) X(CommDestroy) \
+    X(GroupStart) X(GroupEnd) X(Reduce) X(AllReduce) X(Broadcast)
+// clang-format on
 
 typedef struct nccl_library {
     int version;
