@@ -151,7 +151,7 @@ INLINE words places_for(words width, words faint, uint32_t *units)
 INLINE void analyse(encoder *e, unsigned b, block x)
 {
     float energy = block_energy(x);
-    if (energy < 0x1p-100F)
+    if (RARELY(energy < 0x1p-100F))
         energy = -block_energy(block_scale(x, float_power(FAINT)));
     e->energy[b] = energy;
 }
@@ -224,9 +224,9 @@ INLINE void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encod
 {
     uint32_t place = e->place[b];
     unsigned width = place & PLACE_WIDTH;
-    if (width == 0 || width == NOT_FINITE)
+    if (RARELY(width == 0 || width == NOT_FINITE))
         return;
-    if (place & PLACE_FAINT)
+    if (RARELY(place & PLACE_FAINT))
         x = block_scale(x, float_power(FAINT));
     block y = transform(flip_signs(block_scale(x, e->gain[b]), g, b));
 
@@ -242,7 +242,7 @@ INLINE void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encod
     e->overlap[b] = f_sum(overlap);
 
     uint8_t *to = encoded + codes_offset(place);
-    if (width > 8) {
+    if (RARELY(width > 8)) {
         words low[ROWS];
         EACH_ROW (r) {
             low[r] = w_mask(code[r], 0xff);
@@ -297,7 +297,7 @@ INLINE block unpack(const decoder *d, const group *g, unsigned b, const uint8_t 
 {
     uint32_t place = d->place[b];
     unsigned width = place & PLACE_WIDTH;
-    if (width == 0 || width == NOT_FINITE)
+    if (RARELY(width == 0 || width == NOT_FINITE))
         return block_splat(width ? float_of(NAN_BITS) : 0);
 
     const uint8_t *from = encoded + codes_offset(place);
@@ -306,7 +306,7 @@ INLINE block unpack(const decoder *d, const group *g, unsigned b, const uint8_t 
     words packed = w_unpack(from, ROWS * low);
     EACH_ROW (r)
         code[r] = code_in_row(packed, r, low);
-    if (width > 8) {
+    if (RARELY(width > 8)) {
         packed = w_unpack(from + (size_t)8 * UNIT, ROWS * (width - 8));
         EACH_ROW (r)
             code[r] = w_or(code[r], w_left(code_in_row(packed, r, width - 8), 8));
@@ -317,7 +317,7 @@ INLINE block unpack(const decoder *d, const group *g, unsigned b, const uint8_t 
     EACH_ROW (r)
         y.row[r] = level_of(code[r], c->middle, c->from_1 * d->scale[b], c->from_3 * d->scale[b]);
     block x = flip_signs(transform(y), g, b);
-    return place & PLACE_FAINT ? block_scale(x, float_power(-FAINT)) : x;
+    return RARELY(place & PLACE_FAINT) ? block_scale(x, float_power(-FAINT)) : x;
 }
 
 #include "compress/driver.h"

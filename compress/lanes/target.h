@@ -11,6 +11,7 @@
 #include <string.h>
 
 #define UNROLLED _Pragma("GCC unroll 8")
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
 
 #if defined(__CUDACC__) || defined(BUILD_CUDA)
 

@@ -61,16 +61,18 @@ static void mind_stall(context *c, const request *r, stall *s, double waited)
 static void pause_a_moment(context *c, const request *r, stall *s)
 {
     double waited = seconds_now() - s->since;
-    if (waited < DOZE) {
+    if (waited < DOZE)
         c->watch.asked_by_lower = false;
-        if (waited > SPIN || c->topology.crowded)
-            sched_yield();
-        return;
+    else
+        mind_stall(c, r, s, waited);
+
+    /* A yield does not reach ranks in other scheduling groups, so a crowded rank sleeps early. */
+    if (waited >= (c->topology.crowded ? SPIN : DOZE)) {
+        double nap = waited < 0.1 ? waited / 100 : 0.001; /* adds at most 1% to the wait */
+        nanosleep(&(struct timespec){.tv_nsec = (long)(nap * 1e9)}, NULL);
+    } else if (waited > SPIN || c->topology.crowded) {
+        sched_yield();
     }
-    mind_stall(c, r, s, waited);
-    /* Waking late adds at most 1% to the wait. */
-    double nap = waited < 0.1 ? waited / 100 : 0.001;
-    nanosleep(&(struct timespec){.tv_nsec = (long)(nap * 1e9)}, NULL);
 }
 
 hvd_status wait_for(context *c, const request *r, progress (*advance)(context *))
