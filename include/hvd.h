@@ -69,15 +69,15 @@ typedef enum hvd_algorithm {
 /* Zero means default in every field. Make one with HVD_OPTIONS, or pass NULL for all defaults.
  * Neither the options nor what they point to need outlive the call. */
 typedef struct hvd_options {
-    size_t size;         /* sizeof(hvd_options), so that the struct can grow */
-    const char *codec;   /* permits lossy float sums and averages; default: HVD_CODEC */
-    const char *name;    /* compared between ranks, and shown in errors */
-    double prescale;     /* multiplies each rank's input; floats only */
-    double postscale;    /* multiplies the result; floats only */
-    const size_t *shape; /* compared between ranks; its product must be the count */
-    size_t dimensions;   /* length of shape */
-    void *stream;        /* device buffers: the cudaStream_t whose work the call comes after */
-    hvd_algorithm algorithm;
+    size_t size;             /* sizeof(hvd_options), so that the struct can grow */
+    const char *codec;       /* permits lossy float sums and averages; default: HVD_CODEC */
+    const char *name;        /* compared between ranks, and shown in errors */
+    double prescale;         /* multiplies each rank's input; floats only */
+    double postscale;        /* multiplies the result; floats only */
+    const size_t *shape;     /* compared between ranks; its product must be the count */
+    size_t dimensions;       /* length of shape */
+    hvd_algorithm algorithm; /* default: HVD_ALGORITHM */
+    void *stream;            /* device buffers: the cudaStream_t whose work the call comes after */
 } hvd_options;
 
 /* ---- Life cycle ---------------------------------------------------------------------------- */
@@ -156,25 +156,53 @@ HVD_API hvd_status hvd_stats(hvd_statistics *statistics);
 
 #else
 
-/* C++ wants designators in order, if at all, so each ".field = value" becomes an assignment. */
+/* C++ wants designators in order, if at all, so each ".field = value" makes a setter instead. That
+ * happens in the caller's expression, where its temporaries last until the call returns. */
 template <class T> inline T hvd_sized_()
 {
     T made = T();
     made.size = sizeof(T);
     return made;
 }
-inline const hvd_options *hvd_address_(const hvd_options &options)
+template <class T, T hvd_options::*field> struct hvd_setter_ {
+    T value;
+    hvd_setter_ &operator=(T given)
+    {
+        value = given;
+        return *this;
+    }
+    void apply(hvd_options &options) const
+    {
+        options.*field = value;
+    }
+};
+#define HVD_FIELD_(field) hvd_setter_<decltype(hvd_options::field), &hvd_options::field> field
+struct hvd_fields_ {
+    HVD_FIELD_(codec);
+    HVD_FIELD_(name);
+    HVD_FIELD_(prescale);
+    HVD_FIELD_(postscale);
+    HVD_FIELD_(shape);
+    HVD_FIELD_(dimensions);
+    HVD_FIELD_(algorithm);
+    HVD_FIELD_(stream);
+    static void apply(hvd_options & /* no field was named */)
+    {
+    }
+};
+template <class... Setters>
+inline const hvd_options *hvd_set_(hvd_options &&options, const Setters &...setters)
 {
+    const int each[] = {(setters.apply(options), 0)...};
+    (void)each;
     return &options;
 }
-#define HVD_SET_(a, b, c, d, e, f, g, h, i, j, k, l, ...)                                    \
-    (void)(hvd_o a), (void)(hvd_o b), (void)(hvd_o c), (void)(hvd_o d), (void)(hvd_o e),     \
-        (void)(hvd_o f), (void)(hvd_o g), (void)(hvd_o h), (void)(hvd_o i), (void)(hvd_o j), \
-        (void)(hvd_o k), (void)(hvd_o l)
-#define HVD_OPTIONS(...)                                             \
-    hvd_address_([&](hvd_options hvd_o) {                            \
-        return HVD_SET_(__VA_ARGS__, , , , , , , , , , , , ), hvd_o; \
-    }(hvd_sized_<hvd_options>()))
+#define HVD_SETTERS_(a, b, c, d, e, f, g, h, i, j, k, l, ...)                                \
+    hvd_fields_() a, hvd_fields_() b, hvd_fields_() c, hvd_fields_() d, hvd_fields_() e,     \
+        hvd_fields_() f, hvd_fields_() g, hvd_fields_() h, hvd_fields_() i, hvd_fields_() j, \
+        hvd_fields_() k, hvd_fields_() l
+#define HVD_OPTIONS(...) \
+    hvd_set_(hvd_sized_<hvd_options>(), HVD_SETTERS_(__VA_ARGS__, , , , , , , , , , , , ))
 #define HVD_STATISTICS_INIT hvd_sized_<hvd_statistics>()
 
 #endif

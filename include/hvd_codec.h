@@ -14,7 +14,8 @@ extern "C" {
 /* The limit that a codec states for an allreduce of `count` values. With E the larger of the
  * inputs' summed energies and the exact sum's energy, and hvd_stats' `encodings`,
  *     |result - exact sum|^2  <=  limit * encodings * E
- * apart from the output type's own rounding. It is 0 for "none". */
+ * apart from the output type's own rounding. It is 0 for "none". For the q codecs it is
+ * statistical: data made of a few equal values a block can reach 2.5 times as much. */
 HVD_API hvd_status hvd_codec_limit(const char *codec, size_t count, double *limit);
 
 /* A run of values and the codec for them. Zero means default in `simd`, `stream` and `seed`. */

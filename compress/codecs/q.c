@@ -336,7 +336,8 @@ static size_t group_bytes(const codec_parameters *parameters, size_t blocks)
     return header_bytes(blocks) + (size_t)budget_units(parameters->value, blocks) * UNIT;
 }
 
-/* Blocks of equal energy are the worst case: they mix the two widths around the mean width. */
+/* For blocks that rotate into Gaussians. Equal energies are the worst case: they mix the two widths
+ * around the mean width. */
 static double limit(const codec_parameters *parameters, size_t blocks)
 {
     static const double unbiased_error[] = {1,       0.571,   0.133,   0.0360, 0.0101,

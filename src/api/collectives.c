@@ -74,7 +74,7 @@ static hvd_status open_device(context *c, const request *r)
                           .comm = c->comm,
                           .node = c->node,
                           .settings = &c->settings,
-                          .sizes = planner_sizes(&c->settings, false),
+                          .sizes = planner_sizes(&c->settings, &c->engine.crew, false),
                           .crew = &c->engine.crew,
                           .shared = &c->shared.segment,
                           .failure = &c->failure,

@@ -15,8 +15,11 @@ static hvd_status share_memory(context *c, crew *team, bool *shared)
         TRY(shared_link_open(&c->shared, c->comm, c->node, *team, c->settings.shared_memory,
                              shared));
         if (*shared)
-            break;
+            return HVD_OK;
     }
+    if (nodes->rank == 0 && c->settings.shared_memory == SIZE_MAX)
+        warning("/dev/shm is short on some node, so every rank acts as a node of its own, which "
+                "is slower; make it larger, or set HVD_SHARED_MEMORY=off to hide this");
     return HVD_OK;
 }
 
@@ -40,7 +43,7 @@ static hvd_status make_host_space(context *c, const crew *team)
 {
     c->host = host_space(c->settings.simd);
     c->host.node_memory = c->shared.segment.memory;
-    space_set_sizes(&c->host, planner_sizes(&c->settings, true));
+    space_set_sizes(&c->host, planner_sizes(&c->settings, team, true));
     size_t bytes = space_lay_out(&c->host, team, false, NULL, NULL).memory;
     if (bytes > 0 && !(c->host_scratch = aligned_alloc(64, bytes)))
         return FAIL(HVD_ERR_MEMORY, "out of memory for %zu bytes of scratch", bytes);

@@ -10,6 +10,7 @@ enum { MOST_GPUS = 64 };
 
 static context *current;
 static bool started_mpi;
+static bool lost_ranks; /* a context ended in a final error */
 
 /* NULL, with the error set, outside hvd_init .. hvd_shutdown. */
 static context *context_default(void)
@@ -56,6 +57,8 @@ hvd_status hvd_init(void)
 {
     bool mpi_running = false;
     TRY(check_can_init(&mpi_running));
+    if (lost_ranks)
+        return FAIL(HVD_ERR_STATE, "an earlier call failed for good, so some ranks may never come");
     if (!mpi_running) {
         int provided = 0;
         TRY_MPI(PMPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided));
@@ -88,6 +91,7 @@ hvd_status hvd_shutdown(void)
     if (status != HVD_OK || c->failure != HVD_OK) {
         /* The context stays allocated: MPI or a GPU may still be using its buffers. */
         started_mpi = false;
+        lost_ranks = true;
         return status;
     }
     TRY(context_close(c));

@@ -10,6 +10,7 @@ enum {
     EAGER_MESSAGE = 62 << 10,
     FAST_LINK_MESSAGE = 256 << 10,
     HOST_PIECE = 512 << 10,
+    HOST_MESSAGES = 24 << 20, /* all of a rank's message buffers together */
     /* A launch needs many groups to fill a GPU. */
     DEVICE_MESSAGE = 1 << 20,
     DEVICE_PIECE = 32 * GROUP_BLOCKS * BLOCK * sizeof(float),
@@ -28,12 +29,25 @@ int planner_depth(const settings *s)
     return s->depth ? s->depth : DEPTH;
 }
 
-space_sizes planner_sizes(const settings *s, bool on_host)
+/* The most tracks that any rank drives. */
+static size_t most_driven(const crew *team)
 {
-    size_t host_message = s->link.bytes_per_second >= FAST_LINK ? FAST_LINK_MESSAGE : EAGER_MESSAGE;
-    size_t usual = on_host ? host_message : DEVICE_MESSAGE;
-    return (space_sizes){on_host ? HOST_PIECE : DEVICE_PIECE,
-                         s->fragment_bytes ? s->fragment_bytes : usual};
+    const layout *l = team->layout;
+    int emptiest = l->fullest;
+    for (int node = 0; node < l->nodes; node++)
+        if (l->first[node + 1] - l->first[node] < emptiest)
+            emptiest = l->first[node + 1] - l->first[node];
+    return (size_t)((team->slices + emptiest - 1) / emptiest) * (size_t)team->depth;
+}
+
+space_sizes planner_sizes(const settings *s, const crew *team, bool on_host)
+{
+    if (!on_host)
+        return (space_sizes){DEVICE_PIECE, s->fragment_bytes ? s->fragment_bytes : DEVICE_MESSAGE};
+    size_t usual = s->link.bytes_per_second >= FAST_LINK ? FAST_LINK_MESSAGE : EAGER_MESSAGE;
+    size_t wanted = s->fragment_bytes ? s->fragment_bytes : usual;
+    size_t most = HOST_MESSAGES / MAILBOX_BUFFERS / most_driven(team);
+    return (space_sizes){HOST_PIECE, wanted < most ? wanted : most};
 }
 
 static const char *why_bypassed(const context *c, const request *r)

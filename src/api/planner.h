@@ -7,7 +7,7 @@
 #include "src/api/request.h"
 
 int planner_depth(const settings *s);
-space_sizes planner_sizes(const settings *s, bool on_host);
+space_sizes planner_sizes(const settings *s, const crew *team, bool on_host);
 
 /* The codec and the schedule. */
 plan planner_plan(const context *c, const request *r);

@@ -2,6 +2,7 @@
 
 #include "src/device/device.h"
 
+#include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 
@@ -11,10 +12,12 @@
 #define DOZE 0.01
 #define ANSWER_TIME 2.0
 
-/* One stretch without progress. */
+/* One stretch without progress. Its times are in seconds since it began. */
 typedef struct stall {
-    double since;
-    double asked_for; /* the latest deadline ahead of which the other ranks were asked */
+    double began;
+    bool listened;
+    double others_asked;                         /* when another rank last did, or 0 */
+    double asked_for_warning, asked_for_timeout; /* when this one did */
     bool warned;
 } stall;
 
@@ -28,31 +31,51 @@ static void describe(const context *c, const request *r, double waited, char tex
              (unsigned long long)c->call_number, missing);
 }
 
-/* Asks who is there shortly before a deadline, and says whether the deadline has come. */
-static bool is_due(context *c, stall *s, double deadline, double waited)
+static double notice_for(double deadline)
 {
-    double notice = deadline < 2 * ANSWER_TIME ? deadline / 2 : ANSWER_TIME;
-    if (deadline == 0 || waited < deadline - notice)
-        return false;
-    if (s->asked_for >= deadline)
-        return waited >= deadline;
-    s->asked_for = deadline;
-    note(&c->failure, watch_ask(&c->watch));
+    return deadline < 2 * ANSWER_TIME ? deadline / 2 : ANSWER_TIME;
+}
+
+static int bit_length(int n)
+{
+    return n ? 32 - __builtin_clz((unsigned)n) : 0;
+}
+
+/* Asks who is there shortly before a deadline, and says whether it has come and the answers are in.
+ * Low ranks ask first and the others hold back, lest every rank connect to every other. */
+static bool is_due(context *c, const stall *s, double deadline, double *asked, double waited)
+{
+    double notice = notice_for(deadline);
+    if (*asked)
+        return waited >= deadline && waited >= *asked + notice / 2;
+    double turn = notice / 2 * bit_length(c->watch.rank) / (bit_length(c->watch.size) + 1);
+    bool holds_back = s->others_asked && waited < s->others_asked + 2 * notice;
+    if (deadline > 0 && waited >= deadline - notice + turn && !holds_back) {
+        *asked = waited;
+        note(&c->failure, watch_ask(&c->watch));
+    }
     return false;
 }
 
 static void mind_stall(context *c, const request *r, stall *s, double waited)
 {
-    char text[ERROR_TEXT];
-    if (!note(&c->failure, watch_listen(&c->watch, c->call_number)))
+    int asker = INT_MAX;
+    if (!note(&c->failure, watch_listen(&c->watch, c->call_number, &asker)))
         return;
-    if (!s->warned && is_due(c, s, c->settings.stall_warning, waited)) {
+    /* What the first look finds may be left from an earlier stall. */
+    if (asker != INT_MAX && s->listened) {
+        s->others_asked = waited;
+        s->warned |= !s->asked_for_warning || asker < c->watch.rank; /* the asker will */
+    }
+    s->listened = true;
+
+    char text[ERROR_TEXT];
+    if (!s->warned && is_due(c, s, c->settings.stall_warning, &s->asked_for_warning, waited)) {
         s->warned = true;
         describe(c, r, waited, text);
-        if (!c->watch.asked_by_lower)
-            warning("%s", text);
+        warning("%s", text);
     }
-    if (is_due(c, s, c->settings.timeout, waited)) {
+    if (is_due(c, s, c->settings.timeout, &s->asked_for_timeout, waited)) {
         describe(c, r, waited, text);
         note(&c->failure, FAIL(HVD_ERR_TIMEOUT, "timed out: %s", text));
     }
@@ -60,10 +83,8 @@ static void mind_stall(context *c, const request *r, stall *s, double waited)
 
 static void pause_a_moment(context *c, const request *r, stall *s)
 {
-    double waited = seconds_now() - s->since;
-    if (waited < DOZE)
-        c->watch.asked_by_lower = false;
-    else
+    double waited = seconds_now() - s->began;
+    if (waited >= DOZE)
         mind_stall(c, r, s, waited);
 
     /* A yield does not reach ranks in other scheduling groups, so a crowded rank sleeps early. */
@@ -79,14 +100,14 @@ hvd_status wait_for(context *c, const request *r, progress (*advance)(context *)
 {
     stall s = {0};
     while (c->failure == HVD_OK) {
-        double before = s.since ? seconds_now() : 0;
+        double before = s.began ? seconds_now() : 0;
         progress made = advance(c);
         if (made == BLOCKED && c->failure == HVD_OK) {
-            if (!s.since)
-                s.since = seconds_now();
+            if (!s.began)
+                s.began = seconds_now();
             pause_a_moment(c, r, &s);
-        } else if (s.since) {
-            c->statistics.wait_seconds += before - s.since;
+        } else if (s.began) {
+            c->statistics.wait_seconds += before - s.began;
             s = (stall){0};
         }
         if (made == DONE && c->failure == HVD_OK)

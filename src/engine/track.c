@@ -139,13 +139,13 @@ static progress share(track *t)
 
 static progress (*const phases[])(track *) = {gather, merge, send, share};
 
-/* MPI owns a receive buffer from the moment that it is posted, and in place kernels are still
- * reading the output then. So a CUDA-aware MPI gets the track's own buffers in that case. */
+/* A CUDA-aware MPI gets only the track's own buffers: the caller's may be of a kind that it cannot
+ * share, such as pool memory, and in place kernels still read them when receives are posted. */
 static char *staging_for(const pass *p, const scratch *room)
 {
     if (p->staged)
         return room->staging;
-    return p->space->lanes == LANES_CUDA && p->what.input == p->what.output ? room->messages : NULL;
+    return p->space->lanes == LANES_CUDA ? room->messages : NULL;
 }
 
 void track_start(track *t, const pass *p, size_t fragment, uint64_t ticket, uint64_t stride)

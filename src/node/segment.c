@@ -10,9 +10,18 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 enum { NAME = 48 };
+
+/* MPI and the program also use /dev/shm, and may die of SIGBUS if it fills. */
+static bool leaves_room(int file, size_t bytes)
+{
+    struct statvfs disk;
+    return fstatvfs(file, &disk) != 0 || disk.f_blocks == 0 ||
+           bytes <= disk.f_bavail * disk.f_frsize / 2;
+}
 
 static int create(char name[NAME], size_t bytes)
 {
@@ -23,7 +32,7 @@ static int create(char name[NAME], size_t bytes)
     uint64_t unique = hash_word((uintptr_t)name, (uint64_t)(seconds_now() * 1e9));
     snprintf(name, NAME, "/halved-%d-%016" PRIx64, (int)getpid(), unique);
     int file = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
-    if (file >= 0 && ftruncate(file, (off_t)bytes) == 0)
+    if (file >= 0 && leaves_room(file, bytes) && ftruncate(file, (off_t)bytes) == 0)
         return file;
     if (file >= 0) {
         close(file);

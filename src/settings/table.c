@@ -205,9 +205,9 @@ const setting setting_table[] = {
      "`auto`, `rank`, or a number for each rank, such as `0,0,1`",
      "The node of each rank; `rank` gives each its own. It can only split real nodes."},
     {"HVD_FRAGMENT", parse_fragment, SHARED, "auto", "`auto`, or a size from `1K` to `512K`",
-     "The largest message between nodes. It never changes a result."},
+     "The size that messages between nodes aim at; a coded one is at least a group."},
     {"HVD_DEPTH", parse_depth, SHARED, "auto", "`auto`, or a whole number from `1` to `32`",
-     "How many fragments are in flight at once. It never changes a result."},
+     "How many fragments are in flight at once."},
     {"HVD_SHARED_MEMORY", parse_shared_memory, SHARED, "unlimited",
      "`unlimited`, `off`, or a size, such as `64M`",
      "The most shared memory that a node may use. When it is short the depth is lowered, and at "

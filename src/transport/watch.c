@@ -4,6 +4,7 @@
 #include "src/transport/checked.h"
 #include "src/transport/tags.h"
 
+#include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,8 +57,9 @@ hvd_status watch_ask(watch *w)
     return HVD_OK;
 }
 
-hvd_status watch_listen(watch *w, uint64_t call)
+hvd_status watch_listen(watch *w, uint64_t call, int *asker)
 {
+    *asker = INT_MAX;
     for (int tag = TAG_ASK; tag <= TAG_ANSWER;) {
         int from = -1;
         TRY(take(w, tag, NULL, 0, &from));
@@ -68,7 +70,7 @@ hvd_status watch_listen(watch *w, uint64_t call)
         w->received++;
         w->answered[from] = true;
         if (tag == TAG_ASK) {
-            w->asked_by_lower |= from < w->rank;
+            *asker = from < *asker ? from : *asker;
             TRY(send_empty(w, from, TAG_ANSWER));
         }
     }

@@ -19,10 +19,9 @@ typedef struct failure_notice {
 typedef struct watch {
     MPI_Comm comm;
     int rank, size;
-    bool *answered;      /* by rank, since the latest question */
-    int *sent;           /* questions and answers, by rank */
-    int received;        /* likewise, from all */
-    bool asked_by_lower; /* a lower rank has a question out, and so will do the warning */
+    bool *answered; /* by rank, since the latest question */
+    int *sent;      /* questions and answers, by rank */
+    int received;   /* likewise, from all */
     failure_notice ours, theirs;
 } watch;
 
@@ -33,8 +32,9 @@ hvd_status watch_drain(watch *w);
 void watch_close(watch *w);
 
 hvd_status watch_ask(watch *w);
-/* Answers questions and takes in answers. Fails if another rank has failed in or before `call`. */
-hvd_status watch_listen(watch *w, uint64_t call);
+/* Answers questions and takes in answers. *asker is the lowest rank that asked, or INT_MAX. Fails
+ * if another rank has failed in or before `call`. */
+hvd_status watch_listen(watch *w, uint64_t call, int *asker);
 /* "ranks 2, 5", from the answers so far. */
 void watch_missing(const watch *w, char *text, size_t size);
 /* Passes on this thread's error, unless it came from another rank. `w` must then never be freed. */

@@ -2,9 +2,16 @@
 #include "tests/device/gpu.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
 static const trial trials[] = {
     {.count = 3}, {.count = 20000}, {.count = 20000, .options.codec = "q4"}};
+
+static void check_node_link(outcome o)
+{
+    if (getenv("EXPECT_NODE_LINK"))
+        CHECK_TEXT(o.stats.node_link, getenv("EXPECT_NODE_LINK"));
+}
 
 static cudaStream_t new_stream(unsigned flags)
 {
@@ -40,11 +47,11 @@ static hvd_status call_behind_producer(const trial *t, void *input, void *output
 
 CASE(streams, slow_producer)
 {
-    start("HVD_SELECTIVE=0");
+    start("HVD_THRESHOLD=1K"); /* which, unlike HVD_SELECTIVE=0, leaves one node its link */
     cudaStream_t stream = new_stream(cudaStreamNonBlocking);
     for (size_t i = 0; i < LENGTH(trials); i++) {
         trial t = trials[i];
-        trial_run(t); /* or setting up would outlast the producer */
+        check_node_link(trial_run(t)); /* first, or setting up would outlast the producer */
         t.call = call_behind_producer;
         t.seed++;
         trial_run(t);
@@ -81,7 +88,7 @@ static hvd_status call_beside_busy_stream(const trial *t, void *input, void *out
 
 CASE(streams, unrelated_work)
 {
-    start("HVD_SELECTIVE=0");
+    start("HVD_THRESHOLD=1K"); /* which, unlike HVD_SELECTIVE=0, leaves one node its link */
     cudaStream_t stream = new_stream(cudaStreamNonBlocking);
     for (size_t i = 0; i < LENGTH(trials); i++) {
         trial t = trials[i];

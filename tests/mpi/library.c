@@ -4,6 +4,7 @@
 #include "tests/mpi/suite.h"
 #include "tests/mpi/world.h"
 
+#include <hvd_mpi.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,7 +65,10 @@ hvd_status try_start(const char *settings)
 {
     stop();
     apply(settings);
-    hvd_status status = hvd_init();
+    /* Only hvd_init_comm starts again after a final error. */
+    int running = 0;
+    MPI_Initialized(&running);
+    hvd_status status = running ? hvd_init_comm(MPI_COMM_WORLD) : hvd_init();
     if (status == HVD_OK)
         memory_attach();
     return status;

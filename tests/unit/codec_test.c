@@ -143,6 +143,27 @@ static void the_stated_limit_holds_at_any_size_and_magnitude(void **state)
     }
 }
 
+/* A few equal values rotate into a few distinct ones, which is as far from Gaussian as it gets. */
+static void sparse_regular_blocks_stay_near_the_limit(void **state)
+{
+    (void)state;
+    static float values[MOST], decoded[MOST];
+    static _Alignas(GROUP_ALIGN) uint8_t encoded[3 * MOST];
+    for (int trial = 0; trial < 16 * CODECS; trial++) {
+        hvd_coding coding = {sizeof coding, codecs[trial % CODECS], MOST, HVD_FLOAT32, .seed = 1};
+        int filled = 1 + trial / CODECS;
+        for (int i = 0; i < MOST; i++)
+            values[i] = (float)(i % BLOCK < filled);
+        assert_int_equal(hvd_encode(&coding, values, encoded), HVD_OK);
+        assert_int_equal(hvd_decode(&coding, encoded, decoded), HVD_OK);
+        double error = 0, limit = 0;
+        for (int i = 0; i < MOST; i++)
+            error += pow(decoded[i] - values[i], 2) * BLOCK / filled / MOST;
+        assert_int_equal(hvd_codec_limit(coding.codec, MOST, &limit), HVD_OK);
+        assert_true(error <= 2.5 * limit);
+    }
+}
+
 static void bad_arguments_are_refused(void **state)
 {
     (void)state;
@@ -168,6 +189,7 @@ int main(void)
         cmocka_unit_test(bad_names_are_refused_with_the_good_ones),
         cmocka_unit_test(lane_sets_give_the_same_bytes),
         cmocka_unit_test(the_stated_limit_holds_at_any_size_and_magnitude),
+        cmocka_unit_test(sparse_regular_blocks_stay_near_the_limit),
         cmocka_unit_test(bad_arguments_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -74,7 +74,8 @@ static hvd_status take_memory(cuda_space *s, const device_setup *setup, bool hel
     const segment *shared = setup->shared;
     if (!shared->memory)
         return HVD_OK;
-    TRY(CUDA(cudaHostRegister, shared->memory, shared->bytes, cudaHostRegisterMapped));
+    if (CUDA(cudaHostRegister, shared->memory, shared->bytes, cudaHostRegisterMapped) != HVD_OK)
+        return FAIL(HVD_ERR_DEVICE, "%s (HVD_SHARED_MEMORY=off does without it)", hvd_last_error());
     s->registered = shared->memory;
     return CUDA(cudaHostGetDevicePointer, (void **)&s->space.node_memory, shared->memory, 0);
 }
@@ -85,7 +86,7 @@ hvd_status cuda_space_open(cuda_space *s, const device_setup *setup, bool helper
                       .failure = setup->failure};
     space_set_sizes(&s->space, setup->sizes);
     for (int t = 0; t < crew_tracks(setup->crew); t++)
-        TRY(CUDA(cudaStreamCreateWithFlags, &s->streams[t], cudaStreamNonBlocking));
+        TRY(cuda_urgent_stream(&s->streams[t]));
     TRY(take_memory(s, setup, helpers_widen));
     return load_kernels(engage(&s->space, 0));
 }

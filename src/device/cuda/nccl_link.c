@@ -4,10 +4,11 @@
 #include "src/device/cuda/nccl_library.h"
 #include "src/transport/checked.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 
-#define CLOSING_SECONDS 10.0
+enum { CLOSING_SECONDS = 10 };
 
 typedef enum task_kind { REDUCE, ALLREDUCE, BROADCAST } task_kind;
 
@@ -30,6 +31,8 @@ typedef struct nccl_link {
     ncclComm_t comm;
     cudaStream_t stream;
 
+    MPI_Comm node;
+    MPI_Request meeting; /* ahead of the next group */
     uint64_t next_ticket;
     int launching;                     /* the row whose group NCCL is still queueing, or NOBODY */
     cudaEvent_t finished[MOST_TRACKS]; /* by row */
@@ -97,6 +100,16 @@ static bool row_is_filed(nccl_link *n, int row)
     return true;
 }
 
+/* A group is launched only once all ranks have it ready. NCCL's kernel would otherwise sit on the
+ * GPU, waiting, and could hold up a stream that shares its hardware queue: a deadlock. */
+static bool all_ranks_ready(nccl_link *n)
+{
+    int met = 0;
+    if (n->meeting == MPI_REQUEST_NULL)
+        note(n->failure, mpi_checked(PMPI_Ibarrier(n->node, &n->meeting)));
+    return note(n->failure, mpi_checked(PMPI_Test(&n->meeting, &met, MPI_STATUS_IGNORE))) && met;
+}
+
 static hvd_status issue(nccl_link *n, int row)
 {
     TRY(nccl_checked(n, n->nccl->GroupStart()));
@@ -133,7 +146,8 @@ static progress serve(nccl_link *n, const piece *p)
         n->launching = NOBODY;
         return MOVED;
     }
-    if (t->state == FILED && p->ticket == n->next_ticket && row_is_filed(n, row)) {
+    if (t->state == FILED && p->ticket == n->next_ticket && row_is_filed(n, row) &&
+        all_ranks_ready(n)) {
         note(n->failure, issue(n, row));
         return MOVED;
     }
@@ -189,8 +203,10 @@ static hvd_status prepare(nccl_link *n, const device_setup *setup, ncclUniqueId 
                      .nccl = nccl_load(),
                      .crew = *setup->crew,
                      .failure = setup->failure,
+                     .node = setup->node,
+                     .meeting = MPI_REQUEST_NULL,
                      .launching = NOBODY};
-    TRY(CUDA(cudaStreamCreateWithFlags, &n->stream, cudaStreamNonBlocking));
+    TRY(cuda_urgent_stream(&n->stream));
     for (int row = 0; row < n->crew.depth; row++)
         TRY(CUDA(cudaEventCreateWithFlags, &n->finished[row], cudaEventDisableTiming));
     return n->crew.layout->local_rank == 0 ? nccl_checked(n, n->nccl->GetUniqueId(id)) : HVD_OK;
@@ -218,11 +234,23 @@ hvd_status nccl_link_open(const device_setup *setup, node_link **out)
     return status;
 }
 
+static void *abort_comm(void *comm)
+{
+    nccl_load()->CommAbort(comm);
+    return NULL;
+}
+
+/* Aborting frees GPU memory, and so waits for every kernel there, even one that is stuck. */
 void nccl_link_abort(node_link *link)
 {
     nccl_link *n = (nccl_link *)link;
-    if (n->comm)
-        n->nccl->CommAbort(n->comm);
+    pthread_t aborting;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += CLOSING_SECONDS;
+    if (n->comm && pthread_create(&aborting, NULL, abort_comm, n->comm) == 0 &&
+        pthread_timedjoin_np(aborting, NULL, &deadline) != 0)
+        pthread_detach(aborting);
     n->comm = NULL;
 }
 

@@ -29,6 +29,24 @@ CASE(stall, a_late_rank_is_named_and_then_the_call_works)
     check_usable();
 }
 
+/* The first stall's question is still unread on the last rank when its own stall begins. */
+CASE(stall, a_rank_that_was_late_warns_in_its_turn)
+{
+    start("HVD_STALL_WARNING=0.3 HVD_TIMEOUT=0");
+    for (int turn = 0; turn < 2; turn++) {
+        bool late = world_is_last() == (turn == 0);
+        world_barrier();
+        capture errors;
+        capture_begin(&errors, stderr);
+        if (late)
+            pause_for(1);
+        hvd_status status = hvd_barrier(NULL);
+        capture_end(&errors);
+        CHECK_OK(status);
+        check_one_warning(errors.text, "is waiting for rank");
+    }
+}
+
 static void check_timeout_is_final(const char *words)
 {
     const char *text = strstr(hvd_last_error(), words);
@@ -38,6 +56,7 @@ static void check_timeout_is_final(const char *words)
     CHECK_STATUS(hvd_allreduce(NULL, NULL, 0, HVD_INT8, HVD_SUM, NULL), HVD_ERR_STATE);
     /* It would never return if it waited, for the absent ranks do not shut down. */
     CHECK_OK(hvd_shutdown());
+    CHECK_STATUS(hvd_init(), HVD_ERR_STATE);
     int finalized;
     MPI_Finalized(&finalized);
     CHECK(!finalized);

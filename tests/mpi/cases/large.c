@@ -113,3 +113,10 @@ CASE(large, more_elements_than_an_int_counts)
     check_byte_sum(buffer, count);
     memory_free(buffer);
 }
+
+/* A rank alone on its node drives every track. */
+CASE(scratch, stays_under_the_cap_on_uneven_nodes)
+{
+    start("HVD_FRAGMENT=512K HVD_DEPTH=32");
+    CHECK(library_stats().scratch_bytes < scratch_cap);
+}

@@ -66,6 +66,11 @@ CASE(dev_shm, roomy_is_left_clean)
     check_with_own_dev_shm("size=256m", "shared memory");
 }
 
+CASE(dev_shm, tight_keeps_the_hierarchy)
+{
+    check_with_own_dev_shm("size=16m", "shared memory");
+}
+
 CASE(dev_shm, tiny_makes_all_fall_back)
 {
     check_with_own_dev_shm("size=4k", "none");

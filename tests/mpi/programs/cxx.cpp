@@ -22,8 +22,28 @@ static bool only_size_is_set(const hvd_options *o)
     return o->size == sizeof *o && !o->codec && !o->name && !o->shape && o->prescale == 0;
 }
 
+static int temporaries;
+
+struct temporary {
+    const char *text = "fc1";
+    temporary()
+    {
+        temporaries++;
+    }
+    ~temporary()
+    {
+        temporaries--;
+    }
+};
+
+static bool its_name_is_alive(const hvd_options *o)
+{
+    return o->name && temporaries == 1;
+}
+
 int main()
 {
+    check(its_name_is_alive(HVD_OPTIONS(.name = temporary().text)), "a temporary in the options");
     check(only_size_is_set(HVD_OPTIONS()), "empty options");
     check(hvd_init() == HVD_OK, "init");
 
