@@ -105,9 +105,10 @@ static hvd_status allreduce(context *c, const request *r)
     bool rides = r->count == 0 || planner_rides(r, &made.plan);
     uint64_t before = c->exchange.sent_bytes + c->engine.totals.wire_bytes;
     TRY(agree(c, r, rides ? &made.what : NULL));
+    uint64_t agreed = c->exchange.sent_bytes; /* what opening a GPU sends is not the call's */
     if (!rides)
         TRY(r->device == HOST_MEMORY ? run(c, r, &made) : run_on_device(c, r, &made));
-    c->statistics.wire_bytes += c->exchange.sent_bytes + c->engine.totals.wire_bytes - before;
+    c->statistics.wire_bytes += agreed + c->engine.totals.wire_bytes - before;
     c->statistics.codec_seconds = c->engine.totals.work_seconds;
     record(c, r, &made, rides);
     return HVD_OK;
