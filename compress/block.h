@@ -57,14 +57,6 @@ INLINE unsigned float_size(hvd_type type)
     return type == HVD_FLOAT64 ? 8 : 2;
 }
 
-/* The largest finite value of a type that is not float64. */
-INLINE float float_largest(hvd_type type)
-{
-    if (type == HVD_FLOAT32)
-        return FLT_MAX;
-    return type == HVD_FLOAT16 ? 65504.0F : 0x1.fep127F;
-}
-
 /* Not for float64. */
 INLINE block block_load(const void *from, hvd_type type)
 {
@@ -120,10 +112,6 @@ INLINE void block_store_canonical(void *to, hvd_type type, block x)
     block_store(to, type, block_exceeds(x, FLT_MAX) ? block_tame(x, x, FLT_MAX) : x);
 }
 
-/* The lanes have no float64, so these three go lane by lane and leave vectorising to the compiler.
- */
-#define EACH_LANE(i) for (unsigned i = 0; (i) < PART_LANES; (i)++)
-
 INLINE block block_load_doubles(const void *from, double factor)
 {
     block x;
@@ -143,15 +131,8 @@ INLINE block block_load_doubles(const void *from, double factor)
 INLINE block block_load_high_words(const void *from)
 {
     block x;
-    EACH_ROW (r) {
-        EACH_PART (p) {
-            const any_u64 *values = (const any_u64 *)from + (LANES * r + first_lane(p));
-            uint32_t lanes[PART_LANES];
-            EACH_LANE (i)
-                lanes[i] = (uint32_t)(values[i] >> 32);
-            x.row[r].part[p] = part_w_as_floats(part_w_load(lanes));
-        }
-    }
+    EACH_ROW (r)
+        x.row[r] = w_as_floats(w_load_half_of_64((const any_u64 *)from + LANES * r, 32));
     return x;
 }
 

@@ -1,14 +1,17 @@
 /* The table of codecs, and the strings that name them. */
 #include "compress/codec.h"
 
+#include <locale.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_CODECS = 64 };
 
-extern const codec codec_bf16, codec_fp16, codec_q;
+extern const codec codec_bf16, codec_fp16, codec_q, codec_lossless, codec_abs;
 
-static const codec *table[MOST_CODECS + 1] = {&codec_bf16, &codec_fp16, &codec_q};
+static const codec *table[MOST_CODECS + 1] = {&codec_bf16, &codec_fp16, &codec_q, &codec_lossless,
+                                              &codec_abs};
 
 const codec *codec_at(size_t index)
 {
@@ -28,19 +31,13 @@ bool codec_register(const codec *added)
 
 bool codec_read_decimal(const char *text, double *out)
 {
-    double digits = 0;
-    double divisor = 1;
-    const char *point = strchr(text, '.');
-    for (const char *c = text; *c; c++) {
-        if (c == point)
-            continue;
-        if (*c < '0' || *c > '9')
-            return false;
-        digits = digits * 10 + (*c - '0');
-        divisor *= point && c > point ? 10 : 1;
-    }
-    *out = digits / divisor;
-    return strlen(text) > (point != NULL);
+    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", NULL);
+    if (!plain)
+        return false;
+    char *end = NULL;
+    *out = strtod_l(text, &end, plain);
+    freelocale(plain);
+    return end != text && *end == '\0' && !text[strspn(text, "0123456789.e+-")];
 }
 
 /* Lower case, and no spaces but between digits, where one would hide a slip. False if too long. */
@@ -64,35 +61,26 @@ static bool tidy(const char *text, char name[CODEC_NAME])
     return true;
 }
 
-/* "q04.50" and "q4.5" are one choice. */
-static void drop_idle_zeros(char *value)
+/* "q04.50" and "q4.5" are one choice, and so get one name. */
+static void name_by_value(const codec *chosen, codec_choice *choice)
 {
-    size_t end = strlen(value);
-    if (strchr(value, '.')) {
-        while (value[end - 1] == '0')
-            end--;
-        end -= value[end - 1] == '.';
-    }
-    size_t start = 0;
-    while (start + 1 < end && value[start] == '0' && value[start + 1] != '.')
-        start++;
-    memmove(value, value + start, end - start);
-    value[end - start] = '\0';
+    snprintf(choice->name, CODEC_NAME, "%s%.15g", chosen->name, choice->parameters.value);
+    char *comma = strchr(choice->name, ',');
+    if (comma)
+        *comma = '.';
 }
 
 static bool takes(const codec *candidate, codec_choice *choice)
 {
-    size_t length = strlen(candidate->name);
+    size_t length = strcspn(candidate->name, ":");
     if (strncmp(choice->name, candidate->name, length) != 0)
         return false;
-    char *rest = choice->name + length;
+    const char *rest = choice->name + length;
     if (!candidate->parse)
         return *rest == '\0';
-    if (*rest == ':')
-        memmove(rest, rest + 1, strlen(rest));
-    if (!candidate->parse(rest, &choice->parameters))
+    if (!candidate->parse(rest + (*rest == ':'), &choice->parameters))
         return false;
-    drop_idle_zeros(rest);
+    name_by_value(candidate, choice);
     return true;
 }
 

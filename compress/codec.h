@@ -15,8 +15,10 @@ typedef struct codec_round {
     hvd_op op;
 } codec_round;
 
+/* A codec is of one of two families. One with `kernels` decodes, adds and encodes at each merge.
+ * One with `packers` leaves the adding exact, and shrinks the messages. */
 typedef struct codec {
-    const char *name;
+    const char *name;  /* with its colon, if a value follows one */
     const char *forms; /* for messages: "q1 .. q8" */
     /* Reads what follows the name; NULL if nothing may. False if it is not valid. */
     bool (*parse)(const char *text, codec_parameters *out);
@@ -28,12 +30,37 @@ typedef struct codec {
     int opening_rounds;
     codec_round opening[CODEC_ROUNDS - 1];
     codec_kernel *kernels[LANE_SETS]; /* NULL where the codec was not built for a lane set */
+
+    packing_kernel *packers[LANE_SETS];
+    /* The most that any element of a result may be off; NULL if the result is exact. */
+    double (*tolerance)(const codec_parameters *parameters);
 } codec;
 
 /* All lane sets give the same bytes, so plain C can stand in for any. */
 static inline codec_kernel *codec_host_kernel(const codec *c, lane_set lanes)
 {
     return c->kernels[c->kernels[lanes] ? lanes : LANES_SCALAR];
+}
+
+static inline packing_kernel *codec_host_packer(const codec *c, lane_set lanes)
+{
+    return c->packers[c->packers[lanes] ? lanes : LANES_SCALAR];
+}
+
+/* These take NULL, for "none". */
+static inline bool codec_recodes(const codec *c)
+{
+    return c && c->kernels[LANES_SCALAR];
+}
+
+static inline bool codec_packs(const codec *c)
+{
+    return c && c->packers[LANES_SCALAR];
+}
+
+static inline bool codec_loses(const codec *c)
+{
+    return codec_recodes(c) || (c && c->tolerance);
 }
 
 /* A parsed codec string. */
@@ -46,7 +73,7 @@ typedef struct codec_choice {
 /* Takes either case and stray spaces. On failure returns false, and says why in `why`. */
 bool codec_parse(const char *text, codec_choice *out, char *why, size_t why_size);
 
-/* For a codec's parse: all of `text` as a plain decimal such as "2.5", whatever the locale. */
+/* For a codec's parse: all of `text` as a decimal such as "2.5" or "1e-6", whatever the locale. */
 bool codec_read_decimal(const char *text, double *out);
 
 /* Adds a codec, which must outlive its use. False if the name is taken or the table is full. */

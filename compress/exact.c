@@ -102,22 +102,24 @@ SPECIALISED value apply(value a, value b, element kind, hvd_op op)
 }
 
 /* Calls `loop` with the kind as a constant, after the other arguments. */
-#define FOR_KIND(kind, loop, ...)                                  \
-    switch (kind) {                                                \
-    case HVD_FLOAT32: loop(__VA_ARGS__, HVD_FLOAT32); break;       \
-    case HVD_FLOAT64: loop(__VA_ARGS__, HVD_FLOAT64); break;       \
-    case HVD_FLOAT16: loop(__VA_ARGS__, HVD_FLOAT16); break;       \
-    case HVD_BFLOAT16: loop(__VA_ARGS__, HVD_BFLOAT16); break;     \
-    case HVD_INT8: loop(__VA_ARGS__, HVD_INT8); break;             \
-    case HVD_INT16: loop(__VA_ARGS__, HVD_INT16); break;           \
-    case HVD_INT32: loop(__VA_ARGS__, HVD_INT32); break;           \
-    case HVD_INT64: loop(__VA_ARGS__, HVD_INT64); break;           \
-    case HVD_UINT16: loop(__VA_ARGS__, HVD_UINT16); break;         \
-    case HVD_UINT32: loop(__VA_ARGS__, HVD_UINT32); break;         \
-    case HVD_UINT64: loop(__VA_ARGS__, HVD_UINT64); break;         \
-    case ELEMENT_INT128: loop(__VA_ARGS__, ELEMENT_INT128); break; \
-    default: loop(__VA_ARGS__, HVD_UINT8); break;                  \
-    }
+#define FOR_KIND(kind, loop, ...)                                      \
+    do {                                                               \
+        switch (kind) {                                                \
+        case HVD_FLOAT32: loop(__VA_ARGS__, HVD_FLOAT32); break;       \
+        case HVD_FLOAT64: loop(__VA_ARGS__, HVD_FLOAT64); break;       \
+        case HVD_FLOAT16: loop(__VA_ARGS__, HVD_FLOAT16); break;       \
+        case HVD_BFLOAT16: loop(__VA_ARGS__, HVD_BFLOAT16); break;     \
+        case HVD_INT8: loop(__VA_ARGS__, HVD_INT8); break;             \
+        case HVD_INT16: loop(__VA_ARGS__, HVD_INT16); break;           \
+        case HVD_INT32: loop(__VA_ARGS__, HVD_INT32); break;           \
+        case HVD_INT64: loop(__VA_ARGS__, HVD_INT64); break;           \
+        case HVD_UINT16: loop(__VA_ARGS__, HVD_UINT16); break;         \
+        case HVD_UINT32: loop(__VA_ARGS__, HVD_UINT32); break;         \
+        case HVD_UINT64: loop(__VA_ARGS__, HVD_UINT64); break;         \
+        case ELEMENT_INT128: loop(__VA_ARGS__, ELEMENT_INT128); break; \
+        default: loop(__VA_ARGS__, HVD_UINT8); break;                  \
+        }                                                              \
+    } while (0)
 
 /* ---- The passes ---------------------------------------------------------------------------- */
 
@@ -143,38 +145,85 @@ SPECIALISED void combine_kind(void *to, const void *a, const void *b, unsigned c
         combine_loop(to, a, b, count, kind, HVD_MIN);
 }
 
-PASS void combine(void *to, const void *a, const void *b, unsigned count, element wide,
-                  hvd_op op){FOR_KIND(wide, combine_kind, to, a, b, count, op)}
-
-/* Integers are widened and narrowed only for averages. */
-SPECIALISED void widen_loop(void *to, const void *from, unsigned count, double scale, element kind)
+PASS void round_to_grid(void *to, const void *from, unsigned count, double grid)
 {
+    double per_step = 1 / grid;
     EACH_ELEMENT (i, count) {
-        value v = load(from, i, kind);
-        value wide = {v.f * (float)scale, v.d * scale, v.u,
-                      is_signed(kind) ? (int128)(int64_t)v.u : (int128)v.u};
-        store(to, i, element_wide(kind, HVD_AVERAGE), wide);
+        double x = ((const any_double *)from)[i];
+        double steps = x * per_step;
+        double rounded = (steps + DOUBLE_ROUNDER - DOUBLE_ROUNDER) * grid;
+        uint64_t near = 0 - (uint64_t)(steps * steps < 0x1p102);
+        ((any_u64 *)to)[i] = (bits_of_double(rounded) & near) | (bits_of_double(x) & ~near);
     }
 }
 
-PASS void widen(void *to, const void *from, unsigned count, double scale,
-                element kind){FOR_KIND(kind, widen_loop, to, from, count, scale)}
-
-SPECIALISED void narrow_loop(void *to, const void *from, unsigned count, int divisor, double scale,
-                             element kind)
+PASS void combine(void *to, const void *a, const void *b, unsigned count, element wide, hvd_op op)
 {
-    element wide = element_wide(kind, HVD_AVERAGE);
+    FOR_KIND(wide, combine_kind, to, a, b, count, op);
+}
+
+/* Integers are widened and narrowed only for averages. */
+SPECIALISED void widen_loop(void *to, const void *from, unsigned count, double scale, element wide,
+                            element kind)
+{
+    EACH_ELEMENT (i, count) {
+        value v = load(from, i, kind);
+        value scaled = {v.f * (float)scale, (kind == HVD_FLOAT64 ? v.d : v.f) * scale, v.u,
+                        is_signed(kind) ? (int128)(int64_t)v.u : (int128)v.u};
+        store(to, i, wide, scaled);
+    }
+}
+
+SPECIALISED void widen_kind(void *to, const void *from, unsigned count, double scale, element wide,
+                            element kind)
+{
+    if (element_is_float(kind) && wide == HVD_FLOAT64)
+        widen_loop(to, from, count, scale, HVD_FLOAT64, kind);
+    else
+        widen_loop(to, from, count, scale, element_wide(kind, HVD_AVERAGE), kind);
+}
+
+PASS void widen(void *to, const void *from, unsigned count, double scale, element wide,
+                element kind)
+{
+    FOR_KIND(kind, widen_kind, to, from, count, scale, wide);
+}
+
+SPECIALISED float saturated(double x, element kind)
+{
+    float largest = float_largest((hvd_type)kind);
+    if (x - x != 0)
+        return (float)x;
+    return x > largest ? largest : x < -largest ? -largest : (float)x;
+}
+
+SPECIALISED void narrow_loop(void *to, const void *from, unsigned count, const exact_job *job,
+                             element wide, element kind)
+{
+    int divisor = job->divisor;
+    double scale = job->postscale;
     EACH_ELEMENT (i, count) {
         value v = load(from, i, wide);
-        v.f = v.f / (float)divisor * (float)scale;
         v.d = v.d / divisor * scale;
+        v.f = wide == HVD_FLOAT64 ? saturated(v.d, kind) : v.f / (float)divisor * (float)scale;
         v.u = (uint64_t)(wide == ELEMENT_INT128 ? v.w / divisor : (int64_t)v.u / divisor);
         store(to, i, kind, v);
     }
 }
 
-PASS void narrow(void *to, const void *from, unsigned count, int divisor, double scale,
-                 element kind){FOR_KIND(kind, narrow_loop, to, from, count, divisor, scale)}
+SPECIALISED void narrow_kind(void *to, const void *from, unsigned count, const exact_job *job,
+                             element kind)
+{
+    if (element_is_float(kind) && job->wide == HVD_FLOAT64)
+        narrow_loop(to, from, count, job, HVD_FLOAT64, kind);
+    else
+        narrow_loop(to, from, count, job, element_wide(kind, HVD_AVERAGE), kind);
+}
+
+PASS void narrow(void *to, const void *from, unsigned count, const exact_job *job)
+{
+    FOR_KIND(job->output_kind, narrow_kind, to, from, count, job);
+}
 
 /* ---- The job ------------------------------------------------------------------------------- */
 
@@ -190,7 +239,7 @@ INLINE const void *widened(const exact_job *job, operand x, size_t first, unsign
     const char *data = (const char *)x.data + first * element_size(x.kind);
     if (x.kind == job->wide && x.scale == 1)
         return data;
-    widen(room, data, count, x.scale, x.kind);
+    widen(room, data, count, x.scale, job->wide, x.kind);
     return room;
 }
 
@@ -203,22 +252,28 @@ INLINE void run_chunk(const exact_job *job, size_t index)
     unsigned count = (unsigned)(left < chunk_count(job) ? left : chunk_count(job));
     void *output = (char *)job->output + first * element_size(job->output_kind);
     bool narrows = job->output_kind != job->wide || job->divisor != 1 || job->postscale != 1;
-    int terms = job->other_count + (job->last.data != NULL);
+    bool ends_with_others = !narrows && job->grid == 0 && !job->last.data;
 
     const void *sum = widened(job, job->first, first, count, total);
-    for (int t = 0; t < terms; t++) {
-        operand next = job->last;
-        if (t < job->other_count) {
-            next = job->others;
-            next.data = (const char *)next.data + (size_t)t * job->other_stride;
-        }
-        void *to = t + 1 == terms && !narrows ? output : total;
-        combine(to, sum, widened(job, next, first, count, term), count, job->wide, job->op);
+    operand other = job->others;
+    for (int to_come = job->other_count; to_come > 0; to_come--) {
+        void *to = to_come == 1 && ends_with_others ? output : total;
+        combine(to, sum, widened(job, other, first, count, term), count, job->wide, job->op);
+        other.data = (const char *)other.data + job->other_stride;
+        sum = to;
+    }
+    if (job->grid != 0) {
+        round_to_grid(total, sum, count, job->grid);
+        sum = total;
+    }
+    if (job->last.data) {
+        void *to = narrows ? total : output;
+        combine(to, sum, widened(job, job->last, first, count, term), count, job->wide, job->op);
         sum = to;
     }
     if (narrows)
-        narrow(output, sum, count, job->divisor, job->postscale, job->output_kind);
-    else if (terms == 0)
+        narrow(output, sum, count, job);
+    else if (!job->last.data && !(ends_with_others && job->other_count > 0))
         combine(output, sum, sum, count, job->wide, HVD_MAX); /* a copy, with NaNs made canonical */
 }
 

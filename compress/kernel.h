@@ -80,7 +80,8 @@ typedef struct operand {
 } operand;
 
 /* output = first op others[0] op ... op last, each scaled and taken in the `wide` element.
- * HVD_BOOL counts as HVD_UINT8 here. */
+ * That is element_wide, or float64 for any float, and then the output saturates. HVD_BOOL counts as
+ * HVD_UINT8 here. */
 typedef struct exact_job {
     size_t count;
     hvd_op op;
@@ -92,13 +93,15 @@ typedef struct exact_job {
     element output_kind;
     int divisor; /* the output is divided by this, then multiplied by postscale */
     double postscale;
+    double
+        grid; /* if not 0, what comes before `last` is rounded to a multiple of this power of 2 */
 } exact_job;
 
 /* A job that leaves its result wide, with no operands yet. */
 static inline exact_job exact_job_for(size_t count, hvd_op op, element wide, void *output)
 {
     operand none = {NULL, wide, 1};
-    exact_job job = {count, op, wide, none, none, none, 0, 0, output, wide, 1, 1};
+    exact_job job = {count, op, wide, none, none, none, 0, 0, output, wide, 1, 1, 0};
     return job;
 }
 
@@ -131,10 +134,30 @@ typedef struct codec_job {
     double scale;
 } codec_job;
 
+/* ---- Packers ------------------------------------------------------------------------------- */
+
+enum { PACKED_BLOCKS = 2048, FORM_RAW = 0 };
+
+typedef struct packing_job {
+    bool unpacks;
+    hvd_type type;
+    size_t count; /* at most PACKED_BLOCKS blocks */
+    double grid;  /* that the values were rounded to, or 0 */
+    void *values;
+    uint8_t *packed; /* opens with its size in bytes, as a uint32_t */
+} packing_job;
+
+/* A packed message is at most this much larger than its values. */
+EVERYWHERE size_t packed_header_bytes(size_t count)
+{
+    return sizeof(uint32_t) * (1 + (count / BLOCK + 1) / 2);
+}
+
 /* Host kernels run at once and return 0. CUDA kernels are queued on `stream`, and return the
  * launch's cudaError_t. */
 typedef int exact_kernel(const exact_job *job, void *stream);
 typedef int codec_kernel(const codec_job *job, void *stream);
+typedef int packing_kernel(const packing_job *job, void *stream);
 
 extern exact_kernel *const exact_kernels[LANE_SETS];
 

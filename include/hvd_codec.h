@@ -14,14 +14,17 @@ extern "C" {
 /* The limit that a codec states for an allreduce of `count` values. With E the larger of the
  * inputs' summed energies and the exact sum's energy, and hvd_stats' `encodings`,
  *     |result - exact sum|^2  <=  limit * encodings * E
- * apart from the output type's own rounding. It is 0 for "none". For the q codecs it is
- * statistical: data made of a few equal values a block can reach 2.5 times as much. */
+ * apart from the output type's own rounding. It is 0 for "none", "lossless" and "abs:". For the q
+ * codecs it is statistical: data made of a few equal values a block can reach 2.5 times as much. */
 HVD_API hvd_status hvd_codec_limit(const char *codec, size_t count, double *limit);
+
+/* The most that "abs:" lets an element be off, apart from that rounding; 0 for other codecs. */
+HVD_API hvd_status hvd_codec_tolerance(const char *codec, double *tolerance);
 
 /* A run of values and the codec for them. Zero means default in `simd`, `stream` and `seed`. */
 typedef struct hvd_coding {
     size_t size;       /* sizeof(hvd_coding) */
-    const char *codec; /* any but "none" */
+    const char *codec; /* one of fixed size: not "none", "lossless" or "abs:" */
     size_t count;      /* a multiple of HVD_BLOCK */
     hvd_type type;     /* a float type */
     const char *simd;  /* host buffers: "scalar" or "avx2"; default: the best that the CPU has */

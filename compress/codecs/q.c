@@ -3,13 +3,13 @@
  *
  * A block's width is its bits per value. A unit is the 16 bytes that one bit of width takes.
  * A group is a 24-bit header per block, then each block's codes; docs/codecs.md has the format. */
+#include "compress/codes.h"
 #include "compress/stages.h"
 
 /* Squares cannot overflow, and most blocks' squares do not vanish. */
 enum { PEAK_LOW = -30, PEAK_HIGH = 48 };
 
 enum {
-    UNIT = BLOCK / 8,
     MAX_WIDTH = 14,
     NOT_FINITE = 15, /* in place of a width */
     HEADER_BITS = 24,
@@ -119,19 +119,6 @@ INLINE floats level_of(words code, float middle, float from_1, float from_3)
     return f_mul(u, f_fma(f_mul(u, u), f_splat(from_3), f_splat(from_1)));
 }
 
-/* A lane's four codes side by side in one word; `width` is at most 8. */
-INLINE void store_codes(uint8_t *to, const words *code, unsigned width)
-{
-    words low = w_or(code[0], w_left(code[1], width));
-    words high = w_or(code[2], w_left(code[3], width));
-    w_pack(to, w_or(low, w_left(high, 2 * width)), ROWS * width);
-}
-
-INLINE words code_in_row(words packed, unsigned r, unsigned width)
-{
-    return w_mask(w_right(packed, r * width), (1U << width) - 1);
-}
-
 INLINE uint32_t codes_offset(uint32_t place)
 {
     return (place >> PLACE_SHIFT) * UNIT;
@@ -231,28 +218,16 @@ INLINE void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encod
     block y = transform(flip_signs(block_scale(x, e->gain[b]), g, b));
 
     const compander *c = &companders[width];
-    words code[ROWS];
+    codes code;
     floats overlap = f_splat(0);
     EACH_ROW (r) {
         floats held = f_clamp(y.row[r], c->reach);
         floats slope = f_fma(f_mul(held, held), f_splat(c->to_3), f_splat(c->to_1));
-        code[r] = f_round(f_fma(held, slope, f_splat(c->middle)));
-        overlap = f_fma(y.row[r], level_of(code[r], c->middle, c->from_1, c->from_3), overlap);
+        code.row[r] = f_round(f_fma(held, slope, f_splat(c->middle)));
+        overlap = f_fma(y.row[r], level_of(code.row[r], c->middle, c->from_1, c->from_3), overlap);
     }
     e->overlap[b] = f_sum(overlap);
-
-    uint8_t *to = encoded + codes_offset(place);
-    if (RARELY(width > 8)) {
-        words low[ROWS];
-        EACH_ROW (r) {
-            low[r] = w_mask(code[r], 0xff);
-            code[r] = w_right(code[r], 8);
-        }
-        store_codes(to, low, 8);
-        to += (size_t)8 * UNIT;
-        width -= 8;
-    }
-    store_codes(to, code, width);
+    codes_store(encoded + codes_offset(place), code, width);
 }
 
 /* The scale |y|^2 / <y, levels> makes the decoded block nearly unbiased. */
@@ -300,22 +275,12 @@ INLINE block unpack(const decoder *d, const group *g, unsigned b, const uint8_t 
     if (RARELY(width == 0 || width == NOT_FINITE))
         return block_splat(width ? float_of(NAN_BITS) : 0);
 
-    const uint8_t *from = encoded + codes_offset(place);
-    unsigned low = width < 8 ? width : 8;
-    words code[ROWS];
-    words packed = w_unpack(from, ROWS * low);
-    EACH_ROW (r)
-        code[r] = code_in_row(packed, r, low);
-    if (RARELY(width > 8)) {
-        packed = w_unpack(from + (size_t)8 * UNIT, ROWS * (width - 8));
-        EACH_ROW (r)
-            code[r] = w_or(code[r], w_left(code_in_row(packed, r, width - 8), 8));
-    }
-
+    codes code = codes_load(encoded + codes_offset(place), width);
     const compander *c = &companders[width];
     block y;
     EACH_ROW (r)
-        y.row[r] = level_of(code[r], c->middle, c->from_1 * d->scale[b], c->from_3 * d->scale[b]);
+        y.row[r] =
+            level_of(code.row[r], c->middle, c->from_1 * d->scale[b], c->from_3 * d->scale[b]);
     block x = flip_signs(transform(y), g, b);
     return RARELY(place & PLACE_FAINT) ? block_scale(x, float_power(-FAINT)) : x;
 }

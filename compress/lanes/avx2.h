@@ -48,6 +48,8 @@ typedef __m256i word_part;
 #define part_w_above _mm256_cmpgt_epi32
 #define part_w_as_floats _mm256_castsi256_ps
 #define part_w_to_floats _mm256_cvtepi32_ps
+#define part_w_chosen(mask) ((unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(mask)))
+#define part_lowest(chosen) ((unsigned)__builtin_ctz(chosen))
 
 /* A shift by a register count is fastest in its lane-by-lane form. */
 INLINE __m256i part_w_left(__m256i x, unsigned bits)
@@ -158,6 +160,17 @@ INLINE words w_scan(words x)
         carry = _mm256_permutevar8x32_epi32(x.part[p], part_w_splat(7));
     }
     return x;
+}
+
+INLINE words w_rotate(words x)
+{
+    words y;
+    EACH_PART (p)
+        x.part[p] =
+            _mm256_permutevar8x32_epi32(x.part[p], _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6));
+    EACH_PART (p)
+        y.part[p] = _mm256_blend_epi32(x.part[p], x.part[(p + PARTS - 1) % PARTS], 1);
+    return y;
 }
 
 /* The low 16 bits of two parts, in the order that the packing instruction leaves them. */

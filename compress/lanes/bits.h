@@ -9,6 +9,8 @@
 #define MAGNITUDE_BITS 0x7fffffffU
 #define INFINITY_BITS 0x7f800000U
 #define NAN_BITS 0x7fc00000U /* the one NaN that comes out, whatever went in */
+/* Adding this rounds a double under 2^51 to an integer, which stands in the low bits. */
+#define DOUBLE_ROUNDER 0x1.8p52
 
 INLINE uint32_t bits_of(float x)
 {
@@ -31,6 +33,13 @@ INLINE double double_of(uint64_t bits)
     return x;
 }
 
+INLINE uint64_t bits_of_double(double x)
+{
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
+}
+
 INLINE float canonical_float(float x)
 {
     return x == x ? x : float_of(NAN_BITS);
@@ -39,6 +48,14 @@ INLINE float canonical_float(float x)
 INLINE double canonical_double(double x)
 {
     return x == x ? x : double_of((uint64_t)0x7ff8 << 48);
+}
+
+/* The largest finite value of a type that is not float64. */
+INLINE float float_largest(hvd_type type)
+{
+    if (type == HVD_FLOAT32)
+        return FLT_MAX;
+    return type == HVD_FLOAT16 ? 65504.0F : 0x1.fep127F;
 }
 
 /* 2^k, or 0 below the normal range. */

@@ -9,6 +9,7 @@
  *   w_sum, w_largest    over all lanes; comparisons of words are signed throughout
  *   w_any(mask)         whether w_above held in any lane
  *   w_scan(x)           inclusive prefix sums
+ *   w_rotate(x)         lane i gets lane i - 1, and lane 0 lane 31
  *   w_store16, w_store8 the low bits of each lane
  *   w_store4            the low bits of lanes i and i + 16, as the low and high half of byte i
  *
@@ -156,6 +157,72 @@ INLINE words w_unpack(const uint8_t *from, unsigned bits)
         x = w_or(x, w_left(w_load8(from + (size_t)4 * (bits & 16)), bits & 16));
     if (bits & 4)
         x = w_or(x, w_left(w_load4(from + (size_t)4 * (bits & 24)), bits & 24));
+    return x;
+}
+
+/* What no lane set has goes lane by lane, and leaves vectorising to the compiler. */
+#define EACH_LANE(i) for (unsigned i = 0; (i) < PART_LANES; (i)++)
+
+/* The low (shift 0) or high (32) words of 64-bit values. */
+INLINE words w_load_half_of_64(const void *from, unsigned shift)
+{
+    words x;
+    EACH_PART (p) {
+        uint32_t lanes[PART_LANES];
+        EACH_LANE (i)
+            lanes[i] = (uint32_t)(((const any_u64 *)from + first_lane(p))[i] >> shift);
+        x.part[p] = part_w_load(lanes);
+    }
+    return x;
+}
+
+INLINE void w_store64(void *to, words high, words low)
+{
+    EACH_PART (p) {
+        uint32_t highs[PART_LANES], lows[PART_LANES];
+        part_w_store(highs, high.part[p]);
+        part_w_store(lows, low.part[p]);
+        EACH_LANE (i)
+            ((any_u64 *)to + first_lane(p))[i] = (uint64_t)highs[i] << 32 | lows[i];
+    }
+}
+
+/* The lanes of `mask` store to a list of 1, 2 or 4-byte entries. */
+INLINE void w_scatter(void *list, words places, words x, words mask, unsigned bytes)
+{
+    EACH_PART (p) {
+        uint32_t place[PART_LANES], lanes[PART_LANES];
+        part_w_store(place, places.part[p]);
+        part_w_store(lanes, x.part[p]);
+        for (unsigned left = part_w_chosen(mask.part[p]); left; left &= left - 1) {
+            unsigned i = part_lowest(left);
+            if (bytes == 1)
+                ((uint8_t *)list)[place[i]] = (uint8_t)lanes[i];
+            else if (bytes == 2)
+                ((any_u16 *)list)[place[i]] = (uint16_t)lanes[i];
+            else
+                ((any_u32 *)list)[place[i]] = lanes[i];
+        }
+    }
+}
+
+/* The lanes of `mask` load from such a list, and the others keep what they have. */
+INLINE words w_gather(words x, const void *list, words places, words mask, unsigned bytes)
+{
+    EACH_PART (p) {
+        uint32_t place[PART_LANES], lanes[PART_LANES];
+        part_w_store(place, places.part[p]);
+        part_w_store(lanes, x.part[p]);
+        for (unsigned left = part_w_chosen(mask.part[p]); left; left &= left - 1) {
+            unsigned i = part_lowest(left);
+            if (bytes == 1)
+                lanes[i] = ((const uint8_t *)list)[place[i]];
+            else
+                lanes[i] = bytes == 2 ? ((const any_u16 *)list)[place[i]]
+                                      : ((const any_u32 *)list)[place[i]];
+        }
+        x.part[p] = part_w_load(lanes);
+    }
     return x;
 }
 

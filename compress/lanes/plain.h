@@ -70,6 +70,14 @@ INLINE words w_scan(words x)
     return x;
 }
 
+INLINE words w_rotate(words x)
+{
+    words y;
+    EACH_PART (lane)
+        y.part[lane] = x.part[(lane + 31) % 32];
+    return y;
+}
+
 INLINE void w_store16(void *to, words x)
 {
     EACH_PART (lane)

@@ -49,6 +49,8 @@ INLINE uint32_t part_w_left(uint32_t x, unsigned bits) { return x << bits; }
 INLINE uint32_t part_w_right(uint32_t x, unsigned bits) { return x >> bits; }
 INLINE float part_w_as_floats(uint32_t x) { return float_of(x); }
 INLINE float part_w_to_floats(uint32_t x) { return (float)(int32_t)x; }
+INLINE unsigned part_w_chosen(uint32_t mask) { return mask >> 31; }
+INLINE unsigned part_lowest(unsigned chosen) { (void)chosen; return 0; }
 // clang-format on
 
 #endif

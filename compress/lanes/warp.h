@@ -72,6 +72,12 @@ INLINE words w_scan(words x)
     return x;
 }
 
+INLINE words w_rotate(words x)
+{
+    x.part[0] = __shfl_sync(WHOLE_WARP, x.part[0], (int)(first_lane(0) + 31) % 32);
+    return x;
+}
+
 INLINE void w_store16(void *to, words x)
 {
     ((uint16_t *)to)[first_lane(0)] = (uint16_t)x.part[0];

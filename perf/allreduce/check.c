@@ -113,13 +113,23 @@ static double stated_limit(const contender *who, const call *made)
     return over_ranks(limit * plan.encodings, MPI_MAX);
 }
 
+static double stated_tolerance(const contender *who)
+{
+    double tolerance = 0;
+    if (who->is_halved) {
+        hvd_statistics plan = halved_statistics();
+        require(hvd_codec_tolerance(plan.codec, &tolerance));
+    }
+    return tolerance;
+}
+
 verdict check_result(const data *source, const contender *who, const call *made)
 {
     data asked = *source;
     if (who->sums_for_average && asked.op == HVD_AVERAGE)
         asked.op = HVD_SUM;
     double limit = stated_limit(who, made);
-    tally sums = tally_result(&asked, made, limit > 0 ? INFINITY : 0);
+    tally sums = tally_result(&asked, made, limit > 0 ? INFINITY : stated_tolerance(who));
 
     /* A codec's limit is on the whole call. Once it is broken, the blame goes to the elements that
      * have more than an equal share of it, and there must be at least one. */

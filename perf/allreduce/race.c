@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { TIME, WIRE, CODEC, WAIT, FIGURES };
 
@@ -44,7 +45,7 @@ static void describe_plan(const call *test, char *words, size_t room)
     else if (plan.encodings > 0)
         snprintf(coding, sizeof coding, "%s encoded %dx", plan.codec, plan.encodings);
     else
-        snprintf(coding, sizeof coding, "exact");
+        snprintf(coding, sizeof coding, "%s", strcmp(plan.codec, "none") ? plan.codec : "exact");
     if (test->place->on_gpu)
         snprintf(route, sizeof route, ", route: %s", plan.route);
     snprintf(words, room, "%s, %s, %d x %llu B in flight, node link: %s%s", plan.algorithm, coding,

@@ -41,7 +41,8 @@ static void record(context *c, const request *r, const call *made, bool rode)
     s->algorithm = crossed ? p->schedule->name : rode ? "inline" : "node";
     s->node_link = p->node ? p->node->name : "none";
     s->route = p->staged ? "staged" : crossed && r->device != HOST_MEMORY ? "cuda-aware" : "host";
-    s->encodings = p->codec.codec ? p->schedule->encodings(team->layout->nodes) : 0;
+    s->encodings = codec_recodes(p->codec.codec) ? p->schedule->encodings(team->layout->nodes)
+                                                 : codec_loses(p->codec.codec);
     s->depth = rode ? 1 : team->depth;
     s->fragment_bytes = rode ? (uint64_t)c->exchange.bytes : 0;
     if (crossed) {

@@ -28,7 +28,7 @@ static hvd_status read_task(const hvd_coding *coding, task *t)
         return REFUSE("the coding is NULL");
     TRY(sized_read(&t->coding, sizeof t->coding, coding, "hvd_coding"));
     TRY(parse(coding->codec, &t->choice));
-    if (!t->choice.codec || t->choice.codec->opening_rounds > 0)
+    if (!codec_recodes(t->choice.codec) || t->choice.codec->opening_rounds > 0)
         return REFUSE("codec %s has no encoding of its own", t->choice.name);
     if ((unsigned)coding->type > HVD_BFLOAT16)
         return REFUSE("codecs take float types only");
@@ -145,6 +145,15 @@ hvd_status hvd_codec_limit(const char *name, size_t count, double *limit)
     codec_choice parsed;
     TRY(limit ? parse(name, &parsed) : REFUSE("limit is NULL"));
     size_t blocks = count < BLOCK ? 1 : count / BLOCK;
-    *limit = parsed.codec ? parsed.codec->limit(&parsed.parameters, blocks) : 0;
+    *limit = codec_recodes(parsed.codec) ? parsed.codec->limit(&parsed.parameters, blocks) : 0;
+    return HVD_OK;
+}
+
+hvd_status hvd_codec_tolerance(const char *name, double *tolerance)
+{
+    codec_choice parsed;
+    TRY(tolerance ? parse(name, &parsed) : REFUSE("tolerance is NULL"));
+    bool has_one = parsed.codec && parsed.codec->tolerance;
+    *tolerance = has_one ? parsed.codec->tolerance(&parsed.parameters) : 0;
     return HVD_OK;
 }

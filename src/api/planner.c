@@ -46,8 +46,14 @@ space_sizes planner_sizes(const settings *s, const crew *team, bool on_host)
         return (space_sizes){DEVICE_PIECE, s->fragment_bytes ? s->fragment_bytes : DEVICE_MESSAGE};
     size_t usual = s->link.bytes_per_second >= FAST_LINK ? FAST_LINK_MESSAGE : EAGER_MESSAGE;
     size_t wanted = s->fragment_bytes ? s->fragment_bytes : usual;
-    size_t most = HOST_MESSAGES / MAILBOX_BUFFERS / most_driven(team);
+    size_t most = HOST_MESSAGES / (MAILBOX_BUFFERS + 2) / most_driven(team);
     return (space_sizes){HOST_PIECE, wanted < most ? wanted : most};
+}
+
+static bool could_ride(const request *r)
+{
+    return r->device == HOST_MEMORY && r->algorithm == HVD_ALGORITHM_AUTO &&
+           r->count <= RIDER_BYTES / element_size(element_wide(r->type, r->op));
 }
 
 static const char *why_bypassed(const context *c, const request *r)
@@ -56,12 +62,15 @@ static const char *why_bypassed(const context *c, const request *r)
     size_t size = element_size(r->type);
     if (!element_is_float(r->type))
         return "not a float type";
-    if (r->op != HVD_SUM && r->op != HVD_AVERAGE)
+    bool loses = codec_loses(r->codec.codec);
+    if (loses && r->op != HVD_SUM && r->op != HVD_AVERAGE)
         return "not a sum or an average";
     if (c->topology.layout.size == 1)
         return "one rank";
     if (r->count < BLOCK)
         return "less than a block";
+    if (!loses && could_ride(r)) /* riding adds in another order */
+        return "small call";
     if (!s->selective)
         return NULL;
     if (c->topology.layout.nodes == 1)
@@ -69,7 +78,7 @@ static const char *why_bypassed(const context *c, const request *r)
     if (r->count * size < s->threshold)
         return "small call";
     size_t group = r->codec.codec->group_blocks * BLOCK;
-    if (codec_bytes(&r->codec, group) >= group * size)
+    if (codec_recodes(r->codec.codec) && codec_bytes(&r->codec, group) >= group * size)
         return "no smaller than the type";
     if (r->device == HOST_MEMORY && s->link.bytes_per_second >= CORE_OUTRUN * c->engine.crew.slices)
         return "fast link";
@@ -99,14 +108,13 @@ plan planner_plan(const context *c, const request *r)
     plan p = {.codec = {.name = "none"}, .bypassed = r->codec.codec ? why_bypassed(c, r) : NULL};
     if (!p.bypassed)
         p.codec = r->codec;
-    p.schedule = choose_schedule(&c->engine.crew, r, p.codec.codec);
+    p.schedule = choose_schedule(&c->engine.crew, r, codec_recodes(p.codec.codec));
     return p;
 }
 
 bool planner_rides(const request *r, const plan *p)
 {
-    return r->device == HOST_MEMORY && r->algorithm == HVD_ALGORITHM_AUTO && !p->codec.codec &&
-           r->count <= RIDER_BYTES / element_size(element_wide(r->type, r->op));
+    return !p->codec.codec && could_ride(r);
 }
 
 void planner_route(context *c, const request *r, plan *p)
@@ -117,6 +125,7 @@ void planner_route(context *c, const request *r, plan *p)
         return;
 
     device_means gpu = device_means_of(c->device);
+    bool packs = codec_packs(p->codec.codec);
     element wide = element_wide(r->type, r->op);
     bool by_nccl = gpu.nccl && device_nccl_reduces(wide, r->op);
     bool fits_output = wide == (element)r->type;
@@ -128,7 +137,8 @@ void planner_route(context *c, const request *r, plan *p)
     }
     /* NCCL and CUDA-aware MPI can deadlock if they run at once. */
     bool beside_nccl = c->settings.cuda_aware == CHOICE_ON && (fits_output || !by_nccl);
-    p->staged = !gpu.cuda_aware_mpi || (gpu.nccl && !beside_nccl);
+    p->staged = packs /* the host must read their sizes */ || !gpu.cuda_aware_mpi ||
+                (gpu.nccl && !beside_nccl);
     p->exclusive = gpu.nccl && gpu.cuda_aware_mpi && c->settings.cuda_aware == CHOICE_ON;
     p->body = by_nccl && !p->staged ? BODY_ALTERNATING : BODY_PIPELINED;
 }

@@ -100,7 +100,8 @@ static hvd_status locate(request *r, int bound_device)
     if (((uintptr_t)r->input | (uintptr_t)r->output) % element_size(r->type) != 0)
         return REFUSE("device buffers must be aligned to their elements");
     const codec *wanted = r->codec.codec;
-    if (wanted && (!wanted->kernels[LANES_CUDA] || wanted->opening_rounds > 0))
+    if (wanted && (!(wanted->kernels[LANES_CUDA] || wanted->packers[LANES_CUDA]) ||
+                   wanted->opening_rounds > 0))
         return REFUSE("codec %s does not run on a GPU", r->codec.name);
     return HVD_OK;
 }

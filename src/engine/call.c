@@ -1,5 +1,7 @@
 #include "src/engine/call.h"
 
+#include <math.h>
+
 enum { WINDOW_DEPTHS = 4 }; /* an alternating window fills the pipeline this many times over */
 
 static size_t opening_rounds(const call *c)
@@ -9,7 +11,7 @@ static size_t opening_rounds(const call *c)
 
 static size_t tail_count(const call *c)
 {
-    return c->plan.codec.codec ? c->what.count % BLOCK : 0;
+    return codec_recodes(c->plan.codec.codec) ? c->what.count % BLOCK : 0;
 }
 
 static pass whole(const call *c)
@@ -57,11 +59,23 @@ static pass tail(const call *c, const crew *team)
     return p;
 }
 
+/* Each node is off by half a step at most. A power of two keeps rounding and adding exact. */
+static double grid_for(const call *c, int nodes)
+{
+    double tolerance = c->plan.codec.codec->tolerance(&c->plan.codec.parameters);
+    double widest = 2 * (tolerance / nodes) * c->what.divisor / fabs(c->what.postscale);
+    return widest < 0x1p-900 ? 0 : ldexp(1, ilogb(fmin(widest, 0x1p900)));
+}
+
 pass call_body(const call *c, const crew *team)
 {
     pass p = whole(c);
     p.what.count -= tail_count(c);
-    p.codec = c->plan.codec.codec ? &c->plan.codec : NULL;
+    const codec *chosen = c->plan.codec.codec;
+    p.codec = codec_recodes(chosen) ? &c->plan.codec : NULL;
+    p.packer = codec_packs(chosen) ? chosen : NULL;
+    p.on_grid = p.packer && chosen->tolerance;
+    p.grid = p.on_grid ? grid_for(c, team->layout->nodes) : 0;
     p.undivided = c->plan.body == BODY_UNDIVIDED;
     pass_cut(&p, team);
     return p;

@@ -14,6 +14,12 @@ static void host_code(space *s, int queue, const codec *with, const codec_job *j
     codec_host_kernel(with, s->lanes)(job, NULL);
 }
 
+static void host_pack(space *s, int queue, const codec *with, const packing_job *job)
+{
+    (void)queue;
+    codec_host_packer(with, s->lanes)(job, NULL);
+}
+
 static void host_copy(space *s, int queue, void *to, const void *from, size_t bytes)
 {
     (void)s, (void)queue;
@@ -30,6 +36,7 @@ space host_space(lane_set lanes)
 {
     return (space){.exact = host_exact,
                    .code = host_code,
+                   .pack = host_pack,
                    .copy = host_copy,
                    .idle = host_idle,
                    .lanes = lanes};

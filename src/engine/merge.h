@@ -4,7 +4,8 @@
 
 #include "src/node/link.h"
 
-/* A message's size, and the caller's memory that can serve as its buffer, if any can. */
+/* The most that a message takes, and the caller's memory that can serve as its buffer, if any can.
+ */
 typedef struct message_form {
     size_t bytes;
     const void *place;
@@ -13,6 +14,9 @@ typedef struct message_form {
 message_form merge_incoming_form(const pass *p, const step *s, span of);
 /* For a step that adds up, after gather. */
 message_form merge_outgoing_form(const piece *p, const step *s);
+
+/* How much of its room a finished message fills. A packed one must be in host memory. */
+size_t merge_bytes_used(const pass *p, const void *message, size_t room);
 
 /* Queues the step's kernels. A message that the step lacks is NULL; `node` is this rank's. */
 void merge_queue(const piece *p, const step *s, int node, const void *incoming, void *outgoing);

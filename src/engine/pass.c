@@ -17,7 +17,9 @@ static size_t quotient_up(size_t a, size_t b)
 
 static size_t message_size(const pass *p, size_t count)
 {
-    return p->codec ? codec_bytes(p->codec, count) : count * element_size(pass_wide(p));
+    if (p->codec)
+        return codec_bytes(p->codec, count);
+    return count * element_size(pass_wide(p)) + (p->packer ? packed_header_bytes(count) : 0);
 }
 
 /* As many whole groups, or blocks, as fit a message and the scratch; at least one. */
@@ -30,6 +32,8 @@ static size_t piece_count(const pass *p, const crew *c)
     size_t units = room / (unit * element_size(pass_wide(p)));
     if (c->layout->nodes > 1)
         units = smaller(units, p->space->message_bytes / message_size(p, unit));
+    if (p->packer)
+        units = smaller(units, PACKED_BLOCKS);
     return unit * (units > 0 ? units : 1);
 }
 

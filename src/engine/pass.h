@@ -38,6 +38,9 @@ enum { STAGE_GATHER = 1, STAGE_CROSS = 2, STAGE_SHARE = 4, ALL_STAGES = 7 };
 typedef struct pass {
     reduction what;
     const codec_choice *codec; /* NULL merges exactly */
+    const codec *packer;       /* shrinks the messages of an exact merge, or is NULL */
+    bool on_grid;              /* each node's contribution is rounded, and sums are float64 */
+    double grid;               /* to a multiple of this, or if it is 0, not at all */
     const float *shared;
     uint64_t seed;
 
@@ -66,7 +69,7 @@ span pass_piece(const pass *p, int slice, int part, size_t fragment);
 
 static inline element pass_wide(const pass *p)
 {
-    return element_wide(p->what.type, p->what.op);
+    return p->on_grid ? HVD_FLOAT64 : element_wide(p->what.type, p->what.op);
 }
 
 size_t pass_largest_message(const pass *p);

@@ -37,6 +37,8 @@ scratch_size space_lay_out(space *s, const crew *c, bool helpers_widen, char *me
             own->gathered = take(memory, &used.memory, s->piece_bytes);
         if (crosses) {
             own->sum = take(memory, &used.memory, s->piece_bytes + HELD_EXPONENTS);
+            own->arrived = take(memory, &used.memory, s->message_room);
+            own->leaving = take(memory, &used.memory, s->message_room);
             own->messages = take(memory, &used.memory, MAILBOX_BUFFERS * s->message_room);
             own->staging = take(staging, &used.staging, MAILBOX_BUFFERS * s->message_room);
         }

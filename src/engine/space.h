@@ -9,10 +9,11 @@
 #include "src/engine/crew.h"
 
 typedef struct scratch {
-    char *gathered; /* a piece, summed over the node */
-    char *sum;      /* a piece, part of the way through a schedule */
-    char *messages; /* a mailbox's buffers */
-    char *staging;  /* on a GPU, their twins in pinned host memory */
+    char *gathered;          /* a piece, summed over the node */
+    char *sum;               /* a piece, part of the way through a schedule */
+    char *arrived, *leaving; /* a message, before or after a packer */
+    char *messages;          /* a mailbox's buffers */
+    char *staging;           /* on a GPU, their twins in pinned host memory */
 } scratch;
 
 typedef struct space space;
@@ -20,6 +21,7 @@ typedef struct space space;
 struct space {
     void (*exact)(space *s, int queue, const exact_job *job);
     void (*code)(space *s, int queue, const codec *with, const codec_job *job);
+    void (*pack)(space *s, int queue, const codec *with, const packing_job *job);
     void (*copy)(space *s, int queue, void *to, const void *from, size_t bytes);
     bool (*idle)(space *s, int queue);
 

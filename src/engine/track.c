@@ -101,7 +101,7 @@ static progress merge(track *t)
         out = mailbox_message(&t->mailbox, form.place, form.bytes);
     }
     double start = seconds_now();
-    queue_copy(t, in->data, in->wire, in->bytes);
+    queue_copy(t, in->data, in->wire, merge_bytes_used(t->piece.pass, in->wire, in->bytes));
     merge_queue(&t->piece, s, t->crew->layout->node, in->data, out.data);
     queue_copy(t, out.wire, out.data, out.bytes);
     t->totals->work_seconds += seconds_now() - start;
@@ -117,6 +117,7 @@ static progress send(track *t)
     if (t->step.own && node && node->release)
         node->release(node, &t->piece);
     if (t->step.to != NOBODY) {
+        t->outgoing.bytes = merge_bytes_used(t->piece.pass, t->outgoing.wire, t->outgoing.bytes);
         if (!note(t->failure, mailbox_send(&t->mailbox, t->outgoing, rank_on(t, t->step.to))))
             return BLOCKED;
         t->totals->wire_bytes += t->outgoing.bytes;

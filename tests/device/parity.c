@@ -23,6 +23,8 @@ static const trial trials[] = {
     {.type = HVD_FLOAT16, .op = HVD_AVERAGE, .options.codec = "q8", .in_place = true},
     {.type = HVD_BFLOAT16, .options.codec = "fp16"},
     {.type = HVD_FLOAT32, .options = {.codec = "bf16", .postscale = 0.1}},
+    {.type = HVD_BFLOAT16, .options.codec = "lossless"},
+    {.type = HVD_FLOAT32, .op = HVD_AVERAGE, .options.codec = "abs:0.0001"},
 };
 
 CASE(parity, with_the_host)

@@ -1,7 +1,6 @@
 #include "tests/mpi/reference.h"
 
 #include <math.h>
-#include <string.h>
 
 static long double input_of(const trial *t, int rank, size_t index)
 {
@@ -127,6 +126,18 @@ static void add_coded_block(const trial *t, size_t first, const void *result, en
     }
 }
 
+/* abs: adds in float64, and saturates. */
+static void check_within(const trial *t, size_t index, long double got, double bound)
+{
+    expectation e = expect(t, index);
+    long double wanted = fmaxl(fminl(e.value, types[t->type].largest), -types[t->type].largest);
+    long double rounding = output_rounding(t->type, got) * 1.001L +
+                           (3 * world.size + 3) * e.bulk * types[HVD_FLOAT64].rounding;
+    bool right = isfinite(e.value) ? isfinite(got) && fabsl(got - wanted) <= bound + rounding
+                                   : !isfinite(got);
+    CHECK_THAT(right, "element %zu is %.17Lg, not within %g of %.17Lg", index, got, bound, e.value);
+}
+
 static void check_limit(const trial *t, energies mine, const hvd_statistics *stats)
 {
     energies all[MOST_RANKS], total = {0};
@@ -146,7 +157,9 @@ static void check_limit(const trial *t, energies mine, const hvd_statistics *sta
 
 void reference_check(const trial *t, const void *result, const hvd_statistics *stats)
 {
-    bool lossy = strcmp(stats->codec, "none") != 0;
+    double bound = 0;
+    CHECK_OK(hvd_codec_tolerance(stats->codec, &bound));
+    bool lossy = stats->encodings > 0 && bound == 0;
     energies mine = {0};
     for (size_t first = (size_t)world.rank * HVD_BLOCK; first < t->count;
          first += (size_t)world.size * HVD_BLOCK) {
@@ -155,9 +168,13 @@ void reference_check(const trial *t, const void *result, const hvd_statistics *s
             add_coded_block(t, first, result, &mine);
             continue;
         }
-        for (size_t i = first; i < first + HVD_BLOCK && i < t->count; i++)
-            (is_float(t->type) ? check_exact_float : check_integer)(t, i,
-                                                                    value_load(t->type, result, i));
+        for (size_t i = first; i < first + HVD_BLOCK && i < t->count; i++) {
+            long double got = value_load(t->type, result, i);
+            if (bound > 0)
+                check_within(t, i, got, bound);
+            else
+                (is_float(t->type) ? check_exact_float : check_integer)(t, i, got);
+        }
     }
     check_limit(t, mine, stats);
 }

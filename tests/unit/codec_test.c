@@ -17,9 +17,15 @@ enum { CODECS = sizeof codecs / sizeof *codecs };
 static void names_are_read_as_people_type_them(void **state)
 {
     (void)state;
-    const char *const cases[][2] = {{" Q4\r", "q4"}, {"q04.50", "q4.5"}, {"q8.0", "q8"},
-                                    {"q:2", "q2"},   {"q 4", "q4"},      {"BF16", "bf16"},
-                                    {"None", "none"}};
+    const char *const cases[][2] = {{" Q4\r", "q4"},
+                                    {"q04.50", "q4.5"},
+                                    {"q8.0", "q8"},
+                                    {"q:2", "q2"},
+                                    {"q 4", "q4"},
+                                    {"BF16", "bf16"},
+                                    {"None", "none"},
+                                    {"ABS: 1E-3", "abs:0.001"},
+                                    {"abs:0.0000001", "abs:1e-07"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         codec_choice parsed;
         char why[256];
@@ -33,8 +39,10 @@ static void bad_names_are_refused_with_the_good_ones(void **state)
 {
     (void)state;
     const char *const cases[] = {
-        "",     "q",     "q.",     "q0.9", "q8.1",  "q-4",   "q4x",
-        "q2,5", "q2 .5", "q1.2.3", "bf",   "bf160", "nonee", "q4.0000000000000000000000000000001"};
+        "",       "q",       "q.",        "q0.9",       "q8.1",
+        "q-4",    "q4x",     "q2,5",      "q2 .5",      "q1.2.3",
+        "bf",     "bf160",   "nonee",     "abs",        "abs:0",
+        "abs:-1", "abs:inf", "abs:1e999", "lossless:1", "q4.0000000000000000000000000000001"};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         codec_choice parsed;
         char why[256];

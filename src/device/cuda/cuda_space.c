@@ -13,6 +13,11 @@ static hvd_status launch_exact(const exact_job *job, void *stream)
     return cuda_checked(exact_kernels[LANES_CUDA](job, stream), "a kernel launch");
 }
 
+static hvd_status launch_packer(const codec *with, const packing_job *job, void *stream)
+{
+    return cuda_checked(with->packers[LANES_CUDA](job, stream), "a kernel launch");
+}
+
 hvd_status device_launch(const codec *with, const codec_job *job, void *stream)
 {
     if (!with->kernels[LANES_CUDA])
@@ -33,6 +38,13 @@ static void cuda_code(space *s, int queue, const codec *with, const codec_job *j
     hvd_status *failure = ((cuda_space *)s)->failure;
     if (*failure == HVD_OK)
         *failure = device_launch(with, job, engage(s, queue));
+}
+
+static void cuda_pack(space *s, int queue, const codec *with, const packing_job *job)
+{
+    hvd_status *failure = ((cuda_space *)s)->failure;
+    if (*failure == HVD_OK)
+        *failure = launch_packer(with, job, engage(s, queue));
 }
 
 static void cuda_copy(space *s, int queue, void *to, const void *from, size_t bytes)
@@ -56,9 +68,12 @@ static hvd_status load_kernels(cudaStream_t stream)
 {
     exact_job nothing = exact_job_for(0, HVD_SUM, HVD_FLOAT32, NULL);
     TRY(launch_exact(&nothing, stream));
-    for (size_t i = 0; codec_at(i); i++)
+    for (size_t i = 0; codec_at(i); i++) {
         if (codec_at(i)->kernels[LANES_CUDA])
             TRY(device_launch(codec_at(i), &(codec_job){.group_blocks = 1}, stream));
+        if (codec_at(i)->packers[LANES_CUDA])
+            TRY(launch_packer(codec_at(i), &(packing_job){0}, stream));
+    }
     return HVD_OK;
 }
 
@@ -82,8 +97,9 @@ static hvd_status take_memory(cuda_space *s, const device_setup *setup, bool hel
 
 hvd_status cuda_space_open(cuda_space *s, const device_setup *setup, bool helpers_widen)
 {
-    *s = (cuda_space){.space = {cuda_exact, cuda_code, cuda_copy, cuda_idle, .lanes = LANES_CUDA},
-                      .failure = setup->failure};
+    *s = (cuda_space){
+        .space = {cuda_exact, cuda_code, cuda_pack, cuda_copy, cuda_idle, .lanes = LANES_CUDA},
+        .failure = setup->failure};
     space_set_sizes(&s->space, setup->sizes);
     for (int t = 0; t < crew_tracks(setup->crew); t++)
         TRY(cuda_urgent_stream(&s->streams[t]));
