@@ -104,10 +104,18 @@ INLINE words list_places(words mask, uint32_t *length)
     return places;
 }
 
+/* A block of zeros takes no room at all. */
+INLINE unsigned presence_width(uint32_t listed)
+{
+    return listed > 0;
+}
+
 /* A block is its codes, then in a dense one the values' lower bits, then its list. */
 INLINE unsigned list_offset(hvd_type type, uint32_t form)
 {
-    return form & DENSE ? code_width(type) * UNIT + BLOCK * (float_size(type) - 2) : UNIT;
+    if (form & DENSE)
+        return code_width(type) * UNIT + BLOCK * (float_size(type) - 2);
+    return presence_width(form & LISTED) * UNIT;
 }
 
 /* A dense block's list opens with the largest exponent. */
@@ -217,13 +225,13 @@ INLINE void put_sparse(hvd_type type, uint32_t listed, const char *values, uint8
         if (type == HVD_FLOAT64)
             w_scatter(to + UNIT + (size_t)4 * listed, places, x.low, mask, 4);
     }
-    codes_store(to, present, 1);
+    codes_store(to, present, presence_width(listed));
 }
 
 INLINE void get_sparse(hvd_type type, uint32_t listed, const uint8_t *from, char *values)
 {
     uint32_t length = 0;
-    codes present = codes_load(from, 1);
+    codes present = codes_load(from, presence_width(listed));
     EACH_ROW (r) {
         words mask = w_above(present.row[r], w_splat(0));
         words places = list_places(mask, &length);
