@@ -120,12 +120,6 @@ INLINE words inspect(encoder *e, unsigned b, block x, words peaks)
     return w_max(peaks, block_peaks(x));
 }
 
-/* Asks for the block that this warp will want a few turns from now. */
-INLINE void prefetch_ahead(source s, unsigned b)
-{
-    prefetch_block(source_address(s, b + PREFETCH_BLOCKS + TEAM_WARPS));
-}
-
 /* Leaves the sum in *own. */
 INLINE words add_incoming(encoder *e, decoder *d, const codec_job *job, const group *g,
                           size_t index, source *own)
@@ -139,7 +133,7 @@ INLINE words add_incoming(encoder *e, decoder *d, const codec_job *job, const gr
 
     words peaks = w_splat(0);
     EACH_BLOCK (b, g) {
-        prefetch_ahead(mine, b);
+        prefetch_block(source_address(mine, b + PREFETCH_BLOCKS));
         block x = unpack(d, g, b, encoded + GROUP_PREFIX);
         block y = source_load(mine, b);
         EACH_ROW (r)
@@ -158,7 +152,7 @@ INLINE words inspect_all(encoder *e, const group *g, source s)
     words peaks = w_splat(0);
     PIN_ADDRESS(s.data);
     EACH_BLOCK (b, g) {
-        prefetch_ahead(s, b);
+        prefetch_block(source_address(s, b + PREFETCH_BLOCKS));
         peaks = inspect(e, b, source_load(s, b), peaks);
     }
     return peaks;
@@ -183,12 +177,8 @@ INLINE void encode(encoder *e, const group *g, source s, words peaks, uint8_t *e
     PIN_ADDRESS(s.data);
     PIN_ADDRESS(encoded);
     EACH_BLOCK (b, g) {
-        /* Packing leaves memory idle, and a lone thread's next group is the one that follows. */
-        if (TEAM_THREADS == 1)
-            prefetch_block(source_address(s, b + g->blocks));
-#ifdef GPU_PREFETCH
-        prefetch_ahead(s, b);
-#endif
+        /* Packing leaves memory idle, and the next group follows this one. */
+        prefetch_block(source_address(s, b + g->blocks));
         pack(e, g, b, source_load(s, b), encoded + GROUP_PREFIX);
     }
     team_sync();
@@ -253,8 +243,8 @@ INLINE void decode(decoder *d, const codec_job *job, const group *g, size_t inde
     PIN_ADDRESS(encoded);
     PIN_ADDRESS(output);
     EACH_BLOCK (b, g) {
-        if (TEAM_THREADS == 1) /* a CPU reads a line before it writes it */
-            prefetch_block(output + (b + PREFETCH_BLOCKS) * block_bytes);
+        /* A CPU reads a line before it writes it. */
+        prefetch_block(output + (b + PREFETCH_BLOCKS) * block_bytes);
         store_scaled(output + b * block_bytes, job->type, unpack(d, g, b, encoded + GROUP_PREFIX),
                      by);
     }

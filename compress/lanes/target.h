@@ -30,11 +30,7 @@
 #define UNROLLED _Pragma("unroll")
 #endif
 
-#ifndef TEAM_SIZE
-#define TEAM_SIZE 512
-#define TEAMS_PER_PROCESSOR 2
-#endif
-enum { TEAM_THREADS = TEAM_SIZE, TEAM_WARPS = TEAM_THREADS / 32 };
+enum { TEAM_THREADS = 512, TEAM_WARPS = TEAM_THREADS / 32, TEAMS_PER_PROCESSOR = 2 };
 
 INLINE unsigned team_thread(void)
 {
@@ -46,14 +42,10 @@ INLINE void team_sync(void)
     __syncthreads();
 }
 
-/* Asks for 512 bytes, which may lie past the end of the buffer. */
+/* A GPU hides its memory's latency with other warps. */
 INLINE void prefetch_block(const char *start)
 {
-#if defined(__CUDACC__) && defined(GPU_PREFETCH)
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(start + threadIdx.x % 32 * 16));
-#else
     (void)start;
-#endif
 }
 
 /* Defines the kernel `name`, in which a team runs body(job, index) for each index below `teams`.
@@ -109,6 +101,7 @@ INLINE void team_sync(void)
 {
 }
 
+/* Asks for 512 bytes, which may lie past the end of the buffer. */
 INLINE void prefetch_block(const char *start)
 {
     UNROLLED
