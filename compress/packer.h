@@ -23,10 +23,10 @@ INLINE void copy_block(void *to, const void *from, unsigned bytes)
         w_store16((char *)to + at, w_load16((const char *)from + at));
 }
 
-/* Turns sizes into offsets from `start` on. `count` is a multiple of LANES. */
-INLINE void lay_out(uint32_t *offsets, unsigned count, uint32_t start)
+/* Turns sizes into offsets from `start` on; the one after the last block is the end. */
+INLINE void lay_out(uint32_t *offsets, unsigned blocks, uint32_t start)
 {
-    for (unsigned b = 0; b < count; b += LANES) {
+    for (unsigned b = 0; b <= blocks; b += LANES) {
         words sizes = w_load(&offsets[b]);
         w_store(&offsets[b], w_add(w_sub(w_scan(sizes), sizes), w_splat(start)));
         start += w_sum(sizes);
@@ -59,12 +59,11 @@ INLINE void run_message(const packing_job *job, size_t index)
             forms[b] = (uint16_t)(b < blocks ? describe(job, values + (size_t)b * raw) : 0);
         team_sync();
     }
-    unsigned padded = (blocks / LANES + 1) * LANES; /* the entry after the last block is the end */
-    for (unsigned b = team_thread(); b < padded; b += TEAM_THREADS)
+    for (unsigned b = team_thread(); b < PACKED_BLOCKS + LANES; b += TEAM_THREADS)
         offsets[b] = b >= blocks ? 0 : forms[b] == FORM_RAW ? raw : packed_size(job, forms[b]);
     team_sync();
     if (team_warp() == 0)
-        lay_out(offsets, padded, (uint32_t)packed_header_bytes(job->count));
+        lay_out(offsets, blocks, (uint32_t)packed_header_bytes(job->count));
     team_sync();
     for (unsigned b = team_warp(); b < blocks; b += TEAM_WARPS)
         move_block(job, forms[b], values + (size_t)b * raw, job->packed + offsets[b]);
