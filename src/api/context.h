@@ -25,13 +25,16 @@ typedef struct context {
     watch watch;
 
     uint64_t call_number;
-    hvd_status failure; /* the final error, if there has been one */
+    uint64_t coded_calls; /* of the drop-in, by which HVD_AUDIT picks */
+    hvd_status failure;   /* the final error, if there has been one */
     char failure_text[ERROR_TEXT];
     hvd_statistics statistics;
 } context;
 
 /* Collective and blocking; fails on all ranks or none. */
 hvd_status context_open(MPI_Comm comm, context **out);
+/* The same with settings that the ranks have already agreed, and that outlive the context. */
+hvd_status context_open_with(MPI_Comm comm, const settings *agreed, context **out);
 /* Collective and blocking. Not after a final error. */
 hvd_status context_close(context *c);
 

@@ -10,6 +10,9 @@
 
 typedef enum choice { CHOICE_AUTO, CHOICE_OFF, CHOICE_ON } choice;
 
+enum { MOST_OBSERVED = 8 };
+#define REPORT_TO_STDERR "stderr"
+
 typedef struct settings {
     codec_choice codec;
     hvd_algorithm algorithm; /* never HVD_ALGORITHM_DEFAULT */
@@ -26,7 +29,13 @@ typedef struct settings {
     choice cuda_aware;
     lane_set simd;                 /* one that this CPU has */
     double stall_warning, timeout; /* seconds; 0 is never */
-    struct setting_value *values;  /* the same as text, for reports: see values.h */
+    const char *report;            /* REPORT_TO_STDERR or a path; NULL if off */
+    struct {
+        int count; /* 0 if off */
+        codec_choice codecs[MOST_OBSERVED];
+    } observe;
+    uint64_t audit;               /* 0 is off */
+    struct setting_value *values; /* the same as text, for reports: see values.h */
 } settings;
 
 /* Collective and blocking; fails on all ranks or none. Reads the environment, and gives a shared

@@ -7,6 +7,7 @@
 
 #define ON "on|1|true|yes"
 #define OFF "off|0|false|no"
+#define USUALLY_OBSERVED "bf16,q8,q4"
 
 static const double NANOSECONDS = 1e9;
 
@@ -184,6 +185,69 @@ static bool parse_timeout(parsing *p)
     return seconds(p, &p->into->timeout);
 }
 
+static bool parse_report(parsing *p)
+{
+    p->into->report = NULL;
+    if (word(p, OFF))
+        return true;
+    if (!word(p, REPORT_TO_STDERR "|" ON))
+        memcpy(p->canonical, p->text, strlen(p->text) + 1);
+    p->into->report = p->canonical;
+    return true;
+}
+
+/* Appends one codec of a list, unless it is there already. */
+static bool add_observed(parsing *p, const char *text, size_t length, size_t room)
+{
+    char item[2 * CODEC_NAME];
+    codec_choice added, *list = p->into->observe.codecs;
+    int *count = &p->into->observe.count;
+    if (snprintf(item, sizeof item, "%.*s", (int)length, text) >= (int)sizeof item ||
+        !codec_parse(item, &added, p->why, sizeof p->why))
+        return false;
+    for (int i = 0; i < *count; i++)
+        if (strcmp(list[i].name, added.name) == 0)
+            return true;
+    if (*count == MOST_OBSERVED)
+        return false;
+    list[(*count)++] = added;
+    size_t used = strlen(p->canonical);
+    snprintf(p->canonical + used, room - used, "%s%s", used ? "," : "", added.name);
+    return true;
+}
+
+/* A codec's own ",key=value" does not start another. */
+static size_t codec_length(const char *list)
+{
+    size_t length = strcspn(list, ",");
+    while (list[length] && list[length + 1 + strcspn(list + length + 1, ",=")] == '=')
+        length += 1 + strcspn(list + length + 1, ",");
+    return length;
+}
+
+static bool parse_observe(parsing *p)
+{
+    size_t room = strlen(p->text) + CANONICAL_GROWTH;
+    p->into->observe.count = 0;
+    if (word(p, OFF))
+        return true;
+    for (const char *item = word_is(p->text, ON) ? USUALLY_OBSERVED : p->text;; item++) {
+        size_t length = codec_length(item);
+        if (!add_observed(p, item, length, room))
+            return false;
+        item += length;
+        if (!*item)
+            return true;
+    }
+}
+
+static bool parse_audit(parsing *p)
+{
+    p->into->audit = 0;
+    bool whole = p->text[strspn(p->text, "0123456789")] == '\0';
+    return word(p, OFF) || (whole && quantity(p, plain_units, 1, UINT64_MAX, &p->into->audit));
+}
+
 /* ---- The table ----------------------------------------------------------------------------- */
 
 enum { PER_RANK, SHARED };
@@ -224,6 +288,15 @@ const setting setting_table[] = {
      "How long a call waits before it warns, naming the ranks that are missing."},
     {"HVD_TIMEOUT", parse_timeout, SHARED, "1800", "seconds, or `0` for never",
      "How long a call waits before it fails with `HVD_ERR_TIMEOUT`."},
+    {"HVD_REPORT", parse_report, SHARED, "off", "`off`, `on` for stderr, or a file name",
+     "Where rank 0 lists the drop-in's calls at exit. With `%r` in the name, each rank writes a "
+     "file of its own."},
+    {"HVD_OBSERVE", parse_observe, SHARED, "off",
+     "`off`, `on` for `" USUALLY_OBSERVED "`, or up to 8 codecs with commas between",
+     "The drop-in returns MPI's own results, and reports what each codec would have done. It "
+     "overrides `HVD_CODEC` and `HVD_AUDIT` there."},
+    {"HVD_AUDIT", parse_audit, SHARED, "off", "`off`, or a whole number N",
+     "The drop-in repeats every Nth coded call in MPI, and reports the error and the time saved."},
 };
 _Static_assert(sizeof setting_table == SETTINGS * sizeof(setting), "SETTINGS counts the table");
 

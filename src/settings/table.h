@@ -27,7 +27,7 @@ typedef struct setting {
     const char *accepts, *help; /* Markdown */
 } setting;
 
-enum { SETTINGS = 14 };
+enum { SETTINGS = 17 };
 extern const setting setting_table[];
 
 /* The table in docs/settings.md. */

@@ -1,0 +1,52 @@
+#include "src/dropin/audit.h"
+
+#include "src/api/planner.h"
+#include "src/base/error.h"
+#include "src/device/device.h"
+
+#include <string.h>
+
+bool audit_is_due(const context *c, const taken_call *taken)
+{
+    if (c->settings.audit == 0 || (c->coded_calls + 1) % c->settings.audit != 0)
+        return false;
+    request r = request_allreduce(taken->input, taken->output, taken->count, taken->type, taken->op,
+                                  taken->options, &c->settings, device_ordinal(c->device));
+    return r.refused == HVD_OK && planner_plan(c, &r).codec.codec;
+}
+
+static hvd_status audit_in(context *c, const taken_call *taken, const rerun *room, examination *out)
+{
+    /* Halved goes first, since it catches ranks that disagree and MPI does not. */
+    TRY(measure_halved(c, taken, &out->kept));
+    if (out->skipped)
+        return HVD_OK;
+
+    taken_call again = *taken;
+    again.input = room->input;
+    again.output = room->copy ? room->copy : room->spare;
+    outcome reference;
+    uint64_t number = c->call_number;
+    TRY(context_barrier(c, NULL));
+    TRY(measure_reference(c, &again, &reference));
+    c->call_number = number; /* the next call draws what it would without an audit */
+
+    comparison *made = &out->compared[out->count++];
+    memcpy(made->codec, out->kept.codec, sizeof made->codec);
+    made->halved = out->kept;
+    made->reference_seconds = reference.seconds;
+    made->error = measure_deviation(taken, taken->output, again.output);
+    return HVD_OK;
+}
+
+hvd_status audit(context *c, const taken_call *taken, examination *out)
+{
+    rerun room;
+    hvd_status status = rerun_open(c, taken, taken->input != taken->output, &room, &out->skipped);
+    if (status == HVD_OK)
+        status = audit_in(c, taken, &room, out);
+    /* After a final error MPI may still hold the buffers. */
+    if (c->failure == HVD_OK)
+        rerun_close(&room);
+    return status;
+}

@@ -1,0 +1,13 @@
+/* HVD_AUDIT: the program gets the coded result, and now and then it is checked against MPI's. */
+#ifndef DROPIN_AUDIT_H
+#define DROPIN_AUDIT_H
+
+#include "src/dropin/ledger_measure.h"
+
+/* Whether this call will be the Nth of its context to use a codec. The same on all ranks. */
+bool audit_is_due(const context *c, const taken_call *taken);
+
+/* Collective. `out` starts zeroed. */
+hvd_status audit(context *c, const taken_call *taken, examination *out);
+
+#endif

@@ -1,0 +1,140 @@
+#include "src/dropin/ledger_measure.h"
+
+#include "src/base/float_mode.h"
+#include "src/device/device.h"
+#include "src/transport/checked.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+hvd_status measure_halved(context *c, const taken_call *taken, outcome *out)
+{
+    const hvd_statistics *s = &c->statistics;
+    uint64_t sent = s->wire_bytes;
+    double began = seconds_now();
+    TRY(context_allreduce(c, taken->input, taken->output, taken->count, taken->type, taken->op,
+                          taken->options));
+    *out = (outcome){seconds_now() - began, s->wire_bytes - sent, "", s->bypassed};
+    if (strcmp(s->codec, "none") != 0)
+        memcpy(out->codec, s->codec, sizeof out->codec);
+    return HVD_OK;
+}
+
+static bool scales(double scale)
+{
+    return scale != 0 && scale != 1;
+}
+
+static int by_mpi(MPI_Comm comm, const taken_call *taken)
+{
+    const void *input = taken->input == taken->output ? MPI_IN_PLACE : taken->input;
+#if MPI_VERSION >= 4
+    return PMPI_Allreduce_c(input, taken->output, taken->mpi_count, taken->mpi_type, taken->mpi_op,
+                            comm);
+#else
+    return PMPI_Allreduce(input, taken->output, (int)taken->mpi_count, taken->mpi_type,
+                          taken->mpi_op, comm);
+#endif
+}
+
+hvd_status measure_reference(context *c, const taken_call *taken, outcome *out)
+{
+    hvd_options options = *taken->options;
+    if (scales(options.prescale) || scales(options.postscale)) {
+        taken_call exact = *taken;
+        options.codec = "none";
+        exact.options = &options;
+        return measure_halved(c, &exact, out);
+    }
+    double began = seconds_now();
+    TRY_MPI(by_mpi(c->comm, taken));
+    *out = (outcome){.seconds = seconds_now() - began};
+    return HVD_OK;
+}
+
+enum { NO_OBSTACLE, NO_MEMORY, ON_DEVICE, NO_FLOAT_SUM };
+
+/* Written to now, so that page faults are not timed as part of a call. */
+static void *duplicate(const taken_call *taken)
+{
+    void *copy = malloc(taken_bytes(taken));
+    return copy ? memcpy(copy, taken->input, taken_bytes(taken)) : NULL;
+}
+
+static int make_room(const taken_call *taken, bool spare, rerun *room)
+{
+    bool is_float = taken->type == HVD_FLOAT32 || taken->type == HVD_FLOAT64;
+    if (!is_float || taken->op != HVD_SUM || taken->count == 0 || !taken->input || !taken->output)
+        return NO_FLOAT_SUM;
+    if (device_of(taken->input) != HOST_MEMORY || device_of(taken->output) != HOST_MEMORY)
+        return ON_DEVICE;
+    if (taken->input == taken->output && !(room->input = room->copy = duplicate(taken)))
+        return NO_MEMORY;
+    if (spare && !(room->spare = duplicate(taken)))
+        return NO_MEMORY;
+    return NO_OBSTACLE;
+}
+
+hvd_status rerun_open(context *c, const taken_call *taken, bool spare, rerun *out,
+                      const char **skipped)
+{
+    static const char *const reasons[] = {[NO_MEMORY] = "no memory for a copy",
+                                          [ON_DEVICE] = "device buffers",
+                                          [NO_FLOAT_SUM] = "not a sum of floats or doubles"};
+    *out = (rerun){.input = taken->input};
+    int obstacle = make_room(taken, spare, out);
+    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, &obstacle, 1, MPI_INT, MPI_MAX, c->comm));
+    *skipped = reasons[obstacle];
+    return HVD_OK;
+}
+
+void rerun_close(rerun *room)
+{
+    free(room->copy);
+    free(room->spare);
+}
+
+/* The program's buffers need not be aligned. */
+static double value_at(const void *values, hvd_type type, size_t i)
+{
+    float narrow = 0;
+    double wide = 0;
+    if (type == HVD_FLOAT64)
+        memcpy(&wide, (const char *)values + i * sizeof wide, sizeof wide);
+    else
+        memcpy(&narrow, (const char *)values + i * sizeof narrow, sizeof narrow);
+    return type == HVD_FLOAT64 ? wide : narrow;
+}
+
+static double finite_peak(const taken_call *taken, const void *values)
+{
+    double peak = 0;
+    for (size_t i = 0; i < taken->count; i++) {
+        double magnitude = fabs(value_at(values, taken->type, i));
+        peak = isfinite(magnitude) && magnitude > peak ? magnitude : peak;
+    }
+    return peak;
+}
+
+deviation measure_deviation(const taken_call *taken, const void *result, const void *reference)
+{
+    float_mode callers = float_mode_enter();
+    deviation found = {.peak = finite_peak(taken, reference)};
+    /* Squares are taken in units of the peak, where those of doubles cannot overflow or vanish. */
+    double unit = found.peak > 0 ? found.peak : 1;
+    double error = 0, energy = 0;
+    for (size_t i = 0; i < taken->count; i++) {
+        double got = value_at(result, taken->type, i), wanted = value_at(reference, taken->type, i);
+        double off = isfinite(got) || isfinite(wanted) ? INFINITY : 0;
+        if (isfinite(got) && isfinite(wanted)) {
+            off = fabs(got - wanted);
+            energy += (wanted / unit) * (wanted / unit);
+        }
+        error += (off / unit) * (off / unit);
+        found.largest = off > found.largest ? off : found.largest;
+    }
+    found.nmse = error > 0 ? error / energy : 0;
+    float_mode_leave(callers);
+    return found;
+}

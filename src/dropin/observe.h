@@ -1,0 +1,10 @@
+/* HVD_OBSERVE: the program gets MPI's result, and each codec is tried on the side. */
+#ifndef DROPIN_OBSERVE_H
+#define DROPIN_OBSERVE_H
+
+#include "src/dropin/ledger_measure.h"
+
+/* Collective. `out` starts zeroed. */
+hvd_status observe(context *c, const taken_call *taken, examination *out);
+
+#endif

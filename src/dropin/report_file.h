@@ -1,0 +1,13 @@
+/* Where HVD_REPORT sends the report. */
+#ifndef DROPIN_REPORT_FILE_H
+#define DROPIN_REPORT_FILE_H
+
+#include "src/dropin/report.h"
+
+/* NULL if this rank writes no report. A file that cannot be opened gives a warning, and stderr. */
+FILE *report_file_open(const char *name, int rank);
+
+/* Writes the report, and closes the file unless it is stderr. */
+void report_file_finish(FILE *file, report *r);
+
+#endif
