@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&command_info, NULL};
+static const command *const commands[] = {&command_run, &command_info, NULL};
 
 int usage_error(const command *of, const char *problem, const char *argument)
 {
@@ -28,14 +28,14 @@ static void print_help(FILE *file)
           file);
 }
 
-static bool asks_for_help(const char *argument)
+bool asks_for_help(const char *argument)
 {
     return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
 }
 
 static int run_command(const command *chosen, int count, char **arguments)
 {
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && !chosen->wraps; i++) {
         if (asks_for_help(arguments[i])) {
             fputs(chosen->help, stdout);
             return EXIT_SUCCESS;
