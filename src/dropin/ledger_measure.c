@@ -135,6 +135,8 @@ deviation measure_deviation(const taken_call *taken, const void *result, const v
         found.largest = off > found.largest ? off : found.largest;
     }
     found.nmse = error > 0 ? error / energy : 0;
+    found.error_norm = sqrt(error) * unit;
+    found.reference_norm = sqrt(energy) * unit;
     float_mode_leave(callers);
     return found;
 }

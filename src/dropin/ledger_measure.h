@@ -17,6 +17,7 @@ typedef struct deviation {
     double nmse;    /* |result - reference|^2 / |reference|^2 */
     double largest; /* of any element; infinite where only one of the two is finite */
     double peak;    /* the reference's largest finite magnitude */
+    double error_norm, reference_norm; /* Euclidean */
 } deviation;
 
 typedef struct comparison {

@@ -1,5 +1,7 @@
 #include "src/dropin/report.h"
 
+#include "src/base/float_mode.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -52,8 +54,13 @@ void report_add_comparison(report *r, const comparison *made, uint64_t bytes)
     line->wire_bytes += made->halved.wire_bytes;
     line->seconds += made->halved.seconds;
     line->reference_seconds += made->reference_seconds;
-    line->summed_nmse += made->error.nmse;
-    line->worst.nmse = fmax(line->worst.nmse, made->error.nmse);
-    line->worst.largest = fmax(line->worst.largest, made->error.largest);
-    line->worst.peak = fmax(line->worst.peak, made->error.peak);
+
+    float_mode callers = float_mode_enter();
+    deviation *all = &line->error;
+    all->nmse = fmax(all->nmse, made->error.nmse);
+    all->largest = fmax(all->largest, made->error.largest);
+    all->peak = fmax(all->peak, made->error.peak);
+    all->error_norm = hypot(all->error_norm, made->error.error_norm);
+    all->reference_norm = hypot(all->reference_norm, made->error.reference_norm);
+    float_mode_leave(callers);
 }

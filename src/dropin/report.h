@@ -21,8 +21,8 @@ typedef struct codec_row {
     char codec[CODEC_NAME];
     const char *bypassed; /* the latest reason */
     uint64_t calls, coded, bytes, wire_bytes;
-    double seconds, reference_seconds, summed_nmse;
-    deviation worst;
+    double seconds, reference_seconds;
+    deviation error; /* the worst of any call, but the norms are over all calls */
 } codec_row;
 
 typedef struct report {

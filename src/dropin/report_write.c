@@ -74,17 +74,24 @@ static void write_time_saved(const report *r, FILE *file)
                 saved, saved / bytes * (double)r->coded.bytes, r->coded.calls);
 }
 
+/* Not the mean of the calls' own, which one sum that cancels to nothing would swamp. */
+static double overall_nmse(const deviation *all)
+{
+    double ratio = all->error_norm > 0 ? all->error_norm / all->reference_norm : 0;
+    return ratio * ratio;
+}
+
 static void write_comparisons(const report *r, FILE *file)
 {
     const codec_row *end = r->by_codec + r->codec_rows;
     fprintf(file, "%-12s %7s %7s %10s %9s %9s %10s %10s %10s %10s\n", "codec", "calls", "coded",
-            "sent", "seconds", "in MPI", "mean NMSE", "worst NMSE", "max error", "max value");
+            "sent", "seconds", "in MPI", "NMSE", "worst NMSE", "max error", "max value");
     for (const codec_row *line = r->by_codec; line < end; line++)
         fprintf(file,
                 "%-12s %7" PRIu64 " %7" PRIu64 " %10s %9.4f %9.4f %10.3e %10.3e %10.3e %10.3e\n",
                 line->codec, line->calls, line->coded, in_bytes((double)line->wire_bytes).text,
-                line->seconds, line->reference_seconds, line->summed_nmse / (double)line->calls,
-                line->worst.nmse, line->worst.largest, line->worst.peak);
+                line->seconds, line->reference_seconds, overall_nmse(&line->error),
+                line->error.nmse, line->error.largest, line->error.peak);
     for (const codec_row *line = r->by_codec; line < end; line++)
         if (line->bypassed)
             fprintf(file, "%s went exact in %" PRIu64 " calls (%s); HVD_SELECTIVE=0 insists.\n",
