@@ -53,9 +53,14 @@ static hvd_status make_host_space(context *c, const crew *team)
     return HVD_OK;
 }
 
-static hvd_status furnish(context *c)
+static hvd_status furnish(context *c, const settings *agreed)
 {
-    TRY(settings_load(c->comm, &c->settings));
+    if (agreed) {
+        c->settings = *agreed;
+        c->settings.values = NULL; /* the lender frees them */
+    } else {
+        TRY(settings_load(c->comm, &c->settings));
+    }
     TRY(topology_discover(c->comm, c->settings.node_map, &c->topology));
     int rank = c->topology.layout.rank;
     int size = c->topology.layout.size;
@@ -91,6 +96,11 @@ static void release(context *c)
 
 hvd_status context_open(MPI_Comm comm, context **out)
 {
+    return context_open_with(comm, NULL, out);
+}
+
+hvd_status context_open_with(MPI_Comm comm, const settings *agreed, context **out)
+{
     MPI_Comm own = MPI_COMM_NULL;
     TRY_MPI(PMPI_Comm_dup(comm, &own));
     PMPI_Comm_set_errhandler(own, MPI_ERRORS_RETURN);
@@ -107,7 +117,7 @@ hvd_status context_open(MPI_Comm comm, context **out)
     c->statistics = (hvd_statistics){
         .codec = "none", .algorithm = "none", .node_link = "none", .route = "host"};
 
-    status = furnish(c);
+    status = furnish(c, agreed);
     if (status == HVD_OK)
         *out = c;
     else

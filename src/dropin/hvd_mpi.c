@@ -1,0 +1,174 @@
+/* The calls in hvd_mpi.h that stand in for MPI's. */
+#include "src/dropin/choose.h"
+#include "src/dropin/mpi_error.h"
+#include "src/dropin/perform.h"
+
+#include <hvd_mpi.h>
+
+/* A call as the program made it. */
+typedef struct mpi_call {
+    const void *sendbuf;
+    void *recvbuf;
+    MPI_Count count;
+    MPI_Datatype datatype;
+    MPI_Op op;
+    MPI_Comm comm;
+    bool large; /* made through one of MPI 4's _c functions */
+} mpi_call;
+
+static const char NO_COMMUNICATOR[] = "no communicator";
+
+static taken_call take(const mpi_call *m, const hvd_options *options)
+{
+    void *output = m->recvbuf == MPI_IN_PLACE ? NULL : m->recvbuf; /* for Halved to refuse */
+    return (taken_call){.input = m->sendbuf == MPI_IN_PLACE ? output : m->sendbuf,
+                        .output = output,
+                        .options = options,
+                        .mpi_count = m->count,
+                        .mpi_type = m->datatype,
+                        .mpi_op = m->op};
+}
+
+static int counted(const mpi_call *m, const char *why, double began, int code)
+{
+    if (began && code == MPI_SUCCESS)
+        ledger_passed(began, why, m->count, m->datatype);
+    return code;
+}
+
+/* ---- Blocking ------------------------------------------------------------------------------ */
+
+static int mpis_allreduce(const mpi_call *m)
+{
+#if MPI_VERSION >= 4
+    if (m->large)
+        return PMPI_Allreduce_c(m->sendbuf, m->recvbuf, m->count, m->datatype, m->op, m->comm);
+#endif
+    return PMPI_Allreduce(m->sendbuf, m->recvbuf, (int)m->count, m->datatype, m->op, m->comm);
+}
+
+/* `*out` is NULL where there is nothing to attach to, which is for MPI to explain. */
+static hvd_status find_or_attach(MPI_Comm comm, attachment **out)
+{
+    *out = comm == MPI_COMM_NULL ? NULL : attachment_find(comm);
+    return *out || comm == MPI_COMM_NULL ? HVD_OK : attachment_make(comm, out);
+}
+
+/* Performs the call, or says in `*why_not` why MPI should. */
+static hvd_status try_halved(MPI_Comm comm, const taken_call *t, const char **why_not)
+{
+    attachment *a = NULL;
+    TRY(find_or_attach(comm, &a));
+    *why_not = a ? choose_by_communicator(a, t) : NO_COMMUNICATOR;
+    if (*why_not)
+        return HVD_OK;
+    if (!a->context) {
+        TRY(attachment_open(a));
+        *why_not = choose_by_communicator(a, t);
+        if (*why_not)
+            return HVD_OK;
+    }
+    worker_wait(a->worker);
+    return perform(a->context, t);
+}
+
+static int allreduce(const mpi_call *m, const hvd_options *options)
+{
+    taken_call t = take(m, options);
+    const char *why_not = choose_by_call(&t);
+    if (!why_not) {
+        hvd_status status = try_halved(m->comm, &t, &why_not);
+        if (status != HVD_OK || !why_not)
+            return mpi_error_raise(m->comm, status);
+    }
+    if (options && why_not != NO_COMMUNICATOR && options_need_halved(options))
+        return mpi_error_raise(m->comm, FAIL(HVD_ERR_ARGUMENT,
+                                             "these options need Halved, but the call is MPI's: %s",
+                                             why_not));
+    double began = ledger_clock();
+    return counted(m, why_not, began, mpis_allreduce(m));
+}
+
+int hvd_mpi_allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
+                      MPI_Op op, MPI_Comm comm)
+{
+    return allreduce(&(mpi_call){sendbuf, recvbuf, count, datatype, op, comm, false}, NULL);
+}
+
+int hvd_mpi_allreduce_with(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
+                           MPI_Op op, MPI_Comm comm, const hvd_options *options)
+{
+    return allreduce(&(mpi_call){sendbuf, recvbuf, count, datatype, op, comm, false}, options);
+}
+
+int hvd_mpi_prepare(MPI_Comm comm)
+{
+    attachment *a = NULL;
+    hvd_status status = find_or_attach(comm, &a);
+    if (status == HVD_OK && a && a->ranks > 1)
+        status = attachment_open(a);
+    return mpi_error_raise(comm, status);
+}
+
+/* ---- Non-blocking -------------------------------------------------------------------------- */
+
+static int mpis_iallreduce(const mpi_call *m, MPI_Request *request)
+{
+#if MPI_VERSION >= 4
+    if (m->large)
+        return PMPI_Iallreduce_c(m->sendbuf, m->recvbuf, m->count, m->datatype, m->op, m->comm,
+                                 request);
+#endif
+    return PMPI_Iallreduce(m->sendbuf, m->recvbuf, (int)m->count, m->datatype, m->op, m->comm,
+                           request);
+}
+
+/* Set-up blocks, so it is never done here. */
+static const char *choose_without_blocking(const attachment *a, const taken_call *t)
+{
+    const char *why_not = a ? choose_by_communicator(a, t) : NULL;
+    if (why_not)
+        return why_not;
+    if (!a || !a->context)
+        return "non-blocking, not prepared";
+    return a->threaded ? NULL : "non-blocking, no threads";
+}
+
+static int iallreduce(const mpi_call *m, MPI_Request *request)
+{
+    taken_call t = take(m, NULL);
+    const char *why_not =
+        m->comm == MPI_COMM_NULL || !request ? NO_COMMUNICATOR : choose_by_call(&t);
+    if (!why_not) {
+        attachment *a = attachment_find(m->comm);
+        why_not = choose_without_blocking(a, &t);
+        if (!why_not)
+            return mpi_error_raise(m->comm, worker_submit(&a->worker, a->context, &t, request));
+    }
+    double began = ledger_clock();
+    return counted(m, why_not, began, mpis_iallreduce(m, request));
+}
+
+int hvd_mpi_iallreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
+                       MPI_Op op, MPI_Comm comm, MPI_Request *request)
+{
+    return iallreduce(&(mpi_call){sendbuf, recvbuf, count, datatype, op, comm, false}, request);
+}
+
+/* ---- Large counts -------------------------------------------------------------------------- */
+
+#if MPI_VERSION >= 4
+
+int hvd_mpi_allreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype,
+                        MPI_Op op, MPI_Comm comm)
+{
+    return allreduce(&(mpi_call){sendbuf, recvbuf, count, datatype, op, comm, true}, NULL);
+}
+
+int hvd_mpi_iallreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype,
+                         MPI_Op op, MPI_Comm comm, MPI_Request *request)
+{
+    return iallreduce(&(mpi_call){sendbuf, recvbuf, count, datatype, op, comm, true}, request);
+}
+
+#endif

@@ -1,0 +1,65 @@
+#include "src/dropin/perform.h"
+
+#include "src/api/agree.h"
+#include "src/base/float_mode.h"
+#include "src/device/device.h"
+#include "src/transport/checked.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+static bool scales(double by)
+{
+    return by != 0 && by != 1;
+}
+
+bool options_need_halved(const hvd_options *options)
+{
+    /* Options of a bad size are for Halved to refuse. */
+    return options && (options->size < sizeof *options || scales(options->prescale) ||
+                       scales(options->postscale) || options->stream);
+}
+
+/* Agrees again as if all buffers were in host memory. That succeeds, on all ranks alike, only if
+ * the first attempt failed over nothing but where the buffers are. */
+static hvd_status agree_but_for_memory(context *c, const taken_call *t, hvd_status first)
+{
+    double stand_in = 0;
+    float_mode callers = float_mode_enter();
+    request r = {.name = "", .refused = first};
+    if (t->input && t->output && !options_need_halved(t->options))
+        r = request_allreduce(&stand_in, &stand_in, t->count, t->type, t->op, t->options,
+                              &c->settings, HOST_MEMORY);
+    hvd_status status = agree(c, &r, NULL);
+    float_mode_leave(callers);
+    return status;
+}
+
+static int by_mpi(MPI_Comm comm, const taken_call *t)
+{
+    const void *input = t->input == t->output ? MPI_IN_PLACE : t->input;
+#if MPI_VERSION >= 4
+    if (t->mpi_count > INT_MAX)
+        return PMPI_Allreduce_c(input, t->output, t->mpi_count, t->mpi_type, t->mpi_op, comm);
+#endif
+    return PMPI_Allreduce(input, t->output, (int)t->mpi_count, t->mpi_type, t->mpi_op, comm);
+}
+
+hvd_status perform(context *c, const taken_call *taken)
+{
+    hvd_status status = ledger_allreduce(c, taken);
+    if (status == HVD_OK || c->failure != HVD_OK)
+        return status;
+
+    char why[ERROR_TEXT];
+    snprintf(why, sizeof why, "%s", hvd_last_error());
+    hvd_status second = agree_but_for_memory(c, taken, status);
+    if (second != HVD_OK)
+        return c->failure != HVD_OK ? second : FAIL(status, "%s", why);
+
+    double began = ledger_clock();
+    TRY_MPI(by_mpi(c->comm, taken));
+    if (began)
+        ledger_passed(began, "mixed memory", taken->mpi_count, taken->mpi_type);
+    return HVD_OK;
+}

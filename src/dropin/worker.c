@@ -1,0 +1,154 @@
+#include "src/dropin/worker.h"
+
+#include "src/dropin/mpi_error.h"
+#include "src/dropin/perform.h"
+#include "src/transport/checked.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct job {
+    struct job *next;
+    taken_call taken;
+    MPI_Request request;
+    hvd_status status;
+    char why[ERROR_TEXT];
+} job;
+
+struct worker {
+    context *context;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    job *first, *last; /* `first` stays in the queue while it runs */
+    bool stopping;
+};
+
+/* ---- The request. MPI calls these on the thread that waits or tests. ------------------------ */
+
+static int query(void *state, MPI_Status *status)
+{
+    const job *j = state;
+    PMPI_Status_set_elements(status, MPI_BYTE, 0);
+    PMPI_Status_set_cancelled(status, 0);
+    status->MPI_SOURCE = MPI_ANY_SOURCE;
+    status->MPI_TAG = MPI_ANY_TAG;
+    if (j->status != HVD_OK)
+        error_set("%s", j->why);
+    return status->MPI_ERROR = mpi_error_code(j->status);
+}
+
+static int release(void *state)
+{
+    free(state);
+    return MPI_SUCCESS;
+}
+
+/* A collective cannot be cancelled. */
+static int cancel(void *state, int complete)
+{
+    (void)state;
+    (void)complete;
+    return MPI_ERR_REQUEST;
+}
+
+/* ---- The thread ---------------------------------------------------------------------------- */
+
+/* NULL once it is time to stop. */
+static job *await_job(worker *w)
+{
+    pthread_mutex_lock(&w->lock);
+    while (!w->first && !w->stopping)
+        pthread_cond_wait(&w->changed, &w->lock);
+    job *next = w->first;
+    pthread_mutex_unlock(&w->lock);
+    return next;
+}
+
+static void *serve(void *argument)
+{
+    worker *w = argument;
+    for (job *j; (j = await_job(w));) {
+        j->status = perform(w->context, &j->taken);
+        if (j->status != HVD_OK)
+            snprintf(j->why, sizeof j->why, "%s", hvd_last_error());
+        pthread_mutex_lock(&w->lock);
+        w->first = j->next;
+        pthread_cond_broadcast(&w->changed);
+        pthread_mutex_unlock(&w->lock);
+        PMPI_Grequest_complete(j->request); /* last, since MPI may then free the job */
+    }
+    return NULL;
+}
+
+static hvd_status start(context *c, worker **out)
+{
+    worker *w = malloc(sizeof *w);
+    if (!w)
+        return FAIL(HVD_ERR_MEMORY, "out of memory");
+    *w = (worker){
+        .context = c, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    /* The program's signals are for the program's threads. */
+    sigset_t all, callers;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &callers);
+    int error = pthread_create(&w->thread, NULL, serve, w);
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    if (error) {
+        free(w);
+        return FAIL(HVD_ERR_MEMORY, "cannot start a thread: error %d", error);
+    }
+    *out = w;
+    return HVD_OK;
+}
+
+static void enqueue(worker *w, job *j)
+{
+    pthread_mutex_lock(&w->lock);
+    *(w->first ? &w->last->next : &w->first) = j;
+    w->last = j;
+    pthread_cond_broadcast(&w->changed);
+    pthread_mutex_unlock(&w->lock);
+}
+
+hvd_status worker_submit(worker **w, context *c, const taken_call *taken, MPI_Request *request)
+{
+    if (!*w)
+        TRY(start(c, w));
+    job *j = calloc(1, sizeof *j);
+    if (!j)
+        return FAIL(HVD_ERR_MEMORY, "out of memory");
+    hvd_status status = mpi_checked(PMPI_Grequest_start(query, release, cancel, j, request));
+    if (status != HVD_OK) {
+        free(j);
+        return status;
+    }
+    j->taken = *taken;
+    j->request = *request;
+    enqueue(*w, j);
+    return HVD_OK;
+}
+
+void worker_wait(worker *w)
+{
+    if (!w)
+        return;
+    pthread_mutex_lock(&w->lock);
+    while (w->first)
+        pthread_cond_wait(&w->changed, &w->lock);
+    pthread_mutex_unlock(&w->lock);
+}
+
+void worker_stop(worker *w)
+{
+    if (!w)
+        return;
+    pthread_mutex_lock(&w->lock);
+    w->stopping = true;
+    pthread_cond_broadcast(&w->changed);
+    pthread_mutex_unlock(&w->lock);
+    pthread_join(w->thread, NULL);
+    free(w);
+}
