@@ -131,6 +131,9 @@ static const char *choose_without_blocking(const attachment *a, const taken_call
         return why_not;
     if (!a || !a->context)
         return "non-blocking, not prepared";
+    /* The observer's reference is MPI's blocking sum, which may add in another order. */
+    if (a->settings.observe.count)
+        return "non-blocking, not observed";
     return a->threaded ? NULL : "non-blocking, no threads";
 }
 

@@ -2,8 +2,10 @@
 
 #include "src/base/float_mode.h"
 #include "src/device/device.h"
+#include "src/dropin/perform.h"
 #include "src/transport/checked.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,34 +23,27 @@ hvd_status measure_halved(context *c, const taken_call *taken, outcome *out)
     return HVD_OK;
 }
 
-static bool scales(double scale)
+int taken_by_mpi(MPI_Comm comm, const taken_call *t)
 {
-    return scale != 0 && scale != 1;
-}
-
-static int by_mpi(MPI_Comm comm, const taken_call *taken)
-{
-    const void *input = taken->input == taken->output ? MPI_IN_PLACE : taken->input;
+    const void *input = t->input == t->output ? MPI_IN_PLACE : t->input;
 #if MPI_VERSION >= 4
-    return PMPI_Allreduce_c(input, taken->output, taken->mpi_count, taken->mpi_type, taken->mpi_op,
-                            comm);
-#else
-    return PMPI_Allreduce(input, taken->output, (int)taken->mpi_count, taken->mpi_type,
-                          taken->mpi_op, comm);
+    if (t->mpi_count > INT_MAX)
+        return PMPI_Allreduce_c(input, t->output, t->mpi_count, t->mpi_type, t->mpi_op, comm);
 #endif
+    return PMPI_Allreduce(input, t->output, (int)t->mpi_count, t->mpi_type, t->mpi_op, comm);
 }
 
 hvd_status measure_reference(context *c, const taken_call *taken, outcome *out)
 {
     hvd_options options = *taken->options;
-    if (scales(options.prescale) || scales(options.postscale)) {
+    if (options_need_halved(&options)) {
         taken_call exact = *taken;
         options.codec = "none";
         exact.options = &options;
         return measure_halved(c, &exact, out);
     }
     double began = seconds_now();
-    TRY_MPI(by_mpi(c->comm, taken));
+    TRY_MPI(taken_by_mpi(c->comm, taken));
     *out = (outcome){.seconds = seconds_now() - began};
     return HVD_OK;
 }

@@ -40,10 +40,13 @@ static inline size_t taken_bytes(const taken_call *taken)
     return taken->count * element_size(taken->type);
 }
 
+/* Makes the call in MPI, and returns MPI's code. */
+int taken_by_mpi(MPI_Comm comm, const taken_call *t);
+
 hvd_status measure_halved(context *c, const taken_call *taken, outcome *out);
 
-/* The result that the program would get without Halved: MPI's. Where the options scale, which MPI
- * cannot, it is Halved's exact one. The options are this version's, and not NULL. */
+/* The result that the program would get without Halved: MPI's. Where the options ask for what MPI
+ * cannot do, it is Halved's exact one. The options are this version's, and not NULL. */
 hvd_status measure_reference(context *c, const taken_call *taken, outcome *out);
 
 /* Room to run a call again. */

@@ -3,9 +3,9 @@
 #include "src/api/agree.h"
 #include "src/base/float_mode.h"
 #include "src/device/device.h"
+#include "src/dropin/ledger_measure.h"
 #include "src/transport/checked.h"
 
-#include <limits.h>
 #include <stdio.h>
 
 static bool scales(double by)
@@ -35,16 +35,6 @@ static hvd_status agree_but_for_memory(context *c, const taken_call *t, hvd_stat
     return status;
 }
 
-static int by_mpi(MPI_Comm comm, const taken_call *t)
-{
-    const void *input = t->input == t->output ? MPI_IN_PLACE : t->input;
-#if MPI_VERSION >= 4
-    if (t->mpi_count > INT_MAX)
-        return PMPI_Allreduce_c(input, t->output, t->mpi_count, t->mpi_type, t->mpi_op, comm);
-#endif
-    return PMPI_Allreduce(input, t->output, (int)t->mpi_count, t->mpi_type, t->mpi_op, comm);
-}
-
 hvd_status perform(context *c, const taken_call *taken)
 {
     hvd_status status = ledger_allreduce(c, taken);
@@ -58,7 +48,7 @@ hvd_status perform(context *c, const taken_call *taken)
         return c->failure != HVD_OK ? second : FAIL(status, "%s", why);
 
     double began = ledger_clock();
-    TRY_MPI(by_mpi(c->comm, taken));
+    TRY_MPI(taken_by_mpi(c->comm, taken));
     if (began)
         ledger_passed(began, "mixed memory", taken->mpi_count, taken->mpi_type);
     return HVD_OK;
