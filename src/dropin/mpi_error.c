@@ -5,17 +5,20 @@
 #include <pthread.h>
 #include <stdio.h>
 
-static int class_of(hvd_status status)
+/* MPI has few codes to give and never takes one back, so each status reuses its own. The class is
+ * new too, since MPICH 4.0 gives an unrelated text for a code added to a standard class. */
+static int code_for(hvd_status status)
 {
-    if (status == HVD_ERR_ARGUMENT || status == HVD_ERR_MISMATCH)
-        return MPI_ERR_ARG;
-    return status == HVD_ERR_MEMORY ? MPI_ERR_NO_MEM : MPI_ERR_OTHER;
+    static int class, codes[HVD_ERR_DEVICE + 1];
+    if (!class && PMPI_Add_error_class(&class) != MPI_SUCCESS)
+        class = 0;
+    if (class && !codes[status] && PMPI_Add_error_code(class, &codes[status]) != MPI_SUCCESS)
+        codes[status] = 0;
+    return codes[status];
 }
 
 int mpi_error_code(hvd_status status)
 {
-    /* MPI has few codes to give and never takes one back, so each status reuses its own. */
-    static int codes[HVD_ERR_DEVICE + 1];
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     if (status == HVD_OK)
         return MPI_SUCCESS;
@@ -23,15 +26,11 @@ int mpi_error_code(hvd_status status)
     snprintf(text, sizeof text, "halved: %.*s", (int)sizeof text - 10, hvd_last_error());
 
     pthread_mutex_lock(&lock);
-    int code = codes[status];
-    if (code || PMPI_Add_error_code(class_of(status), &code) == MPI_SUCCESS) {
-        codes[status] = code;
+    int code = code_for(status);
+    if (code)
         PMPI_Add_error_string(code, text);
-    } else {
-        code = class_of(status);
-    }
     pthread_mutex_unlock(&lock);
-    return code;
+    return code ? code : MPI_ERR_OTHER;
 }
 
 int mpi_error_raise(MPI_Comm comm, hvd_status status)

@@ -5,7 +5,7 @@
 #include <hvd.h>
 #include <mpi.h>
 
-/* MPI_SUCCESS for HVD_OK. Otherwise a code of a standard class, whose MPI_Error_string is this
+/* MPI_SUCCESS for HVD_OK. Otherwise a code of Halved's own, whose MPI_Error_string is this
  * thread's error text until the next error with that status. */
 int mpi_error_code(hvd_status status);
 
