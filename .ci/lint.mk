@@ -1,10 +1,12 @@
-# make lint       clang-format, clang-tidy and shellcheck on everything
+# make lint       clang-format, clang-tidy, shellcheck and ruff on everything
 # make lint/FILE  the same on one file
 #
 # A folder that needs more flags adds them:  tidy/FOLDER/%: TIDY_FLAGS += -DSOMETHING
 LINT_FOLDERS := $(wildcard .ci collectives compress examples include perf src tests)
 LINT_CODE := $(sort $(shell find $(LINT_FOLDERS) -name '*.[ch]' -o -name '*.[ch]pp'))
 LINT_SCRIPTS := $(sort $(shell grep -rlE '^.(!/.*sh| shellcheck shell=bash.*)$$' $(LINT_FOLDERS)))
+LINT_PYTHON := $(sort $(shell find $(LINT_FOLDERS) -name '*.py'))
+RUFF ?= ruff
 # Headers are checked through the files that include them. Without a toolkit, code that needs
 # CUDA's headers is only formatted.
 NEEDS_CUDA := $(DEVICE_SOURCES) $(filter tests/sim/%,$(LINT_CODE))
@@ -18,7 +20,7 @@ tidy/%.cpp: TIDY_LANGUAGE = -std=c++17
 # Findings go to stdout; stderr only counts those hidden in system headers.
 TIDY = clang-tidy --quiet $* -- $(TIDY_FLAGS) -fno-caret-diagnostics
 
-LINT_TARGETS := $(addprefix lint/,$(LINT_CODE) $(LINT_SCRIPTS))
+LINT_TARGETS := $(addprefix lint/,$(LINT_CODE) $(LINT_SCRIPTS) $(LINT_PYTHON))
 .PHONY: lint $(LINT_TARGETS) $(TIDY_SOURCES:%=tidy/%) $(TIDY_AVX2:%=tidy-avx2/%)
 lint: $(LINT_TARGETS)
 
@@ -26,6 +28,9 @@ $(LINT_CODE:%=lint/%): lint/%:
 	@clang-format --dry-run --Werror $*
 $(LINT_SCRIPTS:%=lint/%): lint/%:
 	@shellcheck --external-sources $*
+$(LINT_PYTHON:%=lint/%): lint/%:
+	@$(RUFF) check --quiet --no-cache --line-length 100 $*
+	@$(RUFF) format --quiet --no-cache --line-length 100 --diff $*
 
 $(TIDY_SOURCES:%=lint/%): lint/%: tidy/%
 $(TIDY_SOURCES:%=tidy/%): tidy/%:

@@ -52,6 +52,10 @@ $(SIM)/tests/traps: $(SIM)/obj/tests/sim/traps.o $(SIM)/obj/tests/sim/wrap.o \
 	@mkdir -p $(@D)
 	$(SIM_LINK) $(SIM_WRAP)
 
+$(SIM)/tests/dropin: $(call sim_objects,tests/dropin/device.c tests/dropin/sums.c) $(SIM_LIBS)
+	@mkdir -p $(@D)
+	$(SIM_LINK)
+
 SIM_PERF := $(SIM)/bin/all_reduce_perf $(SIM)/bin/codec_perf
 $(SIM)/obj/perf/%.o: SIM_CPPFLAGS += -DHAVE_CUDA
 $(SIM)/bin/all_reduce_perf: $(call sim_objects,$(wildcard perf/allreduce/*.c))
@@ -62,11 +66,11 @@ $(SIM_PERF): $(SIM)/bin/%: $(SIM)/obj/perf/%.o $(call sim_objects,$(wildcard per
 	$(SIM_LINK)
 
 .PHONY: sim-tests check-sim
-sim-tests: $(SIM)/tests/device-suite $(SIM)/tests/traps $(SIM_PERF) $(SIM)/lib/libnccl.so.2
+sim-tests: $(addprefix $(SIM)/tests/,device-suite traps dropin) $(SIM_PERF) $(SIM)/lib/libnccl.so.2
 CHECK_GROUPS += sim
 check: sim-tests
 
 check-sim: sim-tests
 	@$(RUN_TESTS) sim
 
-tidy/tests/sim/% tidy/tests/device/%: CUDA_CPPFLAGS = $(SIM_CPPFLAGS)
+tidy/tests/sim/% tidy/tests/device/% tidy/tests/dropin/device.c: CUDA_CPPFLAGS = $(SIM_CPPFLAGS)

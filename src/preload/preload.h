@@ -1,0 +1,38 @@
+/* libhvd_preload.so depends on neither MPI nor libhvd, so it is inert in a shell or a launcher and
+ * never brings a second MPI into a program. It loads libhvd at the first call, if the program's MPI
+ * is the one that it was built for. */
+#ifndef PRELOAD_PRELOAD_H
+#define PRELOAD_PRELOAD_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* A communicator, datatype or op: a pointer in Open MPI and an int in MPICH. Either travels in one
+ * register, so as a word it reaches even an MPI that this file was not built for intact. */
+typedef uintptr_t handle;
+
+typedef void function(void);
+typedef _Atomic(function *) route;
+
+/* The definition that the program would use without this library, or NULL. */
+void *programs_symbol(const char *name);
+
+/* libhvd's function of that name; NULL, after one warning, where Halved cannot be used. */
+void *halveds_symbol(const char *name);
+
+/* Fills an empty route with Halved's function, or else the program's. `halveds` may be NULL. */
+function *route_find(route *known, const char *halveds, const char *programs);
+
+static inline function *route_to(route *known, const char *halveds, const char *programs)
+{
+    function *found = atomic_load_explicit(known, memory_order_acquire);
+    return found ? found : route_find(known, halveds, programs);
+}
+
+/* After any binding's MPI_Init has succeeded. Gives an MPI error code. */
+int prepare_world(void);
+
+#endif

@@ -1,0 +1,19 @@
+# libhvd_preload.so. It links neither MPI nor libhvd, and knows both by their sonames.
+PRELOAD := $(BUILD)/lib/libhvd_preload.so
+PRELOAD_OBJECTS := $(PRELOAD_SOURCES:%.c=$(BUILD)/obj/%.o)
+all: $(PRELOAD)
+
+# The soname in libhvd.so's dynamic entry of the kind $(1) that starts with $(2).
+soname = $(shell objdump -p $(BUILD)/lib/libhvd.so | awk '$$1 == "$(1)" && $$2 ~ /^$(2)/ { print $$2; exit }')
+LARGE_COUNTS = $(shell echo MPI_VERSION | $(MPICC) -include mpi.h -E -P -x c - | \
+                       awk 'END { if ($$1 >= 4) print "-DHAVE_LARGE_COUNTS" }')
+
+$(PRELOAD_OBJECTS): $(BUILD)/obj/%.o: %.c $(BUILD)/lib/libhvd.so
+	@mkdir -p $(@D)
+	$(PRIVATE_CC) $(LARGE_COUNTS) -DMPI_SONAME='"$(call soname,NEEDED,libmpi)"' \
+	    -DHVD_SONAME='"$(call soname,SONAME,libhvd)"' -c $< -o $@
+
+$(PRELOAD): $(PRELOAD_OBJECTS)
+	$(CC) $(CFLAGS) -shared -Wl,-soname,$(@F) -Wl,-z,defs $^ -pthread -ldl $(LDFLAGS) -o $@
+
+tidy/src/preload/%: TIDY_FLAGS += -DHAVE_LARGE_COUNTS -DMPI_SONAME='"mpi"' -DHVD_SONAME='"hvd"'
