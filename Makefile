@@ -2,6 +2,7 @@
 # make test       installs what is missing, then runs the tests
 # make demo       installs what is missing, then compares Halved with MPI on two shaped hosts
 # make gpu-check  the tests and benchmarks on a real GPU
+# make install    see packaging/install.mk, which also has uninstall and dist
 # make lint       clang-format and clang-tidy
 #
 # MPICC picks the MPI, BUILD the output folder. CUDA=0 leaves GPU support out; CUDA=1 insists.
@@ -17,6 +18,12 @@ WERROR ?=
 .PHONY: all library clean
 
 include src/device/cuda.mk
+
+VERSION := $(shell sed -n 's/^.define HVD_VERSION "\(.*\)"/\1/p' include/hvd.h)
+# The soname has the major version, and before 1.0 the minor too.
+ABI := $(if $(filter 0.%,$(VERSION)),$(basename $(VERSION)),$(basename $(basename $(VERSION))))
+SONAME := libhvd.so.$(ABI)
+SHARED_FILE := libhvd.so.$(VERSION)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 # Contraction would make results depend on the compiler and the CPU.
@@ -34,7 +41,8 @@ NO_NCCL_SOURCES := src/device/cuda/nccl_absent.c
 DEVICE_SOURCES := $(filter-out $(NO_NCCL_SOURCES),$(wildcard src/device/cuda/*.c))
 NO_DEVICE_SOURCES := src/device/absent.c
 CLI_SOURCES := $(wildcard src/cli/*.c)
-HOST_SOURCES := $(filter-out $(CLI_SOURCES) $(NO_DEVICE_SOURCES), \
+PRELOAD_SOURCES := $(wildcard src/preload/*.c)
+HOST_SOURCES := $(filter-out $(CLI_SOURCES) $(PRELOAD_SOURCES) $(NO_DEVICE_SOURCES), \
                   $(sort $(KERNEL_SOURCES) $(wildcard compress/*.c collectives/*.c src/*/*.c)))
 
 HOST_OBJECTS := $(HOST_SOURCES:%.c=$(BUILD)/obj/%.o)
@@ -71,9 +79,14 @@ $(BUILD)/obj/%.avx2.o: %.c $(CONFIGURATION)
 	@mkdir -p $(@D)
 	$(PRIVATE_CC) -DBUILD_AVX2 -mavx2 -mfma -mf16c -c $< -o $@
 
-$(BUILD)/lib/libhvd.so: $(OBJECTS)
+$(BUILD)/lib/$(SHARED_FILE): $(OBJECTS) packaging/hvd.map
 	@mkdir -p $(@D)
-	$(MPICC) $(CFLAGS) -shared -Wl,-soname,libhvd.so -Wl,--exclude-libs,ALL -Wl,-z,defs $^ $(LIBS) -o $@
+	$(MPICC) $(CFLAGS) -shared -Wl,-soname,$(SONAME) -Wl,--version-script,packaging/hvd.map \
+	    -Wl,-z,defs $(OBJECTS) $(LIBS) -o $@
+
+$(BUILD)/lib/libhvd.so: $(BUILD)/lib/$(SHARED_FILE)
+	ln -sf $(SHARED_FILE) $(@D)/$(SONAME)
+	ln -sf $(SONAME) $@
 
 # One object with its internal names made local, so that they cannot clash with a program's.
 $(BUILD)/lib/libhvd.a: $(OBJECTS)
@@ -89,5 +102,6 @@ $(BUILD)/bin/hvd: $(CLI_SOURCES:%.c=$(BUILD)/obj/%.o) $(OBJECTS)
 clean:
 	rm -rf $(BUILD)
 
--include perf/perf.mk tests/tests.mk .ci/lint.mk
+include src/preload/preload.mk
+-include perf/perf.mk tests/tests.mk packaging/install.mk .ci/lint.mk
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
