@@ -21,7 +21,7 @@ static void by_mpi(int count)
     if (!nonblocking)
         PMPI_Allreduce(from, output, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
     else if (!PMPI_Iallreduce(from, output, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD, &request))
-        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        PMPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 static void by_preload(int count)

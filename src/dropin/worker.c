@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -25,6 +26,13 @@ struct worker {
     job *first, *last; /* `first` stays in the queue while it runs */
     bool stopping;
 };
+
+static atomic_int unfinished; /* jobs, of all workers */
+
+bool worker_any_busy(void)
+{
+    return unfinished > 0;
+}
 
 /* ---- The request. MPI calls these on the thread that waits or tests. ------------------------ */
 
@@ -78,7 +86,8 @@ static void *serve(void *argument)
         w->first = j->next;
         pthread_cond_broadcast(&w->changed);
         pthread_mutex_unlock(&w->lock);
-        PMPI_Grequest_complete(j->request); /* last, since MPI may then free the job */
+        PMPI_Grequest_complete(j->request); /* MPI may now free the job */
+        unfinished--;
     }
     return NULL;
 }
@@ -127,6 +136,7 @@ hvd_status worker_submit(worker **w, context *c, const taken_call *taken, MPI_Re
     }
     j->taken = *taken;
     j->request = *request;
+    unfinished++;
     enqueue(*w, j);
     return HVD_OK;
 }

@@ -15,4 +15,7 @@ hvd_status worker_submit(worker **w, context *c, const taken_call *taken, MPI_Re
 void worker_wait(worker *w);
 void worker_stop(worker *w);
 
+/* Whether any worker of this process has a call to perform. */
+bool worker_any_busy(void);
+
 #endif

@@ -1,14 +1,10 @@
-/* The Fortran bindings, where they go around the C one. mpif.h and `use mpi` share their symbols,
- * whose spelling depends on the compiler. Those of `use mpi_f08` take the same arguments, but for
- * an `ierror` that may be NULL. */
+/* The Fortran bindings, where they go around the C one. Those of `use mpi_f08` take the same
+ * arguments as the others, but for an `ierror` that may be NULL. */
 #include "src/preload/preload.h"
 
 #include <dlfcn.h>
 #include <hvd_mpi.h>
 #include <pthread.h>
-
-#define EACH_SPELLING(DEFINE, lower, UPPER) \
-    DEFINE(lower) DEFINE(lower##_) DEFINE(lower##__) DEFINE(UPPER) DEFINE(lower##_f08_)
 
 static void give(MPI_Fint *ierror, int code)
 {

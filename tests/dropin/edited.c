@@ -1,9 +1,13 @@
-/* A program that calls hvd_mpi.h itself, without the preload or hvd_init. */
+/* A program that calls hvd_mpi.h itself, without hvd_init. */
 #include "tests/dropin/sums.h"
 
+#include <dlfcn.h>
 #include <hvd_mpi.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
 
@@ -107,9 +111,44 @@ static void late(void)
     CHECK(sum_with(values, LARGE, NULL) != MPI_SUCCESS);
 }
 
+/* ---- Waiting, under the preload ------------------------------------------------------------ */
+
+static _Thread_local int yields; /* Halved's, and not MPI's own */
+
+__attribute__((visibility("default"))) int sched_yield(void)
+{
+    Dl_info caller;
+    yields += dladdr(__builtin_return_address(0), &caller) && strstr(caller.dli_fname, "libhvd");
+    return (int)syscall(SYS_sched_yield);
+}
+
+/* Rank 1 starts its call only once rank 0 has received from it and tested. */
+static void making_way(void)
+{
+    static float values[LARGE];
+    MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    if (world_rank == 1) {
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 0, WORLD);
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        usleep(200000);
+    }
+    hvd_mpi_iallreduce(MPI_IN_PLACE, values, LARGE, MPI_FLOAT, MPI_SUM, WORLD, &requests[0]);
+    if (world_rank == 0) {
+        int which = 0, done = 0;
+        MPI_Irecv(NULL, 0, MPI_BYTE, 1, 0, WORLD, &requests[1]);
+        MPI_Waitany(2, requests, &which, MPI_STATUS_IGNORE);
+        yields = 0;
+        MPI_Test(&requests[0], &done, MPI_STATUS_IGNORE);
+        CHECK(which == 1 && !done && yields == 1);
+        MPI_Send(NULL, 0, MPI_BYTE, 1, 0, WORLD);
+    }
+    MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+    CHECK(world_rank == 1 || yields > 1);
+}
+
 int main(int argc, char **argv)
 {
     static const test_case cases[] = {
-        {"options", options}, {"errors", errors}, {"late", late}, {0}};
+        {"options", options}, {"errors", errors}, {"late", late}, {"making_way", making_way}, {0}};
     return run_case(argc, argv, cases);
 }
