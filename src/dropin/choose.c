@@ -6,7 +6,7 @@
 #include "src/dropin/perform.h"
 
 /* From here up an exact call is no slower than MPI's; docs/drop-in.md has the measurements. */
-enum { EXACT_BYTES = 1 << 20 };
+enum { EXACT_BYTES = 1 << 20, EXACT_BYTES_IN_A_NODE = 32 << 20 };
 
 static const char SMALL[] = "small";
 
@@ -49,5 +49,8 @@ const char *choose_by_communicator(const attachment *a, const taken_call *t)
     if (a->ranks == 1)
         return "one rank";
     size_t bytes = t->count * element_size(t->type);
-    return bytes >= EXACT_BYTES || may_be_coded(a, t, bytes) ? NULL : SMALL;
+    bool one_node = a->context && a->context->engine.crew.layout->nodes == 1;
+    return bytes >= (one_node ? EXACT_BYTES_IN_A_NODE : EXACT_BYTES) || may_be_coded(a, t, bytes)
+               ? NULL
+               : SMALL;
 }

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { LARGE = (1 << 18) + 3 }; /* floats: enough for Halved to take an exact call */
+enum { LARGE = (1 << 18) + 3 }; /* floats: enough for Halved to take an exact call between nodes */
 
 #define CHECK(condition) check(condition, #condition, __FILE__, __LINE__)
 void check(bool holds, const char *text, const char *file, int line);

@@ -50,9 +50,11 @@ static void coded(void)
     sum_floats(WORLD, 1000);
 }
 
-static void medium(void)
+static void sizes(void)
 {
     sum_floats(WORLD, 1 << 15);
+    sum_floats(WORLD, LARGE);
+    sum_floats(WORLD, 8 << 20);
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature
@@ -311,7 +313,7 @@ int main(int argc, char **argv)
     static const test_case cases[] = {
         {"types", types},
         {"coded", coded},
-        {"medium", medium},
+        {"sizes", sizes},
         {"passed", passed},
         {"churn", churn},
         {"threads", threads},
