@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <hvd_mpi.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -98,7 +99,7 @@ static void errors(void)
     free(before);
 }
 
-/* With HVD_TIMEOUT stated. The error is final for this communicator, and MPI_Finalize still ends.
+/* With HVD_TIMEOUT stated. The error is final, and leaves messages that MPI_Finalize may wait for.
  */
 static void late(void)
 {
@@ -109,6 +110,9 @@ static void late(void)
         CHECK(refused(sum_with(values, LARGE, NULL), "waiting for rank 1"));
     MPI_Barrier(WORLD);
     CHECK(sum_with(values, LARGE, NULL) != MPI_SUCCESS);
+    MPI_Barrier(WORLD);
+    fputs("failed on all ranks\n", stderr);
+    exit(1);
 }
 
 /* ---- Waiting, under the preload ------------------------------------------------------------ */
