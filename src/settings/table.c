@@ -7,7 +7,7 @@
 
 #define ON "on|1|true|yes"
 #define OFF "off|0|false|no"
-#define USUALLY_OBSERVED "bf16,q8,q4"
+#define USUALLY_OBSERVED "lossless,bf16,q8,q4"
 
 static const double NANOSECONDS = 1e9;
 
