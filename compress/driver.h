@@ -12,7 +12,7 @@
 
 enum {
     DOUBLE_PEAK = 32, /* the exponent that a float64 group's largest value is narrowed to */
-    PREFETCH_BLOCKS = 8
+    PREFETCH_BLOCKS = 8 + TEAM_WARPS
 };
 
 typedef struct prefix {
@@ -177,8 +177,9 @@ INLINE void encode(encoder *e, const group *g, source s, words peaks, uint8_t *e
     PIN_ADDRESS(s.data);
     PIN_ADDRESS(encoded);
     EACH_BLOCK (b, g) {
-        /* Packing leaves memory idle, and the next group follows this one. */
-        prefetch_block(source_address(s, b + g->blocks));
+        /* A CPU has this group in cache, and uses the lull to fetch its next one. */
+        prefetch_block(
+            source_address(s, b + (TEAM_THREADS == 1 ? g->blocks : (unsigned)PREFETCH_BLOCKS)));
         pack(e, g, b, source_load(s, b), encoded + GROUP_PREFIX);
     }
     team_sync();
@@ -243,8 +244,8 @@ INLINE void decode(decoder *d, const codec_job *job, const group *g, size_t inde
     PIN_ADDRESS(encoded);
     PIN_ADDRESS(output);
     EACH_BLOCK (b, g) {
-        /* A CPU reads a line before it writes it. */
-        prefetch_block(output + (b + PREFETCH_BLOCKS) * block_bytes);
+        if (TEAM_THREADS == 1) /* a CPU reads a line before it writes it */
+            prefetch_block(output + (b + PREFETCH_BLOCKS) * block_bytes);
         store_scaled(output + b * block_bytes, job->type, unpack(d, g, b, encoded + GROUP_PREFIX),
                      by);
     }

@@ -4,6 +4,7 @@
 #include "src/device/device.h"
 #include "src/transport/checked.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 /* Short of shared memory, a shallower pipeline is better than no hierarchy. */
@@ -79,18 +80,22 @@ static hvd_status furnish(context *c, const settings *agreed)
     return HVD_OK;
 }
 
-static void release(context *c)
+static void release_means(context *c)
 {
     device_close(c->device);
     shared_link_close(&c->shared);
-    watch_close(&c->watch);
     layout_free(&c->flat);
     topology_free(&c->topology);
     settings_free(&c->settings);
     if (c->node != MPI_COMM_NULL)
         PMPI_Comm_free(&c->node);
-    PMPI_Comm_free(&c->comm);
     free(c->host_scratch);
+}
+
+static void release_rest(context *c)
+{
+    watch_close(&c->watch);
+    PMPI_Comm_free(&c->comm);
     free(c);
 }
 
@@ -102,7 +107,8 @@ hvd_status context_open(MPI_Comm comm, context **out)
 hvd_status context_open_with(MPI_Comm comm, const settings *agreed, context **out)
 {
     MPI_Comm own = MPI_COMM_NULL;
-    TRY_MPI(PMPI_Comm_dup(comm, &own));
+    /* A duplicate would run the program's attribute callbacks. */
+    TRY_MPI(PMPI_Comm_split(comm, 0, 0, &own));
     PMPI_Comm_set_errhandler(own, MPI_ERRORS_RETURN);
 
     context *c = calloc(1, sizeof *c);
@@ -118,16 +124,33 @@ hvd_status context_open_with(MPI_Comm comm, const settings *agreed, context **ou
         .codec = "none", .algorithm = "none", .node_link = "none", .route = "host"};
 
     status = furnish(c, agreed);
-    if (status == HVD_OK)
+    if (status == HVD_OK) {
         *out = c;
-    else
-        release(c);
+    } else {
+        release_means(c);
+        release_rest(c);
+    }
     return status;
+}
+
+hvd_status context_leave(context *c)
+{
+    release_means(c);
+    return watch_start_draining(&c->watch);
+}
+
+hvd_status context_left(context *c, bool *freed)
+{
+    TRY(watch_drained(&c->watch, freed));
+    if (*freed)
+        release_rest(c);
+    return HVD_OK;
 }
 
 hvd_status context_close(context *c)
 {
-    hvd_status status = watch_drain(&c->watch);
-    release(c);
-    return status;
+    TRY(context_leave(c));
+    for (bool freed = false; !freed; sched_yield())
+        TRY(context_left(c, &freed));
+    return HVD_OK;
 }

@@ -10,7 +10,7 @@
 #include "src/transport/watch.h"
 
 typedef struct context {
-    MPI_Comm comm; /* a duplicate that returns errors */
+    MPI_Comm comm; /* a copy that returns errors */
     MPI_Comm node; /* this node's part of it */
     settings settings;
     topology topology;
@@ -35,7 +35,12 @@ typedef struct context {
 hvd_status context_open(MPI_Comm comm, context **out);
 /* The same with settings that the ranks have already agreed, and that outlive the context. */
 hvd_status context_open_with(MPI_Comm comm, const settings *agreed, context **out);
-/* Collective and blocking. Not after a final error. */
+
+/* Closing is collective, and not for after a final error. context_leave gives back all but the
+ * communicator, and waits for no other rank. context_left frees the rest, once all ranks have left.
+ * context_close does both, and blocks. After an error here, just forget the context. */
+hvd_status context_leave(context *c);
+hvd_status context_left(context *c, bool *freed);
 hvd_status context_close(context *c);
 
 /* The collectives. */

@@ -1,18 +1,21 @@
 #include "src/dropin/attachment.h"
 
 #include "src/base/float_mode.h"
-#include "src/base/hash.h"
 #include "src/dropin/inherit.h"
 #include "src/transport/checked.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
+
+/* Each takes scratch, and two of the few thousand communicators that an MPI can have. */
+enum { MOST_CONTEXTS = 32 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* never held during a call to MPI */
 static attachment *live;
+static attachment *leaving; /* detached, with contexts that other ranks have yet to leave */
+static atomic_int contexts;
 static atomic_int key = MPI_KEYVAL_INVALID;
 static atomic_bool finalizing;
 /* MPI reuses handles, so what a thread remembers holds only until something is detached. */
@@ -41,6 +44,16 @@ attachment *attachment_find(MPI_Comm comm)
 
 /* ---- The end ------------------------------------------------------------------------------- */
 
+static void push(attachment **list, attachment *a)
+{
+    pthread_mutex_lock(&lock);
+    a->next = *list;
+    *list = a;
+    pthread_mutex_unlock(&lock);
+}
+
+/* This must not wait for other ranks: MPICH calls it only when a communicator's last request ends,
+ * which is at another point of the program on each rank. */
 static int detach(MPI_Comm comm, int unused_key, void *value, void *unused)
 {
     (void)comm, (void)unused_key, (void)unused;
@@ -54,26 +67,36 @@ static int detach(MPI_Comm comm, int unused_key, void *value, void *unused)
     pthread_mutex_unlock(&lock);
 
     worker_stop(a->worker);
+    contexts -= a->context != NULL;
     /* After a final error the context stays allocated: MPI or a GPU may still use its buffers. */
-    if (a->context && context_farewell(a->context) == HVD_OK)
-        context_close(a->context);
+    bool left = a->context && a->context->failure == HVD_OK && context_leave(a->context) == HVD_OK;
     settings_free(&a->settings);
     free(a->node_map);
-    free(a);
+    if (left)
+        push(&leaving, a);
+    else
+        free(a);
     return MPI_SUCCESS;
 }
 
-/* Closing blocks, and threads may have opened contexts in another order on each rank. */
-static MPI_Comm next_to_close(void)
+/* Frees the contexts that all ranks have left. Returns whether there were any to look at. */
+static bool sweep(void)
 {
     pthread_mutex_lock(&lock);
-    const attachment *first = live;
-    for (const attachment *a = live; a; a = a->next)
-        if (a->order < first->order)
-            first = a;
-    MPI_Comm comm = first ? first->comm : MPI_COMM_NULL;
+    attachment *all = leaving;
+    leaving = NULL;
     pthread_mutex_unlock(&lock);
-    return comm;
+    bool any = all != NULL;
+    while (all) {
+        attachment *a = all;
+        all = a->next;
+        bool freed = false;
+        if (context_left(a->context, &freed) != HVD_OK || freed)
+            free(a);
+        else
+            push(&leaving, a);
+    }
+    return any;
 }
 
 /* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, while all of MPI still works. */
@@ -81,9 +104,10 @@ static int detach_all(MPI_Comm self, int unused_key, void *value, void *unused)
 {
     (void)self, (void)unused_key, (void)value, (void)unused;
     finalizing = true;
-    for (MPI_Comm comm; (comm = next_to_close()) != MPI_COMM_NULL;)
-        if (PMPI_Comm_delete_attr(comm, key) != MPI_SUCCESS)
-            break;
+    while (live && PMPI_Comm_delete_attr(live->comm, key) == MPI_SUCCESS)
+        continue;
+    while (sweep())
+        sched_yield();
     int freed = key;
     return PMPI_Comm_free_keyval(&freed);
 }
@@ -121,34 +145,51 @@ static hvd_status attach(MPI_Comm comm, attachment *a)
         return FAIL(HVD_ERR_TRANSPORT, "MPI has no attribute key to give");
     TRY_MPI(PMPI_Comm_set_attr(comm, key, a));
     a->comm = comm;
-    pthread_mutex_lock(&lock);
-    a->next = live;
-    live = a;
-    pthread_mutex_unlock(&lock);
+    push(&live, a);
+    return HVD_OK;
+}
+
+/* Spawned or connected processes may not have Halved at all. */
+static hvd_status why_declined(MPI_Comm comm, const char **why)
+{
+    int inter = 0;
+    TRY_MPI(PMPI_Comm_test_inter(comm, &inter));
+    MPI_Group ours = MPI_GROUP_NULL, world = MPI_GROUP_NULL, strangers = MPI_GROUP_NULL;
+    int count = 0;
+    TRY_MPI(PMPI_Comm_group(comm, &ours));
+    TRY_MPI(PMPI_Comm_group(MPI_COMM_WORLD, &world));
+    TRY_MPI(PMPI_Group_difference(ours, world, &strangers));
+    TRY_MPI(PMPI_Group_size(strangers, &count));
+    if (count > 0)
+        PMPI_Group_free(&strangers);
+    PMPI_Group_free(&world);
+    PMPI_Group_free(&ours);
+    *why = inter ? "intercommunicator" : count > 0 ? "ranks of another job" : NULL;
     return HVD_OK;
 }
 
 hvd_status attachment_make(MPI_Comm comm, attachment **out)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    int initialized = 0, finalized = 0, inter = 0;
+    int initialized = 0, finalized = 0;
     *out = NULL;
     PMPI_Initialized(&initialized);
     PMPI_Finalized(&finalized);
     if (!initialized || finalized || finalizing)
         return HVD_OK;
-    TRY_MPI(PMPI_Comm_test_inter(comm, &inter));
+    const char *declined = NULL;
+    TRY(why_declined(comm, &declined));
     pthread_once(&once, make_keys);
 
     attachment *a = calloc(1, sizeof *a);
     hvd_status attached = attach(comm, a);
-    hvd_status status = inter ? attached : fail_together(comm, attached);
+    hvd_status status = declined ? attached : fail_together(comm, attached);
     if (attached != HVD_OK) {
         free(a);
         return status;
     }
-    a->inter = inter;
-    if (status == HVD_OK && !inter)
+    a->declined = declined;
+    if (status == HVD_OK && !declined)
         status = agree_on_settings(comm, a);
     if (status == HVD_OK)
         *out = a;
@@ -161,25 +202,31 @@ static hvd_status open_context(attachment *a)
 {
     int level = 0;
     TRY_MPI(PMPI_Query_thread(&level));
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    uint64_t lot = hash_word(hash_word(hash_word(0, (uintptr_t)a), getpid()), now.tv_nsec);
-    int64_t least[] = {(int64_t)(lot >> 1), level == MPI_THREAD_MULTIPLE};
-    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, least, 2, MPI_INT64_T, MPI_MIN, a->comm));
-    a->order = (uint64_t)least[0];
-    a->threaded = least[1];
+    int all[] = {level == MPI_THREAD_MULTIPLE, contexts < MOST_CONTEXTS};
+    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, all, 2, MPI_INT, MPI_LAND, a->comm));
+    a->threaded = all[0];
+    if (!all[1]) {
+        a->declined = "too many communicators";
+        return HVD_OK;
+    }
+    sweep();
 
     if (!a->node_map)
         TRY(inherit_node_map(a->comm, a->settings.node_map, &a->node_map));
     settings agreed = a->settings;
     if (a->node_map)
         agreed.node_map = a->node_map;
-    return context_open_with(a->comm, &agreed, &a->context);
+    hvd_status status = context_open_with(a->comm, &agreed, &a->context);
+    contexts += status == HVD_OK;
+    if (status != HVD_ERR_MEMORY)
+        return status;
+    a->declined = "out of memory";
+    return HVD_OK;
 }
 
 hvd_status attachment_open(attachment *a)
 {
-    if (a->context)
+    if (a->context || a->declined)
         return HVD_OK;
     float_mode callers = float_mode_enter();
     hvd_status status = open_context(a);

@@ -8,7 +8,7 @@
 
 typedef struct attachment {
     MPI_Comm comm;
-    bool inter; /* if so, the rest stays zero */
+    const char *declined; /* why all its calls are MPI's, or NULL; the same on all ranks */
     int ranks;
     settings settings;
 
@@ -17,7 +17,6 @@ typedef struct attachment {
     worker *worker;
 
     char *node_map; /* HVD_NODE_MAP, for this communicator's ranks */
-    uint64_t order; /* of closing at the end; the same on all ranks */
     struct attachment *next;
 } attachment;
 
@@ -26,7 +25,8 @@ attachment *attachment_find(MPI_Comm comm);
 
 /* Collective and blocking. Gives NULL where MPI is not running or is finalizing. */
 hvd_status attachment_make(MPI_Comm comm, attachment **out);
-/* Collective and blocking, unless the context is open already. */
+/* Collective and blocking, unless the context is open already. Where there are no means for
+ * one, it declines the communicator instead. */
 hvd_status attachment_open(attachment *a);
 
 #endif

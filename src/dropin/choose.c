@@ -42,8 +42,8 @@ static bool may_be_coded(const attachment *a, const taken_call *t, size_t bytes)
 
 const char *choose_by_communicator(const attachment *a, const taken_call *t)
 {
-    if (a->inter)
-        return "intercommunicator";
+    if (a->declined)
+        return a->declined;
     if (options_need_halved(t->options))
         return NULL;
     if (a->ranks == 1)

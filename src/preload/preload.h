@@ -10,9 +10,10 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* A Fortran routine's symbols: as compilers spell it for mpif.h and `use mpi`, and for mpi_f08. */
+/* A Fortran routine's symbols: as compilers spell it for mpif.h and `use mpi`, and for mpi_f08.
+ * Plain lower case is left out: a C program may have an mpi_init of its own. */
 #define EACH_SPELLING(DEFINE, lower, UPPER) \
-    DEFINE(lower) DEFINE(lower##_) DEFINE(lower##__) DEFINE(UPPER) DEFINE(lower##_f08_)
+    DEFINE(lower##_) DEFINE(lower##__) DEFINE(UPPER) DEFINE(lower##_f08_)
 
 /* A communicator, datatype or op: a pointer in Open MPI and an int in MPICH. Either travels in one
  * register, so as a word it reaches even an MPI that this file was not built for intact. */

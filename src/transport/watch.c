@@ -82,11 +82,22 @@ hvd_status watch_listen(watch *w, uint64_t call, int *asker)
     return HVD_OK;
 }
 
-hvd_status watch_drain(watch *w)
+hvd_status watch_start_draining(watch *w)
 {
-    int expected = 0;
-    TRY_MPI(PMPI_Reduce_scatter_block(w->sent, &expected, 1, MPI_INT, MPI_SUM, w->comm));
-    for (; w->received < expected; w->received++)
+    return mpi_checked(PMPI_Ireduce_scatter_block(w->sent, &w->expected, 1, MPI_INT, MPI_SUM,
+                                                  w->comm, &w->counting));
+}
+
+hvd_status watch_drained(watch *w, bool *done)
+{
+    int counted = 0;
+    int from = -1;
+    TRY(take(w, TAG_FAILED, &w->theirs, sizeof w->theirs, &from));
+    if (from >= 0)
+        return FAIL(w->theirs.status, "%s", w->theirs.text);
+    TRY_MPI(PMPI_Test(&w->counting, &counted, MPI_STATUS_IGNORE));
+    *done = counted;
+    for (; counted && w->received < w->expected; w->received++)
         TRY_MPI(
             PMPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, w->comm, MPI_STATUS_IGNORE));
     return HVD_OK;

@@ -22,13 +22,16 @@ typedef struct watch {
     bool *answered; /* by rank, since the latest question */
     int *sent;      /* questions and answers, by rank */
     int received;   /* likewise, from all */
+    int expected;   /* in all, once `counting` is complete */
+    MPI_Request counting;
     failure_notice ours, theirs;
 } watch;
 
 hvd_status watch_open(watch *w, MPI_Comm comm, int rank, int size);
-/* Collective and blocking: takes in what is still on its way, so that the communicator ends clean.
- */
-hvd_status watch_drain(watch *w);
+/* Collective, but neither blocks. They take in what is still on its way, so that the communicator
+ * ends clean. */
+hvd_status watch_start_draining(watch *w);
+hvd_status watch_drained(watch *w, bool *done);
 void watch_close(watch *w);
 
 hvd_status watch_ask(watch *w);

@@ -50,6 +50,16 @@ static void coded(void)
     sum_floats(WORLD, 1000);
 }
 
+/* For abs:10, whose grid is coarser than the terms. */
+static void bounded(void)
+{
+    double *sum = terms(WORLD, LARGE, sizeof *sum, 1);
+    MPI_Allreduce(MPI_IN_PLACE, sum, LARGE, MPI_DOUBLE, MPI_SUM, WORLD);
+    double error = sum_error(WORLD, sum, LARGE, sizeof *sum, 1);
+    CHECK(error > 0 && error <= 10);
+    free(sum);
+}
+
 static void sizes(void)
 {
     sum_floats(WORLD, 1 << 15);
@@ -168,6 +178,53 @@ static void churn(void)
     }
     CHECK(heap_in_use() < heap + (4 << 20));
     CHECK(entries("/proc/self/task") <= threads + 1); /* a joined thread may linger in the list */
+}
+
+/* On MPICH, rank 0's communicator outlives MPI_Comm_free until its receive completes. */
+static void free_with_a_request_pending(void)
+{
+    MPI_Comm comm;
+    MPI_Request request = MPI_REQUEST_NULL;
+    int token = world_rank;
+    MPI_Comm_dup(WORLD, &comm);
+    sum_floats(comm, LARGE);
+    if (world_rank == 0)
+        MPI_Irecv(&token, 1, MPI_INT, 1, 0, comm, &request);
+    else if (world_rank == 1)
+        MPI_Send(&token, 1, MPI_INT, 0, 0, comm);
+    MPI_Comm_free(&comm);
+    MPI_Barrier(WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(world_rank > 1 || token == 1);
+}
+
+static void many_communicators(void)
+{
+    MPI_Comm comms[40];
+    for (size_t i = 0; i < sizeof comms / sizeof(MPI_Comm); i++) {
+        MPI_Comm_dup(WORLD, &comms[i]);
+        sum_floats(comms[i], LARGE);
+    }
+}
+
+static int count_copy(MPI_Comm comm, int key, void *copies, void *in, void *out, int *copied)
+{
+    (void)comm, (void)key, (void)in, (void)out;
+    ++*(int *)copies;
+    *copied = 0;
+    return MPI_SUCCESS;
+}
+
+static void attributes_are_not_copied(void)
+{
+    MPI_Comm comm;
+    int key = MPI_KEYVAL_INVALID, copies = 0;
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_create_keyval(count_copy, MPI_COMM_NULL_DELETE_FN, &key, &copies);
+    MPI_Comm_set_attr(comm, key, NULL);
+    sum_floats(comm, LARGE);
+    CHECK(copies == 0);
+    MPI_Comm_free(&comm);
 }
 
 static void *sum_repeatedly(void *comm)
@@ -316,6 +373,10 @@ int main(int argc, char **argv)
         {"sizes", sizes},
         {"passed", passed},
         {"churn", churn},
+        {"pending", free_with_a_request_pending},
+        {"many", many_communicators},
+        {"attributes", attributes_are_not_copied},
+        {"bounded", bounded},
         {"threads", threads},
         {"waits", waits},
         {"progress", progress},
