@@ -1,6 +1,6 @@
 # Builds the example against an installed Halved:
 #
-#     cmake -S examples -B /tmp/examples -DCMAKE_PREFIX_PATH=PREFIX && cmake --build /tmp/examples
+#     cmake -S examples -B build/examples -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build/examples
 cmake_minimum_required(VERSION 3.13)
 project(hvd_examples C)
 
