@@ -104,4 +104,4 @@ clean:
 
 include src/preload/preload.mk
 -include perf/perf.mk tests/tests.mk packaging/install.mk .ci/lint.mk
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -type f -path '*/obj/*.d' 2>/dev/null)
