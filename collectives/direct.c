@@ -47,12 +47,12 @@ static step direct_step(int member, int size, int index)
     if (index < finish && now.sends)
         return (step){STEP_REDUCE, ahead, NOBODY, ahead, .own = true};
     if (index < finish)
-        return (step){STEP_REDUCE, member, behind, NOBODY, .own = first, .from_leaf = true};
+        return (step){STEP_REDUCE, member, behind, NOBODY, .own = first, .from_terms = 1};
     if (index == finish)
-        return (step){STEP_FINISH, member, behind, (member + 1) % size, first, .from_leaf = true};
+        return (step){STEP_FINISH, member, behind, (member + 1) % size, first, .from_terms = 1};
     if (now.sends)
         return (step){STEP_REPEAT, member, NOBODY, ahead, .own = false};
-    return (step){STEP_RELAY, behind, behind, NOBODY, .own = false};
+    return (step){STEP_RELAY, behind, behind, NOBODY, .from_terms = size};
 }
 
 static int direct_encodings(int size)

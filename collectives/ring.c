@@ -23,7 +23,7 @@ static step ring_step(int member, int size, int index)
         .from = index == 0 ? NOBODY : (member + size - 1) % size,
         .to = index == last ? NOBODY : (member + 1) % size,
         .own = kind != STEP_RELAY,
-        .from_leaf = index == 1,
+        .from_terms = index < size ? index : size,
     };
 }
 

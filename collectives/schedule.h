@@ -29,7 +29,7 @@ typedef struct step {
     int part;
     int from, to;   /* members, or NOBODY */
     bool own;       /* adding up starts from this member's data, not from the held sum */
-    bool from_leaf; /* what arrives is one member's data, with nothing added to it */
+    int from_terms; /* how many members' data are added up in what arrives; 0 if nothing does */
 } step;
 
 typedef struct schedule {

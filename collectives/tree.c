@@ -11,7 +11,7 @@ typedef struct family {
     int parent;
     int children;
     int child[2]; /* the shallower first: it is ready sooner, and can wait longer for the result */
-    bool child_is_leaf[2];
+    int child_terms[2]; /* the members in its subtree */
 } family;
 
 static int height(int size)
@@ -54,24 +54,26 @@ static family family_of(int tree, int size, int member)
     for (int i = 0; i < 2; i++) {
         if (children[i] == place)
             continue;
-        found.child_is_leaf[found.children] = children[i] % 2 == 1;
+        int bit = children[i] & -children[i];
+        int last = children[i] + bit - 1 < size ? children[i] + bit - 1 : size;
+        found.child_terms[found.children] = last - (children[i] - bit);
         found.child[found.children++] = member_at(tree, size, children[i]);
     }
     return found;
 }
 
 /* Appends an interior member's steps for one tree, and returns the new end. */
-static step *interior_steps(step *next, int part, const family *f)
+static step *interior_steps(step *next, int part, int size, const family *f)
 {
     int deeper = f->child[f->children - 1];
     for (int i = 0; i < f->children; i++)
-        *next++ = (step){STEP_REDUCE, part, f->child[i], NOBODY, i == 0, f->child_is_leaf[i]};
+        *next++ = (step){STEP_REDUCE, part, f->child[i], NOBODY, i == 0, f->child_terms[i]};
     if (f->parent == NOBODY) {
         next[-1].kind = STEP_FINISH;
         next[-1].to = deeper;
     } else {
         next[-1].to = f->parent;
-        *next++ = (step){STEP_RELAY, part, f->parent, deeper, .own = false};
+        *next++ = (step){STEP_RELAY, part, f->parent, deeper, .from_terms = size};
     }
     if (f->children == 2)
         *next++ = (step){STEP_REPEAT, part, NOBODY, f->child[0], .own = false};
@@ -93,10 +95,10 @@ static int list_steps(int member, int size, step list[MOST_STEPS])
             *next++ = (step){STEP_REDUCE, tree, NOBODY, in[tree].parent, .own = true};
     for (int tree = 0; tree < TREES; tree++)
         if (in[tree].children > 0)
-            next = interior_steps(next, tree, &in[tree]);
+            next = interior_steps(next, tree, size, &in[tree]);
     for (int tree = 0; tree < TREES; tree++)
         if (in[tree].children == 0)
-            *next++ = (step){STEP_RELAY, tree, in[tree].parent, NOBODY, .own = false};
+            *next++ = (step){STEP_RELAY, tree, in[tree].parent, NOBODY, .from_terms = size};
     return (int)(next - list);
 }
 

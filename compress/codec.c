@@ -1,127 +1,150 @@
-/* The table of codecs, and the strings that name them. */
+/* The table of codecs, and the sizes of what they make. */
 #include "compress/codec.h"
 
-#include <locale.h>
+#include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-enum { MOST_CODECS = 64 };
+enum { MOST_CODECS = 64, LONGEST_NAME = 24 };
 
 extern const codec codec_bf16, codec_fp16, codec_q, codec_lossless, codec_abs;
+__attribute__((weak)) extern const codec codec_onebit, codec_tbq, codec_terngrad, codec_minmax,
+    codec_dithering, codec_topk, codec_graddrop, codec_dgc, codec_randomk, codec_qsgd_mn,
+    codec_qsgd_mn_ts, codec_grandk_mn, codec_grandk_mn_ts, codec_powersgd;
 
-static const codec *table[MOST_CODECS + 1] = {&codec_bf16, &codec_fp16, &codec_q, &codec_lossless,
-                                              &codec_abs};
+static const codec *const built_in[] = {
+    &codec_q,          &codec_bf16,      &codec_fp16,         &codec_lossless, &codec_abs,
+    &codec_onebit,     &codec_tbq,       &codec_terngrad,     &codec_minmax,   &codec_dithering,
+    &codec_topk,       &codec_graddrop,  &codec_dgc,          &codec_randomk,  &codec_qsgd_mn,
+    &codec_qsgd_mn_ts, &codec_grandk_mn, &codec_grandk_mn_ts, &codec_powersgd};
+enum { BUILT_IN = sizeof built_in / sizeof(const codec *) };
+
+/* Filled from the front and never emptied, so readers need no lock. */
+static const codec *_Atomic registered[MOST_CODECS];
 
 const codec *codec_at(size_t index)
 {
-    return index < MOST_CODECS ? table[index] : NULL;
+    for (size_t i = 0; i < BUILT_IN; i++)
+        if (built_in[i] && index-- == 0)
+            return built_in[i];
+    return index < MOST_CODECS ? registered[index] : NULL;
 }
 
-bool codec_register(const codec *added)
+static bool is_word(const char *text)
 {
-    size_t at = 0;
-    while (table[at] && strcmp(table[at]->name, added->name) != 0)
-        at++;
-    if (table[at] || at == MOST_CODECS)
-        return false;
-    table[at] = added;
-    return true;
+    return text && *text >= 'a' && *text <= 'z' && strlen(text) <= LONGEST_NAME &&
+           !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-_")];
 }
 
-bool codec_read_decimal(const char *text, double *out)
+static const char *parameter_fault(const codec *c, const hvd_parameter *p)
 {
-    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", NULL);
-    if (!plain)
-        return false;
-    char *end = NULL;
-    *out = strtod_l(text, &end, plain);
-    freelocale(plain);
-    return end != text && *end == '\0' && !text[strspn(text, "0123456789.e+-")];
+    if (!is_word(p->key) || strcmp(p->key, "feedback") == 0 || strcmp(p->key, "momentum") == 0)
+        return "a parameter's key is not a lower-case word, or is one that every codec has";
+    for (const hvd_parameter *earlier = c->parameters; earlier < p; earlier++)
+        if (strcmp(earlier->key, p->key) == 0)
+            return "two parameters have one key";
+    if (p->kind == HVD_WORD || p->kind == HVD_LIST)
+        return (p->kind == HVD_WORD ? !!p->words : p->least >= 0 && p->most <= 31)
+                   ? NULL
+                   : "a word parameter has no words, or a list's range is not within 0 to 31";
+    return p->least <= p->usual && p->usual <= p->most
+               ? NULL
+               : "a parameter's usual value is outside its range";
 }
 
-/* Lower case, and no spaces but between digits, where one would hide a slip. False if too long. */
-static bool tidy(const char *text, char name[CODEC_NAME])
+static const char *fault_of(const codec *c)
 {
-    size_t length = 0;
-    bool after_space = false;
-    for (; *text; text++) {
-        if (strchr(" \t\r\n", *text)) {
-            after_space = true;
-            continue;
+    if (!is_word(c->name))
+        return "its name is not a lower-case word of up to 24 letters, digits, - and _";
+    if (!c->kernels[LANES_SCALAR] || !c->group_bytes)
+        return "it needs a plain C kernel and group_bytes";
+    if (c->group_blocks > GROUP_BLOCKS)
+        return "its group_blocks is over 480";
+    const char *fault = NULL;
+    for (int i = 0; i < HVD_PARAMETERS && c->parameters[i].key && !fault; i++)
+        fault = parameter_fault(c, &c->parameters[i]);
+    return fault;
+}
+
+static const char *enter(const codec *added)
+{
+    for (size_t index = 0;; index++) {
+        const codec *there = codec_at(index);
+        for (size_t at = 0; !there && at < MOST_CODECS; at++) {
+            const codec *empty = NULL;
+            if (atomic_compare_exchange_strong(&registered[at], &empty, added))
+                return NULL;
         }
-        if (length + 2 >= CODEC_NAME)
-            return false;
-        if (after_space && length > 0 && strchr("0123456789.", name[length - 1]))
-            name[length++] = ' ';
-        name[length++] = (char)(*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text);
-        after_space = false;
+        if (!there)
+            return "the table of codecs is full";
+        if (strcmp(there->name, added->name) == 0 || strcmp("none", added->name) == 0)
+            return "its name is taken";
     }
-    name[length] = '\0';
-    return true;
 }
 
-/* "q04.50" and "q4.5" are one choice, and so get one name. */
-static void name_by_value(const codec *chosen, codec_choice *choice)
+bool codec_register(const codec *added, char *why, size_t why_size)
 {
-    snprintf(choice->name, CODEC_NAME, "%s%.15g", chosen->name, choice->parameters.value);
-    char *comma = strchr(choice->name, ',');
-    if (comma)
-        *comma = '.';
+    const char *fault = fault_of(added);
+    fault = fault ? fault : enter(added);
+    if (fault)
+        snprintf(why, why_size, "cannot register codec \"%.40s\": %s",
+                 added->name ? added->name : "", fault);
+    return !fault;
 }
 
-static bool takes(const codec *candidate, codec_choice *choice)
+void codec_suit_name(codec_choice *choice)
 {
-    size_t length = strcspn(candidate->name, ":");
-    if (strncmp(choice->name, candidate->name, length) != 0)
-        return false;
-    const char *rest = choice->name + length;
-    if (!candidate->parse)
-        return *rest == '\0';
-    if (!candidate->parse(rest + (*rest == ':'), &choice->parameters))
-        return false;
-    name_by_value(candidate, choice);
-    return true;
+    const codec_extras *extras = extras_of(choice->codec);
+    if (!choice->feedback_stated && extras->feedback_if_named)
+        choice->parameters.feedback = extras->feedback_if_named(&choice->parameters);
 }
 
-bool codec_parse(const char *text, codec_choice *out, char *why, size_t why_size)
+const char *codec_state_kept(const codec_choice *choice)
 {
-    *out = (codec_choice){0};
-    if (tidy(text, out->name)) {
-        if (strcmp(out->name, "none") == 0)
-            return true;
-        for (const codec **candidate = table; *candidate; candidate++) {
-            if (takes(*candidate, out)) {
-                out->codec = *candidate;
-                return true;
-            }
-        }
-    }
-    size_t used = (size_t)snprintf(why, why_size, "\"%.40s\" is not a codec; use none", text);
-    for (const codec **known = table; *known && used < why_size; known++)
-        used += (size_t)snprintf(why + used, why_size - used, ", %s", (*known)->forms);
-    return false;
+    const codec_rounds *rounds = extras_of(choice->codec)->rounds;
+    if (rounds && rounds->keeps)
+        return "its factors";
+    if (choice->momentum != 0)
+        return "momentum";
+    return choice->parameters.feedback ? "feedback" : NULL;
 }
 
-static size_t group_bytes(const codec_choice *choice, size_t blocks)
+static size_t group_bytes(const codec_format *f, size_t blocks, int terms)
 {
-    return blocks ? GROUP_PREFIX + choice->codec->group_bytes(&choice->parameters, blocks) : 0;
+    size_t bytes = blocks ? GROUP_PREFIX + f->codec->group_bytes(&f->parameters, blocks, terms) : 0;
+    return (bytes + GROUP_ALIGN - 1) / GROUP_ALIGN * GROUP_ALIGN;
 }
 
-codec_job codec_job_for(const codec_choice *choice, size_t count, hvd_type type)
+codec_format codec_format_for(const codec_choice *choice, int nodes)
 {
-    return (codec_job){.parameters = choice->parameters,
+    const codec *c = choice->codec;
+    codec_format f = {c, choice->parameters, c->group_blocks ? c->group_blocks : GROUP_BLOCKS};
+    size_t room = extras_of(c)->varies ? LARGEST_VARYING_GROUP : LARGEST_GROUP;
+    while (c->group_bytes && f.group_blocks > 1 && group_bytes(&f, f.group_blocks, nodes) > room)
+        f.group_blocks /= 2;
+    return f;
+}
+
+size_t codec_bytes(const codec_format *format, size_t count, int terms)
+{
+    size_t blocks = count / BLOCK;
+    size_t full = format->group_blocks;
+    return blocks / full * group_bytes(format, full, terms) +
+           group_bytes(format, blocks % full, terms);
+}
+
+codec_job codec_job_for(const codec_format *format, size_t count, hvd_type type)
+{
+    return (codec_job){.parameters = format->parameters,
                        .blocks = count / BLOCK,
-                       .group_blocks = choice->codec->group_blocks,
-                       .group_stride = group_bytes(choice, choice->codec->group_blocks),
+                       .group_blocks = format->group_blocks,
                        .own_type = type,
                        .type = type,
                        .scale = 1};
 }
 
-size_t codec_bytes(const codec_choice *choice, size_t count)
+encoding codec_encoding(const codec_format *format, const void *data, uint32_t seed, int terms)
 {
-    size_t blocks = count / BLOCK;
-    size_t full = choice->codec->group_blocks;
-    return blocks / full * group_bytes(choice, full) + group_bytes(choice, blocks % full);
+    size_t stride = data ? group_bytes(format, format->group_blocks, terms) : 0;
+    return (encoding){(uint8_t *)data, (uint32_t)stride, seed, terms};
 }

@@ -1,91 +1,104 @@
-/* What a codec is, and how one is named. */
+/* What the library knows about a codec beyond hvd_codec.h, and a choice of one for a call. */
 #ifndef COMPRESS_CODEC_H
 #define COMPRESS_CODEC_H
 
-#include "compress/kernel.h"
+#include "compress/rounds.h"
 
-enum { CODEC_NAME = 32, CODEC_ROUNDS = 4, CODEC_SHARED = 64 };
+enum {
+    CODEC_NAME = HVD_CODEC_NAME,
+    LARGEST_GROUP = 62 << 10,         /* encoded, with its prefix */
+    LARGEST_VARYING_GROUP = 200 << 10 /* the same, if its size depends on the data */
+};
 
-/* A codec's rounds run one after another. All but the last reduce a few floats exactly, such as a
- * shared scale; the last sends the data through the codec's kernel, which can read those floats. */
-typedef struct codec_round {
-    /* Local work: fills this rank's `shared` floats, which hold the round before's result. */
-    void (*prepare)(const void *input, size_t count, hvd_type type, float *shared);
-    size_t count; /* at most CODEC_SHARED */
-    hvd_op op;
-} codec_round;
+typedef hvd_codec codec;
 
-/* A codec is of one of two families. One with `kernels` decodes, adds and encodes at each merge.
- * One with `packers` leaves the adding exact, and shrinks the messages. */
-typedef struct codec {
-    const char *name;  /* with its colon, if a value follows one */
-    const char *forms; /* for messages: "q1 .. q8" */
-    /* Reads what follows the name; NULL if nothing may. False if it is not valid. */
-    bool (*parse)(const char *text, codec_parameters *out);
-    /* The encoded size of a group, a multiple of GROUP_ALIGN. */
-    size_t (*group_bytes)(const codec_parameters *parameters, size_t blocks);
-    /* Squared error of one encoding, relative to the energy encoded. */
-    double (*limit)(const codec_parameters *parameters, size_t blocks);
-    size_t group_blocks; /* at most GROUP_BLOCKS */
-    int opening_rounds;
-    codec_round opening[CODEC_ROUNDS - 1];
-    codec_kernel *kernels[LANE_SETS]; /* NULL where the codec was not built for a lane set */
-
+/* A codec is of one of two families. One with `kernels` merges encoded messages. One with `packers`
+ * leaves the adding exact, and shrinks the messages. */
+typedef struct hvd_codec_extras {
     packing_kernel *packers[LANE_SETS];
-    /* The most that any element of a result may be off; NULL if the result is exact. */
-    double (*tolerance)(const codec_parameters *parameters);
-} codec;
+    /* With packers: the most that any element of a result may be off; NULL if it is exact. */
+    double (*tolerance)(const hvd_parameters *parameters);
 
-/* All lane sets give the same bytes, so plain C can stand in for any. */
-static inline codec_kernel *codec_host_kernel(const codec *c, lane_set lanes)
-{
-    return c->kernels[c->kernels[lanes] ? lanes : LANES_SCALAR];
-}
+    const codec_rounds *rounds; /* NULL if it has just the one */
+    /* A message is one group. After its prefix comes the size of the rest, as a uint32_t that
+     * counts itself; group_bytes is the most that it takes. Only for a codec with rounds, and its
+     * jobs always have `feedback`, since its messages take the place of `sum`. */
+    bool varies;
+    bool encodes_once; /* its codes are added as they are */
 
-static inline packing_kernel *codec_host_packer(const codec *c, lane_set lanes)
+    /* Whether a named call has feedback though it does not ask; may be NULL. */
+    bool (*feedback_if_named)(const hvd_parameters *parameters);
+    /* If not 0, the codec always has feedback, and momentum of this much by default. That is then
+     * plain and not Nesterov's. */
+    double own_momentum;
+} codec_extras;
+
+static inline const codec_extras *extras_of(const codec *c)
 {
-    return c->packers[c->packers[lanes] ? lanes : LANES_SCALAR];
+    static codec_extras none; /* never written; C++ would want a const one initialised */
+    return c && c->extras ? c->extras : &none;
 }
 
 /* These take NULL, for "none". */
 static inline bool codec_recodes(const codec *c)
 {
-    return c && c->kernels[LANES_SCALAR];
+    return c && !extras_of(c)->packers[LANES_SCALAR];
 }
 
 static inline bool codec_packs(const codec *c)
 {
-    return c && c->packers[LANES_SCALAR];
+    return c && !codec_recodes(c);
 }
 
 static inline bool codec_loses(const codec *c)
 {
-    return codec_recodes(c) || (c && c->tolerance);
+    return codec_recodes(c) || extras_of(c)->tolerance;
 }
+
+/* A codec whose rounds are all exact has no kernel of its own. */
+static inline bool codec_runs_on_gpu(const codec *c)
+{
+    return c->kernels[LANES_CUDA] || extras_of(c)->packers[LANES_CUDA] || extras_of(c)->rounds;
+}
+
+/* The registered codecs in turn, then NULL. */
+const codec *codec_at(size_t index);
+
+/* Adds a codec, which must outlive its use. On failure returns false, and says why. */
+bool codec_register(const codec *added, char *why, size_t why_size);
 
 /* A parsed codec string. */
 typedef struct codec_choice {
-    const codec *codec; /* NULL for "none" */
-    codec_parameters parameters;
+    const hvd_codec *codec; /* NULL for "none" */
+    hvd_parameters parameters;
+    double momentum;
+    bool feedback_stated;
     char name[CODEC_NAME]; /* canonical: equal choices have equal names */
 } codec_choice;
 
 /* Takes either case and stray spaces. On failure returns false, and says why in `why`. */
 bool codec_parse(const char *text, codec_choice *out, char *why, size_t why_size);
 
-/* For a codec's parse: all of `text` as a decimal such as "2.5" or "1e-6", whatever the locale. */
-bool codec_read_decimal(const char *text, double *out);
+/* Gives a named call the feedback that it has by default. */
+void codec_suit_name(codec_choice *choice);
 
-/* Adds a codec, which must outlive its use. False if the name is taken or the table is full. */
-bool codec_register(const codec *added);
+/* What it keeps from call to call, as "feedback"; NULL if nothing. */
+const char *codec_state_kept(const codec_choice *choice);
 
-/* The registered codecs in turn, then NULL. */
-const codec *codec_at(size_t index);
+/* A choice as the ranks of one layout run it. */
+typedef struct codec_format {
+    const hvd_codec *codec;
+    hvd_parameters parameters;
+    size_t group_blocks; /* few enough that a sum of all nodes fits a message */
+} codec_format;
+
+codec_format codec_format_for(const codec_choice *choice, int nodes);
+
+/* The encoded size of `count` values, a multiple of BLOCK, that sum `terms` nodes' data. */
+size_t codec_bytes(const codec_format *format, size_t count, int terms);
 
 /* A job for `count` values, a multiple of BLOCK, with no buffers yet. */
-codec_job codec_job_for(const codec_choice *choice, size_t count, hvd_type type);
-
-/* The encoded size of `count` values, a multiple of BLOCK. */
-size_t codec_bytes(const codec_choice *choice, size_t count);
+codec_job codec_job_for(const codec_format *format, size_t count, hvd_type type);
+encoding codec_encoding(const codec_format *format, const void *data, uint32_t seed, int terms);
 
 #endif

@@ -4,7 +4,9 @@
  * over it: widen an operand, combine two, narrow the result. Passes that would change nothing are
  * skipped, so a float32 sum of two operands is a single loop. A thread meets the same elements in
  * every pass, so the passes need no barrier. */
-#include "compress/lanes/bits.h"
+#include "compress/kernel.h"
+
+#include <hvd/lanes/bits.h>
 
 enum { CHUNK_BYTES = TEAM_THREADS > 1 ? 16384 : 8192 };
 
@@ -91,6 +93,10 @@ SPECIALISED value apply(value a, value b, element kind, hvd_op op)
         value sum = {a.f + b.f, a.d + b.d, a.u + b.u, a.w + b.w};
         return sum;
     }
+    if (op == OP_AND) {
+        value both = {0, 0, a.u & b.u, 0};
+        return both;
+    }
     if (op == HVD_PRODUCT) {
         value product = {a.f * b.f, a.d * b.d, a.u * b.u, 0};
         return product;
@@ -139,6 +145,8 @@ SPECIALISED void combine_kind(void *to, const void *a, const void *b, unsigned c
         combine_loop(to, a, b, count, kind, HVD_SUM);
     else if (op == HVD_MAX || kind == ELEMENT_INT128) /* which is only ever added or copied */
         combine_loop(to, a, b, count, kind, HVD_MAX);
+    else if (op == OP_AND && kind == HVD_UINT8)
+        combine_loop(to, a, b, count, kind, OP_AND);
     else if (op == HVD_PRODUCT)
         combine_loop(to, a, b, count, kind, HVD_PRODUCT);
     else

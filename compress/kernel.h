@@ -1,31 +1,12 @@
-/* The work that kernels do, described once for every device.
- *
- * A block is 128 values, and a group is a run of blocks that a codec encodes together. A lane set
- * is one way to run 32 lanes: each kernel source is compiled once per lane set. */
+/* The work that the library's kernels do, described once for every device. */
 #ifndef COMPRESS_KERNEL_H
 #define COMPRESS_KERNEL_H
 
-#include <hvd_codec.h>
-#include <stdbool.h>
-
-#ifdef __CUDACC__
-#define EVERYWHERE static __host__ __device__ __forceinline__
-#else
-#define EVERYWHERE static inline __attribute__((always_inline, unused))
-#endif
+#include <hvd/job.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-enum {
-    BLOCK = HVD_BLOCK,
-    GROUP_BLOCKS = 480, /* the most for which a q8 group fits one eager TCP message */
-    GROUP_ALIGN = 16,
-    GROUP_PREFIX = 16 /* the driver's bytes ahead of each encoded group */
-};
-
-typedef enum lane_set { LANES_SCALAR, LANES_AVX2, LANES_CUDA, LANE_SETS } lane_set;
 
 const char *lane_set_name(lane_set set);
 /* Whether this build has the set and this CPU can run it. False for LANES_CUDA. */
@@ -39,6 +20,9 @@ typedef int element;
 enum { ELEMENT_INT128 = HVD_BOOL + 1 };
 
 const char *element_name(element kind);
+
+/* Bit by bit, on HVD_UINT8. For codecs' rounds. */
+#define OP_AND ((hvd_op)7)
 
 EVERYWHERE bool element_is_float(element kind)
 {
@@ -105,34 +89,38 @@ static inline exact_job exact_job_for(size_t count, hvd_op op, element wide, voi
     return job;
 }
 
-/* ---- Codecs -------------------------------------------------------------------------------- */
+/* ---- Feeding ------------------------------------------------------------------------------- */
 
-typedef struct codec_parameters {
-    double value;
-} codec_parameters;
+/* A rank's state for one name. Each stored value counts as itself times its carry. */
+typedef struct feeding {
+    void *residual, *momentum; /* either may be NULL */
+    double residual_carry;     /* 0 leaves it unread */
+    double momentum_carry;
+    double decay;
+    bool nesterov;
+} feeding;
 
-/* Each group goes through as many of these as the job has buffers for:
- *     sum = own + decode(incoming)      `own` alone needs no `sum` buffer
- *     outgoing = encode(sum)
- *     output = decode(outgoing, or else incoming) * scale */
-typedef struct codec_job {
-    codec_parameters parameters;
-    size_t blocks, group_blocks;
-    size_t group_stride; /* encoded bytes of a full group, with its prefix */
-    size_t first_block;  /* position in the call, for random draws */
-    const float *shared; /* the result of the codec's opening rounds */
-
-    const void *own; /* equal to `sum`, it is the sum that an earlier job left there */
-    hvd_type own_type;
-    const uint8_t *incoming;
-    uint32_t incoming_seed;
-    void *sum; /* 4 bytes a value; with no `outgoing`, and 4 a group */
-    uint8_t *outgoing;
-    uint32_t outgoing_seed;
+/*     m = decay * m + own                                      where `own` is finite
+ *     output = (own + decay * m, or m if not Nesterov's) + residual       which saturates
+ * If the output is not the residual itself, it is rounded to a multiple of `grid`, unless that is
+ * 0, and the residual becomes what the rounding has dropped. */
+typedef struct feed_job {
+    const struct feed_job *next;
+    size_t count;
+    feeding by;
+    element kind; /* of the state: float32 or float64 */
+    element wide; /* of `own` and the output: the same, or float64 */
+    const void *own;
     void *output;
-    hvd_type type;
-    double scale;
-} codec_job;
+    double grid;
+} feed_job;
+
+typedef struct copy_job {
+    const struct copy_job *next;
+    void *to;
+    const void *from;
+    size_t bytes;
+} copy_job;
 
 /* ---- Packers ------------------------------------------------------------------------------- */
 
@@ -156,10 +144,20 @@ EVERYWHERE size_t packed_header_bytes(size_t count)
 /* Host kernels run at once and return 0. CUDA kernels are queued on `stream`, and return the
  * launch's cudaError_t. */
 typedef int exact_kernel(const exact_job *job, void *stream);
-typedef int codec_kernel(const codec_job *job, void *stream);
+typedef int feed_kernel(const feed_job *job, void *stream);
+typedef int copy_kernel(const copy_job *job, void *stream);
 typedef int packing_kernel(const packing_job *job, void *stream);
+typedef int any_kernel(const void *job, void *stream);
 
 extern exact_kernel *const exact_kernels[LANE_SETS];
+extern feed_kernel *const feed_kernels[LANE_SETS];
+extern copy_kernel *const copy_kernels[LANE_SETS];
+
+/* All lane sets give the same bytes, so on the host plain C can stand in for one not built. */
+static inline void kernel_run_on_host(any_kernel *const *builds, lane_set lanes, const void *job)
+{
+    builds[builds[lanes] ? lanes : LANES_SCALAR](job, NULL);
+}
 
 #ifdef __cplusplus
 }

@@ -14,7 +14,9 @@
 #ifndef COMPRESS_PACKER_H
 #define COMPRESS_PACKER_H
 
-#include "compress/block.h"
+#include "compress/codec.h"
+
+#include <hvd/block.h>
 
 INLINE void copy_block(void *to, const void *from, unsigned bytes)
 {

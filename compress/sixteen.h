@@ -2,7 +2,9 @@
 #ifndef COMPRESS_SIXTEEN_H
 #define COMPRESS_SIXTEEN_H
 
-#include "compress/stateless.h"
+#include <hvd/stateless.h>
+
+#define KEEPS_NON_FINITE
 
 enum {
     SIXTEEN_BLOCK_BYTES = 2 * BLOCK,
@@ -22,9 +24,9 @@ INLINE block unpack(const decoder *d, const group *g, unsigned b, const uint8_t 
 }
 
 #ifdef TARGET_SCALAR
-static size_t sixteen_group_bytes(const codec_parameters *parameters, size_t blocks)
+static size_t sixteen_group_bytes(const hvd_parameters *parameters, size_t blocks, int terms)
 {
-    (void)parameters;
+    (void)parameters, (void)terms;
     return blocks * SIXTEEN_BLOCK_BYTES;
 }
 #endif

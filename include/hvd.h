@@ -14,6 +14,8 @@
 
 #define HVD_VERSION "0.1.0"
 
+#define HVD_CODEC_NAME 96 /* room for any codec's name and parameters */
+
 #define HVD_API __attribute__((visibility("default")))
 
 #ifdef __cplusplus
@@ -31,7 +33,8 @@ typedef enum hvd_status {
     HVD_ERR_TIMEOUT = 4,   /* nothing moved for HVD_TIMEOUT seconds */
     HVD_ERR_TRANSPORT = 5, /* MPI failed */
     HVD_ERR_MEMORY = 6,    /* an allocation failed */
-    HVD_ERR_DEVICE = 7     /* CUDA or NCCL failed */
+    HVD_ERR_DEVICE = 7,    /* CUDA or NCCL failed */
+    HVD_ERR_FILE = 8       /* a file could not be written or read, or is damaged */
 } hvd_status;
 
 typedef enum hvd_type {
@@ -71,7 +74,7 @@ typedef enum hvd_algorithm {
 typedef struct hvd_options {
     size_t size;             /* sizeof(hvd_options), so that the struct can grow */
     const char *codec;       /* permits lossy float sums and averages; default: HVD_CODEC */
-    const char *name;        /* compared between ranks, and shown in errors */
+    const char *name;        /* keys the codec's state; compared between ranks */
     double prescale;         /* multiplies each rank's input; floats only */
     double postscale;        /* multiplies the result; floats only */
     const size_t *shape;     /* compared between ranks; its product must be the count */
@@ -113,6 +116,32 @@ HVD_API hvd_status hvd_allreduce(const void *input, void *output, size_t count, 
 /* Returns once every rank has entered. Of the options only the name counts. */
 HVD_API hvd_status hvd_barrier(const hvd_options *options);
 
+/* ---- Codec state --------------------------------------------------------------------------- */
+
+/* Collective. They checkpoint every name's residual, momentum, counters and plan in one file, which
+ * only rank 0 opens. Loading replaces all state; after an error nothing has changed. */
+HVD_API hvd_status hvd_state_save(const char *path);
+HVD_API hvd_status hvd_state_load(const char *path);
+/* Also takes a file from other ranks or nodes. Each element's residuals are added up and shared
+ * equally among the nodes, and so is its momentum. */
+HVD_API hvd_status hvd_state_load_any_layout(const char *path);
+
+/* This rank's own state as bytes, for a program that has checkpoints of its own. With a NULL
+ * buffer, export gives the size. Neither is collective, but all ranks must import alike. */
+HVD_API hvd_status hvd_state_export(void *buffer, size_t capacity, size_t *bytes);
+HVD_API hvd_status hvd_state_import(const void *buffer, size_t bytes);
+
+/* These act on the name in `options`, or without one on all names. They do not communicate, but all
+ * ranks must make them alike. */
+
+/* Multiplies residual and momentum, for when the scale of the inputs changes. */
+HVD_API hvd_status hvd_state_rescale(double factor, const hvd_options *options);
+/* Keeps a copy, to which hvd_state_rollback returns if a step has to be skipped. */
+HVD_API hvd_status hvd_state_mark(const hvd_options *options);
+HVD_API hvd_status hvd_state_rollback(const hvd_options *options);
+/* Forgets the name, with whatever it has not yet sent, and frees its memory. */
+HVD_API hvd_status hvd_state_drop(const hvd_options *options);
+
 /* ---- Reports ------------------------------------------------------------------------------- */
 
 /* What this thread's latest failed call said. Valid until its next failure. */
@@ -130,8 +159,8 @@ typedef struct hvd_statistics {
     double wait_seconds;    /* with nothing to do but wait for other ranks or the GPU */
 
     /* The plan of the latest allreduce. */
-    char codec[32];          /* the codec that ran, or "none" */
-    const char *bypassed;    /* why a permitted codec did not run, or NULL */
+    char codec[HVD_CODEC_NAME]; /* the codec that ran, or "none" */
+    const char *bypassed;       /* why a permitted codec did not run, or NULL */
     const char *algorithm;   /* "ring", "tree", "direct"; "inline" if it rode on the ranks' check;
                                 "node" if one node did it all */
     const char *node_link;   /* "none", "shared memory" or "nccl" */
@@ -139,9 +168,15 @@ typedef struct hvd_statistics {
     uint64_t fragment_bytes; /* the largest message */
     int depth;               /* fragments in flight */
     int encodings;           /* the most times that a value was encoded; 0 if exact */
+
+    uint64_t state_bytes; /* this rank's memory for residuals, momentum and codecs' own use */
+    double residual_norm; /* hvd_stats_of only: the L2 norm of this rank's residual */
 } hvd_statistics;
 
 HVD_API hvd_status hvd_stats(hvd_statistics *statistics);
+
+/* The same for the calls under the name in `options`. Not collective. */
+HVD_API hvd_status hvd_stats_of(const hvd_options *options, hvd_statistics *statistics);
 
 #ifdef __cplusplus
 }

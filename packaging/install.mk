@@ -20,7 +20,7 @@ relative = $(shell realpath --canonicalize-missing --no-symlinks --relative-to='
 CHECK_FOLDERS = $(foreach each,PREFIX BINDIR INCLUDEDIR LIBDIR, \
                   $(if $(word 2,$($(each))),$(error $(each) has a space, which LD_PRELOAD cannot take)))
 
-PUBLIC_HEADERS := $(notdir $(wildcard include/*.h))
+PUBLIC_HEADERS := $(patsubst include/%,%,$(wildcard include/*.h include/hvd/*.h include/hvd/*/*.h))
 # Each is filled in from packaging/NAME.in.
 DESCRIPTIONS := pkgconfig/hvd.pc cmake/hvd/hvdConfig.cmake cmake/hvd/hvdConfigVersion.cmake
 
@@ -41,7 +41,9 @@ install: library $(BUILD)/bin/hvd $(BUILD)/lib/libhvd_preload.so
 	$(CHECK_FOLDERS)
 	install -d '$(DESTDIR)$(bindir)' '$(DESTDIR)$(includedir)' \
 	    $(foreach each,hvd pkgconfig cmake/hvd,'$(DESTDIR)$(libdir)/$(each)')
-	install -m 644 $(PUBLIC_HEADERS:%=include/%) '$(DESTDIR)$(includedir)'
+	@set -e; for each in $(PUBLIC_HEADERS); do \
+	    install -D -m 644 include/$$each '$(DESTDIR)$(includedir)'/$$each; \
+	done
 	install -m 644 $(BUILD)/lib/libhvd.a '$(DESTDIR)$(libdir)'
 	install $(BUILD)/lib/$(SHARED_FILE) $(BUILD)/lib/libhvd_preload.so '$(DESTDIR)$(libdir)'
 	ln -sf $(SHARED_FILE) '$(DESTDIR)$(libdir)/$(SONAME)'
@@ -58,9 +60,9 @@ uninstall:
 	rm -f '$(DESTDIR)$(bindir)/hvd' $(PUBLIC_HEADERS:%='$(DESTDIR)$(includedir)/%') \
 	    $(foreach each,libhvd.a libhvd.so $(SONAME) $(SHARED_FILE) libhvd_preload.so hvd/hvd \
 	        $(DESCRIPTIONS),'$(DESTDIR)$(libdir)/$(each)')
-	@for each in hvd cmake/hvd; do \
-	    [ ! -d '$(DESTDIR)$(libdir)'/$$each ] || \
-	        rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(libdir)'/$$each; \
+	@for each in $(foreach sub,hvd cmake/hvd,'$(DESTDIR)$(libdir)/$(sub)') \
+	    $(foreach sub,hvd/lanes hvd,'$(DESTDIR)$(includedir)/$(sub)'); do \
+	    [ ! -d "$$each" ] || rmdir --ignore-fail-on-non-empty "$$each"; \
 	done
 
 dist:

@@ -4,7 +4,9 @@
  * grid points are exact. This packer sends the points as integers of one width a block, or as the
  * differences between neighbours if those are narrower. A block with any value off the grid, or too
  * far out on it, goes raw. */
-#include "compress/codes.h"
+#include "compress/codec.h"
+
+#include <hvd/codes.h>
 
 #ifdef TARGET_SCALAR
 #include "compress/codec.h"
@@ -139,24 +141,18 @@ DEFINE_PACKING_KERNEL(abs)
 
 #ifdef TARGET_SCALAR
 
-static bool parse(const char *text, codec_parameters *out)
+static double tolerance(const hvd_parameters *parameters)
 {
-    return codec_read_decimal(text, &out->value) && out->value > 0 && out->value <= DBL_MAX;
-}
-
-static double tolerance(const codec_parameters *parameters)
-{
-    return parameters->value;
+    return parameters->value[0];
 }
 
 DECLARE_KERNELS(packing_kernel, abs);
 
-const codec codec_abs = {
-    .name = "abs:",
-    .forms = "abs:EPS (as abs:1e-6)",
-    .parse = parse,
-    .tolerance = tolerance,
-    .packers = KERNELS(abs),
+const hvd_codec codec_abs = {
+    .name = "abs",
+    .summary = "every element within eps of the true sum",
+    .parameters = {{"eps", "the largest error", HVD_NUMBER, DBL_TRUE_MIN, DBL_MAX, 1e-6, true}},
+    .extras = &(const codec_extras){.packers = KERNELS(abs), .tolerance = tolerance},
 };
 
 #endif

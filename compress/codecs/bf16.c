@@ -4,23 +4,23 @@
 
 enum { PEAK_LOW = -100, PEAK_HIGH = 64 };
 
-#include "compress/driver.h"
+#include <hvd/driver.h>
 
 DEFINE_CODEC_KERNEL(bf16)
 
 #ifdef TARGET_SCALAR
 
-static double limit(const codec_parameters *parameters, size_t blocks)
+static double limit(const hvd_parameters *parameters, size_t blocks)
 {
     (void)parameters, (void)blocks;
     return 0x1p-16; /* half of the last of 8 bits, squared */
 }
 
-DECLARE_KERNELS(codec_kernel, bf16);
+DECLARE_KERNELS(hvd_codec_kernel, bf16);
 
-const codec codec_bf16 = {
+const hvd_codec codec_bf16 = {
     .name = "bf16",
-    .forms = "bf16",
+    .summary = "bfloat16 on the wire, float32 sums",
     .group_bytes = sixteen_group_bytes,
     .limit = limit,
     .group_blocks = SIXTEEN_GROUP_BLOCKS,

@@ -3,7 +3,9 @@
  * A dense block sends each exponent as 3 bits, counted down from the block's largest; those too far
  * down escape into a list. A sparse block sends a bit for each value, and the ones that are not 0.
  */
-#include "compress/codes.h"
+#include "compress/codec.h"
+
+#include <hvd/codes.h>
 
 #ifdef TARGET_SCALAR
 #include "compress/codec.h"
@@ -270,10 +272,10 @@ DEFINE_PACKING_KERNEL(lossless)
 
 DECLARE_KERNELS(packing_kernel, lossless);
 
-const codec codec_lossless = {
+const hvd_codec codec_lossless = {
     .name = "lossless",
-    .forms = "lossless",
-    .packers = KERNELS(lossless),
+    .summary = "the same result as none, with exponents and zeros packed",
+    .extras = &(const codec_extras){.packers = KERNELS(lossless)},
 };
 
 #endif

@@ -3,8 +3,12 @@
  *
  * A block's width is its bits per value. A unit is the 16 bytes that one bit of width takes.
  * A group is a 24-bit header per block, then each block's codes; docs/codecs.md has the format. */
-#include "compress/codes.h"
-#include "compress/stages.h"
+#include "compress/codec.h"
+
+#include <hvd/codes.h>
+#include <hvd/stages.h>
+
+#define KEEPS_NON_FINITE
 
 /* Squares cannot overflow, and most blocks' squares do not vanish. */
 enum { PEAK_LOW = -30, PEAK_HIGH = 48 };
@@ -54,7 +58,7 @@ typedef struct encoder {
     uint32_t key[GROUP_BLOCKS];
     uint32_t place[GROUP_BLOCKS];
     float gain[GROUP_BLOCKS];    /* makes the rotated block's rms 1 */
-    float overlap[GROUP_BLOCKS]; /* of the rotated block with its levels */
+    float divisor[GROUP_BLOCKS]; /* the scale is 1 / (gain * divisor) */
     uint32_t units_used;
 } encoder;
 
@@ -84,7 +88,7 @@ INLINE uint32_t first_unit(const group *g)
 
 INLINE uint32_t end_unit(const group *g)
 {
-    return first_unit(g) + budget_units(g->parameters.value, g->blocks);
+    return first_unit(g) + budget_units(g->parameters->value[0], g->blocks);
 }
 
 /* ---- The rotation -------------------------------------------------------------------------- */
@@ -183,7 +187,7 @@ INLINE void allot(encoder *e, const group *g)
     EACH_BATCH (b, g)
         w_store(&e->key[b], key_for(energy_bits(e, g, b), g, b));
 
-    double bits = g->parameters.value;
+    double bits = g->parameters->value[0];
     unsigned least = (unsigned)(bits >= 2) + (unsigned)(bits >= 4);
     uint32_t budget = budget_units(bits, g->blocks);
     uint32_t threshold = (1U << 25) - 1; /* above every key; lowered as far as the budget allows */
@@ -202,7 +206,7 @@ INLINE void allot(encoder *e, const group *g)
         w_store(&e->place[b], places_for(width, is_faint(energy), &units));
         floats norm = f_sqrt(w_as_floats(w_mask(energy, MAGNITUDE_BITS)));
         f_store(&e->gain[b], f_div(f_splat(1), norm));
-        f_store(&e->overlap[b], f_splat(1));
+        f_store(&e->divisor[b], f_splat(1));
     }
     e->units_used = units;
 }
@@ -219,24 +223,28 @@ INLINE void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encod
 
     const compander *c = &companders[width];
     codes code;
+    block levels;
     floats overlap = f_splat(0);
     EACH_ROW (r) {
         floats held = f_clamp(y.row[r], c->reach);
         floats slope = f_fma(f_mul(held, held), f_splat(c->to_3), f_splat(c->to_1));
         code.row[r] = f_round(f_fma(held, slope, f_splat(c->middle)));
-        overlap = f_fma(y.row[r], level_of(code.row[r], c->middle, c->from_1, c->from_3), overlap);
+        levels.row[r] = level_of(code.row[r], c->middle, c->from_1, c->from_3);
+        overlap = f_fma(y.row[r], levels.row[r], overlap);
     }
-    e->overlap[b] = f_sum(overlap);
+    /* With |y|^2 = BLOCK, a scale of |y|^2 / <y, levels> makes the decoded block nearly unbiased.
+     * Feedback needs one that contracts instead: <y, levels> / |levels|^2. */
+    float along = f_sum(overlap);
+    e->divisor[b] = g->parameters->feedback ? BLOCK * block_energy(levels) / along : along;
     codes_store(encoded + codes_offset(place), code, width);
 }
 
-/* The scale |y|^2 / <y, levels> makes the decoded block nearly unbiased. */
 INLINE void seal(encoder *e, const group *g, uint8_t *encoded)
 {
     EACH_BATCH (b, g) {
         words place = w_load(&e->place[b]);
         words width = w_mask(place, PLACE_WIDTH);
-        floats scale = f_div(f_splat(1), f_mul(f_load(&e->gain[b]), f_load(&e->overlap[b])));
+        floats scale = f_div(f_splat(1), f_mul(f_load(&e->gain[b]), f_load(&e->divisor[b])));
         words field =
             w_right(w_add(f_bits(scale), w_splat(1U << (SCALE_DROPPED - 1))), SCALE_DROPPED);
         words bias = w_select(w_above(w_mask(place, PLACE_FAINT), w_splat(0)),
@@ -285,29 +293,30 @@ INLINE block unpack(const decoder *d, const group *g, unsigned b, const uint8_t 
     return RARELY(place & PLACE_FAINT) ? block_scale(x, float_power(-FAINT)) : x;
 }
 
-#include "compress/driver.h"
+#include <hvd/driver.h>
 
 DEFINE_CODEC_KERNEL(q)
 
 #ifdef TARGET_SCALAR
 
-static bool parse(const char *text, codec_parameters *out)
+static size_t group_bytes(const hvd_parameters *parameters, size_t blocks, int terms)
 {
-    return codec_read_decimal(text, &out->value) && out->value >= 1 && out->value <= 8;
+    (void)terms;
+    return header_bytes(blocks) + (size_t)budget_units(parameters->value[0], blocks) * UNIT;
 }
 
-static size_t group_bytes(const codec_parameters *parameters, size_t blocks)
+static bool feedback_if_named(const hvd_parameters *parameters)
 {
-    return header_bytes(blocks) + (size_t)budget_units(parameters->value, blocks) * UNIT;
+    return parameters->value[0] <= 3;
 }
 
 /* For blocks that rotate into Gaussians. Equal energies are the worst case: they mix the two widths
  * around the mean width. */
-static double limit(const codec_parameters *parameters, size_t blocks)
+static double limit(const hvd_parameters *parameters, size_t blocks)
 {
     static const double unbiased_error[] = {1,       0.571,   0.133,   0.0360, 0.0101,
                                             2.99e-3, 8.93e-4, 2.65e-4, 7.80e-5};
-    double width = parameters->value - (double)HEADER_BITS / BLOCK;
+    double width = parameters->value[0] - (double)HEADER_BITS / BLOCK;
     int below = (int)width;
     double upper_share = width - below;
     double expected =
@@ -316,16 +325,16 @@ static double limit(const codec_parameters *parameters, size_t blocks)
     return 1.25 * expected + (expected + 0.02) / (double)blocks;
 }
 
-DECLARE_KERNELS(codec_kernel, q);
+DECLARE_KERNELS(hvd_codec_kernel, q);
 
-const codec codec_q = {
+const hvd_codec codec_q = {
     .name = "q",
-    .forms = "q1 .. q8 (also fractions, as q2.5)",
-    .parse = parse,
+    .summary = "rotated blocks, with bits spent where the energy is",
+    .parameters = {{"bits", "bits a value, fractions too", HVD_NUMBER, 1, 8, 4, true}},
     .group_bytes = group_bytes,
     .limit = limit,
-    .group_blocks = GROUP_BLOCKS,
     .kernels = KERNELS(q),
+    .extras = &(const codec_extras){.feedback_if_named = feedback_if_named},
 };
 
 #endif

@@ -71,8 +71,8 @@ static hvd_status furnish(context *c, const settings *agreed)
     bool shared = false;
     TRY(choose_crew(c, &team, &shared));
     TRY(fail_together(c->comm, make_host_space(c, &team)));
-    engine_open(&c->engine, c->comm, team, (host_means){&c->host, shared ? &c->shared.link : NULL},
-                &c->failure);
+    c->host_link = shared ? &c->shared.link : NULL;
+    engine_open(&c->engine, c->comm, team, &c->failure);
     c->exchange.comm = c->comm;
     c->exchange.rank = rank;
     c->exchange.size = size;
@@ -82,6 +82,7 @@ static hvd_status furnish(context *c, const settings *agreed)
 
 static void release_means(context *c)
 {
+    names_free(&c->names);
     device_close(c->device);
     shared_link_close(&c->shared);
     layout_free(&c->flat);

@@ -5,6 +5,7 @@
 #include "src/engine/engine.h"
 #include "src/node/shared_link.h"
 #include "src/settings/settings.h"
+#include "src/state/names.h"
 #include "src/topology/topology.h"
 #include "src/transport/exchange.h"
 #include "src/transport/watch.h"
@@ -12,17 +13,20 @@
 typedef struct context {
     MPI_Comm comm; /* a copy that returns errors */
     MPI_Comm node; /* this node's part of it */
+    int *members;  /* its ranks in the default context, ascending; NULL for that one itself */
     settings settings;
     topology topology;
     layout flat; /* a node for each rank, where the real nodes cannot or may not be used */
 
     shared_link shared;
+    node_link *host_link; /* that, or NULL if every node is one rank */
     space host;
     char *host_scratch;
     struct device *device; /* opened by the first call on device buffers */
     engine engine;
     exchange exchange;
     watch watch;
+    names names;
 
     uint64_t call_number;
     uint64_t coded_calls; /* of the drop-in, by which HVD_AUDIT picks */
@@ -47,6 +51,12 @@ hvd_status context_close(context *c);
 hvd_status context_allreduce(context *c, const void *input, void *output, size_t count,
                              hvd_type type, hvd_op op, const hvd_options *options);
 hvd_status context_barrier(context *c, const hvd_options *options);
+/* Runs `work` with no other thread in the library. */
+hvd_status context_locally(context *c, hvd_status (*work)(context *, void *), void *argument);
+/* The same on all ranks, once all have come with the same `what` and none has `refused`. No call is
+ * then in flight, and `work` may make blocking MPI calls on the context's communicator. */
+hvd_status context_together(context *c, const char *what, hvd_status refused,
+                            hvd_status (*work)(context *, void *), void *argument);
 /* Checks that every rank has come to shut down. */
 hvd_status context_farewell(context *c);
 

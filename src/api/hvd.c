@@ -1,5 +1,5 @@
 /* hvd.h and hvd_mpi.h: the default context, and the calls on it. */
-#include "src/api/context.h"
+#include "src/api/current.h"
 #include "src/base/float_mode.h"
 #include "src/device/device.h"
 #include "src/transport/checked.h"
@@ -12,12 +12,22 @@ static context *current;
 static bool started_mpi;
 static bool lost_ranks; /* a context ended in a final error */
 
-/* NULL, with the error set, outside hvd_init .. hvd_shutdown. */
-static context *context_default(void)
+context *context_default(void)
 {
     if (!current)
         error_set("Halved is not initialised: call hvd_init first");
     return current;
+}
+
+hvd_status context_for(const hvd_options *options, context **out)
+{
+    (void)options;
+    return (*out = context_default()) ? HVD_OK : HVD_ERR_STATE;
+}
+
+context *context_at(size_t index)
+{
+    return index == 0 ? current : NULL;
 }
 
 static hvd_status check_can_init(bool *mpi_running)
@@ -162,17 +172,4 @@ hvd_status hvd_barrier(const hvd_options *options)
 {
     context *c = context_default();
     return c ? context_barrier(c, options) : HVD_ERR_STATE;
-}
-
-hvd_status hvd_stats(hvd_statistics *statistics)
-{
-    if (!context_default())
-        return HVD_ERR_STATE;
-    if (!statistics || statistics->size < sizeof *statistics)
-        return FAIL(HVD_ERR_ARGUMENT,
-                    "hvd_stats needs a struct that starts as HVD_STATISTICS_INIT");
-    size_t size = statistics->size;
-    *statistics = current->statistics;
-    statistics->size = size;
-    return HVD_OK;
 }

@@ -5,13 +5,15 @@
 #include "src/base/sized.h"
 #include "src/device/device.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #define REFUSE(...) FAIL(HVD_ERR_ARGUMENT, __VA_ARGS__)
 
 typedef struct task {
     hvd_coding coding;
-    codec_choice choice;
+    codec_format format;
 } task;
 
 static hvd_status parse(const char *text, codec_choice *parsed)
@@ -27,9 +29,11 @@ static hvd_status read_task(const hvd_coding *coding, task *t)
     if (!coding)
         return REFUSE("the coding is NULL");
     TRY(sized_read(&t->coding, sizeof t->coding, coding, "hvd_coding"));
-    TRY(parse(coding->codec, &t->choice));
-    if (!codec_recodes(t->choice.codec) || t->choice.codec->opening_rounds > 0)
-        return REFUSE("codec %s has no encoding of its own", t->choice.name);
+    codec_choice parsed;
+    TRY(parse(coding->codec, &parsed));
+    if (!codec_recodes(parsed.codec) || extras_of(parsed.codec)->rounds)
+        return REFUSE("codec %s has no encoding of its own", parsed.name);
+    t->format = codec_format_for(&parsed, 1);
     if ((unsigned)coding->type > HVD_BFLOAT16)
         return REFUSE("codecs take float types only");
     if (coding->count % BLOCK != 0 || coding->count > PTRDIFF_MAX / sizeof(double))
@@ -89,18 +93,18 @@ static hvd_status run_task(const hvd_coding *coding, const buffers *b)
     int gpu = HOST_MEMORY;
     TRY(locate(b, element_size(t.coding.type), &gpu));
 
-    codec_job job = codec_job_for(&t.choice, t.coding.count, t.coding.type);
+    codec_job job = codec_job_for(&t.format, t.coding.count, t.coding.type);
+    job.call_seed = (uint32_t)hash_word(0, t.coding.seed);
     job.own = b->own;
-    job.incoming = b->incoming;
+    job.incoming = codec_encoding(&t.format, b->incoming, job.call_seed, 1);
     job.sum = b->sum;
-    job.outgoing = b->outgoing;
+    job.outgoing = codec_encoding(&t.format, b->outgoing, job.call_seed, 1);
     job.output = b->output;
-    job.incoming_seed = job.outgoing_seed = (uint32_t)hash_word(0, t.coding.seed);
     if (gpu != HOST_MEMORY)
-        return device_launch(t.choice.codec, &job, t.coding.stream);
+        return device_launch(t.format.codec, &job, t.coding.stream);
     lane_set lanes = LANES_SCALAR;
     TRY(choose_lanes(t.coding.simd, &lanes));
-    codec_host_kernel(t.choice.codec, lanes)(&job, NULL);
+    kernel_run_on_host((any_kernel *const *)t.format.codec->kernels, lanes, &job);
     return HVD_OK;
 }
 
@@ -135,7 +139,7 @@ hvd_status hvd_encoded_bytes(const hvd_coding *coding, size_t *bytes)
     task t;
     hvd_status status = bytes ? read_task(coding, &t) : REFUSE("bytes is NULL");
     if (status == HVD_OK)
-        *bytes = codec_bytes(&t.choice, t.coding.count);
+        *bytes = codec_bytes(&t.format, t.coding.count, 1);
     float_mode_leave(callers);
     return status;
 }
@@ -145,7 +149,10 @@ hvd_status hvd_codec_limit(const char *name, size_t count, double *limit)
     codec_choice parsed;
     TRY(limit ? parse(name, &parsed) : REFUSE("limit is NULL"));
     size_t blocks = count < BLOCK ? 1 : count / BLOCK;
-    *limit = codec_recodes(parsed.codec) ? parsed.codec->limit(&parsed.parameters, blocks) : 0;
+    if (!codec_recodes(parsed.codec))
+        *limit = 0;
+    else
+        *limit = parsed.codec->limit ? parsed.codec->limit(&parsed.parameters, blocks) : INFINITY;
     return HVD_OK;
 }
 
@@ -153,7 +160,30 @@ hvd_status hvd_codec_tolerance(const char *name, double *tolerance)
 {
     codec_choice parsed;
     TRY(tolerance ? parse(name, &parsed) : REFUSE("tolerance is NULL"));
-    bool has_one = parsed.codec && parsed.codec->tolerance;
-    *tolerance = has_one ? parsed.codec->tolerance(&parsed.parameters) : 0;
+    const codec_extras *extras = extras_of(parsed.codec);
+    *tolerance = extras->tolerance ? extras->tolerance(&parsed.parameters) : 0;
     return HVD_OK;
+}
+
+hvd_status hvd_codec_register(const hvd_codec *added)
+{
+    if (!added)
+        return REFUSE("the codec is NULL");
+    hvd_codec *kept = malloc(sizeof *kept);
+    if (!kept)
+        return FAIL(HVD_ERR_MEMORY, "out of memory");
+    char why[ERROR_TEXT];
+    hvd_status status = sized_read(kept, sizeof *kept, added, "hvd_codec");
+    if (status == HVD_OK && kept->extras)
+        status = REFUSE("the extras of a codec are the library's own; leave them NULL");
+    if (status == HVD_OK && !codec_register(kept, why, sizeof why))
+        status = REFUSE("%s", why);
+    if (status != HVD_OK)
+        free(kept);
+    return status;
+}
+
+const hvd_codec *hvd_codec_at(size_t index)
+{
+    return codec_at(index);
 }

@@ -1,6 +1,7 @@
 #include "src/api/planner.h"
 
 #include "src/api/agree.h"
+#include "src/api/stateful.h"
 #include "src/device/device.h"
 
 enum {
@@ -56,6 +57,24 @@ static bool could_ride(const request *r)
            r->count <= RIDER_BYTES / element_size(element_wide(r->type, r->op));
 }
 
+static const char *why_declined(const context *c, const request *r)
+{
+    const codec_rounds *rounds = extras_of(r->codec.codec)->rounds;
+    if (!rounds || !rounds->declines)
+        return NULL;
+    codec_call described = stateful_describe(r, &c->engine.crew);
+    return rounds->declines(&described);
+}
+
+static bool saves_nothing(const request *r)
+{
+    if (!codec_recodes(r->codec.codec) || extras_of(r->codec.codec)->rounds)
+        return false;
+    codec_format format = codec_format_for(&r->codec, 1);
+    size_t group = format.group_blocks * BLOCK;
+    return codec_bytes(&format, group, 1) >= group * element_size(r->type);
+}
+
 static const char *why_bypassed(const context *c, const request *r)
 {
     const settings *s = &c->settings;
@@ -71,14 +90,14 @@ static const char *why_bypassed(const context *c, const request *r)
         return "less than a block";
     if (!loses && could_ride(r)) /* riding adds in another order */
         return "small call";
-    if (!s->selective)
-        return NULL;
+    const char *declined = why_declined(c, r);
+    if (declined || !s->selective)
+        return declined;
     if (c->topology.layout.nodes == 1)
         return "one node";
     if (r->count * size < s->threshold)
         return "small call";
-    size_t group = r->codec.codec->group_blocks * BLOCK;
-    if (codec_recodes(r->codec.codec) && codec_bytes(&r->codec, group) >= group * size)
+    if (saves_nothing(r))
         return "no smaller than the type";
     if (r->device == HOST_MEMORY && s->link.bytes_per_second >= CORE_OUTRUN * c->engine.crew.slices)
         return "fast link";
@@ -112,23 +131,25 @@ plan planner_plan(const context *c, const request *r)
     return p;
 }
 
-bool planner_rides(const request *r, const plan *p)
+bool planner_rides(const request *r, const call *made)
 {
-    return !p->codec.codec && could_ride(r);
+    return !made->plan.codec.codec && !made->feeds && could_ride(r);
 }
 
-void planner_route(context *c, const request *r, plan *p)
+void planner_route(context *c, const request *r, call *made)
 {
+    plan *p = &made->plan;
     p->space = &c->host;
-    p->node = c->engine.host.node;
+    p->node = c->host_link;
     if (r->device == HOST_MEMORY)
         return;
 
     device_means gpu = device_means_of(c->device);
-    bool packs = codec_packs(p->codec.codec);
+    const codec_extras *extras = extras_of(p->codec.codec);
     element wide = element_wide(r->type, r->op);
-    bool by_nccl = gpu.nccl && device_nccl_reduces(wide, r->op);
-    bool fits_output = wide == (element)r->type;
+    bool by_nccl = gpu.nccl && device_nccl_reduces(wide, r->op) && !extras->rounds;
+    /* Whether stages that run apart can hand over through the output. */
+    bool fits_output = wide == (element)r->type && !made->feeds;
     p->space = gpu.space;
     p->node = by_nccl ? gpu.nccl : p->node;
     if (c->engine.crew.layout->nodes == 1) {
@@ -137,8 +158,8 @@ void planner_route(context *c, const request *r, plan *p)
     }
     /* NCCL and CUDA-aware MPI can deadlock if they run at once. */
     bool beside_nccl = c->settings.cuda_aware == CHOICE_ON && (fits_output || !by_nccl);
-    p->staged = packs /* the host must read their sizes */ || !gpu.cuda_aware_mpi ||
-                (gpu.nccl && !beside_nccl);
+    bool sizes_vary = codec_packs(p->codec.codec) || extras->varies; /* the host must read them */
+    p->staged = sizes_vary || !gpu.cuda_aware_mpi || (gpu.nccl && !beside_nccl);
     p->exclusive = gpu.nccl && gpu.cuda_aware_mpi && c->settings.cuda_aware == CHOICE_ON;
     p->body = by_nccl && !p->staged ? BODY_ALTERNATING : BODY_PIPELINED;
 }

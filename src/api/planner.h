@@ -12,8 +12,8 @@ space_sizes planner_sizes(const settings *s, const crew *team, bool on_host);
 /* The codec and the schedule. */
 plan planner_plan(const context *c, const request *r);
 /* Whether the data is small enough to ride on the ranks' check, and free to. */
-bool planner_rides(const request *r, const plan *p);
+bool planner_rides(const request *r, const call *made);
 /* The rest of the plan: the way that the bytes take. For device buffers the device must be open. */
-void planner_route(context *c, const request *r, plan *p);
+void planner_route(context *c, const request *r, call *made);
 
 #endif

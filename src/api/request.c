@@ -10,7 +10,7 @@
 
 const char *call_kind_name(call_kind kind)
 {
-    static const char *const names[] = {"allreduce", "barrier", "shutdown"};
+    static const char *const names[] = {"allreduce", "barrier", "shutdown", "call"};
     return names[kind];
 }
 
@@ -99,10 +99,20 @@ static hvd_status locate(request *r, int bound_device)
                       r->device, bound_device);
     if (((uintptr_t)r->input | (uintptr_t)r->output) % element_size(r->type) != 0)
         return REFUSE("device buffers must be aligned to their elements");
-    const codec *wanted = r->codec.codec;
-    if (wanted && (!(wanted->kernels[LANES_CUDA] || wanted->packers[LANES_CUDA]) ||
-                   wanted->opening_rounds > 0))
+    if (r->codec.codec && !codec_runs_on_gpu(r->codec.codec))
         return REFUSE("codec %s does not run on a GPU", r->codec.name);
+    return HVD_OK;
+}
+
+static hvd_status check_state(request *r)
+{
+    if (*r->name)
+        codec_suit_name(&r->codec);
+    const char *kept = codec_state_kept(&r->codec);
+    if (kept && !*r->name && request_sums_floats(r))
+        return REFUSE(
+            "codec %s keeps %s from call to call under the call's name, and this call has none",
+            r->codec.name, kept);
     return HVD_OK;
 }
 
@@ -126,6 +136,7 @@ static hvd_status complete(request *r, const hvd_options *given, const settings 
     TRY(check_scale("prescale", r->prescale, r->type));
     TRY(check_scale("postscale", r->postscale, r->type));
     TRY(check_shape(r));
+    TRY(check_state(r));
     if (r->count == 0)
         return HVD_OK;
     TRY(check_buffers(r));

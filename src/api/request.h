@@ -4,7 +4,7 @@
 
 #include "src/settings/settings.h"
 
-typedef enum call_kind { CALL_ALLREDUCE, CALL_BARRIER, CALL_SHUTDOWN } call_kind;
+typedef enum call_kind { CALL_ALLREDUCE, CALL_BARRIER, CALL_SHUTDOWN, CALL_TOGETHER } call_kind;
 
 typedef struct request {
     call_kind kind;
@@ -23,7 +23,15 @@ typedef struct request {
     void *stream;
     hvd_algorithm algorithm;
     codec_choice codec;
+    uint64_t uses; /* of its name so far; they seed its random draws */
+    bool owes;     /* its name holds a residual */
 } request;
+
+/* Only these calls can lose anything, or use state. */
+static inline bool request_sums_floats(const request *r)
+{
+    return element_is_float(r->type) && (r->op == HVD_SUM || r->op == HVD_AVERAGE);
+}
 
 request request_without_data(call_kind kind, const hvd_options *options);
 

@@ -9,11 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KIND, NAME, COUNT, SHAPE, TYPE, OP, PRESCALE, POSTSCALE, ALGORITHM, CODEC, MEMORY };
+enum { KIND, NAME, COUNT, SHAPE, TYPE, OP, PRESCALE, POSTSCALE, ALGORITHM, CODEC, MEMORY, STATE };
 
 static const char *const field_names[SIGNATURE_FIELDS] = {
-    "kind of call", "name",      "count",     "shape", "type",  "op",
-    "prescale",     "postscale", "algorithm", "codec", "memory"};
+    "kind of call", "name",      "count",     "shape", "type",   "op",
+    "prescale",     "postscale", "algorithm", "codec", "memory", "name's state"};
 
 static uint64_t hash_shape(const request *r)
 {
@@ -36,6 +36,7 @@ uint64_t signature_hash(const request *r)
                      (unsigned)(r->device == HOST_MEMORY) << 28;
     uint64_t hash = hash_word(hash_word(hash_word(0, small), r->count), hash_shape(r));
     hash = hash_double(hash_double(hash, r->prescale), r->postscale);
+    hash = hash_word(hash, 2 * r->uses + r->owes);
     return hash_text(hash_text(hash, r->name), r->codec.name);
 }
 
@@ -78,6 +79,8 @@ static void describe(signature *s, const request *r)
     int wanted = snprintf(s->fields[NAME], FIELD_TEXT, "\"%s\"", r->name);
     mark_if_cut(s->fields[NAME], (size_t)wanted, hash_text(0, r->name));
     snprintf(s->fields[COUNT], FIELD_TEXT, "%zu", r->count);
+    snprintf(s->fields[STATE], FIELD_TEXT, "%" PRIu64 " uses and %s residual", r->uses,
+             r->owes ? "a" : "no");
     describe_shape(s->fields[SHAPE], r);
     describe_scale(s->fields[PRESCALE], r->prescale);
     describe_scale(s->fields[POSTSCALE], r->postscale);

@@ -11,6 +11,9 @@ const char *device_support(void) { return "none"; }
 int device_of(const void *pointer) { return HOST_MEMORY; }
 int device_list(char (*bus_ids)[BUS_ID], int most) { return 0; }
 hvd_status device_launch(const codec *with, const codec_job *job, void *stream) { return NOT_BUILT; }
+hvd_status device_allocate(int ordinal, size_t bytes, void **out) { return NOT_BUILT; }
+void device_free(int ordinal, void *memory) {}
+hvd_status device_copy(int ordinal, void *to, const void *from, size_t bytes) { return NOT_BUILT; }
 void *device_callers_context(void) { return NULL; }
 void device_restore_context(void *callers) {}
 hvd_status device_open(const device_setup *setup, device **out) { return NOT_BUILT; }

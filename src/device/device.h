@@ -20,6 +20,12 @@ int device_list(char (*bus_ids)[BUS_ID], int most);
 /* Queues a codec's kernel on the current GPU. */
 hvd_status device_launch(const codec *with, const codec_job *job, void *stream);
 
+/* Memory for state. These block, wait for no other stream, and leave the current GPU as it was.
+ * New memory holds zeros; a copy may have host memory on either side. */
+hvd_status device_allocate(int ordinal, size_t bytes, void **out);
+void device_free(int ordinal, void *memory);
+hvd_status device_copy(int ordinal, void *to, const void *from, size_t bytes);
+
 /* The calls below make their own GPU current. These two put back what the thread had. */
 void *device_callers_context(void);
 void device_restore_context(void *callers);

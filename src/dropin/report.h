@@ -6,7 +6,13 @@
 
 #include <stdio.h>
 
-enum { TYPE_NAME = 32, ROUTE_TEXT = 80, CALL_ROWS = 512, CODEC_ROWS = 32, ANY_SIZE = 65 };
+enum {
+    TYPE_NAME = 32,
+    ROUTE_TEXT = CODEC_NAME + 48,
+    CALL_ROWS = 512,
+    CODEC_ROWS = 32,
+    ANY_SIZE = 65
+};
 
 /* The calls of one type and size class that went one way. */
 typedef struct call_row {

@@ -2,67 +2,57 @@
 
 #include <math.h>
 
-enum { WINDOW_DEPTHS = 4 }; /* an alternating window fills the pipeline this many times over */
+enum {
+    WINDOW_DEPTHS = 4, /* an alternating window fills the pipeline this many times over */
+    FEW_NODES = 4,
+    SMALL_ROUND = 64 << 10 /* bytes; among more nodes it is mostly latency */
+};
 
-static size_t opening_rounds(const call *c)
+static const codec_rounds *rounds_of(const call *c)
 {
-    return c->plan.codec.codec ? (size_t)c->plan.codec.codec->opening_rounds : 0;
+    return extras_of(c->plan.codec.codec)->rounds;
 }
 
 static size_t tail_count(const call *c)
 {
-    return codec_recodes(c->plan.codec.codec) ? c->what.count % BLOCK : 0;
+    bool covered =
+        !codec_recodes(c->plan.codec.codec) || (rounds_of(c) && rounds_of(c)->covers_tail);
+    return covered ? 0 : c->what.count % BLOCK;
 }
 
 static pass whole(const call *c)
 {
     return (pass){.what = c->what,
-                  .shared = opening_rounds(c) > 0 ? c->shared : NULL,
                   .seed = c->seed,
+                  .origin = c->feeds ? FROM_FEED : FROM_INPUTS,
+                  .feed = c->feed,
+                  .held = c->rounds.cut,
                   .schedule = c->plan.schedule,
                   .space = c->plan.space,
                   .node = c->plan.node,
                   .staged = c->plan.staged,
                   .stages = ALL_STAGES,
-                  .fenced = c->plan.exclusive || opening_rounds(c) > 0};
-}
-
-static pass opening(call *c, size_t index, const crew *team, host_means host)
-{
-    const codec_round *round = &c->plan.codec.codec->opening[index];
-    pass p = whole(c);
-    p.what = (reduction){c->shared,
-                         c->shared,
-                         round->count,
-                         HVD_FLOAT32,
-                         round->op,
-                         1,
-                         1,
-                         round->op == HVD_AVERAGE ? team->layout->size : 1};
-    p.schedule = &schedule_tree;
-    p.space = host.space;
-    p.node = host.node;
-    p.staged = false;
-    pass_cut(&p, team);
-    return p;
+                  .fenced = c->plan.exclusive};
 }
 
 static pass tail(const call *c, const crew *team)
 {
-    size_t skipped = (c->what.count - tail_count(c)) * element_size(c->what.type);
     pass p = whole(c);
-    p.what.input = (const char *)c->what.input + skipped;
-    p.what.output = (char *)c->what.output + skipped;
+    p.offset = c->what.count - tail_count(c);
+    p.what.input = (const char *)c->what.input + p.offset * element_size(c->what.type);
+    p.what.output = (char *)c->what.output + p.offset * element_size(c->what.type);
     p.what.count = tail_count(c);
     p.staged |= c->plan.body == BODY_ALTERNATING; /* its stages do overlap */
     pass_cut(&p, team);
     return p;
 }
 
+/* ---- The body ------------------------------------------------------------------------------ */
+
 /* Each node is off by half a step at most. A power of two keeps rounding and adding exact. */
 static double grid_for(const call *c, int nodes)
 {
-    double tolerance = c->plan.codec.codec->tolerance(&c->plan.codec.parameters);
+    double tolerance = c->plan.codec.codec->extras->tolerance(&c->plan.codec.parameters);
     double widest = 2 * (tolerance / nodes) * c->what.divisor / fabs(c->what.postscale);
     return widest < 0x1p-900 ? 0 : ldexp(1, ilogb(fmin(widest, 0x1p900)));
 }
@@ -72,9 +62,11 @@ pass call_body(const call *c, const crew *team)
     pass p = whole(c);
     p.what.count -= tail_count(c);
     const codec *chosen = c->plan.codec.codec;
-    p.codec = codec_recodes(chosen) ? &c->plan.codec : NULL;
+    if (codec_recodes(chosen) && chosen->group_bytes)
+        p.format = codec_format_for(&c->plan.codec, team->layout->nodes);
+    p.feedback = c->plan.codec.parameters.feedback;
     p.packer = codec_packs(chosen) ? chosen : NULL;
-    p.on_grid = p.packer && chosen->tolerance;
+    p.on_grid = p.packer && chosen->extras->tolerance;
     p.grid = p.on_grid ? grid_for(c, team->layout->nodes) : 0;
     p.undivided = c->plan.body == BODY_UNDIVIDED;
     pass_cut(&p, team);
@@ -107,18 +99,84 @@ static bool body_pass(const call *c, size_t index, const crew *team, pass *p)
     return p->first_fragment < p->end_fragment;
 }
 
-bool call_pass(call *c, size_t index, const crew *team, host_means host, pass *out)
+/* ---- Rounds -------------------------------------------------------------------------------- */
+
+/* Leaves each node's contribution in its drivers' residuals. */
+static pass feeding_pass(const call *c, const crew *team)
 {
-    size_t rounds = opening_rounds(c);
-    if (index > rounds)
-        return body_pass(c, index - rounds - 1, team, out);
-    *out = index < rounds ? opening(c, index, team, host) : tail(c, team);
-    return true;
+    pass p = whole(c);
+    p.what.count -= tail_count(c);
+    p.origin = FROM_FEED;
+    p.feed.residual = c->rounds.residual;
+    p.feedback = true;
+    p.stages = STAGE_GATHER;
+    pass_cut(&p, team);
+    return p;
 }
 
-void call_prepare(call *c, size_t index)
+static pass round_pass(const call *c, const codec_round *round, const crew *team)
 {
-    if (index < opening_rounds(c))
-        c->plan.codec.codec->opening[index].prepare(c->what.input, c->what.count, c->what.type,
-                                                    c->shared);
+    pass p = whole(c);
+    if (round->kind == ROUND_EXACT) {
+        p.what =
+            (reduction){round->data, round->data, round->count, round->type, round->op, 1, 1, 1};
+        p.origin = FROM_INPUTS;
+        bool small = round->count * element_size(round->type) < SMALL_ROUND;
+        p.schedule = small && team->layout->nodes > FEW_NODES ? &schedule_tree : p.schedule;
+    } else {
+        p.what = (reduction){
+            round->output, round->output, round->count, round->type, HVD_SUM, 1, round->scale, 1};
+        p.format = codec_format_for(&c->plan.codec, team->layout->nodes);
+        p.shared = round->shared;
+        p.origin = FROM_RESIDUAL;
+        p.feed.residual = round->data;
+        p.feed.momentum = round->data == c->rounds.residual ? c->feed.momentum : NULL;
+        p.feedback = c->plan.codec.parameters.feedback || pass_varies(&p);
+        p.held.count = round->count;
+        p.stages = STAGE_CROSS | STAGE_SHARE;
+    }
+    pass_cut(&p, team);
+    return p;
+}
+
+static void launch(const codec_call *rounds, any_kernel *const builds[LANE_SETS], const void *job)
+{
+    const call *c = (const call *)((const char *)rounds - offsetof(call, rounds));
+    c->plan.space->run(c->plan.space, LOCAL_QUEUE, builds, job);
+}
+
+static progress next_round(call *c, int index, const crew *team)
+{
+    if (c->fragments_live > 0)
+        return BLOCKED;
+    if (c->asked == ROUND_TO_ASK) {
+        double start = seconds_now();
+        c->rounds.launch = launch;
+        c->asked =
+            rounds_of(c)->round(&c->rounds, index, &c->round) ? ROUND_COMING : NO_MORE_ROUNDS;
+        c->totals.work_seconds += seconds_now() - start;
+    }
+    if (!c->plan.space->idle(c->plan.space, LOCAL_QUEUE))
+        return BLOCKED;
+    if (c->asked == NO_MORE_ROUNDS)
+        return DONE;
+    c->asked = ROUND_TO_ASK;
+    c->dealing = round_pass(c, &c->round, team);
+    return MOVED;
+}
+
+progress call_unfold(call *c, const crew *team)
+{
+    size_t index = c->passes_begun;
+    progress made = MOVED;
+    if (index == 0)
+        c->dealing = tail(c, team);
+    else if (!rounds_of(c))
+        made = body_pass(c, index - 1, team, &c->dealing) ? MOVED : DONE;
+    else if (index == 1)
+        c->dealing = feeding_pass(c, team);
+    else
+        made = next_round(c, (int)index - 2, team);
+    c->passes_begun += made == MOVED;
+    return made;
 }

@@ -1,9 +1,9 @@
-/* A call is a reduction and its plan, as a resumable object. It unfolds into passes: the codec's
- * opening rounds, the last partial block if a codec runs, and the body. */
+/* A call is a reduction and its plan, as a resumable object. It unfolds into passes: the last
+ * partial block if a codec runs, and then the body, or a feeding pass and the codec's rounds. */
 #ifndef ENGINE_CALL_H
 #define ENGINE_CALL_H
 
-#include "src/engine/pass.h"
+#include "src/engine/track.h"
 
 /* What NCCL leaves of the body's passes. */
 typedef enum body_form {
@@ -27,10 +27,16 @@ typedef struct call {
     reduction what;
     plan plan;
     uint64_t seed;
+    feeding feed;      /* the name's state, if `feeds` */
+    bool feeds;        /* the same on all ranks, though some may hold no state */
+    codec_call rounds; /* its cut is always set; the rest, for a codec that has rounds */
+    work_totals totals;
 
     /* The engine's. */
-    float shared[CODEC_SHARED];
     size_t passes_begun;
+    enum { ROUND_TO_ASK, ROUND_COMING, NO_MORE_ROUNDS } asked;
+    codec_round round;
+    pass dealing; /* the current pass, from `first_fragment` on still to deal */
     int fragments_live;
     bool dealt; /* all its fragments have been started */
     struct call *next;
@@ -41,16 +47,8 @@ static inline bool call_done(const call *c)
     return c->dealt && c->fragments_live == 0;
 }
 
-/* What a context lends every call: opening rounds run in host memory. */
-typedef struct host_means {
-    space *space;
-    struct node_link *node;
-} host_means;
-
-/* The index-th pass, or false if there are no more. */
-bool call_pass(call *c, size_t index, const crew *team, host_means host, pass *out);
-/* The local work ahead of the index-th pass, once all before it are complete. */
-void call_prepare(call *c, size_t index);
+/* Makes the next pass `dealing`. BLOCKED while that has to wait; DONE if there is none. */
+progress call_unfold(call *c, const crew *team);
 /* The body as one pass. */
 pass call_body(const call *c, const crew *team);
 

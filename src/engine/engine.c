@@ -3,9 +3,9 @@
 #include "src/transport/checked.h"
 #include "src/transport/tags.h"
 
-void engine_open(engine *e, MPI_Comm comm, crew c, host_means host, hvd_status *failure)
+void engine_open(engine *e, MPI_Comm comm, crew c, hvd_status *failure)
 {
-    *e = (engine){.crew = c, .host = host};
+    *e = (engine){.crew = c};
     e->failure = failure;
     for (int i = 0; i < MOST_TRACKS * MAILBOX_REQUESTS; i++)
         e->requests[i] = MPI_REQUEST_NULL;
@@ -13,7 +13,6 @@ void engine_open(engine *e, MPI_Comm comm, crew c, host_means host, hvd_status *
         e->tracks[t] = (track){
             .crew = &e->crew,
             .failure = failure,
-            .totals = &e->totals,
             .mailbox = {.comm = comm,
                         .tag = TAG_FIRST_TRACK + t,
                         .requests = &e->requests[t * MAILBOX_REQUESTS]},
@@ -24,6 +23,8 @@ void engine_open(engine *e, MPI_Comm comm, crew c, host_means host, hvd_status *
 void engine_submit(engine *e, call *c)
 {
     c->passes_begun = 0;
+    c->asked = ROUND_TO_ASK;
+    c->dealing.first_fragment = c->dealing.end_fragment = 0;
     c->fragments_live = 0;
     c->dealt = false;
     c->next = NULL;
@@ -31,21 +32,16 @@ void engine_submit(engine *e, call *c)
     e->last = c;
 }
 
-/* Moves on to the next pass or call, unless a fence is in the way. */
+/* Moves on to the next pass or call, if it can. */
 static bool turn_page(engine *e)
 {
     call *c = e->first;
-    pass next;
-    if (!call_pass(c, c->passes_begun, &e->crew, e->host, &next)) {
+    progress made = call_unfold(c, &e->crew);
+    if (made == DONE) {
         c->dealt = true;
         e->first = c->next;
-        return true;
     }
-    if (next.fenced && e->rows_live > 0)
-        return false;
-    call_prepare(c, c->passes_begun++);
-    e->dealing = next;
-    return true;
+    return made != BLOCKED;
 }
 
 /* A wave's rows go to the link in turn for their first piece, then for their second, and so on.
@@ -69,25 +65,34 @@ static uint64_t take_ticket(engine *e, const pass *p)
 static bool start_row(engine *e)
 {
     row *r = &e->rows[e->next_row];
-    if (r->call)
+    pass *dealing = &e->first->dealing;
+    if (r->call || (dealing->fenced && e->rows_live > 0))
         return false;
-    *r = (row){e->first, e->dealing, UINT32_MAX >> (32 - e->crew.slices)};
+    dealing->fenced = false;
+    *r = (row){e->first, *dealing, UINT32_MAX >> (32 - e->crew.slices)};
     uint64_t ticket = take_ticket(e, &r->pass);
-    for (int slice = 0; slice < e->crew.slices; slice++)
-        track_start(&e->tracks[e->next_row * e->crew.slices + slice], &r->pass,
-                    r->pass.first_fragment, ticket, e->wave.width);
+    for (int slice = 0; slice < e->crew.slices; slice++) {
+        track *t = &e->tracks[e->next_row * e->crew.slices + slice];
+        t->totals = &r->call->totals;
+        track_start(t, &r->pass, r->pass.first_fragment, ticket, e->wave.width);
+    }
     r->call->fragments_live++;
     e->rows_live++;
-    e->dealing.first_fragment++;
+    dealing->first_fragment++;
     e->next_row = (e->next_row + 1) % e->crew.depth;
     return true;
+}
+
+static bool has_fragments(const call *c)
+{
+    return c->dealing.first_fragment < c->dealing.end_fragment;
 }
 
 static bool deal(engine *e)
 {
     bool moved = false;
     while (e->first && *e->failure == HVD_OK &&
-           (e->dealing.first_fragment < e->dealing.end_fragment ? start_row(e) : turn_page(e)))
+           (has_fragments(e->first) ? start_row(e) : turn_page(e)))
         moved = true;
     return moved;
 }

@@ -7,7 +7,6 @@
 #define ENGINE_ENGINE_H
 
 #include "src/engine/call.h"
-#include "src/engine/track.h"
 
 typedef struct row {
     call *call; /* NULL while the row is free */
@@ -17,12 +16,9 @@ typedef struct row {
 
 typedef struct engine {
     crew crew;
-    host_means host;
     hvd_status *failure;
-    work_totals totals;
 
     call *first, *last; /* those not yet fully dealt */
-    pass dealing;       /* the first's current pass, from `first_fragment` on still to deal */
     int next_row, rows_live;
     struct {
         uint64_t ticket, width, left, end_ticket;
@@ -33,7 +29,7 @@ typedef struct engine {
     MPI_Request requests[MOST_TRACKS * MAILBOX_REQUESTS];
 } engine;
 
-void engine_open(engine *e, MPI_Comm comm, crew c, host_means host, hvd_status *failure);
+void engine_open(engine *e, MPI_Comm comm, crew c, hvd_status *failure);
 
 /* The call must stay where it is until call_done. */
 void engine_submit(engine *e, call *c);

@@ -6,13 +6,13 @@
  * unless they are on a grid, which scaling or narrowing would leave. */
 static element message_kind(const pass *p, bool result, bool leaf)
 {
-    bool narrow = result || (leaf && !p->node && p->what.prescale == 1);
+    bool narrow = result || (leaf && !p->node && p->what.prescale == 1 && p->origin == FROM_INPUTS);
     return narrow && !p->on_grid ? (element)p->what.type : pass_wide(p);
 }
 
 static element incoming_kind(const pass *p, const step *s)
 {
-    return message_kind(p, s->kind == STEP_RELAY, s->from_leaf);
+    return message_kind(p, s->kind == STEP_RELAY, s->from_terms == 1);
 }
 
 static bool is_leaf(const step *s)
@@ -49,10 +49,10 @@ static const void *outgoing_place(const piece *p, const step *s)
     return as_it_is ? p->input : NULL;
 }
 
-static message_form form_of(const pass *p, size_t count, element kind, const void *place)
+static message_form form_of(const pass *p, size_t count, int terms, element kind, const void *place)
 {
-    if (p->codec)
-        return (message_form){codec_bytes(p->codec, count), NULL};
+    if (p->format.codec)
+        return (message_form){codec_bytes(&p->format, count, terms), NULL};
     if (p->packer)
         return (message_form){packed_header_bytes(count) + count * element_size(kind), NULL};
     return (message_form){count * element_size(kind), place};
@@ -60,17 +60,21 @@ static message_form form_of(const pass *p, size_t count, element kind, const voi
 
 message_form merge_incoming_form(const pass *p, const step *s, span of)
 {
-    return form_of(p, of.count, incoming_kind(p, s), incoming_place(p, s, of.first));
+    return form_of(p, of.count, s->from_terms, incoming_kind(p, s), incoming_place(p, s, of.first));
 }
 
 message_form merge_outgoing_form(const piece *p, const step *s)
 {
-    return form_of(p->pass, p->count, outgoing_kind(p->pass, s), outgoing_place(p, s));
+    return form_of(p->pass, p->count, p->terms, outgoing_kind(p->pass, s), outgoing_place(p, s));
 }
 
 size_t merge_bytes_used(const pass *p, const void *message, size_t room)
 {
-    size_t used = p->packer && room > 0 ? *(const uint32_t *)message : room;
+    size_t used = room;
+    if (room > 0 && p->packer)
+        used = *(const uint32_t *)message;
+    else if (room > 0 && pass_varies(p))
+        used = GROUP_PREFIX + (size_t) * (const uint32_t *)((const char *)message + GROUP_PREFIX);
     return used < room ? used : room;
 }
 
@@ -83,6 +87,34 @@ static exact_job node_sum(const piece *p, void *output)
     job.other_count = p->other_count;
     job.other_stride = p->other_stride;
     return job;
+}
+
+/* The node's contribution as one operand, which may take a kernel. It is `wide` if asked. */
+static operand summed(const piece *p, bool wide)
+{
+    if (is_summed(p) && (!wide || p->own.kind == pass_wide(p->pass)))
+        return p->own;
+    exact_job sum = node_sum(p, p->pass->space->tracks[p->track].gathered);
+    SPACE_RUN(p->pass->space, p->track, exact_kernels, &sum);
+    return (operand){sum.output, sum.wide, 1};
+}
+
+void merge_feed(piece *p)
+{
+    const pass *in = p->pass;
+    /* With feedback, all but the packers work in the residual itself. */
+    bool in_residual = in->feedback && !in->packer;
+    feed_job job = {.count = p->count,
+                    .by = p->state,
+                    .kind = element_wide(in->what.type, HVD_SUM),
+                    .wide = pass_wide(in),
+                    .own = summed(p, true).data,
+                    .output =
+                        in_residual ? p->state.residual : in->space->tracks[p->track].gathered,
+                    .grid = in->feedback ? in->grid : 0};
+    SPACE_RUN(in->space, p->track, feed_kernels, &job);
+    p->own = (operand){job.output, job.wide, 1};
+    p->other_count = 0;
 }
 
 static void queue_exact(const piece *p, const step *s, const void *incoming, void *outgoing)
@@ -98,7 +130,7 @@ static void queue_exact(const piece *p, const step *s, const void *incoming, voi
     job.grid = s->own ? p->pass->grid : 0;
     if (s->kind == STEP_FINISH && !p->pass->on_grid)
         reduction_finish(&p->pass->what, &job, p->output);
-    where->exact(where, p->track, &job);
+    SPACE_RUN(where, p->track, exact_kernels, &job);
 }
 
 static void queue_packer(const piece *p, bool unpacks, element kind, const void *values,
@@ -106,7 +138,7 @@ static void queue_packer(const piece *p, bool unpacks, element kind, const void 
 {
     packing_job job = {unpacks,       (hvd_type)kind, p->count,
                        p->pass->grid, (void *)values, (uint8_t *)packed};
-    p->pass->space->pack(p->pass->space, p->track, p->pass->packer, &job);
+    SPACE_RUN(p->pass->space, p->track, p->pass->packer->extras->packers, &job);
 }
 
 static void queue_packed(const piece *p, const step *s, const void *incoming, void *outgoing)
@@ -132,7 +164,7 @@ static void queue_packed(const piece *p, const step *s, const void *incoming, vo
         exact_job job = exact_job_for(p->count, in->what.op, pass_wide(in), NULL);
         job.first.data = s->kind == STEP_FINISH ? leaving : arrived;
         reduction_finish(&in->what, &job, p->output);
-        in->space->exact(in->space, p->track, &job);
+        SPACE_RUN(in->space, p->track, exact_kernels, &job);
     }
 }
 
@@ -147,25 +179,26 @@ static void queue_coded(const piece *p, const step *s, int node, const void *inc
                         void *outgoing)
 {
     const pass *in = p->pass;
-    const scratch *room = &in->space->tracks[p->track];
-    codec_job job = codec_job_for(in->codec, p->count, in->what.type);
+    codec_job job = codec_job_for(&in->format, p->count, in->what.type);
     job.first_block = p->first / BLOCK;
+    job.call_seed = (uint32_t)in->seed;
     job.shared = in->shared;
-    job.incoming = incoming;
-    job.incoming_seed = seed_of(in, s->kind == STEP_RELAY ? NOBODY : s->from);
+    job.incoming =
+        codec_encoding(&in->format, incoming, seed_of(in, s->kind == STEP_RELAY ? NOBODY : s->from),
+                       s->from_terms);
 
     if (s->kind != STEP_RELAY) {
-        job.own = job.sum = room->sum;
-        job.outgoing = outgoing;
-        job.outgoing_seed = seed_of(in, s->kind == STEP_FINISH ? NOBODY : node);
+        job.own = job.sum = in->space->tracks[p->track].sum;
+        job.outgoing = codec_encoding(
+            &in->format, outgoing, seed_of(in, s->kind == STEP_FINISH ? NOBODY : node), p->terms);
+        job.feedback = in->feedback;
+        job.momentum = p->state.momentum;
     }
-    if (s->own) {
-        operand own = p->own;
-        if (!is_summed(p)) {
-            exact_job sum = node_sum(p, room->gathered);
-            in->space->exact(in->space, p->track, &sum);
-            own = (operand){sum.output, sum.wide, 1};
-        }
+    if (job.feedback || (s->own && in->origin == FROM_RESIDUAL)) {
+        job.own = p->state.residual;
+        job.own_type = (hvd_type)pass_wide(in);
+    } else if (s->own) {
+        operand own = summed(p, false);
         job.own = own.data;
         job.own_type = (hvd_type)own.kind;
     }
@@ -173,12 +206,12 @@ static void queue_coded(const piece *p, const step *s, int node, const void *inc
         job.output = p->output;
         job.scale = in->what.postscale / in->what.divisor;
     }
-    in->space->code(in->space, p->track, in->codec->codec, &job);
+    SPACE_RUN(in->space, p->track, in->format.codec->kernels, &job);
 }
 
 void merge_queue(const piece *p, const step *s, int node, const void *incoming, void *outgoing)
 {
-    if (p->pass->codec)
+    if (p->pass->format.codec)
         queue_coded(p, s, node, incoming, outgoing);
     else if (p->pass->packer)
         queue_packed(p, s, incoming, outgoing);

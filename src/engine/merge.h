@@ -15,8 +15,12 @@ message_form merge_incoming_form(const pass *p, const step *s, span of);
 /* For a step that adds up, after gather. */
 message_form merge_outgoing_form(const piece *p, const step *s);
 
-/* How much of its room a finished message fills. A packed one must be in host memory. */
+/* How much of its room a finished message fills. One whose size varies must be in host
+ * memory. */
 size_t merge_bytes_used(const pass *p, const void *message, size_t room);
+
+/* Queues the kernels that bring the state into what was gathered, which then is the piece's own. */
+void merge_feed(piece *p);
 
 /* Queues the step's kernels. A message that the step lacks is NULL; `node` is this rank's. */
 void merge_queue(const piece *p, const step *s, int node, const void *incoming, void *outgoing);

@@ -15,59 +15,68 @@ static size_t quotient_up(size_t a, size_t b)
     return a / b + (a % b != 0);
 }
 
-static size_t message_size(const pass *p, size_t count)
+static size_t message_size(const pass *p, const crew *c, size_t count)
 {
-    if (p->codec)
-        return codec_bytes(p->codec, count);
+    if (p->format.codec)
+        return codec_bytes(&p->format, count, c->layout->nodes);
     return count * element_size(pass_wide(p)) + (p->packer ? packed_header_bytes(count) : 0);
 }
 
 /* As many whole groups, or blocks, as fit a message and the scratch; at least one. */
 static size_t piece_count(const pass *p, const crew *c)
 {
-    size_t unit = BLOCK * (p->codec ? p->codec->codec->group_blocks : 1);
+    size_t unit = BLOCK * (p->format.codec ? p->format.group_blocks : 1);
     size_t room = smaller(p->space->piece_bytes, p->node ? p->node->piece_bytes : SIZE_MAX);
     if (c->layout->nodes == 1 && p->space->lanes != LANES_CUDA)
         room = ONE_NODE_PIECE_BYTES;
     size_t units = room / (unit * element_size(pass_wide(p)));
-    if (c->layout->nodes > 1)
-        units = smaller(units, p->space->message_bytes / message_size(p, unit));
+    if (c->layout->nodes > 1 && (p->stages & STAGE_CROSS))
+        units = smaller(units, p->space->message_bytes / message_size(p, c, unit));
     if (p->packer)
         units = smaller(units, PACKED_BLOCKS);
+    if (p->format.codec)
+        units = smaller(units, pass_varies(p) ? 1 : PIECE_GROUPS);
     return unit * (units > 0 ? units : 1);
+}
+
+static span part_span(const pass *p, int slice, int part)
+{
+    return span_share(span_share((span){0, p->what.count}, slice, p->slices), part, p->parts);
 }
 
 void pass_cut(pass *p, const crew *c)
 {
     p->slices = p->undivided ? 1 : c->slices;
     p->parts = p->schedule->parts(c->layout->nodes);
-    size_t blocks = quotient_up(p->what.count, BLOCK);
-    size_t longest = BLOCK * quotient_up(blocks, (size_t)p->slices * (size_t)p->parts);
+    size_t first = part_span(p, 0, 0).count;
+    size_t last = part_span(p, p->slices - 1, p->parts - 1).count;
+    size_t longest = BLOCK * quotient_up(first > last ? first : last, BLOCK);
     p->piece_count = p->undivided ? longest : smaller(piece_count(p, c), longest);
     p->first_fragment = 0;
     p->end_fragment = longest ? quotient_up(longest, p->piece_count) : 0;
-}
-
-/* Where the index-th of all slices' parts starts. */
-static size_t part_start(const pass *p, size_t index)
-{
-    size_t parts = (size_t)p->slices * (size_t)p->parts;
-    size_t blocks = quotient_up(p->what.count, BLOCK);
-    size_t before = index * (blocks / parts) + smaller(index, blocks % parts);
-    return smaller(before * BLOCK, p->what.count);
 }
 
 span pass_piece(const pass *p, int slice, int part, size_t fragment)
 {
     if (slice >= p->slices)
         return (span){0, 0};
-    size_t index = (size_t)slice * (size_t)p->parts + (size_t)part;
-    size_t end = part_start(p, index + 1);
-    size_t first = smaller(part_start(p, index) + fragment * p->piece_count, end);
-    return (span){first, smaller(p->piece_count, end - first)};
+    span whole = part_span(p, slice, part);
+    size_t before = smaller(fragment * p->piece_count, whole.count);
+    return (span){whole.first + before, smaller(p->piece_count, whole.count - before)};
 }
 
-size_t pass_largest_message(const pass *p)
+feeding pass_state_at(const pass *p, int slice, size_t first)
 {
-    return message_size(p, p->piece_count);
+    size_t index = slice_held_at(p->held, slice) + p->offset + first;
+    index -= slice_span(p->held, slice).first;
+    size_t bytes = index * element_size(element_wide(p->what.type, HVD_SUM));
+    feeding at = p->feed;
+    at.residual = at.residual ? (char *)at.residual + bytes : NULL;
+    at.momentum = at.momentum ? (char *)at.momentum + bytes : NULL;
+    return at;
+}
+
+size_t pass_largest_message(const pass *p, const crew *c)
+{
+    return message_size(p, c, p->piece_count);
 }

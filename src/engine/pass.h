@@ -35,14 +35,27 @@ static inline void reduction_finish(const reduction *what, exact_job *job, void 
  * their results in the output buffer. */
 enum { STAGE_GATHER = 1, STAGE_CROSS = 2, STAGE_SHARE = 4, ALL_STAGES = 7 };
 
+/* Where a node's contribution comes from. */
+typedef enum origin {
+    FROM_INPUTS,
+    FROM_FEED,    /* the inputs, through the feed kernel */
+    FROM_RESIDUAL /* an earlier pass has left it there */
+} origin;
+
 typedef struct pass {
     reduction what;
-    const codec_choice *codec; /* NULL merges exactly */
-    const codec *packer;       /* shrinks the messages of an exact merge, or is NULL */
-    bool on_grid;              /* each node's contribution is rounded, and sums are float64 */
-    double grid;               /* to a multiple of this, or if it is 0, not at all */
-    const float *shared;
+    codec_format format; /* without a codec it merges exactly */
+    const codec *packer; /* shrinks the messages of an exact merge, or is NULL */
+    bool on_grid;        /* each node's contribution is rounded, and sums are float64 */
+    double grid;         /* to a multiple of this, or if it is 0, not at all */
+    const void *shared;
     uint64_t seed;
+
+    origin origin;
+    feeding feed;
+    bool feedback; /* the residual keeps what is dropped; otherwise it is sent, and cleared */
+    slicing held;  /* the cut that the state is laid out for */
+    size_t offset; /* of the pass's first element in that cut */
 
     const schedule *schedule;
     space *space;
@@ -57,11 +70,6 @@ typedef struct pass {
     size_t first_fragment, end_fragment;
 } pass;
 
-/* A run of elements. */
-typedef struct span {
-    size_t first, count;
-} span;
-
 /* Fills in the last four fields from the others. */
 void pass_cut(pass *p, const crew *c);
 /* May be empty. */
@@ -72,6 +80,14 @@ static inline element pass_wide(const pass *p)
     return p->on_grid ? HVD_FLOAT64 : element_wide(p->what.type, p->what.op);
 }
 
-size_t pass_largest_message(const pass *p);
+static inline bool pass_varies(const pass *p)
+{
+    return extras_of(p->format.codec)->varies;
+}
+
+/* The state from element `first` on, which lies in `slice`. */
+feeding pass_state_at(const pass *p, int slice, size_t first);
+
+size_t pass_largest_message(const pass *p, const crew *c);
 
 #endif

@@ -2,11 +2,7 @@
 
 #include "src/transport/mailbox.h"
 
-enum {
-    LARGEST_GROUP = 64 << 10, /* encoded */
-    ALIGNMENT = 256,
-    HELD_EXPONENTS = 4096 /* what a codec keeps after a held sum */
-};
+enum { ALIGNMENT = 256, HOST_ROOM = 64 << 10 };
 
 static size_t aligned(size_t bytes)
 {
@@ -17,7 +13,8 @@ void space_set_sizes(space *s, space_sizes sizes)
 {
     s->piece_bytes = sizes.piece_bytes;
     s->message_bytes = sizes.message_bytes;
-    s->message_room = aligned(s->message_bytes > LARGEST_GROUP ? s->message_bytes : LARGEST_GROUP);
+    size_t least = s->lanes == LANES_CUDA ? LARGEST_VARYING_GROUP : HOST_ROOM;
+    s->message_room = aligned(s->message_bytes > least ? s->message_bytes : least);
 }
 
 static char *take(char *base, size_t *used, size_t bytes)
@@ -33,10 +30,10 @@ scratch_size space_lay_out(space *s, const crew *c, bool helpers_widen, char *me
     for (int t = 0; t < crew_tracks(c); t++) {
         scratch *own = &s->tracks[t];
         bool crosses = crew_drives(c, t) && c->layout->nodes > 1;
-        if (crosses || helpers_widen)
+        if (crew_drives(c, t) || helpers_widen)
             own->gathered = take(memory, &used.memory, s->piece_bytes);
         if (crosses) {
-            own->sum = take(memory, &used.memory, s->piece_bytes + HELD_EXPONENTS);
+            own->sum = take(memory, &used.memory, s->piece_bytes + PIECE_GROUPS * sizeof(int32_t));
             own->arrived = take(memory, &used.memory, s->message_room);
             own->leaving = take(memory, &used.memory, s->message_room);
             own->messages = take(memory, &used.memory, MAILBOX_BUFFERS * s->message_room);

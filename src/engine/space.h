@@ -1,13 +1,21 @@
 /* A space is where a call's buffers are, host memory or a GPU, and the means to work there.
  *
- * Each track has a queue. Work on one queue runs in order, and may run after the call that queued
- * it has returned. A failure is noted in the context, and the queue is never idle again. */
+ * Each track has a queue, and codecs' local work one more. Work on one queue runs in order, and may
+ * run after the call that queued it has returned. A failure is noted in the context, and the queue
+ * is never idle again. */
 #ifndef ENGINE_SPACE_H
 #define ENGINE_SPACE_H
 
 #include "compress/codec.h"
 #include "src/engine/crew.h"
 
+enum {
+    LOCAL_QUEUE = MOST_TRACKS,
+    QUEUES,
+    PIECE_GROUPS = 1024 /* the most: a codec keeps an exponent for each, after a held sum */
+};
+
+/* The first five lie one after another. */
 typedef struct scratch {
     char *gathered;          /* a piece, summed over the node */
     char *sum;               /* a piece, part of the way through a schedule */
@@ -19,9 +27,7 @@ typedef struct scratch {
 typedef struct space space;
 
 struct space {
-    void (*exact)(space *s, int queue, const exact_job *job);
-    void (*code)(space *s, int queue, const codec *with, const codec_job *job);
-    void (*pack)(space *s, int queue, const codec *with, const packing_job *job);
+    void (*run)(space *s, int queue, any_kernel *const builds[LANE_SETS], const void *job);
     void (*copy)(space *s, int queue, void *to, const void *from, size_t bytes);
     bool (*idle)(space *s, int queue);
 
@@ -32,6 +38,9 @@ struct space {
     char *node_memory;    /* the node's shared memory, as this space addresses it */
     scratch tracks[MOST_TRACKS];
 };
+
+/* Queues a job for a kernel, given as its table of builds. */
+#define SPACE_RUN(s, queue, builds, job) (s)->run(s, queue, (any_kernel *const *)(builds), job)
 
 typedef struct scratch_size {
     size_t memory, staging;

@@ -57,6 +57,11 @@ static void begin_step(track *t, int index)
     p->output = (char *)what->output + of.first * element_size(what->type);
     p->own = (operand){p->input, what->type, what->prescale};
     p->other_count = 0;
+    p->terms = (t->step.own ? 1 : t->held_terms) + t->step.from_terms;
+    if (t->step.kind == STEP_REDUCE && t->step.to == NOBODY)
+        t->held_terms = p->terms;
+    bool has_state = p->drives && p->pass->origin != FROM_INPUTS;
+    p->state = has_state ? pass_state_at(p->pass, slice_of(t), of.first) : (feeding){0};
 }
 
 /* ---- The phases of a step. Each starts once the work that the one before queued has run. ---- */
@@ -74,6 +79,17 @@ static progress gather(track *t)
     if (!t->step.own || !p->node || !(p->stages & STAGE_GATHER))
         return DONE;
     return ticketed(t, p->node->gather(p->node, &t->piece));
+}
+
+static progress feed(track *t)
+{
+    piece *p = &t->piece;
+    if (p->pass->origin == FROM_FEED && t->step.own && p->drives && p->count > 0) {
+        double start = seconds_now();
+        merge_feed(p);
+        t->totals->work_seconds += seconds_now() - start;
+    }
+    return DONE;
 }
 
 static void queue_copy(const track *t, void *to, const void *from, size_t bytes)
@@ -111,11 +127,11 @@ static progress merge(track *t)
 
 static progress send(track *t)
 {
+    if (t->piece.borrowed)
+        t->piece.pass->node->release(t->piece.pass->node, &t->piece);
+    t->piece.borrowed = false;
     if (!crosses(t) || t->piece.count == 0)
         return DONE;
-    node_link *node = t->piece.pass->node;
-    if (t->step.own && node && node->release)
-        node->release(node, &t->piece);
     if (t->step.to != NOBODY) {
         t->outgoing.bytes = merge_bytes_used(t->piece.pass, t->outgoing.wire, t->outgoing.bytes);
         if (!note(t->failure, mailbox_send(&t->mailbox, t->outgoing, rank_on(t, t->step.to))))
@@ -138,7 +154,7 @@ static progress share(track *t)
     return ticketed(t, p->node->share(p->node, &t->piece));
 }
 
-static progress (*const phases[])(track *) = {gather, merge, send, share};
+static progress (*const phases[])(track *) = {gather, feed, merge, send, share};
 
 /* A CUDA-aware MPI gets only the track's own buffers: the caller's may be of a kind that it cannot
  * share, such as pool memory, and in place kernels still read them when receives are posted. */
@@ -160,7 +176,10 @@ void track_start(track *t, const pass *p, size_t fragment, uint64_t ticket, uint
     begin_step(t, 0);
 
     const scratch *room = &p->space->tracks[t->piece.track];
-    mailbox_reset(&t->mailbox, room->messages, staging_for(p, room), p->space->message_room);
+    if (pass_varies(p) && p->space->message_room < LARGEST_VARYING_GROUP)
+        mailbox_reset(&t->mailbox, room->gathered, NULL, LARGEST_VARYING_GROUP); /* all is free */
+    else
+        mailbox_reset(&t->mailbox, room->messages, staging_for(p, room), p->space->message_room);
     t->looked_ahead = 0;
     if (crosses(t))
         post_receives(t);

@@ -8,7 +8,7 @@
 #include "src/node/link.h"
 #include "src/transport/mailbox.h"
 
-/* What all tracks add to. */
+/* What a call's tracks add to. */
 typedef struct work_totals {
     uint64_t wire_bytes;
     double work_seconds;
@@ -26,6 +26,7 @@ typedef struct track {
     int index;        /* of the current step */
     int looked_ahead; /* steps whose receives are posted */
     int phase;
+    int held_terms; /* of the sum that it holds between steps */
     step step;
     piece piece;
     message outgoing;

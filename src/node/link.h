@@ -22,6 +22,10 @@ typedef struct piece {
     operand own, others;
     int other_count;
     size_t other_stride;
+    bool borrowed; /* the link's memory, until it is released */
+
+    feeding state; /* at `first`; only for a driver, in a pass that has any */
+    int terms;     /* how many nodes' data the step's sum holds */
 } piece;
 
 typedef struct node_link node_link;
@@ -31,7 +35,7 @@ struct node_link {
     size_t piece_bytes; /* the most that it carries at once */
     bool ordered;
     progress (*gather)(node_link *link, piece *p);
-    /* The driver has finished reading what was gathered. May be NULL. */
+    /* The driver has finished reading what it borrowed. */
     void (*release)(node_link *link, const piece *p);
     /* Copies the driver's output to everyone's. */
     progress (*share)(node_link *link, piece *p);

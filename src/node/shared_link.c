@@ -84,13 +84,13 @@ static progress gather(node_link *link, piece *p)
     p->others = (operand){slot(s, p, 1), p->own.kind, p->own.scale};
     p->other_count = seats(s) - 1;
     p->other_stride = SLOT_BYTES;
+    p->borrowed = true;
     return DONE;
 }
 
 static void release(node_link *link, const piece *p)
 {
-    if (p->other_count > 0)
-        bump(&tallies((shared_link *)link, p->track)->read);
+    bump(&tallies((shared_link *)link, p->track)->read);
 }
 
 static progress share(node_link *link, piece *p)

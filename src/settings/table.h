@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-enum { CANONICAL_GROWTH = 64 };
+enum { CANONICAL_GROWTH = CODEC_NAME };
 
 /* One text on its way into the settings. */
 typedef struct parsing {

@@ -1,7 +1,7 @@
 #include "src/settings/unknown.h"
 
+#include "compress/likeness.h"
 #include "src/settings/table.h"
-#include "src/settings/words.h"
 #include "src/transport/checked.h"
 
 #include <limits.h>
@@ -11,26 +11,6 @@
 
 #define PREFIX "HVD_"
 enum { PREFIX_LENGTH = sizeof PREFIX - 1 };
-
-/* The share of their letters that two names have in the same order. Unlike an edit distance, it
- * does not favour short names for an abbreviation such as ALGO. */
-static double likeness(const char *typed, const char *known)
-{
-    size_t length = strlen(known);
-    int common[SETTING_NAME] = {0}; /* with each beginning of `known` */
-    for (const char *letter = typed; *letter; letter++) {
-        int before = 0;
-        for (size_t i = 1; i <= length; i++) {
-            int without_letter = common[i];
-            if (ascii_upper(*letter) == known[i - 1])
-                common[i] = before + 1;
-            else if (common[i - 1] > common[i])
-                common[i] = common[i - 1];
-            before = without_letter;
-        }
-    }
-    return 2.0 * common[length] / (double)(strlen(typed) + length);
-}
 
 const char *setting_nearest(const char *name)
 {

@@ -1,6 +1,7 @@
 /* What the engine does beyond today's public calls: rounds, many live calls, and many contexts.
  * Runs under mpirun, on the library's own objects, and reports in TAP. */
 #include "src/api/planner.h"
+#include "src/api/stateful.h"
 #include "src/base/hash.h"
 #include "tests/engine/grid.h"
 
@@ -18,16 +19,17 @@ typedef struct job {
     bool on_grid;
     float data[MOST];
     call call;
+    named *named;
 } job;
 
 /* Small integers, so that sums are exact in any order, and never halfway between grid points. Only
  * the last rank has the largest, so the grid is wrong on the others unless the first round ran. */
 static float input_of(const job *j, int rank, size_t i)
 {
-    if (i == 0 && rank == j->context->topology.layout.size - 1)
-        return LARGEST;
+    if (i == 0)
+        return rank == j->context->topology.layout.size - 1 ? LARGEST : 0;
     int value = (int)(hash_word(hash_word(j->number, rank), i) % 15) - 7;
-    return (float)value + (i > 0 ? 0x1p-6F : 0);
+    return (float)value + 0x1p-6F;
 }
 
 static float expected_of(const job *j, size_t i)
@@ -69,8 +71,13 @@ static void submit(job *j, context *c, int number)
     request r = request_allreduce(j->data, j->data, j->count, HVD_FLOAT32, HVD_SUM, &options,
                                   &c->settings, -1);
     j->call = (call){.what = {j->data, j->data, j->count, HVD_FLOAT32, HVD_SUM, 1, 1, 1},
-                     .plan = planner_plan(c, &r)};
-    planner_route(c, &r, &j->call.plan);
+                     .plan = planner_plan(c, &r),
+                     .rounds = stateful_describe(&r, &c->engine.crew)};
+    if (names_take(&c->names, (char[]){(char)('a' + number), 0}, &j->named) != HVD_OK ||
+        stateful_prepare(j->named, &r, &j->call) != HVD_OK)
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    stateful_begin(&c->names, j->named, &r, &j->call, 0);
+    planner_route(c, &r, &j->call);
     engine_submit(&c->engine, &j->call);
 }
 
@@ -145,7 +152,8 @@ int main(void)
     context *contexts[2];
     MPI_Init(NULL, NULL);
     setenv("HVD_SELECTIVE", "0", 1);
-    if (!codec_register(&codec_grid) || context_open(MPI_COMM_WORLD, &contexts[0]) != HVD_OK ||
+    if (!codec_register(&codec_grid, NULL, 0) ||
+        context_open(MPI_COMM_WORLD, &contexts[0]) != HVD_OK ||
         context_open(MPI_COMM_WORLD, &contexts[1]) != HVD_OK) {
         fprintf(stderr, "%s\n", hvd_last_error());
         return 1;

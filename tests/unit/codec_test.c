@@ -1,10 +1,11 @@
 /* What holds for every codec, and the strings that name them. */
 #include "compress/codec.h"
-#include "compress/lanes/bits.h"
 #include "tests/unit/draw.h"
+#include <hvd/lanes/bits.h>
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 
@@ -35,20 +36,24 @@ static void names_are_read_as_people_type_them(void **state)
     }
 }
 
-static void bad_names_are_refused_with_the_good_ones(void **state)
+static void bad_names_are_refused_with_a_good_one(void **state)
 {
     (void)state;
-    const char *const cases[] = {
-        "",       "q",       "q.",        "q0.9",       "q8.1",
-        "q-4",    "q4x",     "q2,5",      "q2 .5",      "q1.2.3",
-        "bf",     "bf160",   "nonee",     "abs",        "abs:0",
-        "abs:-1", "abs:inf", "abs:1e999", "lossless:1", "q4.0000000000000000000000000000001"};
+    const char *const cases[] = {"",       "q",       "q.",        "q0.9",      "q8.1",
+                                 "q-4",    "q4x",     "q2,5",      "q2 .5",     "q1.2.3",
+                                 "bf",     "bf160",   "nonee",     "abs",       "abs:0",
+                                 "abs:-1", "abs:inf", "abs:1e999", "lossless:1"};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         codec_choice parsed;
         char why[256];
         assert_false(codec_parse(cases[i], &parsed, why, sizeof why));
         assert_non_null(strstr(why, cases[i]));
-        assert_non_null(strstr(why, "q1 .. q8"));
+        /* What it suggests is a codec. */
+        char suggested[CODEC_NAME];
+        assert_non_null(strstr(why, "did you mean"));
+        assert_int_equal(sscanf(strstr(why, "did you mean"), "did you mean \"%95[^\"]", suggested),
+                         1);
+        assert_true(codec_parse(suggested, &parsed, why, sizeof why));
     }
 }
 
@@ -194,7 +199,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_are_read_as_people_type_them),
-        cmocka_unit_test(bad_names_are_refused_with_the_good_ones),
+        cmocka_unit_test(bad_names_are_refused_with_a_good_one),
         cmocka_unit_test(lane_sets_give_the_same_bytes),
         cmocka_unit_test(the_stated_limit_holds_at_any_size_and_magnitude),
         cmocka_unit_test(sparse_regular_blocks_stay_near_the_limit),

@@ -1,5 +1,7 @@
-#include "compress/lanes/bits.h"
+#include "compress/kernel.h"
 #include "tests/unit/draw.h"
+
+#include <hvd/lanes/bits.h>
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 /* Packers give back every bit, within their room, and alike on every lane set. */
 #include "compress/codec.h"
-#include "compress/lanes/bits.h"
 #include "tests/unit/draw.h"
+#include <hvd/lanes/bits.h>
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -23,7 +23,7 @@ static size_t round_trip(const char *name, hvd_type type, size_t count, double g
     uint32_t size = 0;
     for (int fast = 0; fast < 2; fast++) {
         packing_kernel *kernel =
-            codec_host_packer(parsed.codec, fast ? lane_set_best() : LANES_SCALAR);
+            parsed.codec->extras->packers[fast ? lane_set_best() : LANES_SCALAR];
         memset(packed[fast], 0x55 + fast, ROOM);
         memset(back, 0x55, ROOM);
         kernel(&(packing_job){false, type, count, grid, values, packed[fast]}, NULL);

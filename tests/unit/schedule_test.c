@@ -136,7 +136,7 @@ static sum perform(run *r, int me, step s, sum arrived)
     member *m = &r->members[me];
     uint8_t *progress = &r->stages[(size_t)me * (size_t)r->parts + (size_t)s.part];
     require(r, s.from == NOBODY || arrived.part == s.part, "a message of another part");
-    require(r, s.from_leaf == (arrived.terms == 1), "from_leaf is wrong");
+    require(r, s.from_terms == (int)arrived.terms, "from_terms is wrong");
     if (s.kind == STEP_REDUCE || s.kind == STEP_FINISH)
         return add_up(r, m, s, arrived, progress);
 
@@ -298,7 +298,7 @@ static void tree_is_light_on_every_member(void **state)
 
 enum { BROKEN_SIZE = 2 * WINDOW };
 
-typedef enum field { KIND, PART, FROM, TO, OWN, FROM_LEAF } field;
+typedef enum field { KIND, PART, FROM, TO, OWN, FROM_TERMS } field;
 
 /* One field of one step, changed. */
 static struct mutation {
@@ -310,7 +310,7 @@ static struct mutation {
 
 static int field_of(step s, field which)
 {
-    const int fields[] = {s.kind, s.part, s.from, s.to, s.own, s.from_leaf};
+    const int fields[] = {s.kind, s.part, s.from, s.to, s.own, s.from_terms};
     return fields[which];
 }
 
@@ -325,7 +325,7 @@ static step mutated_step(int me, int size, int index)
     case FROM: s.from = mutation.value; break;
     case TO: s.to = mutation.value; break;
     case OWN: s.own = mutation.value; break;
-    case FROM_LEAF: s.from_leaf = mutation.value; break;
+    case FROM_TERMS: s.from_terms = mutation.value; break;
     }
     return s;
 }
@@ -333,10 +333,11 @@ static step mutated_step(int me, int size, int index)
 static void mutate_step(const schedule *plan, int me, int index)
 {
     static const int lowest[] = {STEP_REDUCE, -1, NOBODY, NOBODY, false, false};
-    static const int highest[] = {STEP_REPEAT, BROKEN_SIZE, BROKEN_SIZE, BROKEN_SIZE, true, true};
+    static const int highest[] = {STEP_REPEAT, BROKEN_SIZE, BROKEN_SIZE,
+                                  BROKEN_SIZE, true,        BROKEN_SIZE};
     schedule broken = *plan;
     broken.step_at = mutated_step;
-    for (field f = KIND; f <= FROM_LEAF; f++) {
+    for (field f = KIND; f <= FROM_TERMS; f++) {
         for (int value = lowest[f]; value <= highest[f]; value++) {
             mutation = (struct mutation){plan, me, index, f, value};
             bool same = value == field_of(plan->step_at(me, BROKEN_SIZE, index), f);
@@ -365,12 +366,12 @@ static step eager_step(int me, int size, int index)
     if (index < peers)
         return (step){STEP_REDUCE, peer, NOBODY, peer, .own = true};
     if (index < finish)
-        return (step){STEP_REDUCE, me, peer, NOBODY, .own = turn == 0, .from_leaf = true};
+        return (step){STEP_REDUCE, me, peer, NOBODY, .own = turn == 0, .from_terms = 1};
     if (index == finish)
-        return (step){STEP_FINISH, me, peer, me == 0, .own = turn == 0, .from_leaf = true};
+        return (step){STEP_FINISH, me, peer, me == 0, .own = turn == 0, .from_terms = 1};
     if (index < finish + peers)
         return (step){STEP_REPEAT, me, NOBODY, peer, .own = false};
-    return (step){STEP_RELAY, peer, peer, NOBODY, .own = false};
+    return (step){STEP_RELAY, peer, peer, NOBODY, .from_terms = size};
 }
 
 static void a_schedule_that_needs_buffering_is_caught(void **state)

@@ -8,16 +8,6 @@ static cudaStream_t engage(space *s, int queue)
     return ((cuda_space *)s)->streams[queue];
 }
 
-static hvd_status launch_exact(const exact_job *job, void *stream)
-{
-    return cuda_checked(exact_kernels[LANES_CUDA](job, stream), "a kernel launch");
-}
-
-static hvd_status launch_packer(const codec *with, const packing_job *job, void *stream)
-{
-    return cuda_checked(with->packers[LANES_CUDA](job, stream), "a kernel launch");
-}
-
 hvd_status device_launch(const codec *with, const codec_job *job, void *stream)
 {
     if (!with->kernels[LANES_CUDA])
@@ -26,25 +16,11 @@ hvd_status device_launch(const codec *with, const codec_job *job, void *stream)
 }
 
 /* After a failure nothing more is queued: it would read what was never written. */
-static void cuda_exact(space *s, int queue, const exact_job *job)
+static void cuda_run(space *s, int queue, any_kernel *const builds[LANE_SETS], const void *job)
 {
     hvd_status *failure = ((cuda_space *)s)->failure;
     if (*failure == HVD_OK)
-        *failure = launch_exact(job, engage(s, queue));
-}
-
-static void cuda_code(space *s, int queue, const codec *with, const codec_job *job)
-{
-    hvd_status *failure = ((cuda_space *)s)->failure;
-    if (*failure == HVD_OK)
-        *failure = device_launch(with, job, engage(s, queue));
-}
-
-static void cuda_pack(space *s, int queue, const codec *with, const packing_job *job)
-{
-    hvd_status *failure = ((cuda_space *)s)->failure;
-    if (*failure == HVD_OK)
-        *failure = launch_packer(with, job, engage(s, queue));
+        *failure = cuda_checked(builds[LANES_CUDA](job, engage(s, queue)), "a kernel launch");
 }
 
 static void cuda_copy(space *s, int queue, void *to, const void *from, size_t bytes)
@@ -62,19 +38,38 @@ static bool cuda_idle(space *s, int queue)
     return !gpu->busy[queue];
 }
 
+typedef struct loading {
+    codec_call call;
+    space *space;
+} loading;
+
+static void load(const codec_call *call, any_kernel *const builds[LANE_SETS], const void *job)
+{
+    if (builds[LANES_CUDA])
+        cuda_run(((const loading *)call)->space, LOCAL_QUEUE, builds, job);
+}
+
 /* CUDA loads a kernel at its first launch, and may wait for the whole GPU to do so. In the middle
  * of a call, with NCCL's kernels waiting for other ranks, that could be for ever. */
-static hvd_status load_kernels(cudaStream_t stream)
+static hvd_status load_kernels(cuda_space *s)
 {
+    hvd_status *contexts = s->failure;
+    hvd_status status = HVD_OK; /* a failure here is not final */
+    s->failure = &status;
+    const codec_call *each = &(loading){{.launch = load}, &s->space}.call;
     exact_job nothing = exact_job_for(0, HVD_SUM, HVD_FLOAT32, NULL);
-    TRY(launch_exact(&nothing, stream));
+    LAUNCH(each, exact_kernels, &nothing);
+    LAUNCH(each, feed_kernels, &(feed_job){0});
+    LAUNCH(each, copy_kernels, &(copy_job){0});
     for (size_t i = 0; codec_at(i); i++) {
-        if (codec_at(i)->kernels[LANES_CUDA])
-            TRY(device_launch(codec_at(i), &(codec_job){.group_blocks = 1}, stream));
-        if (codec_at(i)->packers[LANES_CUDA])
-            TRY(launch_packer(codec_at(i), &(packing_job){0}, stream));
+        const codec_extras *extras = extras_of(codec_at(i));
+        LAUNCH(each, codec_at(i)->kernels, &(codec_job){.group_blocks = 1});
+        LAUNCH(each, extras->packers, &(packing_job){0});
+        if (extras->rounds && extras->rounds->preload)
+            extras->rounds->preload(each);
     }
-    return HVD_OK;
+    s->failure = contexts;
+    return status;
 }
 
 static hvd_status take_memory(cuda_space *s, const device_setup *setup, bool helpers_widen)
@@ -97,20 +92,21 @@ static hvd_status take_memory(cuda_space *s, const device_setup *setup, bool hel
 
 hvd_status cuda_space_open(cuda_space *s, const device_setup *setup, bool helpers_widen)
 {
-    *s = (cuda_space){
-        .space = {cuda_exact, cuda_code, cuda_pack, cuda_copy, cuda_idle, .lanes = LANES_CUDA},
-        .failure = setup->failure};
+    *s = (cuda_space){.space = {cuda_run, cuda_copy, cuda_idle, .lanes = LANES_CUDA},
+                      .failure = setup->failure};
     space_set_sizes(&s->space, setup->sizes);
     for (int t = 0; t < crew_tracks(setup->crew); t++)
         TRY(cuda_urgent_stream(&s->streams[t]));
+    TRY(cuda_urgent_stream(&s->streams[LOCAL_QUEUE]));
     TRY(take_memory(s, setup, helpers_widen));
-    return load_kernels(engage(&s->space, 0));
+    return load_kernels(s);
 }
 
 void cuda_space_close(cuda_space *s)
 {
-    for (int t = 0; t < MOST_TRACKS && s->streams[t]; t++)
-        cudaStreamDestroy(s->streams[t]);
+    for (int queue = 0; queue < QUEUES; queue++)
+        if (s->streams[queue])
+            cudaStreamDestroy(s->streams[queue]);
     if (s->registered)
         cudaHostUnregister(s->registered);
     if (s->staging)

@@ -9,8 +9,8 @@
 typedef struct cuda_space {
     space space;
     hvd_status *failure;
-    cudaStream_t streams[MOST_TRACKS];
-    bool busy[MOST_TRACKS];
+    cudaStream_t streams[QUEUES];
+    bool busy[QUEUES];
     void *memory, *staging;
     void *registered; /* the node's shared memory */
     scratch_size size;

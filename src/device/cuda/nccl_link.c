@@ -171,7 +171,7 @@ static progress gather(node_link *link, piece *p)
     if (t->state == NO_TASK && p->count > 0 && (p->own.kind != wide || p->own.scale != 1)) {
         exact_job job = exact_job_for(p->count, in->what.op, wide, sum);
         job.first = p->own;
-        in->space->exact(in->space, p->track, &job);
+        SPACE_RUN(in->space, p->track, exact_kernels, &job);
         t->state = WIDENED;
         return MOVED;
     }

@@ -1,8 +1,8 @@
 /* The lanes as four AVX2 registers. Needs FMA and F16C too. */
-#ifndef COMPRESS_LANES_AVX2_H
-#define COMPRESS_LANES_AVX2_H
+#ifndef HVD_LANES_AVX2_H
+#define HVD_LANES_AVX2_H
 
-#include "compress/lanes/bits.h"
+#include <hvd/lanes/bits.h>
 
 #include <immintrin.h>
 
@@ -13,7 +13,7 @@ enum { PARTS = 4, PART_LANES = 8 };
 typedef __m256 float_part;
 typedef __m256i word_part;
 
-#include "compress/lanes/types.h"
+#include <hvd/lanes/types.h>
 
 #define part_f_splat _mm256_set1_ps
 #define part_f_load(from) _mm256_loadu_ps((const void *)(from))

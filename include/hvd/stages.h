@@ -2,6 +2,8 @@
  *
  *   PEAK_LOW, PEAK_HIGH  The driver scales each group by a power of two, where needed, so that its
  *                        largest finite magnitude has a binary exponent in this range.
+ *   KEEPS_NON_FINITE     A macro, if the codec itself carries Inf and NaN through. Otherwise it
+ *                        never sees one, and a group that has one comes out as NaNs.
  *   encoder, decoder     Types: a group's working state, shared by the team.
  *
  *   void analyse(encoder *, unsigned b, block x)                          each block
@@ -14,24 +16,24 @@
  *
  * Blocks run in any order, or at once; each stage sees all that the stages before it stored.
  * Between them, pack and seal write every byte of the encoded group. If a group is finite, so is
- * its decoding, and at most MOST_GROWTH times its largest magnitude. */
-#ifndef COMPRESS_STAGES_H
-#define COMPRESS_STAGES_H
+ * its decoding, and at most MOST_GROWTH times its largest magnitude. A group of zeros comes out as
+ * zeros, whatever unpack says. */
+#ifndef HVD_STAGES_H
+#define HVD_STAGES_H
 
-#include "compress/block.h"
-
-#ifdef TARGET_SCALAR
-#include "compress/codec.h"
-#endif
+#include <hvd/block.h>
 
 enum { MOST_GROWTH = 256 };
 
 typedef struct group {
-    codec_parameters parameters;
-    const float *shared; /* the result of the codec's opening rounds */
+    const hvd_parameters *parameters;
+    const void *shared; /* what the codec's earlier rounds have left for it */
     unsigned blocks;
-    uint32_t position; /* of its first block in the call */
-    uint32_t seed;     /* differs between calls and between senders */
+    uint32_t position;  /* of its first block in the call */
+    uint32_t seed;      /* differs between calls and between senders */
+    uint32_t call_seed; /* differs between calls only */
+    int terms;          /* how many nodes' data have been added up in it */
+    int exponent;       /* the true values are those that the stages see, times 2^exponent */
 } group;
 
 #endif

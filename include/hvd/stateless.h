@@ -1,9 +1,9 @@
 /* The stages of a codec whose blocks need nothing from one another: all empty but pack and unpack.
  */
-#ifndef COMPRESS_STATELESS_H
-#define COMPRESS_STATELESS_H
+#ifndef HVD_STATELESS_H
+#define HVD_STATELESS_H
 
-#include "compress/stages.h"
+#include <hvd/stages.h>
 
 typedef struct no_state {
     char unused;

@@ -1,8 +1,8 @@
 /* A block's 128 codes of one width, stored in UNIT bytes for each bit of it. */
-#ifndef COMPRESS_CODES_H
-#define COMPRESS_CODES_H
+#ifndef HVD_CODES_H
+#define HVD_CODES_H
 
-#include "compress/block.h"
+#include <hvd/block.h>
 
 enum { UNIT = BLOCK / 8 };
 

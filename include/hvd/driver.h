@@ -3,12 +3,18 @@
  * Codecs see float32 only. A group's values are those floats times 2^exponent, and the exponent
  * travels in the group's prefix. That brings float64 into range, and keeps partial sums from
  * overflowing, so that only the final store has to saturate. */
-#ifndef COMPRESS_DRIVER_H
-#define COMPRESS_DRIVER_H
+#ifndef HVD_DRIVER_H
+#define HVD_DRIVER_H
 
-#include "compress/stages.h"
+#include <hvd/stages.h>
 
 #define EACH_BLOCK(b, g) for (unsigned b = team_warp(); (b) < (g)->blocks; (b) += TEAM_WARPS)
+
+#ifdef KEEPS_NON_FINITE
+#define GUARDED false
+#else
+#define GUARDED true
+#endif
 
 enum {
     DOUBLE_PEAK = 32, /* the exponent that a float64 group's largest value is narrowed to */
@@ -27,6 +33,7 @@ typedef struct source {
     hvd_type type;
     int shift;
     int exponent; /* what is loaded, times 2^exponent, is the true value */
+    bool blank;   /* it loads as zeros */
 } source;
 
 INLINE source source_at_exponent(source s, int exponent)
@@ -43,6 +50,8 @@ INLINE const char *source_address(source s, unsigned b)
 
 INLINE block source_load(source s, unsigned b)
 {
+    if (GUARDED && RARELY(s.blank))
+        return block_splat(0);
     if (s.type == HVD_FLOAT64) {
         /* Denormals may need more than a double's largest power of two. */
         int rest = s.shift < -1023 ? -1023 - s.shift : 0;
@@ -90,7 +99,7 @@ INLINE int32_t *held_exponent(const codec_job *job, size_t index)
 INLINE source open_own(const codec_job *job, const group *g, size_t index)
 {
     size_t first = index * job->group_blocks * BLOCK;
-    source s = {(const char *)job->sum + first * sizeof(float), HVD_FLOAT32, 0, 0};
+    source s = {(const char *)job->sum + first * sizeof(float), HVD_FLOAT32, 0, 0, false};
     if (job->own == job->sum) {
         s.exponent = *held_exponent(job, index);
         return s;
@@ -103,14 +112,32 @@ INLINE source open_own(const codec_job *job, const group *g, size_t index)
     return source_at_exponent(s, exponent > -1023 ? exponent : -1023);
 }
 
+/* The index-th group of an encoding; `g` takes on what is particular to it. */
+INLINE uint8_t *turn_to(group *g, const encoding *of, size_t index)
+{
+    g->seed = of->seed;
+    g->terms = of->terms;
+    return of->data + index * of->stride;
+}
+
 /* Makes the decoder ready for an encoded group. */
-INLINE prefix open_encoded(decoder *d, const group *g, const uint8_t *encoded)
+INLINE prefix open_encoded(decoder *d, group *g, const uint8_t *encoded)
 {
     team_sync();
+    prefix head = *(const prefix *)encoded;
+    g->exponent = head.exponent;
     if (team_warp() == 0)
         unseal(d, g, encoded + GROUP_PREFIX);
     team_sync();
-    return *(const prefix *)encoded;
+    return head;
+}
+
+INLINE block decoded(const decoder *d, const group *g, unsigned b, const uint8_t *encoded,
+                     prefix head)
+{
+    if (GUARDED && RARELY(head.peak == 0 || head.peak > FLT_MAX))
+        return block_splat(head.peak == 0 ? 0 : float_of(NAN_BITS));
+    return unpack(d, g, b, encoded + GROUP_PREFIX);
 }
 
 /* The first look at a block that will be encoded. */
@@ -121,12 +148,13 @@ INLINE words inspect(encoder *e, unsigned b, block x, words peaks)
 }
 
 /* Leaves the sum in *own. */
-INLINE words add_incoming(encoder *e, decoder *d, const codec_job *job, const group *g,
-                          size_t index, source *own)
+INLINE words add_incoming(encoder *e, decoder *d, const codec_job *job, group *g, size_t index,
+                          source *own)
 {
-    const uint8_t *encoded = job->incoming + index * job->group_stride;
+    const uint8_t *encoded = turn_to(g, &job->incoming, index);
     PIN_ADDRESS(encoded);
-    int theirs = open_encoded(d, g, encoded).exponent;
+    prefix head = open_encoded(d, g, encoded);
+    int theirs = head.exponent;
     source mine = source_at_exponent(*own, theirs > own->exponent ? theirs : own->exponent);
     floats factor = f_splat(float_power(theirs - mine.exponent));
     float *sum = (float *)job->sum + index * job->group_blocks * BLOCK;
@@ -134,15 +162,15 @@ INLINE words add_incoming(encoder *e, decoder *d, const codec_job *job, const gr
     words peaks = w_splat(0);
     EACH_BLOCK (b, g) {
         prefetch_block(source_address(mine, b + PREFETCH_BLOCKS));
-        block x = unpack(d, g, b, encoded + GROUP_PREFIX);
+        block x = decoded(d, g, b, encoded, head);
         block y = source_load(mine, b);
         EACH_ROW (r)
             x.row[r] = f_fma(x.row[r], factor, y.row[r]);
         block_store(sum + (size_t)b * BLOCK, HVD_FLOAT32, x);
-        if (job->outgoing)
+        if (job->outgoing.data)
             peaks = inspect(e, b, x, peaks);
     }
-    source result = {(const char *)sum, HVD_FLOAT32, 0, mine.exponent};
+    source result = {(const char *)sum, HVD_FLOAT32, 0, mine.exponent, false};
     *own = result;
     return peaks;
 }
@@ -159,18 +187,24 @@ INLINE words inspect_all(encoder *e, const group *g, source s)
 }
 
 /* `peaks` and the encoder come from inspecting `s`. */
-INLINE void encode(encoder *e, const group *g, source s, words peaks, uint8_t *encoded)
+INLINE void encode(encoder *e, group *g, source s, words peaks, uint8_t *encoded)
 {
     uint32_t largest = team_largest(peaks);
+    s.blank = GUARDED && largest >= INFINITY_BITS;
     uint32_t peak = largest < INFINITY_BITS ? largest : survey(s, g, false);
     int exponent = (int)(peak >> 23) - 127;
-    if (peak != 0 && (exponent < PEAK_LOW || exponent > PEAK_HIGH)) {
+    bool rescales = peak != 0 && (exponent < PEAK_LOW || exponent > PEAK_HIGH);
+    if (rescales) {
         int shift = s.shift + exponent - PEAK_HIGH;
         int least = s.type == HVD_FLOAT64 ? -1023 - 126 : -126;
         s = source_at_exponent(s, s.exponent - s.shift + (shift > least ? shift : least));
-        largest = team_largest(inspect_all(e, g, s));
+    }
+    if (rescales || s.blank) {
+        uint32_t again = team_largest(inspect_all(e, g, s));
+        largest = s.blank ? largest : again;
     }
 
+    g->exponent = s.exponent;
     if (team_warp() == 0)
         allot(e, g);
     team_sync();
@@ -235,20 +269,67 @@ INLINE void store_scaled(void *to, hvd_type type, block x, scaling by)
     block_store(to, type, x);
 }
 
-INLINE void decode(decoder *d, const codec_job *job, const group *g, size_t index,
-                   const uint8_t *encoded)
+/* Adds a decoded block to the residual, or takes it off. A finite residual stays finite, unless
+ * what is added is not; what is taken off always leaves it finite. */
+INLINE void settle(void *residual, hvd_type type, block x, scaling by, bool takes_off)
 {
-    scaling by = scaling_for(open_encoded(d, g, encoded), job->scale, job->type);
-    unsigned block_bytes = BLOCK * float_size(job->type);
-    char *output = (char *)job->output + index * job->group_blocks * block_bytes;
-    PIN_ADDRESS(encoded);
-    PIN_ADDRESS(output);
-    EACH_BLOCK (b, g) {
-        if (TEAM_THREADS == 1) /* a CPU reads a line before it writes it */
-            prefetch_block(output + (b + PREFETCH_BLOCKS) * block_bytes);
-        store_scaled(output + b * block_bytes, job->type, unpack(d, g, b, encoded + GROUP_PREFIX),
-                     by);
+    if (type == HVD_FLOAT64) {
+        block_add_to_doubles(residual, x, by.first, takes_off ? -by.second : by.second, takes_off);
+        return;
     }
+    block old = block_load(residual, HVD_FLOAT32);
+    block term = by.narrow_first == 1 ? x : block_scale(x, by.narrow_first);
+    floats factor = f_splat(takes_off ? -by.narrow_second : by.narrow_second);
+    block sum;
+    EACH_ROW (r)
+        sum.row[r] = f_fma(term.row[r], factor, old.row[r]);
+    if (RARELY(block_exceeds(sum, FLT_MAX))) {
+        EACH_ROW (r) {
+            words worse = w_max(f_magnitude(old.row[r]), f_magnitude(x.row[r]));
+            words finite = w_above(w_splat(INFINITY_BITS), worse);
+            sum.row[r] = w_as_floats(w_select(finite, f_bits(f_clamp(sum.row[r], FLT_MAX)),
+                                              w_splat(takes_off ? 0 : NAN_BITS)));
+        }
+    }
+    block_store(residual, HVD_FLOAT32, sum);
+}
+
+typedef enum purpose { FOR_OUTPUT, TO_ADD, TO_TAKE_OFF } purpose;
+
+INLINE void decode(decoder *d, const codec_job *job, group *g, size_t index, purpose why)
+{
+    bool ours = why != TO_ADD && job->outgoing.data;
+    const uint8_t *encoded = turn_to(g, ours ? &job->outgoing : &job->incoming, index);
+    hvd_type type = why == FOR_OUTPUT ? job->type : job->own_type;
+    prefix head = open_encoded(d, g, encoded);
+    scaling by = scaling_for(head, why == FOR_OUTPUT ? job->scale : 1, type);
+    unsigned block_bytes = BLOCK * float_size(type);
+    char *to = why == FOR_OUTPUT ? (char *)job->output : (char *)job->own;
+    to += index * job->group_blocks * block_bytes;
+    PIN_ADDRESS(encoded);
+    PIN_ADDRESS(to);
+    EACH_BLOCK (b, g) {
+        block x = decoded(d, g, b, encoded, head);
+        if (why != FOR_OUTPUT) {
+            settle(to + b * block_bytes, type, x, by, why == TO_TAKE_OFF);
+            continue;
+        }
+        if (TEAM_THREADS == 1) /* a CPU reads a line before it writes it */
+            prefetch_block(to + (b + PREFETCH_BLOCKS) * block_bytes);
+        store_scaled(to + b * block_bytes, type, x, by);
+    }
+}
+
+/* Adds up, and encodes the sum or holds it. */
+INLINE void merge(encoder *e, decoder *d, const codec_job *job, group *g, size_t index)
+{
+    source sum = open_own(job, g, index);
+    words peaks = job->incoming.data && !job->feedback ? add_incoming(e, d, job, g, index, &sum)
+                                                       : inspect_all(e, g, sum);
+    if (job->outgoing.data)
+        encode(e, g, sum, peaks, turn_to(g, &job->outgoing, index));
+    else if (team_thread() == 0)
+        *held_exponent(job, index) = sum.exponent;
 }
 
 INLINE void run_group(const codec_job *job, size_t index)
@@ -256,34 +337,27 @@ INLINE void run_group(const codec_job *job, size_t index)
     TEAM_SHARED encoder e;
     TEAM_SHARED decoder d;
     size_t first = index * job->group_blocks;
-    size_t blocks =
-        job->blocks - first < job->group_blocks ? job->blocks - first : job->group_blocks;
-    group g = {job->parameters, job->shared, (unsigned)blocks, (uint32_t)(job->first_block + first),
-               job->incoming_seed};
-    const uint8_t *encoded = job->incoming;
-
-    if (job->own) {
-        source sum = open_own(job, &g, index);
-        words peaks =
-            job->incoming ? add_incoming(&e, &d, job, &g, index, &sum) : inspect_all(&e, &g, sum);
-        if (!job->outgoing) {
-            if (team_thread() == 0)
-                *held_exponent(job, index) = sum.exponent;
-            return;
-        }
-        g.seed = job->outgoing_seed;
-        encode(&e, &g, sum, peaks, job->outgoing + index * job->group_stride);
-        encoded = job->outgoing;
+    size_t left = job->blocks - first;
+    group g = {&job->parameters,
+               job->shared,
+               (unsigned)(left < job->group_blocks ? left : job->group_blocks),
+               (uint32_t)(job->first_block + first),
+               0,
+               job->call_seed,
+               0,
+               0};
+    /* A loop, so that the residual's two decodings share their code. */
+    NOT_UNROLLED
+    for (int sent = 0; sent < 2; sent++) {
+        if (sent && job->own && (job->outgoing.data || !job->feedback))
+            merge(&e, &d, job, &g, index);
+        if (job->feedback && (sent ? job->outgoing.data : job->incoming.data))
+            decode(&d, job, &g, index, sent ? TO_TAKE_OFF : TO_ADD);
     }
     if (job->output)
-        decode(&d, job, &g, index, encoded + index * job->group_stride);
+        decode(&d, job, &g, index, FOR_OUTPUT);
 }
 
-EVERYWHERE size_t job_groups(const codec_job *job)
-{
-    return (job->blocks + job->group_blocks - 1) / job->group_blocks;
-}
-
-#define DEFINE_CODEC_KERNEL(name) DEFINE_KERNEL(name, codec_job, run_group, job_groups)
+#define DEFINE_CODEC_KERNEL(name) DEFINE_CHAINED_KERNEL(name, codec_job, run_group, job_groups)
 
 #endif

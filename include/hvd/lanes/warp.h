@@ -1,15 +1,15 @@
 /* The lanes as a CUDA warp: each thread holds its own lane, and nothing else. */
-#ifndef COMPRESS_LANES_WARP_H
-#define COMPRESS_LANES_WARP_H
+#ifndef HVD_LANES_WARP_H
+#define HVD_LANES_WARP_H
 
-#include "compress/lanes/single.h"
+#include <hvd/lanes/single.h>
 
 enum { PARTS = 1, PART_LANES = 1 };
 
 #define EACH_PART(p) for (unsigned p = 0; (p) < PARTS; (p)++)
 #define WHOLE_WARP 0xffffffffU
 
-#include "compress/lanes/types.h"
+#include <hvd/lanes/types.h>
 
 INLINE unsigned first_lane(unsigned part)
 {

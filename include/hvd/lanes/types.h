@@ -1,6 +1,6 @@
 /* 32 lanes, held as the parts that the including lane set has defined. */
-#ifndef COMPRESS_LANES_TYPES_H
-#define COMPRESS_LANES_TYPES_H
+#ifndef HVD_LANES_TYPES_H
+#define HVD_LANES_TYPES_H
 
 typedef struct floats {
     float_part part[PARTS];

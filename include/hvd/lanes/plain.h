@@ -1,14 +1,14 @@
 /* The lanes in plain C: the reference that the other lane sets must equal bit for bit. */
-#ifndef COMPRESS_LANES_PLAIN_H
-#define COMPRESS_LANES_PLAIN_H
+#ifndef HVD_LANES_PLAIN_H
+#define HVD_LANES_PLAIN_H
 
-#include "compress/lanes/single.h"
+#include <hvd/lanes/single.h>
 
 enum { PARTS = 32, PART_LANES = 1 };
 
 #define EACH_PART(p) _Pragma("GCC unroll 1") for (unsigned p = 0; (p) < PARTS; (p)++)
 
-#include "compress/lanes/types.h"
+#include <hvd/lanes/types.h>
 
 INLINE unsigned first_lane(unsigned part)
 {

@@ -1,8 +1,8 @@
 /* The lane-by-lane operations where a part is a single lane: plain C, and a CUDA thread. */
-#ifndef COMPRESS_LANES_SINGLE_H
-#define COMPRESS_LANES_SINGLE_H
+#ifndef HVD_LANES_SINGLE_H
+#define HVD_LANES_SINGLE_H
 
-#include "compress/lanes/bits.h"
+#include <hvd/lanes/bits.h>
 
 #include <math.h>
 

@@ -15,17 +15,17 @@
  *
  * All lanes take the same branches. f_min and f_max are not for NaNs, nor for choosing among
  * zeros; f_round is for magnitudes under 2^22. */
-#ifndef COMPRESS_LANES_LANES_H
-#define COMPRESS_LANES_LANES_H
+#ifndef HVD_LANES_LANES_H
+#define HVD_LANES_LANES_H
 
-#include "compress/lanes/target.h"
+#include <hvd/lanes/target.h>
 
 #if defined(TARGET_CUDA)
-#include "compress/lanes/warp.h"
+#include <hvd/lanes/warp.h>
 #elif defined(TARGET_AVX2)
-#include "compress/lanes/avx2.h"
+#include <hvd/lanes/avx2.h>
 #else
-#include "compress/lanes/plain.h"
+#include <hvd/lanes/plain.h>
 #endif
 
 enum { LANES = 32 };
@@ -239,6 +239,16 @@ INLINE uint32_t random_bits(uint32_t seed, uint32_t position, unsigned draw)
 {
     uint32_t x = scramble(seed + position * 0x3c6ef35fU) * (0x9e3779b1U + 0x6c8e9cf6U * draw);
     return x ^ x >> 16;
+}
+
+/* A number from [0, 1) for each lane, in steps of 2^-24, that follows from the same three. */
+INLINE floats f_uniform(uint32_t seed, uint32_t position, unsigned draw)
+{
+    words lanes = w_mul(w_index(), w_splat(0x9e3779b9U));
+    words x = w_add(lanes, w_splat(random_bits(seed, position, draw)));
+    x = w_mul(w_xor(x, w_right(x, 16)), w_splat(0x9e3779b1U));
+    x = w_mul(w_xor(x, w_right(x, 15)), w_splat(0x6c8e9cf5U));
+    return f_scale(w_to_floats(w_right(x, 8)), 0x1p-24F);
 }
 
 #endif

@@ -1,8 +1,8 @@
 /* A block of 128 values in the lanes, and its way from and to memory in each float type. */
-#ifndef COMPRESS_BLOCK_H
-#define COMPRESS_BLOCK_H
+#ifndef HVD_BLOCK_H
+#define HVD_BLOCK_H
 
-#include "compress/lanes/lanes.h"
+#include <hvd/lanes/lanes.h>
 
 enum { ROWS = BLOCK / LANES };
 
@@ -151,6 +151,25 @@ INLINE void block_store_doubles(void *to, block x, double first, double second, 
                     value = value > -DBL_MAX ? value : -DBL_MAX;
                 }
                 values[i] = tame ? canonical_double(value) : value;
+            }
+        }
+    }
+}
+
+/* Adds x * first * second. A sum of finite values saturates; any other is NaN, or 0 if `clears`. */
+INLINE void block_add_to_doubles(void *to, block x, double first, double second, bool clears)
+{
+    EACH_ROW (r) {
+        EACH_PART (p) {
+            any_double *values = (any_double *)to + (LANES * r + first_lane(p));
+            float lanes[PART_LANES];
+            part_f_store(lanes, x.row[r].part[p]);
+            EACH_LANE (i) {
+                double sum = values[i] + lanes[i] * first * second;
+                double fault = (values[i] - values[i]) + (lanes[i] - lanes[i]);
+                sum = sum < DBL_MAX ? sum : DBL_MAX;
+                sum = sum > -DBL_MAX ? sum : -DBL_MAX;
+                values[i] = fault == 0 ? sum : clears ? 0 : canonical_double(fault);
             }
         }
     }

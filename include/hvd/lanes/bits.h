@@ -1,9 +1,9 @@
 /* Floats as bits, and the 16-bit formats, one value at a time. Without branches, so that loops
  * over these vectorise. */
-#ifndef COMPRESS_LANES_BITS_H
-#define COMPRESS_LANES_BITS_H
+#ifndef HVD_LANES_BITS_H
+#define HVD_LANES_BITS_H
 
-#include "compress/lanes/target.h"
+#include <hvd/lanes/target.h>
 
 #define SIGN_BIT 0x80000000U
 #define MAGNITUDE_BITS 0x7fffffffU

@@ -1,0 +1,96 @@
+/* The feed kernel: brings momentum and the residual into a node's contribution. */
+#include "compress/kernel.h"
+
+#include <hvd/lanes/bits.h>
+
+enum { CHUNK = 8192 };
+
+#ifdef TARGET_CUDA
+#define SPECIALISED INLINE
+#else
+#define SPECIALISED EVERYWHERE
+#endif
+
+SPECIALISED double get(const void *from, size_t i, bool doubles)
+{
+    return doubles ? ((const any_double *)from)[i] : ((const any_float *)from)[i];
+}
+
+SPECIALISED void put(void *to, size_t i, bool doubles, double x)
+{
+    if (doubles)
+        ((any_double *)to)[i] = x;
+    else
+        ((any_float *)to)[i] = (float)x;
+}
+
+SPECIALISED double within(double x, bool doubles)
+{
+    double largest = doubles ? DBL_MAX : FLT_MAX;
+    x = x < largest ? x : largest;
+    return x > -largest ? x : -largest;
+}
+
+/* The arithmetic is in float64 for all types: memory is what bounds it. */
+SPECIALISED void feed_loop(const feed_job *job, size_t first, size_t end, bool wide, bool doubles,
+                           bool moves, bool carries, bool leaves)
+{
+    const feeding by = job->by;
+    const void *own = job->own;
+    void *output = job->output;
+    double grid = job->grid;
+    INDEPENDENT for (size_t i = first + team_thread(); i < end; i += TEAM_THREADS)
+    {
+        double x = get(own, i, wide);
+        bool finite = x - x == 0;
+        double y = x;
+        if (moves) {
+            double old = within(get(by.momentum, i, doubles) * by.momentum_carry, doubles);
+            double m = within(by.decay * old + x, doubles);
+            put(by.momentum, i, doubles, finite ? m : old);
+            y = by.nesterov ? within(x + by.decay * m, doubles) : m;
+        }
+        if (carries)
+            y += get(by.residual, i, doubles) * by.residual_carry;
+        y = finite ? within(y, wide) : x;
+        if (leaves) {
+            double steps = y / grid;
+            bool near = steps * steps < 0x1p102; /* never with a grid of 0 */
+            double sent = near ? (steps + DOUBLE_ROUNDER - DOUBLE_ROUNDER) * grid : y;
+            put(by.residual, i, doubles, near ? within(y - sent, doubles) : 0);
+            y = sent;
+        }
+        put(output, i, wide, y);
+    }
+}
+
+INLINE void feed_chunk(const feed_job *job, size_t index)
+{
+    size_t first = index * CHUNK;
+    size_t end = job->count - first < CHUNK ? job->count : first + CHUNK;
+    bool wide = job->wide == HVD_FLOAT64;
+    bool moves = job->by.momentum;
+    bool carries = job->by.residual && job->by.residual_carry != 0;
+    bool leaves = job->by.residual && job->by.residual != job->output;
+    /* What most calls do gets loops without branches, which vectorise. */
+    if (wide || leaves || (moves && !carries))
+        feed_loop(job, first, end, wide, job->kind == HVD_FLOAT64, moves, carries, leaves);
+    else if (moves)
+        feed_loop(job, first, end, false, false, true, true, false);
+    else if (carries)
+        feed_loop(job, first, end, false, false, false, true, false);
+    else
+        feed_loop(job, first, end, false, false, false, false, false);
+}
+
+EVERYWHERE size_t job_chunks(const feed_job *job)
+{
+    return (job->count + CHUNK - 1) / CHUNK;
+}
+
+DEFINE_CHAINED_KERNEL(feed, feed_job, feed_chunk, job_chunks)
+
+#ifdef TARGET_SCALAR
+DECLARE_KERNELS(feed_kernel, feed);
+feed_kernel *const feed_kernels[LANE_SETS] = KERNELS(feed);
+#endif

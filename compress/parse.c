@@ -1,0 +1,283 @@
+/* Codec strings: name[:value][,key=value...].
+ *
+ * Reading never stops at a fault. It notes the first, mends each as best it can and goes on, so
+ * that a refusal can offer the nearest valid string. */
+#include "compress/codec.h"
+#include "compress/likeness.h"
+
+#include <locale.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { LONGEST_TEXT = 160, FEEDBACK = HVD_PARAMETERS, MOMENTUM, KEYS };
+
+typedef struct text {
+    char letters[LONGEST_TEXT];
+    size_t length; /* may exceed the room */
+} text;
+
+__attribute__((format(printf, 2, 3))) static void append(text *t, const char *format, ...)
+{
+    size_t used = t->length < LONGEST_TEXT ? t->length : LONGEST_TEXT - 1;
+    va_list arguments;
+    va_start(arguments, format);
+    t->length += (size_t)vsnprintf(t->letters + used, LONGEST_TEXT - used, format, arguments);
+    va_end(arguments);
+}
+
+typedef struct reading {
+    const codec *codec;
+    hvd_parameter keys[KEYS]; /* the codec's own, then the wrappers */
+    double values[KEYS];
+    bool given[KEYS];
+    text fault;
+} reading;
+
+#define FAULT(r, ...) ((r)->fault.length ? (void)0 : append(&(r)->fault, __VA_ARGS__))
+
+/* Lower case, and no spaces but between digits, where one would hide a slip. */
+static text tidy(const char *typed)
+{
+    text t = {0};
+    char last = ' ';
+    bool after_space = false;
+    for (; *typed && t.length < LONGEST_TEXT; typed++) {
+        if (strchr(" \t\r\n", *typed)) {
+            after_space = true;
+            continue;
+        }
+        if (after_space && strchr("0123456789.", last) && strchr("0123456789.", *typed))
+            append(&t, " ");
+        last = (char)(*typed >= 'A' && *typed <= 'Z' ? *typed - 'A' + 'a' : *typed);
+        append(&t, "%c", last);
+        after_space = false;
+    }
+    return t;
+}
+
+/* ---- Values -------------------------------------------------------------------------------- */
+
+/* NaN unless all of it is a decimal such as "2.5" or "1e-6". The caller has set the C locale. */
+static double read_decimal(const char *typed)
+{
+    char *end = NULL;
+    double value = strtod(typed, &end);
+    return end != typed && !*end && !typed[strspn(typed, "0123456789.e+-")] ? value : NAN;
+}
+
+static double read_number(reading *r, const hvd_parameter *p, const char *typed)
+{
+    double value = read_decimal(typed);
+    bool whole = p->kind != HVD_NUMBER;
+    if (value >= p->least && value <= p->most && (!whole || value == rint(value)))
+        return value;
+    FAULT(r, "%s must be a %snumber from %.9g to %.9g", p->key, whole ? "whole " : "", p->least,
+          p->most);
+    if (isnan(value) || (value <= 0 && p->least > 0 && p->least < 1))
+        return p->kind == HVD_LIST ? p->least : p->usual;
+    return fmin(fmax(whole ? rint(value) : value, p->least), p->most);
+}
+
+static double read_list(reading *r, const hvd_parameter *p, char *typed)
+{
+    uint32_t members = 0;
+    while (typed)
+        members |= 1U << (unsigned)read_number(r, p, strsep(&typed, "/"));
+    if (members & (members - 1))
+        return members;
+    FAULT(r, "%s takes two or more different numbers with / between", p->key);
+    return p->usual;
+}
+
+/* The index-th of "a|b|c"; empty if there is none. */
+static text word_at(const char *words, int index)
+{
+    text word = {0};
+    for (; words && index > 0; index--)
+        words = strchr(words, '|') ? strchr(words, '|') + 1 : NULL;
+    append(&word, "%.*s", words ? (int)strcspn(words, "|") : 0, words ? words : "");
+    return word;
+}
+
+static double read_word(reading *r, const hvd_parameter *p, const char *typed)
+{
+    static const char *const switches[] = {"off", "on", "false", "true", "no", "yes"};
+    for (int i = 0; i < 6 && strcmp(p->words, HVD_SWITCH) == 0; i++)
+        if (strcmp(typed, switches[i]) == 0)
+            return i % 2;
+    int nearest = (int)p->usual;
+    for (int i = 0; word_at(p->words, i).length; i++)
+        if (likeness(typed, word_at(p->words, i).letters) >
+            likeness(typed, word_at(p->words, nearest).letters))
+            nearest = i;
+    if (strcmp(typed, word_at(p->words, nearest).letters) != 0)
+        FAULT(r, "%s must be one of %s", p->key, p->words);
+    return nearest;
+}
+
+static void read_value(reading *r, int key, char *typed)
+{
+    const hvd_parameter *p = &r->keys[key];
+    if (r->given[key])
+        FAULT(r, "%s is given twice", p->key);
+    r->given[key] = true;
+    r->values[key] = p->kind == HVD_WORD   ? read_word(r, p, typed)
+                     : p->kind == HVD_LIST ? read_list(r, p, typed)
+                                           : read_number(r, p, typed);
+}
+
+static void write_value(text *t, const hvd_parameter *p, double value)
+{
+    if (p->kind == HVD_WORD) {
+        append(t, "%s", word_at(p->words, (int)value).letters);
+    } else if (p->kind == HVD_LIST) {
+        for (uint32_t left = (uint32_t)value; left; left &= left - 1)
+            append(t, "%d%s", __builtin_ctz(left), left & (left - 1) ? "/" : "");
+    } else {
+        text brief = {0};
+        append(&brief, "%.15g", value);
+        append(t, "%.*g", read_decimal(brief.letters) == value ? 15 : 17, value);
+    }
+}
+
+/* ---- Strings ------------------------------------------------------------------------------- */
+
+/* Returns what follows the name. A value may follow it without a colon, as in "q4". */
+static char *read_name(reading *r, char *typed)
+{
+    size_t longest = 0;
+    for (size_t i = 0; codec_at(i); i++) {
+        size_t length = strlen(codec_at(i)->name);
+        if (length > longest && strncmp(typed, codec_at(i)->name, length) == 0 &&
+            strchr(codec_at(i)->parameters->key ? ":,=0123456789." : ":,", typed[length])) {
+            r->codec = codec_at(i);
+            longest = length;
+        }
+    }
+    if (r->codec)
+        return typed + longest;
+
+    text name = {0};
+    append(&name, "%.*s", (int)strcspn(typed, ":,="), typed);
+    double best = likeness(name.letters, "none");
+    for (size_t i = 0; codec_at(i); i++) {
+        if (likeness(name.letters, codec_at(i)->name) > best) {
+            r->codec = codec_at(i);
+            best = likeness(name.letters, r->codec->name);
+        }
+    }
+    FAULT(r, "none has that name (`hvd info --codecs` lists them)");
+    return typed + name.length;
+}
+
+static void list_keys(reading *r)
+{
+    memcpy(r->keys, r->codec->parameters, sizeof r->codec->parameters);
+    double momentum = extras_of(r->codec)->own_momentum;
+    if (codec_loses(r->codec))
+        r->keys[MOMENTUM] = (hvd_parameter){.key = "momentum", .most = 0.9999, .usual = momentum};
+    if (codec_loses(r->codec) && momentum == 0)
+        r->keys[FEEDBACK] = (hvd_parameter){
+            .key = "feedback", .kind = HVD_WORD, .words = HVD_SWITCH, .usual = r->codec->feedback};
+    for (int key = 0; key < KEYS; key++)
+        r->values[key] = r->keys[key].usual;
+    r->values[FEEDBACK] += momentum != 0;
+}
+
+static void read_item(reading *r, char *item, bool first)
+{
+    char *value = strchr(item, '=');
+    if (!value && first && r->keys[0].key) {
+        read_value(r, 0, item);
+        return;
+    }
+    if (value)
+        *value++ = '\0';
+    int nearest = -1;
+    double best = 0.5;
+    for (int key = 0; key < KEYS; key++) {
+        if (r->keys[key].key && likeness(item, r->keys[key].key) > best) {
+            nearest = key;
+            best = likeness(item, r->keys[key].key);
+        }
+    }
+    if (nearest < 0 || strcmp(item, r->keys[nearest].key) != 0)
+        FAULT(r, "%s has no parameter \"%.24s\"", r->codec->name, item);
+    else if (!value)
+        FAULT(r, "%s needs a value", item);
+    if (nearest >= 0)
+        read_value(r, nearest, value ? value : (char[]){"1"});
+}
+
+static void read_items(reading *r, char *rest)
+{
+    list_keys(r);
+    bool first = *rest != ',';
+    if (*rest == '=')
+        FAULT(r, "a colon goes between name and value");
+    for (rest = *rest ? rest + !!strchr(":,=", *rest) : NULL; rest; first = false)
+        read_item(r, strsep(&rest, ","), first);
+    for (int key = 0; key < KEYS; key++)
+        if (r->keys[key].required && !r->given[key])
+            FAULT(r, "%s needs its %s", r->codec->name, r->keys[key].key);
+}
+
+/* Usual values are left out, so "q04.50" and "q4.5,momentum=0" get one name. */
+static text canonical(const reading *r)
+{
+    text name = {0};
+    append(&name, "%s", r->codec ? r->codec->name : "none");
+    for (int key = 0; key < KEYS; key++) {
+        const hvd_parameter *p = &r->keys[key];
+        bool telling = key == FEEDBACK && r->given[key] && extras_of(r->codec)->feedback_if_named;
+        if (!p->key || (r->values[key] == p->usual && !p->required && !telling))
+            continue;
+        if (key == 0)
+            append(&name, "%s", name.length > 1 ? ":" : "");
+        else
+            append(&name, ",%s=", p->key);
+        write_value(&name, p, r->values[key]);
+    }
+    return name;
+}
+
+static bool parse(const char *typed, codec_choice *out, char *why, size_t why_size)
+{
+    reading r = {0};
+    text tidied = tidy(typed);
+    bool too_long = tidied.length >= LONGEST_TEXT;
+    if (strcmp(tidied.letters, "none") != 0) {
+        char *rest = read_name(&r, tidied.letters);
+        if (r.codec)
+            read_items(&r, rest);
+    }
+    text name = canonical(&r);
+    if (too_long || name.length >= CODEC_NAME)
+        FAULT(&r, "it is too long");
+    if (r.fault.length) {
+        snprintf(why, why_size, "\"%.60s\" is not a codec: %s; did you mean \"%.60s\"?", typed,
+                 r.fault.letters, name.letters);
+        return false;
+    }
+    *out = (codec_choice){.codec = r.codec,
+                          .parameters.feedback = r.values[FEEDBACK] != 0,
+                          .momentum = r.values[MOMENTUM],
+                          .feedback_stated = r.given[FEEDBACK]};
+    memcpy(out->parameters.value, r.values, sizeof out->parameters.value);
+    memcpy(out->name, name.letters, name.length);
+    return true;
+}
+
+bool codec_parse(const char *typed, codec_choice *out, char *why, size_t why_size)
+{
+    /* The C locale takes no allocation, and (locale_t)0 would leave the thread's as it is. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    locale_t callers = uselocale(plain);
+    bool parsed = parse(typed, out, why, why_size);
+    uselocale(callers);
+    if (plain)
+        freelocale(plain);
+    return parsed;
+}

@@ -1,0 +1,16 @@
+/* The contexts behind the calls of hvd.h. */
+#ifndef API_CURRENT_H
+#define API_CURRENT_H
+
+#include "src/api/context.h"
+
+/* NULL, with the error set, outside hvd_init .. hvd_shutdown. */
+context *context_default(void);
+
+/* The context that `options` mean, which may be NULL. */
+hvd_status context_for(const hvd_options *options, context **out);
+
+/* This rank's contexts in turn, the default one first, then NULL. */
+context *context_at(size_t index);
+
+#endif

@@ -1,0 +1,61 @@
+/* What a context remembers under each name that calls have used. */
+#ifndef STATE_NAMES_H
+#define STATE_NAMES_H
+
+#include "compress/codec.h"
+#include "src/state/store.h"
+
+/* Beyond this many, a name without state is forgotten after its call. */
+enum { MOST_PLAIN_NAMES = 16384 };
+
+/* What calls depend on. All but the stores is the same on every rank. */
+typedef struct codec_state {
+    uint64_t uses;
+    size_t count;  /* of the calls that made it */
+    hvd_type kind; /* of the residual and the momentum: float32 or float64 */
+
+    /* Over the slices that this rank drives, at slice_held_at. A stored value counts as itself
+     * times its carry; with a carry of 0 the store means nothing, and may be empty. */
+    store residual, momentum;
+    double residual_carry, momentum_carry;
+
+    store kept;        /* a codec's own */
+    uint64_t kept_for; /* a hash of that codec and the shape; 0 if nothing is kept */
+} codec_state;
+
+static inline bool codec_state_holds(const codec_state *s)
+{
+    return s->residual_carry != 0 || s->momentum_carry != 0 || s->kept_for != 0;
+}
+
+void codec_state_free(codec_state *s);
+
+typedef struct named {
+    struct named *next; /* in its bucket */
+    uint64_t hash;
+    bool listed;    /* all ranks remember it; otherwise it lasts for one call */
+    bool in_flight; /* a call has it */
+    codec_state state;
+    store work, next_kept;     /* ready for the next call */
+    hvd_statistics statistics; /* of this name's calls, with the latest one's plan */
+    char name[];
+} named;
+
+typedef struct names {
+    named **buckets;
+    size_t bucket_count, count, listed;
+} names;
+
+/* NULL if there is none. */
+named *names_find(const names *all, const char *name);
+/* Finds it, or adds it unlisted. */
+hvd_status names_take(names *all, const char *name, named **out);
+/* Lists it, if it holds state or there is room. All ranks do so in the same order. */
+void names_list(names *all, named *n);
+void names_remove(names *all, named *n);
+/* The entry after `n`, or after NULL the first; in an order that may differ between ranks. */
+named *names_next(const names *all, const named *n);
+/* Leaves the table empty, as a zeroed one is. */
+void names_free(names *all);
+
+#endif
