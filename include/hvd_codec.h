@@ -109,6 +109,20 @@ HVD_API hvd_status hvd_codec_register(const hvd_codec *codec);
 /* The built-in codecs in turn, then the registered ones, then NULL. */
 HVD_API const hvd_codec *hvd_codec_at(size_t index);
 
+/* What a codec string means for a call that has a name. */
+typedef struct hvd_codec_choice {
+    size_t size;               /* sizeof(hvd_codec_choice) */
+    char name[HVD_CODEC_NAME]; /* equal choices have equal names */
+    const hvd_codec *codec;    /* NULL for "none" */
+    hvd_parameters parameters;
+    double momentum;
+    bool nesterov;   /* false if the momentum is the codec's own, and plain */
+    bool needs_name; /* a call without one is refused */
+} hvd_codec_choice;
+
+/* Set the choice's size first. */
+HVD_API hvd_status hvd_codec_parse(const char *codec, hvd_codec_choice *choice);
+
 #ifdef __cplusplus
 }
 #endif

@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #define REFUSE(...) FAIL(HVD_ERR_ARGUMENT, __VA_ARGS__)
@@ -162,6 +163,22 @@ hvd_status hvd_codec_tolerance(const char *name, double *tolerance)
     TRY(tolerance ? parse(name, &parsed) : REFUSE("tolerance is NULL"));
     const codec_extras *extras = extras_of(parsed.codec);
     *tolerance = extras->tolerance ? extras->tolerance(&parsed.parameters) : 0;
+    return HVD_OK;
+}
+
+hvd_status hvd_codec_parse(const char *name, hvd_codec_choice *out)
+{
+    if (!out || out->size < sizeof *out)
+        return REFUSE("hvd_codec_parse needs an hvd_codec_choice whose size is set");
+    codec_choice parsed;
+    TRY(parse(name, &parsed));
+    out->needs_name = codec_state_kept(&parsed) != NULL;
+    codec_suit_name(&parsed);
+    memcpy(out->name, parsed.name, sizeof out->name);
+    out->codec = parsed.codec;
+    out->parameters = parsed.parameters;
+    out->momentum = parsed.momentum;
+    out->nesterov = extras_of(parsed.codec)->own_momentum == 0;
     return HVD_OK;
 }
 
