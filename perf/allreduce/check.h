@@ -11,7 +11,13 @@ typedef struct verdict {
     double nmse;  /* NaN for integers */
 } verdict;
 
-/* Collective. To be called right after `who` has made the call on `source`. */
+/* Collective. To be called right after `who` has made the call on `source`, which for a codec
+ * with state must be a first call. */
 verdict check_result(const data *source, const contender *who, const call *made);
+
+/* Collective. Makes a first call with feedback, then fetches the residual with an exact call of
+ * zeros, and counts the elements where the two do not add up to the right result. It does so only
+ * if that is the promise of the call that `who` has just made. `test` is out of place. */
+double count_lost(const data *source, const contender *who, const call *test);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "../common/memory.h"
 
-#include <hvd.h>
+#include <hvd_codec.h>
 
 typedef struct call {
     const memory *place;
@@ -21,6 +21,7 @@ typedef struct contender {
     bool is_halved;
     bool sums_for_average;
     hvd_options options;
+    hvd_codec_choice codec; /* Halved's calls have a name only if it needs one */
 
     /* Why it cannot make this call, the same on all ranks, or NULL. */
     const char *(*cannot)(const call *wanted);
@@ -29,8 +30,10 @@ typedef struct contender {
     void (*close)(void); /* may be NULL */
 } contender;
 
-/* A NULL codec leaves it to HVD_CODEC. */
+/* Collective. A NULL codec leaves it to HVD_CODEC. */
 contender halved_contender(const memory *place, const char *codec, hvd_algorithm algorithm);
+/* Drops any state, so that the next call is a first one. */
+void halved_forget(const contender *who);
 hvd_statistics halved_statistics(void);
 
 /* Collective. */

@@ -2,6 +2,12 @@
 
 #include "../common/fail.h"
 
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static unsigned forgettings;
+
 static const char *halved_cannot(const call *wanted)
 {
     (void)wanted;
@@ -10,18 +16,43 @@ static const char *halved_cannot(const call *wanted)
 
 static void halved_run(const contender *self, const call *wanted)
 {
+    hvd_options options = self->options;
+    char name[200];
+    snprintf(name, sizeof name, "%s %u", options.name ? options.name : "", forgettings);
+    options.name = options.name ? name : NULL;
     require(hvd_allreduce(wanted->input, wanted->output, wanted->count, wanted->type, wanted->op,
-                          &self->options));
+                          &options));
+}
+
+/* HVD_CODEC may have reached only some of the ranks. */
+static hvd_codec_choice choose(const char *codec)
+{
+    hvd_codec_choice choice = {.size = sizeof choice};
+    const char *text = codec ? codec : getenv("HVD_CODEC");
+    char agreed[HVD_CODEC_NAME] = "";
+    if (text && hvd_codec_parse(text, &choice) == HVD_OK)
+        snprintf(agreed, sizeof agreed, "%s", choice.name);
+    MPI_Allreduce(MPI_IN_PLACE, agreed, sizeof agreed, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
+    require(hvd_codec_parse(*agreed ? agreed : "none", &choice));
+    return choice;
 }
 
 contender halved_contender(const memory *place, const char *codec, hvd_algorithm algorithm)
 {
-    return (contender){
+    contender made = {
         .name = codec ? codec : "Halved",
         .is_halved = true,
         .options = *HVD_OPTIONS(.codec = codec, .algorithm = algorithm, .stream = place->stream),
+        .codec = choose(codec),
         .cannot = halved_cannot,
         .run = halved_run};
+    made.options.name = made.codec.needs_name ? made.name : NULL;
+    return made;
+}
+
+void halved_forget(const contender *who)
+{
+    forgettings += who->options.name != NULL;
 }
 
 hvd_statistics halved_statistics(void)

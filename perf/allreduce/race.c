@@ -64,6 +64,10 @@ static void inspect(const options *given, const data *source, const contender *w
     if (given->checks > 0) {
         /* Checking must not take a core from a rank whose clock is still running. */
         MPI_Barrier(MPI_COMM_WORLD);
+        if (who->options.name) {
+            halved_forget(who);
+            who->run(who, test);
+        }
         out->nmse = check_result(source, who, test).nmse;
     }
 }
@@ -92,6 +96,7 @@ void race(const options *given, const data *source, const contender *contenders,
 
     for (int who = 0; who < count; who++) {
         standing *out = &standings[who];
+        halved_forget(&contenders[who]);
         const char *obstacle = contenders[who].cannot(test);
         if (obstacle) {
             snprintf(out->plan, sizeof out->plan, "not run: %s", obstacle);

@@ -79,13 +79,13 @@ void report_race_heading(const options *given, const call *test)
     say("#\n# Comparison, %s %s, out of place: medians of %d iterations, each the largest over "
         "ranks\n",
         types[test->type].name, op_names[test->op], given->iterations);
-    say("#  %10s  %-9s  %9s  %8s  %10s  %8s  %9s  %9s  %s\n", "size (B)", "contender", "time (us)",
+    say("#  %10s  %-14s  %9s  %8s  %10s  %8s  %9s  %9s  %s\n", "size (B)", "contender", "time (us)",
         "speed-up", "wire (B)", "NMSE", "codec(us)", "wait (us)", "plan");
 }
 
 void report_standing(const call *test, const standing *result)
 {
-    say("#> %10zu  %-9s", test->count * types[test->type].size, result->name);
+    say("#> %10zu  %-14s", test->count * types[test->type].size, result->name);
     say_number(9, 2, result->microseconds, "-");
     say_number(8, 2, result->speedup, "-");
     say_number(10, 0, result->wire_bytes, "-");

@@ -79,6 +79,7 @@ static double count_wrong(const series *calls, const data *source)
     for (int i = 0; i < calls->given->checks; i++) {
         set_now(calls->each.place, calls->each.output, POISON, bytes_of(&calls->each));
         restore(calls);
+        halved_forget(calls->who);
         calls->who->run(calls->who, &calls->each);
         wrong += check_result(source, calls->who, &calls->each).wrong;
     }
@@ -103,10 +104,14 @@ row measure_row(const options *given, const data *source, const contender *who, 
     row measured;
     series calls = {.given = given, .who = who, .each = *test, .longest_run = INT64_MAX};
     measured.out_of_place = measure_half(&calls, source);
+    if (given->checks)
+        measured.out_of_place.wrong += count_lost(source, who, test);
 
     calls.each.input = test->output;
     calls.original = test->input;
-    calls.longest_run = safe_calls(source);
+    /* State would grow with the values, and a sparse result is no input to time a codec on. */
+    calls.longest_run = who->options.name ? 1 : safe_calls(source);
     measured.in_place = measure_half(&calls, source);
+    halved_forget(who);
     return measured;
 }
