@@ -148,6 +148,14 @@ INLINE bool w_any(words mask)
         part_w_or(part_w_or(mask.part[0], mask.part[1]), part_w_or(mask.part[2], mask.part[3])));
 }
 
+INLINE uint32_t w_ballot(words mask)
+{
+    uint32_t bits = 0;
+    EACH_PART (p)
+        bits |= part_w_chosen(mask.part[p]) << first_lane(p);
+    return bits;
+}
+
 INLINE words w_scan(words x)
 {
     __m256i carry = _mm256_setzero_si256();

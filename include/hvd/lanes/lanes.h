@@ -8,6 +8,7 @@
  *   f_sum(x)            added by halves: lane i with i + 16, then with i + 8, ...
  *   w_sum, w_largest    over all lanes; comparisons of words are signed throughout
  *   w_any(mask)         whether w_above held in any lane
+ *   w_ballot(mask)      bit i is set if it held in lane i
  *   w_scan(x)           inclusive prefix sums
  *   w_rotate(x)         lane i gets lane i - 1, and lane 0 lane 31
  *   w_store16, w_store8 the low bits of each lane

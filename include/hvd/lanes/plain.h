@@ -63,6 +63,14 @@ INLINE bool w_any(words mask)
     return w_sum(mask) != 0;
 }
 
+INLINE uint32_t w_ballot(words mask)
+{
+    uint32_t bits = 0;
+    EACH_PART (p)
+        bits |= part_w_chosen(mask.part[p]) << first_lane(p);
+    return bits;
+}
+
 INLINE words w_scan(words x)
 {
     for (unsigned lane = 1; lane < 32; lane++)

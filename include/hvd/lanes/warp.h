@@ -62,6 +62,11 @@ INLINE bool w_any(words mask)
     return __any_sync(WHOLE_WARP, mask.part[0] != 0);
 }
 
+INLINE uint32_t w_ballot(words mask)
+{
+    return __ballot_sync(WHOLE_WARP, mask.part[0] != 0);
+}
+
 INLINE words w_scan(words x)
 {
     UNROLLED

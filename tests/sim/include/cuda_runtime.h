@@ -89,6 +89,24 @@ static inline void __syncthreads()
     sim_barrier();
 }
 
+/* A thread runs alone until it meets others, so any update is atomic. */
+static inline unsigned atomicAdd(unsigned *to, unsigned added)
+{
+    return (*to += added) - added;
+}
+
+static inline unsigned atomicXor(unsigned *to, unsigned bits)
+{
+    return (*to ^= bits) ^ bits;
+}
+
+static inline unsigned atomicOr(unsigned *to, unsigned bits)
+{
+    unsigned old = *to;
+    *to = old | bits;
+    return old;
+}
+
 /* ---- Bits ---------------------------------------------------------------------------------- */
 
 #define __float_as_uint sim_bits<unsigned, float>
