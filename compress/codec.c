@@ -111,6 +111,7 @@ const char *codec_state_kept(const codec_choice *choice)
 
 static size_t group_bytes(const codec_format *f, size_t blocks, int terms)
 {
+    blocks <<= f->doubled;
     size_t bytes = blocks ? GROUP_PREFIX + f->codec->group_bytes(&f->parameters, blocks, terms) : 0;
     return (bytes + GROUP_ALIGN - 1) / GROUP_ALIGN * GROUP_ALIGN;
 }
@@ -118,7 +119,8 @@ static size_t group_bytes(const codec_format *f, size_t blocks, int terms)
 codec_format codec_format_for(const codec_choice *choice, int nodes)
 {
     const codec *c = choice->codec;
-    codec_format f = {c, choice->parameters, c->group_blocks ? c->group_blocks : GROUP_BLOCKS};
+    codec_format f = {c, choice->parameters, c->group_blocks ? c->group_blocks : GROUP_BLOCKS,
+                      false};
     size_t room = extras_of(c)->varies ? LARGEST_VARYING_GROUP : LARGEST_GROUP;
     while (c->group_bytes && f.group_blocks > 1 && group_bytes(&f, f.group_blocks, nodes) > room)
         f.group_blocks /= 2;

@@ -90,9 +90,18 @@ typedef struct codec_format {
     const hvd_codec *codec;
     hvd_parameters parameters;
     size_t group_blocks; /* few enough that a sum of all nodes fits a message */
+    bool doubled;        /* a block takes the room of two */
 } codec_format;
 
 codec_format codec_format_for(const codec_choice *choice, int nodes);
+
+/* A codec whose size varies sends values as they are, and states its sizes for float32. */
+static inline codec_format codec_format_for_doubles(codec_format format)
+{
+    format.doubled = extras_of(format.codec)->varies;
+    format.group_blocks >>= format.doubled;
+    return format;
+}
 
 /* The encoded size of `count` values, a multiple of BLOCK, that sum `terms` nodes' data. */
 size_t codec_bytes(const codec_format *format, size_t count, int terms);

@@ -127,6 +127,8 @@ static pass round_pass(const call *c, const codec_round *round, const crew *team
         p.what = (reduction){
             round->output, round->output, round->count, round->type, HVD_SUM, 1, round->scale, 1};
         p.format = codec_format_for(&c->plan.codec, team->layout->nodes);
+        if (round->type == HVD_FLOAT64)
+            p.format = codec_format_for_doubles(p.format);
         p.shared = round->shared;
         p.origin = FROM_RESIDUAL;
         p.feed.residual = round->data;
