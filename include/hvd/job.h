@@ -56,6 +56,7 @@ typedef struct hvd_codec_job {
     void *output;
     hvd_type type;
     double scale;
+    uint32_t own_seed; /* this node's, even where `outgoing` is a result and has nobody's */
 } codec_job;
 
 EVERYWHERE size_t job_groups(const codec_job *job)
