@@ -118,6 +118,15 @@ INLINE floats f_flip(floats x, uint32_t bits)
     return x;
 }
 
+/* Packing with saturation keeps a word's sign. */
+INLINE uint32_t f_signs(floats x)
+{
+    __m256i low = _mm256_packs_epi32(part_f_bits(x.part[0]), part_f_bits(x.part[1]));
+    __m256i high = _mm256_packs_epi32(part_f_bits(x.part[2]), part_f_bits(x.part[3]));
+    return (uint32_t)_mm256_movemask_epi8(_mm256_permutevar8x32_epi32(
+        _mm256_packs_epi16(low, high), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+}
+
 INLINE float f_sum(floats x)
 {
     __m256 eight = part_f_add(part_f_add(x.part[0], x.part[2]), part_f_add(x.part[1], x.part[3]));

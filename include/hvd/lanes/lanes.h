@@ -5,6 +5,7 @@
  *
  *   f_butterfly(x, d)   lanes i and i + d become their sum and their difference; d is 1 .. 16
  *   f_flip(x, bits)     negates lane i where bit i is set
+ *   f_signs(x)          bit i is lane i's sign bit
  *   f_sum(x)            added by halves: lane i with i + 16, then with i + 8, ...
  *   w_sum, w_largest    over all lanes; comparisons of words are signed throughout
  *   w_any(mask)         whether w_above held in any lane

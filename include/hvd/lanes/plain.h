@@ -34,6 +34,14 @@ INLINE floats f_flip(floats x, uint32_t bits)
     return x;
 }
 
+INLINE uint32_t f_signs(floats x)
+{
+    uint32_t bits = 0;
+    EACH_PART (lane)
+        bits |= bits_of(x.part[lane]) >> 31 << lane;
+    return bits;
+}
+
 INLINE float f_sum(floats x)
 {
     for (unsigned half = 16; half > 0; half /= 2)

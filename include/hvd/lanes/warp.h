@@ -29,6 +29,11 @@ INLINE floats f_flip(floats x, uint32_t bits)
     return x;
 }
 
+INLINE uint32_t f_signs(floats x)
+{
+    return __ballot_sync(WHOLE_WARP, (int)(bits_of(x.part[0]) >> 31));
+}
+
 INLINE float f_sum(floats x)
 {
     UNROLLED
