@@ -11,8 +11,8 @@
 
 enum { MOST = (GROUP_BLOCKS + 70) * BLOCK };
 
-static const char *const codecs[] = {"bf16", "fp16", "q1", "q1.3", "q2", "q2.5",
-                                     "q3",   "q4",   "q5", "q6",   "q7", "q8"};
+static const char *const codecs[] = {"bf16", "fp16", "q1", "q1.3", "q2", "q2.5",  "q3",
+                                     "q4",   "q5",   "q6", "q7",   "q8", "onebit"};
 enum { CODECS = sizeof codecs / sizeof *codecs };
 
 static void names_are_read_as_people_type_them(void **state)
