@@ -12,6 +12,7 @@
 #include <stdlib.h>
 
 enum { LONGEST_TEXT = 160, FEEDBACK = HVD_PARAMETERS, MOMENTUM, KEYS };
+#define NEAR 0.6 /* the least likeness of a name that is worth suggesting */
 
 typedef struct text {
     char letters[LONGEST_TEXT];
@@ -33,6 +34,7 @@ typedef struct reading {
     double values[KEYS];
     bool given[KEYS];
     text fault;
+    bool hopeless; /* nothing valid is near */
 } reading;
 
 #define FAULT(r, ...) ((r)->fault.length ? (void)0 : append(&(r)->fault, __VA_ARGS__))
@@ -144,6 +146,34 @@ static void write_value(text *t, const hvd_parameter *p, double value)
 
 /* ---- Strings ------------------------------------------------------------------------------- */
 
+/* Takes the nearest name, if any is near, and returns what follows it. */
+static char *guess_name(reading *r, char *typed)
+{
+    text name = {0}, stem = {0}; /* the stem stops ahead of a number, as in "top-k0.01" */
+    append(&name, "%.*s", (int)strcspn(typed, ":,="), typed);
+    size_t number = strcspn(name.letters, "0123456789.");
+    append(&stem, "%.*s", (int)number - (number && strchr("-_", typed[number - 1])), typed);
+
+    double best = likeness(name.letters, "none");
+    size_t length = name.length;
+    for (size_t i = 0; codec_at(i); i++) {
+        const codec *c = codec_at(i);
+        double whole = likeness(name.letters, c->name);
+        bool takes_number = c->parameters->key && !isnan(read_decimal(name.letters + number));
+        double part = takes_number ? likeness(stem.letters, c->name) : 0;
+        if (fmax(whole, part) > best) {
+            r->codec = c;
+            best = fmax(whole, part);
+            length = part > whole ? number : name.length;
+        }
+    }
+    r->hopeless = best < NEAR;
+    if (strcmp(name.letters, "none") == 0)
+        FAULT(r, "\"none\" has no parameters");
+    FAULT(r, "there is no such name (`hvd info --codecs` lists them)");
+    return typed + length;
+}
+
 /* Returns what follows the name. A value may follow it without a colon, as in "q4". */
 static char *read_name(reading *r, char *typed)
 {
@@ -159,17 +189,7 @@ static char *read_name(reading *r, char *typed)
     if (r->codec)
         return typed + longest;
 
-    text name = {0};
-    append(&name, "%.*s", (int)strcspn(typed, ":,="), typed);
-    double best = likeness(name.letters, "none");
-    for (size_t i = 0; codec_at(i); i++) {
-        if (likeness(name.letters, codec_at(i)->name) > best) {
-            r->codec = codec_at(i);
-            best = likeness(name.letters, r->codec->name);
-        }
-    }
-    FAULT(r, "none has that name (`hvd info --codecs` lists them)");
-    return typed + name.length;
+    return guess_name(r, typed);
 }
 
 static void list_keys(reading *r)
@@ -235,12 +255,18 @@ static text canonical(const reading *r)
         if (!p->key || (r->values[key] == p->usual && !p->required && !telling))
             continue;
         if (key == 0)
-            append(&name, "%s", name.length > 1 ? ":" : "");
+            append(&name, "%s", name.length > 1 || p->kind == HVD_WORD ? ":" : "");
         else
             append(&name, ",%s=", p->key);
         write_value(&name, p, r->values[key]);
     }
     return name;
+}
+
+/* The library's own codecs are known to. */
+static bool fits_a_message(const codec *c, const hvd_parameters *parameters)
+{
+    return c->extras || c->group_bytes(parameters, 1, 1) <= LARGEST_GROUP - GROUP_PREFIX;
 }
 
 static bool parse(const char *typed, codec_choice *out, char *why, size_t why_size)
@@ -254,18 +280,26 @@ static bool parse(const char *typed, codec_choice *out, char *why, size_t why_si
             read_items(&r, rest);
     }
     text name = canonical(&r);
+    hvd_parameters parameters = {.feedback = r.values[FEEDBACK] != 0};
+    memcpy(parameters.value, r.values, sizeof parameters.value);
     if (too_long || name.length >= CODEC_NAME)
         FAULT(&r, "it is too long");
+    if (r.codec && !fits_a_message(r.codec, &parameters)) {
+        FAULT(&r, "one block of it would not fit a message");
+        r.hopeless = true;
+    }
     if (r.fault.length) {
-        snprintf(why, why_size, "\"%.60s\" is not a codec: %s; did you mean \"%.60s\"?", typed,
-                 r.fault.letters, name.letters);
+        text offer = {0};
+        if (!r.hopeless && name.length < CODEC_NAME)
+            append(&offer, "; did you mean \"%s\"?", name.letters);
+        snprintf(why, why_size, "\"%.60s\" is not a codec: %s%s", typed, r.fault.letters,
+                 offer.letters);
         return false;
     }
     *out = (codec_choice){.codec = r.codec,
-                          .parameters.feedback = r.values[FEEDBACK] != 0,
+                          .parameters = parameters,
                           .momentum = r.values[MOMENTUM],
                           .feedback_stated = r.given[FEEDBACK]};
-    memcpy(out->parameters.value, r.values, sizeof out->parameters.value);
     memcpy(out->name, name.letters, name.length);
     return true;
 }

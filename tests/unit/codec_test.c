@@ -39,10 +39,9 @@ static void names_are_read_as_people_type_them(void **state)
 static void bad_names_are_refused_with_a_good_one(void **state)
 {
     (void)state;
-    const char *const cases[] = {"",       "q",       "q.",        "q0.9",      "q8.1",
-                                 "q-4",    "q4x",     "q2,5",      "q2 .5",     "q1.2.3",
-                                 "bf",     "bf160",   "nonee",     "abs",       "abs:0",
-                                 "abs:-1", "abs:inf", "abs:1e999", "lossless:1"};
+    const char *const cases[] = {"q",    "q.",    "q0.9",   "q8.1",    "q-4",       "q4x",
+                                 "q2,5", "q2 .5", "q1.2.3", "bf",      "bf160",     "nonee",
+                                 "abs",  "abs:0", "abs:-1", "abs:inf", "abs:1e999", "lossless:1"};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         codec_choice parsed;
         char why[256];

@@ -1,0 +1,112 @@
+/* What a bad codec string is answered with, over all the codecs that there are. */
+#include "compress/codec.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+/* Returns what the refusal suggests, which must be valid; its name is empty if there is nothing. */
+__attribute__((format(printf, 1, 2))) static codec_choice suggested_for(const char *format, ...)
+{
+    char typed[256], why[512], suggestion[CODEC_NAME];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(typed, sizeof typed, format, arguments);
+    va_end(arguments);
+
+    codec_choice choice = {0};
+    if (codec_parse(typed, &choice, why, sizeof why))
+        fail_msg("\"%s\" was accepted", typed);
+    const char *offer = strstr(why, "did you mean");
+    if (offer) {
+        assert_int_equal(sscanf(offer, "did you mean \"%95[^\"]", suggestion), 1);
+        if (!codec_parse(suggestion, &choice, why, sizeof why))
+            fail_msg("for \"%s\": %s", typed, why);
+    }
+    return choice;
+}
+
+static void a_slip_in_any_name_is_mended(void **state)
+{
+    (void)state;
+    for (size_t i = 0; codec_at(i); i++) {
+        const codec *c = codec_at(i);
+        int length = (int)strlen(c->name);
+        for (int at = 1; at <= length; at++) /* a letter struck twice */
+            assert_ptr_equal(suggested_for("%.*s%s", at, c->name, c->name + at - 1).codec, c);
+        if (length > 4) { /* "f16" and "pf16" are as near to bf16 as to fp16 */
+            assert_ptr_equal(suggested_for("%c%s", c->name[0], c->name + 2).codec, c);
+            assert_ptr_equal(
+                suggested_for("%c%c%c%s", c->name[1], c->name[0], c->name[2], c->name + 3).codec,
+                c);
+        }
+    }
+}
+
+static void check_mending(const codec *c, int key)
+{
+    const hvd_parameter *p = &c->parameters[key];
+    assert_ptr_equal(suggested_for("%s,%s=?", c->name, p->key).codec, c);
+    if (p->kind == HVD_WORD || p->kind == HVD_LIST)
+        return;
+    codec_choice mended = suggested_for("%s,%s=1e999", c->name, p->key);
+    assert_true(mended.parameters.value[key] == p->most);
+    mended = suggested_for("%s,%s=%.17g", c->name, p->key, p->least - 1);
+    assert_true(mended.parameters.value[key] == p->least ||
+                mended.parameters.value[key] == p->usual);
+    mended = suggested_for("%s,%s%c=%.17g", c->name, p->key, p->key[0], p->most);
+    assert_true(mended.parameters.value[key] == p->most);
+}
+
+static void any_parameter_is_brought_into_range(void **state)
+{
+    (void)state;
+    for (size_t i = 0; codec_at(i); i++) {
+        const codec *c = codec_at(i);
+        for (int key = 0; key < HVD_PARAMETERS && c->parameters[key].key; key++)
+            check_mending(c, key);
+        assert_ptr_equal(suggested_for("%s,colour=red", c->name).codec, c);
+        assert_true(suggested_for("%s,momentum=1", c->name).momentum ==
+                    (codec_loses(c) ? 0.9999 : 0));
+    }
+}
+
+static void what_people_type_gets_the_nearest_form(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"q9", "q8"},
+        {"q-4", "q4"},
+        {"qq2.5", "q2.5"},
+        {"bfloat16", "bf16"},
+        {"q4,feedbak=on", "q4,feedback=1"},
+        {"q4,feedback", "q4,feedback=1"},
+        {"none,feedback=1", "none"},
+        {"abs=1e-3", "abs:0.001"},
+        /*LATER*/
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        assert_string_equal(suggested_for("%s", cases[i][0]).name, cases[i][1]);
+}
+
+static void a_name_far_from_all_gets_no_suggestion(void **state)
+{
+    (void)state;
+    static const char *const cases[] = {"", "4", "zip", "zstd:3", "int8", "fp32", "adam", "half"};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        assert_string_equal(suggested_for("%s", cases[i]).name, "");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_slip_in_any_name_is_mended),
+        cmocka_unit_test(any_parameter_is_brought_into_range),
+        cmocka_unit_test(what_people_type_gets_the_nearest_form),
+        cmocka_unit_test(a_name_far_from_all_gets_no_suggestion),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
