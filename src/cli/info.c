@@ -1,6 +1,7 @@
 /* hvd info: what a job started in the same way would find. */
 #include <hwloc.h> /* first: its parameters are named like our types */
 
+#include "src/cli/codec_list.h"
 #include "src/cli/command.h"
 #include "src/device/device.h"
 #include "src/settings/values.h"
@@ -145,13 +146,21 @@ static hvd_status survey(MPI_Comm comm)
 
 static int run_info(int count, char **arguments)
 {
-    for (int i = 0; i < count; i++)
-        if (strcmp(arguments[i], "--settings") != 0)
+    bool lists_settings = false, lists_codecs = false;
+    for (int i = 0; i < count; i++) {
+        if (strcmp(arguments[i], "--settings") == 0)
+            lists_settings = true;
+        else if (strcmp(arguments[i], "--codecs") == 0)
+            lists_codecs = true;
+        else
             return usage_error(&command_info, "unknown argument", arguments[i]);
-    if (count > 0) {
-        setting_table_write(stdout);
-        return EXIT_SUCCESS;
     }
+    if (lists_settings)
+        setting_table_write(stdout);
+    if (lists_codecs)
+        codec_list_print();
+    if (count > 0)
+        return EXIT_SUCCESS;
 
     int rank = 0;
     if (PMPI_Init(NULL, NULL) != MPI_SUCCESS) {
@@ -169,11 +178,12 @@ static int run_info(int count, char **arguments)
 const command command_info = {
     .name = "info",
     .summary = "show the build, where each rank runs, and the settings in force",
-    .help = "Usage: [mpirun ...] hvd info [--settings]\n"
+    .help = "Usage: [mpirun ...] hvd info [--codecs] [--settings]\n"
             "Shows the build's features; each rank's host, node, cores, NUMA domain and nearest\n"
             "NIC and GPU; and the settings in force. Start it as you would start your job.\n"
             "\"crowded\" means that a machine's ranks outnumber the CPUs that they may use.\n"
             "\n"
+            "  --codecs    only list the codecs and their parameters; needs no MPI\n"
             "  --settings  only describe every setting, as a Markdown table; needs no MPI\n",
     .run = run_info,
 };
