@@ -1,13 +1,15 @@
 # The benchmarks and examples. They see only the public headers, as a user's program does.
 PERF_PROGRAMS := $(addprefix $(BUILD)/bin/,$(basename $(notdir $(wildcard perf/*_perf.c))))
 EXAMPLES := $(addprefix $(BUILD)/bin/,$(basename $(notdir $(wildcard examples/*.c))))
+EXAMPLE_CODEC := $(addprefix $(BUILD)/obj/examples/codec/absmax, \
+                   .o $(if $(filter %.avx2.o,$(HOST_OBJECTS)),.avx2.o))
 PERF_CPPFLAGS := $(if $(HAVE_CUDA),-DHAVE_CUDA $(CUDA_CPPFLAGS))
 perf_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard perf/$(1)/*.c))
 
 tidy/perf/%: TIDY_FLAGS += $(PERF_CPPFLAGS)
 
 .PHONY: demo
-all: $(PERF_PROGRAMS) $(EXAMPLES)
+all: $(PERF_PROGRAMS) $(EXAMPLES) $(BUILD)/bin/own_codec
 
 $(BUILD)/obj/perf/%.o: perf/%.c $(CONFIGURATION)
 	@mkdir -p $(@D)
@@ -27,7 +29,13 @@ $(PERF_PROGRAMS): $(BUILD)/bin/%: $(BUILD)/obj/perf/%.o $(call perf_objects,comm
 
 $(EXAMPLES): $(BUILD)/bin/%: $(BUILD)/obj/examples/%.o $(BUILD)/lib/libhvd.so
 	@mkdir -p $(@D)
-	$(MPICC) $(CFLAGS) $< $(LINK_HVD) -o $@
+	$(MPICC) $(CFLAGS) $< $(LINK_HVD) -lm -o $@
+
+$(BUILD)/bin/own_codec: $(BUILD)/obj/examples/codec/own_codec.o $(EXAMPLE_CODEC) \
+                        $(if $(HAVE_CUDA),$(BUILD)/obj/examples/codec/absmax.cuda.o) \
+                        $(BUILD)/lib/libhvd.so
+	@mkdir -p $(@D)
+	$(MPICC) $(CFLAGS) $(filter %.o,$^) $(LINK_HVD) $(CUDA_LIBS) -lm -ldl -lrt -o $@
 
 # The build is a second make because the set-up may install the compiler that this one looked for.
 demo:

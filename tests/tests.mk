@@ -35,6 +35,7 @@ host-tests: all $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,suite engine cxx corru
 HOST_GROUPS := unit engine mpi codecs
 include tests/adopt/adopt.mk
 include tests/dropin/dropin.mk
+include tests/examples/examples.mk
 CHECK_GROUPS := $(HOST_GROUPS)
 RUN_TESTS = BUILD='$(BUILD)' MPIRUN='$(MPIRUN)' ONLY='$(ONLY)' tests/run
 

@@ -193,6 +193,10 @@ hvd_status hvd_codec_register(const hvd_codec *added)
     hvd_status status = sized_read(kept, sizeof *kept, added, "hvd_codec");
     if (status == HVD_OK && kept->extras)
         status = REFUSE("the extras of a codec are the library's own; leave them NULL");
+    codec_choice meant;
+    if (status == HVD_OK && kept->name && codec_parse(kept->name, &meant, why, sizeof why))
+        status = REFUSE("cannot register codec \"%.40s\": its name is taken, and means %s",
+                        kept->name, meant.name);
     if (status == HVD_OK && !codec_register(kept, why, sizeof why))
         status = REFUSE("%s", why);
     if (status != HVD_OK)

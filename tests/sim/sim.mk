@@ -56,6 +56,11 @@ $(SIM)/tests/dropin: $(call sim_objects,tests/dropin/device.c tests/dropin/sums.
 	@mkdir -p $(@D)
 	$(SIM_LINK)
 
+$(SIM)/tests/own-codec: $(call sim_objects,$(OWN_CODEC_SOURCES)) $(EXAMPLE_CODEC) \
+                        $(SIM)/obj/examples/codec/absmax.kernel.o $(SIM_LIBS)
+	@mkdir -p $(@D)
+	$(SIM_LINK)
+
 SIM_PERF := $(SIM)/bin/all_reduce_perf $(SIM)/bin/codec_perf
 $(SIM)/obj/perf/%.o: SIM_CPPFLAGS += -DHAVE_CUDA
 $(SIM)/bin/all_reduce_perf: $(call sim_objects,$(wildcard perf/allreduce/*.c))
@@ -66,7 +71,8 @@ $(SIM_PERF): $(SIM)/bin/%: $(SIM)/obj/perf/%.o $(call sim_objects,$(wildcard per
 	$(SIM_LINK)
 
 .PHONY: sim-tests check-sim
-sim-tests: $(addprefix $(SIM)/tests/,device-suite traps dropin) $(SIM_PERF) $(SIM)/lib/libnccl.so.2
+sim-tests: $(addprefix $(SIM)/tests/,device-suite traps dropin own-codec) $(SIM_PERF) \
+           $(SIM)/lib/libnccl.so.2
 CHECK_GROUPS += sim
 check: sim-tests
 
