@@ -1,0 +1,278 @@
+/* The sparse codecs' kernel: one group of a codec_job, touching only the values that travel.
+ *
+ * A message is a header, then `count` places in the group as rising uint16_t, padded to a value's
+ * size, then the values there, in the residual's type. Where that is no smaller it is dense: the
+ * count is the group's, and the places are left out. */
+#include "compress/sparse.h"
+
+#include "compress/ranking.h"
+
+typedef struct header {
+    offer of;       /* in the place of the driver's prefix */
+    uint32_t bytes; /* from here on */
+    uint32_t count;
+} header;
+
+/* A group in the residual. */
+typedef struct sparse_group {
+    ranked sum;
+    unsigned count, value_bytes;
+    block_marks *marks;
+    float filled; /* by this rank, in the group's slice */
+} sparse_group;
+
+INLINE double get(const void *from, size_t i, bool doubles)
+{
+    return doubles ? ((const any_double *)from)[i] : ((const any_float *)from)[i];
+}
+
+INLINE void put(void *to, size_t i, bool doubles, double x)
+{
+    if (doubles)
+        ((any_double *)to)[i] = canonical_double(x);
+    else
+        ((any_float *)to)[i] = canonical_float((float)x);
+}
+
+INLINE bool is_finite(double x)
+{
+    return x - x == 0;
+}
+
+INLINE double within(double x, double largest)
+{
+    x = x < largest ? x : largest;
+    return x > -largest ? x : -largest;
+}
+
+/* ---- Reading ------------------------------------------------------------------------------- */
+
+typedef struct entries {
+    unsigned count;
+    uint16_t *places; /* NULL if they are dense */
+    void *values;
+} entries;
+
+INLINE unsigned places_bytes(const sparse_group *g, unsigned count)
+{
+    return (count * (unsigned)sizeof(uint16_t) + g->value_bytes - 1) & ~(g->value_bytes - 1);
+}
+
+INLINE entries entries_of(const sparse_group *g, header *message, unsigned count)
+{
+    entries dense = {count, NULL, message + 1};
+    entries listed = {count, (uint16_t *)(message + 1),
+                      (char *)(message + 1) + places_bytes(g, count)};
+    return count == g->count ? dense : listed;
+}
+
+INLINE size_t place_of(entries e, size_t i)
+{
+    return e.places ? e.places[i] : i;
+}
+
+/* A sum of finite values saturates. */
+INLINE void add(const sparse_group *g, entries e)
+{
+    bool doubles = g->sum.doubles;
+    EACH_ITEM(i, e.count)
+    {
+        double x = get(e.values, i, doubles);
+        if (x == 0)
+            continue;
+        size_t place = place_of(e, i);
+        double old = get(g->sum.values, place, doubles);
+        bool finite = is_finite(x) && is_finite(old);
+        put(g->sum.values, place, doubles,
+            finite ? within(old + x, doubles ? DBL_MAX : FLT_MAX) : old + x);
+        atomic_or(mark_word(g->marks, place), mark_bit(place));
+    }
+}
+
+INLINE void store_result(void *to, size_t i, hvd_type type, double x, double scale)
+{
+    double largest = type == HVD_FLOAT64 ? DBL_MAX : float_largest(type);
+    x = is_finite(x) ? within(x * scale, largest) : x * scale;
+    if (type == HVD_FLOAT16)
+        ((any_u16 *)to)[i] = (uint16_t)half_of(canonical_float((float)x));
+    else if (type == HVD_BFLOAT16)
+        ((any_u16 *)to)[i] = (uint16_t)bfloat_of(canonical_float((float)x));
+    else
+        put(to, i, type == HVD_FLOAT64, x);
+}
+
+INLINE void clear(void *values, size_t count, unsigned size)
+{
+#ifdef TARGET_CUDA
+    EACH_ITEM(i, size == 2 ? count : 0)
+    ((uint16_t *)values)[i] = 0;
+    EACH_ITEM(i, size == 2 ? 0 : count * size / 4)
+    ((uint32_t *)values)[i] = 0;
+#else
+    memset(values, 0, count * size);
+#endif
+    team_sync();
+}
+
+INLINE void decode(const codec_job *job, const sparse_group *g, entries e, void *output)
+{
+    if (e.places)
+        clear(output, g->count, float_size(job->type));
+    EACH_ITEM(i, e.count)
+    store_result(output, place_of(e, i), job->type, get(e.values, i, g->sum.doubles), job->scale);
+}
+
+/* ---- Writing ------------------------------------------------------------------------------- */
+
+INLINE uint64_t marks_of_half(const block_marks *marks, unsigned half)
+{
+    const uint32_t *pair = marks[half / 2].word + half % 2 * 2;
+    return (uint64_t)pair[1] << 32 | pair[0];
+}
+
+/* Over this thread's run of half blocks. */
+INLINE team_sums count_marks(const sparse_group *g)
+{
+    item_run mine = team_run(g->count / 64);
+    uint32_t count = 0;
+    for (unsigned half = mine.first; half < mine.end; half++)
+        count += bit_count(marks_of_half(g->marks, half));
+    return team_scan(count);
+}
+
+/* Returns how many there are. */
+INLINE unsigned list_marks(const sparse_group *g, uint16_t *places)
+{
+    team_sync();
+    team_sums counts = count_marks(g);
+    item_run mine = team_run(g->count / 64);
+    uint16_t *next = places + counts.before;
+    for (unsigned half = mine.first; half < mine.end; half++)
+        for (uint64_t left = marks_of_half(g->marks, half); left; left &= left - 1)
+            *next++ = (uint16_t)(half * 64 + lowest_bit(left));
+    team_sync();
+    return counts.all;
+}
+
+/* Lists the marked values, having unmarked all but the `most` largest. */
+INLINE unsigned list_largest(const sparse_group *g, unsigned most, uint16_t *places)
+{
+    entrants marked = {g->sum, list_marks(g, places), NULL, places};
+    if (marked.count <= most)
+        return marked.count;
+    uint64_t threshold = threshold_for(marked, most);
+    EACH_ITEM(i, marked.count)
+    atomic_xor(mark_word(g->marks, places[i]),
+               entrant_key(marked, i) < threshold ? mark_bit(places[i]) : 0);
+    return list_marks(g, places);
+}
+
+INLINE unsigned most_kept(const codec_job *job, const sparse_group *g, offer of)
+{
+    if (job->parameters.value[SPARSE_MERGE] == MERGE_UNION || of.filled <= 1)
+        return g->count;
+    double mean = (double)of.offered / of.filled;
+    return mean < g->count ? (unsigned)mean + ((unsigned)mean < mean) : g->count;
+}
+
+/* Moves the largest marked values from the residual to the message. */
+INLINE void encode(const codec_job *job, const sparse_group *g, offer of, void *momentum,
+                   header *message)
+{
+    uint16_t *places = (uint16_t *)(message + 1);
+    unsigned count = list_largest(g, most_kept(job, g, of), places);
+    unsigned bytes = places_bytes(g, count) + count * g->value_bytes;
+    if (bytes >= g->count * g->value_bytes) {
+        count = g->count;
+        bytes = count * g->value_bytes;
+    }
+    entries e = entries_of(g, message, count);
+    bool doubles = g->sum.doubles;
+    EACH_ITEM(i, count)
+    {
+        size_t place = place_of(e, i);
+        bool sent = e.places || (*mark_word(g->marks, place) & mark_bit(place));
+        put(e.values, i, doubles, sent ? get(g->sum.values, place, doubles) : 0);
+        if (sent)
+            put(g->sum.values, place, doubles, 0);
+        if (sent && momentum)
+            put(momentum, place, doubles, 0);
+    }
+    if (team_thread() == 0) {
+        for (unsigned i = count; e.places && places + i < (uint16_t *)e.values; i++)
+            places[i] = 0;
+        header head = {of, (uint32_t)(sizeof head - GROUP_PREFIX + bytes), count};
+        *message = head;
+    }
+    team_sync();
+}
+
+/* ---- A job --------------------------------------------------------------------------------- */
+
+INLINE header *message_at(const encoding *of, size_t index)
+{
+    return of->data ? (header *)(of->data + index * of->stride) : NULL;
+}
+
+/* Finds the group in the residual, and what the selection has left about it. */
+INLINE void open_own(const codec_job *job, size_t first_block, sparse_group *g)
+{
+    const selection *s = (const selection *)job->shared;
+    char *values = (char *)job->own + first_block * BLOCK * g->value_bytes;
+    size_t held_block = (size_t)(values - s->residual) / g->value_bytes / BLOCK;
+    g->sum.values = values;
+    g->sum.ticket = ticket_at(s->ticket, (job->first_block + first_block) * BLOCK);
+    g->marks = s->marks + held_block;
+    g->filled = s->filled[held_block / s->slice_blocks];
+}
+
+/* Adds `incoming`, if any, to the held sum, and returns what all its nodes have offered. */
+INLINE offer merge(const sparse_group *g, header *incoming)
+{
+    offer of = g->marks->held;
+    offer own = {count_marks(g).all, g->filled};
+    of = of.filled > 0 ? of : own;
+    if (incoming) {
+        add(g, entries_of(g, incoming, incoming->count));
+        of.offered += incoming->of.offered;
+        of.filled += incoming->of.filled;
+    }
+    if (team_thread() == 0)
+        g->marks->held = of;
+    return of;
+}
+
+INLINE void run_group(const codec_job *job, size_t index)
+{
+    size_t first = index * job->group_blocks;
+    size_t blocks =
+        job->blocks - first < job->group_blocks ? job->blocks - first : job->group_blocks;
+    bool doubles = job->type == HVD_FLOAT64;
+    sparse_group g = {{NULL, doubles, 0}, (unsigned)blocks * BLOCK, doubles ? 8U : 4U, NULL, 0};
+    header *incoming = message_at(&job->incoming, index);
+    header *outgoing = message_at(&job->outgoing, index);
+    if (job->own) {
+        open_own(job, first, &g);
+        offer of = merge(&g, incoming);
+        bool masks = job->momentum && ((const selection *)job->shared)->masks_momentum;
+        if (outgoing)
+            encode(job, &g, of,
+                   masks ? (char *)job->momentum + first * BLOCK * g.value_bytes : NULL, outgoing);
+    }
+    header *result = outgoing ? outgoing : incoming;
+    if (job->output && result)
+        decode(job, &g, entries_of(&g, result, result->count),
+               (char *)job->output + first * BLOCK * float_size(job->type));
+}
+
+DEFINE_CHAINED_KERNEL(sparse, codec_job, run_group, job_groups)
+
+#ifdef TARGET_SCALAR
+
+size_t sparse_group_bytes(const hvd_parameters *parameters, size_t blocks, int terms)
+{
+    (void)parameters, (void)terms;
+    return sizeof(header) - GROUP_PREFIX + blocks * BLOCK * sizeof(float);
+}
+
+#endif

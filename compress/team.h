@@ -1,0 +1,80 @@
+/* What the threads of a team do together when each works on items of its own, and not as a lane. */
+#ifndef COMPRESS_TEAM_H
+#define COMPRESS_TEAM_H
+
+#include <hvd/lanes/lanes.h>
+
+#define EACH_ITEM(i, count) for (size_t i = team_thread(); (i) < (count); (i) += TEAM_THREADS)
+
+/* The items from `first` up to `end`. */
+typedef struct item_run {
+    unsigned first, end;
+} item_run;
+
+/* This thread's, where the threads take consecutive runs. */
+INLINE item_run team_run(unsigned count)
+{
+    unsigned each = (count + TEAM_THREADS - 1) / TEAM_THREADS;
+    unsigned first = team_thread() * each;
+    item_run mine = {first, first + each < count ? first + each : count};
+    return mine;
+}
+
+typedef struct team_sums {
+    uint32_t before; /* over the threads ahead of this one */
+    uint32_t all;
+} team_sums;
+
+#ifdef TARGET_CUDA
+
+/* Also a barrier. */
+INLINE team_sums team_scan(uint32_t x)
+{
+    TEAM_SHARED uint32_t of_warp[TEAM_WARPS];
+    unsigned warp = team_warp();
+    uint32_t through = w_scan(w_splat(x)).part[0];
+    team_sync();
+    if (first_lane(0) == LANES - 1)
+        of_warp[warp] = through;
+    team_sync();
+    team_sums sums = {through - x, 0};
+    for (unsigned w = 0; w < TEAM_WARPS; w++) {
+        sums.before += w < warp ? of_warp[w] : 0;
+        sums.all += of_warp[w];
+    }
+    return sums;
+}
+
+// clang-format off
+INLINE uint32_t atomic_add(uint32_t *to, uint32_t x) { return atomicAdd(to, x); }
+INLINE void atomic_or(uint32_t *to, uint32_t bits) { atomicOr(to, bits); }
+INLINE void atomic_xor(uint32_t *to, uint32_t bits) { atomicXor(to, bits); }
+// clang-format on
+
+#else
+
+INLINE team_sums team_scan(uint32_t x)
+{
+    team_sums sums = {0, x};
+    return sums;
+}
+
+// clang-format off
+INLINE uint32_t atomic_add(uint32_t *to, uint32_t x) { return (*to += x) - x; }
+INLINE void atomic_or(uint32_t *to, uint32_t bits) { *to |= bits; }
+INLINE void atomic_xor(uint32_t *to, uint32_t bits) { *to ^= bits; }
+// clang-format on
+
+#endif
+
+// clang-format off
+#ifdef __CUDACC__
+INLINE unsigned bit_count(uint64_t bits) { return (unsigned)__popcll(bits); }
+INLINE unsigned lowest_bit(uint64_t bits) { return (unsigned)__ffsll((long long)bits) - 1; }
+#else
+INLINE unsigned bit_count(uint64_t bits) { return (unsigned)__builtin_popcountll(bits); }
+INLINE unsigned lowest_bit(uint64_t bits) { return (unsigned)__builtin_ctzll(bits); }
+#endif
+// clang-format on
+
+#endif
