@@ -29,7 +29,7 @@ static hvd_status read_task(const hvd_coding *coding, task *t)
 {
     if (!coding)
         return REFUSE("the coding is NULL");
-    TRY(sized_read(&t->coding, sizeof t->coding, coding, "hvd_coding"));
+    TRY(SIZED_READ(hvd_coding, &t->coding, coding));
     codec_choice parsed;
     TRY(parse(coding->codec, &parsed));
     if (!codec_recodes(parsed.codec) || extras_of(parsed.codec)->rounds)
@@ -190,7 +190,7 @@ hvd_status hvd_codec_register(const hvd_codec *added)
     if (!kept)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
     char why[ERROR_TEXT];
-    hvd_status status = sized_read(kept, sizeof *kept, added, "hvd_codec");
+    hvd_status status = SIZED_READ(hvd_codec, kept, added);
     if (status == HVD_OK && kept->extras)
         status = REFUSE("the extras of a codec are the library's own; leave them NULL");
     codec_choice meant;

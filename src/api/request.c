@@ -18,7 +18,7 @@ static hvd_status read_options(request *r, const hvd_options *given, hvd_options
 {
     *options = (hvd_options){0};
     if (given)
-        TRY(sized_read(options, sizeof *options, given, "hvd_options"));
+        TRY(SIZED_READ(hvd_options, options, given));
     if (options->name)
         r->name = options->name;
     return HVD_OK;

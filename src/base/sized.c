@@ -4,16 +4,37 @@
 
 enum { LARGEST_CREDIBLE = 4096 };
 
-hvd_status sized_read(void *ours, size_t our_size, const void *theirs, const char *what)
+static hvd_status check_size(sized_type type, size_t size)
+{
+    if (size < type.first_size || size > LARGEST_CREDIBLE)
+        return FAIL(HVD_ERR_ARGUMENT, "the size field of %s is %zu; set it to sizeof(%s)",
+                    type.name, size, type.name);
+    return HVD_OK;
+}
+
+static void convert(void *to, size_t to_size, const void *from, size_t from_size)
+{
+    memset(to, 0, to_size);
+    memcpy(to, from, from_size < to_size ? from_size : to_size);
+    *(size_t *)to = to_size;
+}
+
+hvd_status sized_read(sized_type type, void *ours, const void *theirs)
 {
     size_t size = *(const size_t *)theirs;
-    if (size < our_size || size > LARGEST_CREDIBLE)
-        return FAIL(HVD_ERR_ARGUMENT, "the size field of %s is %zu; set it to sizeof(%s)", what,
-                    size, what);
-    for (size_t i = our_size; i < size; i++)
+    TRY(check_size(type, size));
+    for (size_t i = type.size; i < size; i++)
         if (((const char *)theirs)[i] != 0)
             return FAIL(HVD_ERR_ARGUMENT, "%s uses a field that Halved " HVD_VERSION " lacks",
-                        what);
-    memcpy(ours, theirs, our_size);
+                        type.name);
+    convert(ours, type.size, theirs, size);
+    return HVD_OK;
+}
+
+hvd_status sized_write(sized_type type, void *theirs, const void *ours)
+{
+    size_t size = *(const size_t *)theirs;
+    TRY(check_size(type, size));
+    convert(theirs, size, ours, type.size);
     return HVD_OK;
 }

@@ -4,8 +4,31 @@
 
 #include "src/base/error.h"
 
-/* Copies the caller's struct into ours. It is refused if it is too short to be any version, or
- * sets a field that this version lacks. `what` names it in the message. */
-hvd_status sized_read(void *ours, size_t our_size, const void *theirs, const char *what);
+#include <hvd_codec.h>
+
+/* The last field that each had in the first release. New fields go after it. */
+#define FIRST_END_hvd_options stream
+#define FIRST_END_hvd_statistics encodings
+#define FIRST_END_hvd_coding seed
+#define FIRST_END_hvd_codec extras
+
+typedef struct sized_type {
+    const char *name;
+    size_t first_size, size;
+} sized_type;
+
+#define SIZED_TYPE(type)                                                 \
+    ((sized_type){#type,                                                 \
+                  offsetof(type, FIRST_END_##type) +                     \
+                      sizeof(__typeof__(((type *)0)->FIRST_END_##type)), \
+                  sizeof(type)})
+
+/* Both refuse a struct that is too short to be any version, and zero the fields that only the
+ * destination has. Reading also refuses one that sets a field that this version lacks. */
+#define SIZED_READ(type, ours, theirs) sized_read(SIZED_TYPE(type), ours, theirs)
+#define SIZED_WRITE(type, theirs, ours) sized_write(SIZED_TYPE(type), theirs, ours)
+
+hvd_status sized_read(sized_type type, void *ours, const void *theirs);
+hvd_status sized_write(sized_type type, void *theirs, const void *ours);
 
 #endif

@@ -140,7 +140,7 @@ static hvd_status run(context *c, taken_call taken, examination *e)
     bool observing = c->settings.observe.count > 0;
     hvd_options options = {.size = sizeof options};
     if ((!observing && !audit_is_due(c, &taken)) ||
-        (taken.options && sized_read(&options, sizeof options, taken.options, "") != HVD_OK))
+        (taken.options && SIZED_READ(hvd_options, &options, taken.options) != HVD_OK))
         return measure_halved(c, &taken, &e->kept); /* which refuses bad options on all ranks */
     options.size = sizeof options;
     taken.options = &options;
