@@ -19,7 +19,7 @@ struct codec_call {
     slicing cut; /* of all the call's elements, the last partial block too */
     size_t rows; /* the first dimension of the call's shape; 0 if it has fewer than two */
     int nodes;
-    uint64_t use;  /* how many calls this name has made before; unnamed, the call's number */
+    uint64_t use;  /* how many calls this name has made before; unnamed calls count together */
     uint32_t seed; /* follows from the name alone */
 
     hvd_type type; /* of the output */

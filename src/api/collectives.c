@@ -70,7 +70,7 @@ static progress advance_device(context *c)
 
 static hvd_status run(context *c, named *n, const request *r, call *made)
 {
-    stateful_begin(&c->names, n, r, made, c->call_number);
+    stateful_begin(&c->names, n, r, made);
     planner_route(c, r, made);
     engine_submit(&c->engine, made);
     return wait_for(c, r, advance_engine);
@@ -110,7 +110,7 @@ static hvd_status allreduce_as(context *c, named *n, request *r)
     call made = {.what = reduction_of(r, c->topology.layout.size),
                  .plan = planner_plan(c, r),
                  .rounds = stateful_describe(r, &c->engine.crew)};
-    r->uses = n->state.uses;
+    r->uses = *r->name ? n->state.uses : c->names.unnamed_uses;
     r->owes = n->state.residual_carry != 0;
     r->refused = stateful_prepare(n, r, &made);
     bool rides = r->refused == HVD_OK && (r->count == 0 || planner_rides(r, &made));
@@ -118,7 +118,7 @@ static hvd_status allreduce_as(context *c, named *n, request *r)
     TRY(agree(c, r, rides ? &made.what : NULL));
     made.totals.wire_bytes = c->exchange.sent_bytes - before;
     if (rides)
-        stateful_begin(&c->names, n, r, &made, c->call_number);
+        stateful_begin(&c->names, n, r, &made);
     else
         TRY(r->device == HOST_MEMORY ? run(c, n, r, &made) : run_on_device(c, n, r, &made));
     record(c, &c->statistics, r, &made, rides);

@@ -1,15 +1,70 @@
 /* hvd.h: the reports. */
-#include "src/api/current.h"
+#include "src/api/hvd_state.h"
+#include "src/base/sized.h"
+#include "src/state/upkeep.h"
+
+#include <string.h>
+
+typedef struct report {
+    const char *name;
+    hvd_statistics made;
+} report;
+
+static hvd_status report_totals(context *c, void *argument)
+{
+    hvd_statistics *s = &((report *)argument)->made;
+    *s = c->statistics;
+    for (size_t i = 0; context_at(i); i++)
+        s->state_bytes += upkeep_bytes(&context_at(i)->names, "");
+    return HVD_OK;
+}
+
+/* A name that was only loaded or marked has less of a plan, or none. */
+static void take_name(hvd_statistics *s, const named *n)
+{
+    *s = n->statistics;
+    if (!*s->codec)
+        memcpy(s->codec, "none", sizeof "none");
+    s->algorithm = s->algorithm ? s->algorithm : "none";
+    s->node_link = s->node_link ? s->node_link : "none";
+    s->route = s->route ? s->route : "host";
+}
+
+static hvd_status report_name(context *c, void *argument)
+{
+    report *r = argument;
+    TRY(state_check_sound(c));
+    r->made = c->statistics;
+    if (*r->name) {
+        const named *n = names_find(&c->names, r->name);
+        if (!n)
+            return FAIL(HVD_ERR_ARGUMENT, "nothing is known of the name \"%.80s\"", r->name);
+        take_name(&r->made, n);
+    }
+    r->made.state_bytes = upkeep_bytes(&c->names, r->name);
+    return upkeep_residual_norm(&c->names, r->name, &c->engine.crew, &r->made.residual_norm);
+}
+
+static hvd_status deliver(const report *r, hvd_statistics *statistics)
+{
+    if (!statistics)
+        return FAIL(HVD_ERR_ARGUMENT, "the statistics are NULL; start from HVD_STATISTICS_INIT");
+    return SIZED_WRITE(hvd_statistics, statistics, &r->made);
+}
 
 hvd_status hvd_stats(hvd_statistics *statistics)
 {
-    if (!context_default())
-        return HVD_ERR_STATE;
-    if (!statistics || statistics->size < sizeof *statistics)
-        return FAIL(HVD_ERR_ARGUMENT,
-                    "hvd_stats needs a struct that starts as HVD_STATISTICS_INIT");
-    size_t size = statistics->size;
-    *statistics = context_default()->statistics;
-    statistics->size = size;
-    return HVD_OK;
+    context *c = context_default();
+    report r = {0};
+    TRY(c ? context_locally(c, report_totals, &r) : HVD_ERR_STATE);
+    return deliver(&r, statistics);
+}
+
+hvd_status hvd_stats_of(const hvd_options *options, hvd_statistics *statistics)
+{
+    context *c = NULL;
+    report r = {0};
+    TRY(state_pick(options, &c, &r.name));
+    TRY(context_locally(c, report_name, &r));
+    return deliver(&r, statistics);
 }

@@ -69,7 +69,7 @@ hvd_status stateful_prepare(named *n, const request *r, call *made)
     return HVD_OK;
 }
 
-void stateful_begin(names *all, named *n, const request *r, call *made, uint64_t number)
+void stateful_begin(names *all, named *n, const request *r, call *made)
 {
     codec_state *s = &n->state;
     usage u = usage_of(s, r, made);
@@ -96,7 +96,7 @@ void stateful_begin(names *all, named *n, const request *r, call *made, uint64_t
     names_list(all, n);
 
     codec_call *rounds = &made->rounds;
-    rounds->use = n->listed && *r->name ? s->uses++ : number;
+    rounds->use = (*names_uses(all, n))++;
     rounds->seed = (uint32_t)n->hash;
     made->seed = hash_word(n->hash, rounds->use);
     if (u.rounds) {

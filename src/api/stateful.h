@@ -12,8 +12,7 @@ codec_call stateful_describe(const request *r, const crew *team);
 /* Before the ranks agree: takes all the memory that the call needs, and changes no state. */
 hvd_status stateful_prepare(named *n, const request *r, call *made);
 
-/* After they have: hands the state to the call, and counts the use. `number` stands in for that
- * count where the name is not remembered. */
-void stateful_begin(names *all, named *n, const request *r, call *made, uint64_t number);
+/* After they have: hands the state to the call, and counts the use. */
+void stateful_begin(names *all, named *n, const request *r, call *made);
 
 #endif

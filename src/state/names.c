@@ -64,6 +64,7 @@ hvd_status names_take(names *all, const char *name, named **out)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
     memcpy(n->name, name, length + 1);
     n->hash = hash_text(0, name);
+    n->marked = all->marked;
     insert(all, n);
     all->count++;
     *out = n;
@@ -72,10 +73,21 @@ hvd_status names_take(names *all, const char *name, named **out)
 
 void names_list(names *all, named *n)
 {
-    if (!n->listed && (all->listed < MOST_PLAIN_NAMES || codec_state_holds(&n->state))) {
-        n->listed = true;
-        all->listed++;
-    }
+    if (all->listed < MOST_PLAIN_NAMES || codec_state_holds(&n->state))
+        names_keep(all, n);
+}
+
+void names_keep(names *all, named *n)
+{
+    all->listed += !n->listed;
+    n->listed = true;
+}
+
+uint64_t *names_uses(names *all, named *n)
+{
+    if (!*n->name)
+        return &all->unnamed_uses;
+    return n->listed ? &n->state.uses : &all->unlisted_uses;
 }
 
 void names_remove(names *all, named *n)
@@ -87,6 +99,7 @@ void names_remove(names *all, named *n)
     all->count--;
     all->listed -= n->listed;
     codec_state_free(&n->state);
+    codec_state_free(&n->mark);
     store_free(&n->work);
     store_free(&n->next_kept);
     free(n);

@@ -3,6 +3,7 @@
 #define STATE_NAMES_H
 
 #include "compress/codec.h"
+#include "src/engine/crew.h"
 #include "src/state/store.h"
 
 /* Beyond this many, a name without state is forgotten after its call. */
@@ -28,6 +29,12 @@ static inline bool codec_state_holds(const codec_state *s)
     return s->residual_carry != 0 || s->momentum_carry != 0 || s->kept_for != 0;
 }
 
+/* The cut that the residual and the momentum are laid out for. */
+static inline slicing codec_state_cut(const codec_state *s, const crew *team)
+{
+    return (slicing){s->count, team->slices, team->layout->local_rank, team->layout->local_size};
+}
+
 void codec_state_free(codec_state *s);
 
 typedef struct named {
@@ -35,7 +42,8 @@ typedef struct named {
     uint64_t hash;
     bool listed;    /* all ranks remember it; otherwise it lasts for one call */
     bool in_flight; /* a call has it */
-    codec_state state;
+    bool marked;    /* it can be rolled back to `mark` */
+    codec_state state, mark;
     store work, next_kept;     /* ready for the next call */
     hvd_statistics statistics; /* of this name's calls, with the latest one's plan */
     char name[];
@@ -44,6 +52,9 @@ typedef struct named {
 typedef struct names {
     named **buckets;
     size_t bucket_count, count, listed;
+    bool marked; /* as a whole, so that a new name starts with an empty mark */
+    /* What stands in for a name's uses in calls that have none, or one that is not listed. */
+    uint64_t unnamed_uses, unlisted_uses;
 } names;
 
 /* NULL if there is none. */
@@ -52,6 +63,10 @@ named *names_find(const names *all, const char *name);
 hvd_status names_take(names *all, const char *name, named **out);
 /* Lists it, if it holds state or there is room. All ranks do so in the same order. */
 void names_list(names *all, named *n);
+/* Lists it in any case. */
+void names_keep(names *all, named *n);
+/* The counter that seeds the random draws of a call under this name. */
+uint64_t *names_uses(names *all, named *n);
 void names_remove(names *all, named *n);
 /* The entry after `n`, or after NULL the first; in an order that may differ between ranks. */
 named *names_next(const names *all, const named *n);

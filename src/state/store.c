@@ -56,6 +56,14 @@ void store_free(store *s)
     *s = (store){0};
 }
 
+hvd_status store_copy(store *to, const store *from)
+{
+    if (to->bytes != from->bytes || to->device != from->device)
+        store_free(to);
+    TRY(store_fit(to, from->bytes, from->device));
+    return copy(from->device, to->data, from->data, from->bytes);
+}
+
 hvd_status store_read(const store *s, size_t at, void *to, size_t bytes)
 {
     return copy(s->device, to, s->data + at, bytes);

@@ -14,6 +14,8 @@ typedef struct store {
  * zeros. If that fails, it is as it was. */
 hvd_status store_fit(store *s, size_t bytes, int place);
 void store_free(store *s);
+/* Gives `to` the size, place and contents of `from`, in the memory that it has if that suits. */
+hvd_status store_copy(store *to, const store *from);
 
 /* The other side is host memory. */
 hvd_status store_read(const store *s, size_t at, void *to, size_t bytes);

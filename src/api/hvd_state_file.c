@@ -1,0 +1,176 @@
+/* hvd.h: checkpoints. Rank 0 alone has the file, and it passes through there a chunk at a time. */
+#include "src/api/hvd_state.h"
+#include "src/state/file.h"
+#include "src/transport/checked.h"
+#include "src/transport/tags.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { CHUNK = 4 << 20 };
+
+typedef struct checkpoint {
+    hvd_status (*act)(struct checkpoint *k);
+    const char *path;
+    bool any_layout;
+
+    MPI_Comm comm;
+    int rank, size;
+    archive archive;
+    state_file file;
+
+    /* Loading. */
+    char *chunk;
+    size_t at, filled; /* in the chunk */
+    uint64_t unread;   /* in the file */
+    bool all_failed;   /* every rank has the error already */
+} checkpoint;
+
+/* ---- Saving -------------------------------------------------------------------------------- */
+
+/* Synchronous, or all ranks' records would pile up at rank 0. An empty message ends a rank's. */
+static hvd_status send_record(void *argument, const record *r)
+{
+    const checkpoint *k = argument;
+    int bytes = r ? (int)(RECORD_HEAD + r->bytes) : 0;
+    return mpi_checked(PMPI_Ssend(r, bytes, MPI_BYTE, 0, TAG_STATE, k->comm));
+}
+
+static hvd_status send_records(checkpoint *k)
+{
+    hvd_status status = archive_write(&k->archive, true, send_record, k);
+    TRY(send_record(k, NULL));
+    return status;
+}
+
+/* After an error it still takes what comes, so that the senders get to hear of it. */
+static hvd_status collect_records(checkpoint *k)
+{
+    record_sink out = {.write = state_file_write, .to = &k->file};
+    hvd_status status = records_begin(&out);
+    if (status == HVD_OK)
+        status = archive_write(&k->archive, true, records_put, &out);
+    for (int rank = 1; rank < k->size;) {
+        MPI_Status got;
+        int bytes = 0;
+        TRY_MPI(
+            PMPI_Recv(k->archive.room, sizeof(record), MPI_BYTE, rank, TAG_STATE, k->comm, &got));
+        TRY_MPI(PMPI_Get_count(&got, MPI_BYTE, &bytes));
+        if (bytes == 0)
+            rank++;
+        else if (status == HVD_OK)
+            status = records_put(&out, k->archive.room);
+    }
+    return status == HVD_OK ? records_end(&out) : status;
+}
+
+static hvd_status save(checkpoint *k)
+{
+    TRY(fail_together(k->comm, k->rank == 0 ? state_file_create(&k->file, k->path) : HVD_OK));
+    TRY(fail_together(k->comm, k->rank == 0 ? collect_records(k) : send_records(k)));
+    return fail_together(k->comm, k->rank == 0 ? state_file_commit(&k->file) : HVD_OK);
+}
+
+/* ---- Loading ------------------------------------------------------------------------------- */
+
+/* Every rank parses the same bytes, and so all want a new chunk at the same places. One that has
+ * given up meanwhile meets the others in fail_together, from `load`. */
+static hvd_status next_chunk(checkpoint *k)
+{
+    k->at = 0;
+    k->filled = k->unread < CHUNK ? (size_t)k->unread : CHUNK;
+    k->unread -= k->filled;
+    hvd_status status = k->rank == 0 ? state_file_read(&k->file, k->chunk, k->filled) : HVD_OK;
+    status = fail_together(k->comm, status);
+    if (status == HVD_OK)
+        status = mpi_checked(PMPI_Bcast(k->chunk, (int)k->filled, MPI_BYTE, 0, k->comm));
+    k->all_failed = status != HVD_OK;
+    return status;
+}
+
+static hvd_status read_broadcast(void *argument, void *data, size_t bytes)
+{
+    checkpoint *k = argument;
+    while (bytes > 0) {
+        if (k->at == k->filled)
+            TRY(next_chunk(k));
+        size_t some = k->filled - k->at < bytes ? k->filled - k->at : bytes;
+        data = mempcpy(data, k->chunk + k->at, some);
+        k->at += some;
+        bytes -= some;
+    }
+    return HVD_OK;
+}
+
+static hvd_status load(checkpoint *k)
+{
+    k->chunk = malloc(CHUNK);
+    hvd_status status = k->chunk ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory");
+    if (status == HVD_OK && k->rank == 0)
+        status = state_file_open(&k->file, k->path, &k->unread);
+    TRY(fail_together(k->comm, status));
+    TRY_MPI(PMPI_Bcast(&k->unread, 1, MPI_UINT64_T, 0, k->comm));
+
+    record_source in = {.read = read_broadcast, .from = k, .what = k->path, .bytes = k->unread};
+    status = archive_read(&k->archive, &in, k->any_layout);
+    if (!k->all_failed)
+        status = fail_together(k->comm, status);
+    archive_settle(&k->archive, status == HVD_OK);
+    return status;
+}
+
+/* ---- Both ---------------------------------------------------------------------------------- */
+
+static hvd_status do_checkpoint(context *c, void *argument)
+{
+    checkpoint *k = argument;
+    k->comm = c->comm;
+    k->rank = c->engine.crew.layout->rank;
+    k->size = c->engine.crew.layout->size;
+    hvd_status status = fail_together(k->comm, state_open_archive(&k->archive));
+    if (status == HVD_OK)
+        status = k->act(k);
+    state_file_close(&k->file);
+    state_close_archive(&k->archive);
+    free(k->chunk);
+    if (status == HVD_ERR_TRANSPORT) {
+        c->failure = status;
+        snprintf(c->failure_text, sizeof c->failure_text, "%s", hvd_last_error());
+    }
+    return status;
+}
+
+/* The path is part of what the ranks agree on: a program that gives each rank its own expects a
+ * file from each. */
+static hvd_status run_checkpoint(const char *function, checkpoint k)
+{
+    context *c = context_default();
+    if (!c)
+        return HVD_ERR_STATE;
+    char *what = NULL;
+    hvd_status refused = HVD_OK;
+    if (!k.path || !*k.path)
+        refused = FAIL(HVD_ERR_ARGUMENT, "%s needs a path, on every rank", function);
+    else if (asprintf(&what, "%s(%s)", function, k.path) < 0)
+        refused = FAIL(HVD_ERR_MEMORY, "out of memory");
+    hvd_status status =
+        context_together(c, refused == HVD_OK ? what : function, refused, do_checkpoint, &k);
+    if (refused == HVD_OK)
+        free(what);
+    return status;
+}
+
+hvd_status hvd_state_save(const char *path)
+{
+    return run_checkpoint(__func__, (checkpoint){.act = save, .path = path});
+}
+
+hvd_status hvd_state_load(const char *path)
+{
+    return run_checkpoint(__func__, (checkpoint){.act = load, .path = path});
+}
+
+hvd_status hvd_state_load_any_layout(const char *path)
+{
+    return run_checkpoint(__func__, (checkpoint){.act = load, .path = path, .any_layout = true});
+}

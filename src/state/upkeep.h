@@ -1,0 +1,21 @@
+/* What a program may do to its names between calls, and ask about them. Nothing here communicates.
+ *
+ * `name` picks one, or with "" all. A name that a call has is refused, and then nothing changes. */
+#ifndef STATE_UPKEEP_H
+#define STATE_UPKEEP_H
+
+#include "src/state/names.h"
+
+hvd_status upkeep_check_idle(const names *all, const char *name);
+
+/* A change of units, so it applies to the marks too. */
+hvd_status upkeep_rescale(names *all, const char *name, double factor);
+/* If memory is short, the names are left without a mark, rather than with an old one. */
+hvd_status upkeep_mark(names *all, const char *name);
+hvd_status upkeep_rollback(names *all, const char *name);
+hvd_status upkeep_drop(names *all, const char *name);
+
+uint64_t upkeep_bytes(const names *all, const char *name);
+hvd_status upkeep_residual_norm(const names *all, const char *name, const crew *team, double *norm);
+
+#endif
