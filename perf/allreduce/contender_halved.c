@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static unsigned forgettings;
-
 static const char *halved_cannot(const call *wanted)
 {
     (void)wanted;
@@ -16,12 +14,8 @@ static const char *halved_cannot(const call *wanted)
 
 static void halved_run(const contender *self, const call *wanted)
 {
-    hvd_options options = self->options;
-    char name[200];
-    snprintf(name, sizeof name, "%s %u", options.name ? options.name : "", forgettings);
-    options.name = options.name ? name : NULL;
     require(hvd_allreduce(wanted->input, wanted->output, wanted->count, wanted->type, wanted->op,
-                          &options));
+                          &self->options));
 }
 
 /* HVD_CODEC may have reached only some of the ranks. */
@@ -52,7 +46,8 @@ contender halved_contender(const memory *place, const char *codec, hvd_algorithm
 
 void halved_forget(const contender *who)
 {
-    forgettings += who->options.name != NULL;
+    if (who->options.name)
+        require(hvd_state_drop(&who->options));
 }
 
 hvd_statistics halved_statistics(void)
