@@ -345,7 +345,8 @@ INLINE void run_group(const codec_job *job, size_t index)
                0,
                job->call_seed,
                0,
-               0};
+               0,
+               job->use};
     /* A loop, so that the residual's two decodings share their code. */
     NOT_UNROLLED
     for (int sent = 0; sent < 2; sent++) {

@@ -34,6 +34,7 @@ typedef struct group {
     uint32_t call_seed; /* differs between calls only */
     int terms;          /* how many nodes' data have been added up in it */
     int exponent;       /* the true values are those that the stages see, times 2^exponent */
+    uint32_t use;       /* counts a name's calls, for a codec that takes things in turn */
 } group;
 
 #endif

@@ -96,6 +96,7 @@ static hvd_status run_task(const hvd_coding *coding, const buffers *b)
 
     codec_job job = codec_job_for(&t.format, t.coding.count, t.coding.type);
     job.call_seed = (uint32_t)hash_word(0, t.coding.seed);
+    job.use = (uint32_t)t.coding.seed;
     job.own = b->own;
     job.incoming = codec_encoding(&t.format, b->incoming, job.call_seed, 1);
     job.sum = b->sum;

@@ -24,6 +24,7 @@ static pass whole(const call *c)
 {
     return (pass){.what = c->what,
                   .seed = c->seed,
+                  .use = c->rounds.use,
                   .origin = c->feeds ? FROM_FEED : FROM_INPUTS,
                   .feed = c->feed,
                   .held = c->rounds.cut,

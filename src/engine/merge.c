@@ -182,6 +182,7 @@ static void queue_coded(const piece *p, const step *s, int node, const void *inc
     codec_job job = codec_job_for(&in->format, p->count, in->what.type);
     job.first_block = p->first / BLOCK;
     job.call_seed = (uint32_t)in->seed;
+    job.use = (uint32_t)in->use;
     job.own_seed = seed_of(in, node);
     job.shared = in->shared;
     job.incoming =

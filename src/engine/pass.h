@@ -49,7 +49,7 @@ typedef struct pass {
     bool on_grid;        /* each node's contribution is rounded, and sums are float64 */
     double grid;         /* to a multiple of this, or if it is 0, not at all */
     const void *shared;
-    uint64_t seed;
+    uint64_t seed, use;
 
     origin origin;
     feeding feed;
