@@ -35,11 +35,11 @@ INLINE void scale_store(uint8_t *encoded, record shape, unsigned b, unsigned whi
     *(any_float *)(encoded + scale_at(shape, b, which)) = scale;
 }
 
-/* With the last block, writes the zeros between a group's `used` bytes and its end. */
-INLINE void pad_group(uint8_t *encoded, const group *g, unsigned b, size_t used)
+/* With the last block, writes the zeros that round the group up. */
+INLINE void pad_group(uint8_t *encoded, record shape, unsigned b, const group *g)
 {
     if (RARELY(b + 1 == g->blocks))
-        for (; used % GROUP_ALIGN != 0; used++)
+        for (size_t used = records_bytes(shape, g->blocks); used % GROUP_ALIGN != 0; used++)
             encoded[used] = 0;
 }
 
@@ -61,7 +61,7 @@ INLINE words round_at_random(floats x, const group *g, unsigned b, unsigned r)
 {
     words below = round_down(x);
     floats odds = f_sub(x, w_to_floats(below));
-    return w_sub(below, w_above(f_bits(odds), f_bits(f_uniform(g->seed, g->position + b, r))));
+    return w_sub(below, w_above(f_magnitude(odds), f_bits(f_uniform(g->seed, g->position + b, r))));
 }
 
 #ifdef TARGET_SCALAR

@@ -24,7 +24,7 @@ INLINE void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encod
     EACH_ROW (r)
         ((any_u32 *)(encoded + codes_at(shape, b)))[r] = finite ? f_signs(x.row[r]) : 0;
     scale_store(encoded, shape, b, 0, finite ? total / BLOCK : float_of(NAN_BITS));
-    pad_group(encoded, g, b, records_bytes(shape, g->blocks));
+    pad_group(encoded, shape, b, g);
 }
 
 INLINE block unpack(const decoder *d, const group *g, unsigned b, const uint8_t *encoded)

@@ -5,8 +5,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const codecs[] = {"q1", "q2", "q2.5", "q3",   "q4",  "q5",
-                                     "q6", "q7", "q8",   "bf16", "fp16"};
+static const char *const codecs[] = {"q1",
+                                     "q2",
+                                     "q2.5",
+                                     "q3",
+                                     "q4",
+                                     "q5",
+                                     "q6",
+                                     "q7",
+                                     "q8",
+                                     "bf16",
+                                     "fp16",
+                                     "onebit",
+                                     "tbq:0.25",
+                                     "terngrad",
+                                     "terngrad:2",
+                                     "minmax:1",
+                                     "minmax:6,stochastic=1",
+                                     "minmax:13",
+                                     "dithering:5",
+                                     "dithering:1000,norm=l2",
+                                     "dithering:9,levels=natural",
+                                     "randomk:0.001",
+                                     "randomk:0.3"};
 
 typedef enum pattern {
     GRADIENTS,

@@ -11,8 +11,30 @@
 
 enum { MOST = (GROUP_BLOCKS + 70) * BLOCK };
 
-static const char *const codecs[] = {"bf16", "fp16", "q1", "q1.3", "q2", "q2.5",  "q3",
-                                     "q4",   "q5",   "q6", "q7",   "q8", "onebit"};
+static const char *const codecs[] = {"bf16",
+                                     "fp16",
+                                     "q1",
+                                     "q1.3",
+                                     "q2",
+                                     "q2.5",
+                                     "q3",
+                                     "q4",
+                                     "q5",
+                                     "q6",
+                                     "q7",
+                                     "q8",
+                                     "onebit",
+                                     "tbq:0.25",
+                                     "terngrad",
+                                     "terngrad:2",
+                                     "minmax:1",
+                                     "minmax:6,stochastic=1",
+                                     "minmax:13",
+                                     "dithering:5",
+                                     "dithering:1000,norm=l2",
+                                     "dithering:9,levels=natural",
+                                     "randomk:0.001",
+                                     "randomk:0.3"};
 enum { CODECS = sizeof codecs / sizeof *codecs };
 
 static void names_are_read_as_people_type_them(void **state)
@@ -150,7 +172,7 @@ static void the_stated_limit_holds_at_any_size_and_magnitude(void **state)
         }
         double limit = 0;
         assert_int_equal(hvd_codec_limit(coding.codec, count, &limit), HVD_OK);
-        if (!(error <= limit * energy))
+        if (!(isinf(limit) ? isfinite(error) : error <= limit * energy))
             fail_msg("%s, %zu values: %Lg against %g", coding.codec, count, error / energy, limit);
     }
 }
