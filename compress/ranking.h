@@ -135,11 +135,10 @@ INLINE uint64_t threshold_for(entrants e, uint32_t wanted)
         return non_finite_key(e.of);
     uint64_t threshold = 0;
     for (int shift = KEY_BITS - DIGIT_BITS; shift >= 0; shift -= DIGIT_BITS) {
-        EACH_ITEM(at, DIGITS)
-        counts[at] = 0;
+        EACH_ITEM (at, DIGITS)
+            counts[at] = 0;
         team_sync();
-        EACH_ITEM(i, e.count)
-        {
+        EACH_ITEM (i, e.count) {
             uint64_t digit = (entrant_key(e, i) - threshold) >> shift;
             if (digit < DIGITS)
                 atomic_add(&counts[DIGITS - 1 - digit], 1);

@@ -25,12 +25,16 @@ INLINE void draw(const select_job *job, size_t team)
     size_t first = team * DRAWS_PER_TEAM;
     size_t left = job->samples - first;
     double run = (double)job->count / job->samples;
-    EACH_ITEM(i, left < DRAWS_PER_TEAM ? left : (size_t)DRAWS_PER_TEAM)
-    {
+    size_t count = left < DRAWS_PER_TEAM ? left : (size_t)DRAWS_PER_TEAM;
+    uint64_t *keys = job->keys + first;
+    EACH_ITEM (i, count) {
         uint32_t number = (uint32_t)(first + i);
         uint64_t within = (uint64_t)random_bits(job->ticket, number, 0) * (uint32_t)run >> 32;
-        job->keys[number] = key_at(slice_of(job), (uint32_t)(number * run) + within);
+        keys[i] = (uint32_t)(number * run) + within;
     }
+    /* In a short loop of their own, many more of the cache misses overlap. */
+    EACH_ITEM (i, count)
+        keys[i] = key_at(slice_of(job), keys[i]);
 }
 
 INLINE void bracket(const select_job *job)
@@ -90,8 +94,7 @@ INLINE uint32_t mark_largest(block_marks *marks, entrants e, uint32_t wanted)
 {
     uint64_t threshold = threshold_for(e, wanted);
     uint32_t marked = 0;
-    EACH_ITEM(i, e.count)
-    {
+    EACH_ITEM (i, e.count) {
         uint64_t key = entrant_key(e, i);
         if (key < threshold)
             continue;
@@ -117,8 +120,8 @@ INLINE void settle(const select_job *job)
     if (job->estimates) {
         marked = found.high == LEAST_KEY ? marked : job->wanted;
     } else if (!bracket_holds(job, found)) {
-        EACH_ITEM(w, job->count / LANES)
-        *mark_word(job->marks, w * LANES) = 0;
+        EACH_ITEM (w, job->count / LANES)
+            *mark_word(job->marks, w * LANES) = 0;
         team_sync();
         entrants all = {slice_of(job), job->count, NULL, NULL};
         marked = mark_largest(job->marks, all, job->wanted);

@@ -7,6 +7,8 @@
 
 #include "compress/ranking.h"
 
+#include <math.h>
+
 typedef struct header {
     offer of;       /* in the place of the driver's prefix */
     uint32_t bytes; /* from here on */
@@ -29,20 +31,28 @@ INLINE double get(const void *from, size_t i, bool doubles)
 INLINE void put(void *to, size_t i, bool doubles, double x)
 {
     if (doubles)
-        ((any_double *)to)[i] = canonical_double(x);
+        ((any_double *)to)[i] = x;
     else
-        ((any_float *)to)[i] = canonical_float((float)x);
+        ((any_float *)to)[i] = (float)x;
 }
 
-INLINE bool is_finite(double x)
+/* Without a branch, which dense groups would mispredict. */
+INLINE void copy_or_zero(void *to, size_t i, const void *from, size_t j, bool doubles, bool copies)
 {
-    return x - x == 0;
+    if (doubles)
+        ((any_u64 *)to)[i] = ((const any_u64 *)from)[j] & (0 - (uint64_t)copies);
+    else
+        ((any_u32 *)to)[i] = ((const any_u32 *)from)[j] & (0 - (uint32_t)copies);
 }
 
-INLINE double within(double x, double largest)
+/* `result` comes from a and b. It saturates if they are finite, and any NaN becomes the one NaN. */
+INLINE double tame(double result, double a, double b, double largest)
 {
-    x = x < largest ? x : largest;
-    return x > -largest ? x : -largest;
+    if (fabs(result) <= largest)
+        return result;
+    if (fabs(a) <= DBL_MAX && fabs(b) <= DBL_MAX)
+        return result > 0 ? largest : -largest;
+    return canonical_double(result);
 }
 
 /* ---- Reading ------------------------------------------------------------------------------- */
@@ -71,43 +81,44 @@ INLINE size_t place_of(entries e, size_t i)
     return e.places ? e.places[i] : i;
 }
 
-/* A sum of finite values saturates. */
 INLINE void add(const sparse_group *g, entries e)
 {
     bool doubles = g->sum.doubles;
-    EACH_ITEM(i, e.count)
-    {
-        double x = get(e.values, i, doubles);
-        if (x == 0)
-            continue;
+    EACH_ITEM (i, e.count) {
         size_t place = place_of(e, i);
+        double x = get(e.values, i, doubles);
         double old = get(g->sum.values, place, doubles);
-        bool finite = is_finite(x) && is_finite(old);
-        put(g->sum.values, place, doubles,
-            finite ? within(old + x, doubles ? DBL_MAX : FLT_MAX) : old + x);
-        atomic_or(mark_word(g->marks, place), mark_bit(place));
+        put(g->sum.values, place, doubles, tame(old + x, old, x, doubles ? DBL_MAX : FLT_MAX));
+        atomic_or(mark_word(g->marks, place), mark_bit(place) * (x != 0));
     }
 }
 
-INLINE void store_result(void *to, size_t i, hvd_type type, double x, double scale)
+INLINE void scatter(void *to, hvd_type type, entries e, double scale)
 {
-    double largest = type == HVD_FLOAT64 ? DBL_MAX : float_largest(type);
-    x = is_finite(x) ? within(x * scale, largest) : x * scale;
-    if (type == HVD_FLOAT16)
-        ((any_u16 *)to)[i] = (uint16_t)half_of(canonical_float((float)x));
-    else if (type == HVD_BFLOAT16)
-        ((any_u16 *)to)[i] = (uint16_t)bfloat_of(canonical_float((float)x));
-    else
-        put(to, i, type == HVD_FLOAT64, x);
+    bool doubles = type == HVD_FLOAT64;
+    double largest = doubles ? DBL_MAX : float_largest(type);
+    EACH_ITEM (i, e.count) {
+        double x = get(e.values, i, doubles);
+        x = tame(x * scale, x, scale, largest);
+        size_t place = place_of(e, i);
+        if (type == HVD_FLOAT16)
+            ((any_u16 *)to)[place] = (uint16_t)half_of(canonical_float((float)x));
+        else if (type == HVD_BFLOAT16)
+            ((any_u16 *)to)[place] = (uint16_t)bfloat_of(canonical_float((float)x));
+        else if (doubles)
+            ((any_double *)to)[place] = x;
+        else
+            ((any_float *)to)[place] = canonical_float((float)x);
+    }
 }
 
 INLINE void clear(void *values, size_t count, unsigned size)
 {
 #ifdef TARGET_CUDA
-    EACH_ITEM(i, size == 2 ? count : 0)
-    ((uint16_t *)values)[i] = 0;
-    EACH_ITEM(i, size == 2 ? 0 : count * size / 4)
-    ((uint32_t *)values)[i] = 0;
+    EACH_ITEM (i, size == 2 ? count : 0)
+        ((uint16_t *)values)[i] = 0;
+    EACH_ITEM (i, size == 2 ? 0 : count * size / 4)
+        ((uint32_t *)values)[i] = 0;
 #else
     memset(values, 0, count * size);
 #endif
@@ -118,8 +129,10 @@ INLINE void decode(const codec_job *job, const sparse_group *g, entries e, void 
 {
     if (e.places)
         clear(output, g->count, float_size(job->type));
-    EACH_ITEM(i, e.count)
-    store_result(output, place_of(e, i), job->type, get(e.values, i, g->sum.doubles), job->scale);
+    if (job->type == HVD_FLOAT32) /* gets a loop of its own */
+        scatter(output, HVD_FLOAT32, e, job->scale);
+    else
+        scatter(output, job->type, e, job->scale);
 }
 
 /* ---- Writing ------------------------------------------------------------------------------- */
@@ -161,9 +174,9 @@ INLINE unsigned list_largest(const sparse_group *g, unsigned most, uint16_t *pla
     if (marked.count <= most)
         return marked.count;
     uint64_t threshold = threshold_for(marked, most);
-    EACH_ITEM(i, marked.count)
-    atomic_xor(mark_word(g->marks, places[i]),
-               entrant_key(marked, i) < threshold ? mark_bit(places[i]) : 0);
+    EACH_ITEM (i, marked.count)
+        atomic_xor(mark_word(g->marks, places[i]),
+                   mark_bit(places[i]) * (entrant_key(marked, i) < threshold));
     return list_marks(g, places);
 }
 
@@ -188,15 +201,13 @@ INLINE void encode(const codec_job *job, const sparse_group *g, offer of, void *
     }
     entries e = entries_of(g, message, count);
     bool doubles = g->sum.doubles;
-    EACH_ITEM(i, count)
-    {
+    EACH_ITEM (i, count) {
         size_t place = place_of(e, i);
         bool sent = e.places || (*mark_word(g->marks, place) & mark_bit(place));
-        put(e.values, i, doubles, sent ? get(g->sum.values, place, doubles) : 0);
-        if (sent)
-            put(g->sum.values, place, doubles, 0);
-        if (sent && momentum)
-            put(momentum, place, doubles, 0);
+        copy_or_zero(e.values, i, g->sum.values, place, doubles, sent);
+        copy_or_zero(g->sum.values, place, g->sum.values, place, doubles, !sent);
+        if (momentum)
+            copy_or_zero(momentum, place, momentum, place, doubles, !sent);
     }
     if (team_thread() == 0) {
         for (unsigned i = count; e.places && places + i < (uint16_t *)e.values; i++)
@@ -242,12 +253,11 @@ INLINE offer merge(const sparse_group *g, header *incoming)
     return of;
 }
 
-INLINE void run_group(const codec_job *job, size_t index)
+INLINE void run_typed(const codec_job *job, size_t index, bool doubles)
 {
     size_t first = index * job->group_blocks;
     size_t blocks =
         job->blocks - first < job->group_blocks ? job->blocks - first : job->group_blocks;
-    bool doubles = job->type == HVD_FLOAT64;
     sparse_group g = {{NULL, doubles, 0}, (unsigned)blocks * BLOCK, doubles ? 8U : 4U, NULL, 0};
     header *incoming = message_at(&job->incoming, index);
     header *outgoing = message_at(&job->outgoing, index);
@@ -263,6 +273,14 @@ INLINE void run_group(const codec_job *job, size_t index)
     if (job->output && result)
         decode(job, &g, entries_of(&g, result, result->count),
                (char *)job->output + first * BLOCK * float_size(job->type));
+}
+
+INLINE void run_group(const codec_job *job, size_t index)
+{
+    if (job->type == HVD_FLOAT64)
+        run_typed(job, index, true);
+    else
+        run_typed(job, index, false);
 }
 
 DEFINE_CHAINED_KERNEL(sparse, codec_job, run_group, job_groups)
