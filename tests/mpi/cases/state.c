@@ -8,19 +8,24 @@
 
 #define NAMED(text) HVD_OPTIONS(.name = (text))
 
+static void change_codec(int step, hvd_options *options)
+{
+    static const char *const codecs[] = {"q1", "onebit", "topk:0.01", "q2"};
+    options->codec = codecs[(size_t)step * LENGTH(codecs) / scaled(1000)];
+}
+
 CASE(state, feedback_conserves_the_total_over_1000_steps)
 {
-    static const char *const codecs[] = {"q1", "onebit"};
     start("HVD_SELECTIVE=0");
-    for (size_t i = 0; i < 3 * LENGTH(codecs); i++) {
-        trial each = {.count = 2400 + i,
-                      .options = {.codec = codecs[i / 3],
-                                  .name = "long",
-                                  .algorithm = FIRST_SCHEDULE + i % 3}};
-        series_outcome o = series_run((series){each, .steps = (int)scaled(1000)});
-        CHECK_TEXT(o.stats.algorithm, algorithm_names[each.options.algorithm]);
+    for (int algorithm = FIRST_SCHEDULE; algorithm < ALGORITHMS; algorithm++) {
+        trial each = {.count = 2400,
+                      .options = {.codec = "q1",
+                                  .name = algorithm_names[algorithm],
+                                  .algorithm = (hvd_algorithm)algorithm}};
+        series_outcome o =
+            series_run((series){each, .steps = (int)scaled(1000), .vary = change_codec});
+        CHECK_TEXT(o.stats.algorithm, algorithm_names[algorithm]);
         CHECK(o.stats.bypassed == NULL && o.left_over > 0);
-        CHECK_OK(hvd_state_drop(NULL));
     }
 }
 

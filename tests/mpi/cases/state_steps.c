@@ -75,6 +75,8 @@ static const struct {
              {"momentum", "q2,momentum=0.9", HVD_FLOAT64},
              {"only draws", "q4", HVD_FLOAT32},
              {"narrow", "onebit,momentum=0.5", HVD_BFLOAT16},
+             {"sparse", "topk:0.05", HVD_FLOAT32},
+             {"own momentum", "dgc:0.05", HVD_FLOAT64},
              {NULL, "q4", HVD_FLOAT32}};
 
 size_t model_tensors(void)
