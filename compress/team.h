@@ -4,7 +4,9 @@
 
 #include <hvd/lanes/lanes.h>
 
-#define EACH_ITEM(i, count) for (size_t i = team_thread(); (i) < (count); (i) += TEAM_THREADS)
+/* Unrolled, such loops take more registers than a GPU thread has. */
+#define EACH_ITEM(i, count) \
+    NOT_UNROLLED for (size_t i = team_thread(); (i) < (count); (i) += TEAM_THREADS)
 
 /* The items from `first` up to `end`. */
 typedef struct item_run {
@@ -37,11 +39,9 @@ INLINE team_sums team_scan(uint32_t x)
     if (first_lane(0) == LANES - 1)
         of_warp[warp] = through;
     team_sync();
-    team_sums sums = {through - x, 0};
-    for (unsigned w = 0; w < TEAM_WARPS; w++) {
-        sums.before += w < warp ? of_warp[w] : 0;
-        sums.all += of_warp[w];
-    }
+    uint32_t theirs = first_lane(0) < TEAM_WARPS ? of_warp[first_lane(0)] : 0;
+    team_sums sums = {through - x + w_sum(w_splat(first_lane(0) < warp ? theirs : 0)),
+                      w_sum(w_splat(theirs))};
     return sums;
 }
 
