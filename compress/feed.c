@@ -31,7 +31,23 @@ SPECIALISED double within(double x, bool doubles)
     return x > -largest ? x : -largest;
 }
 
-/* The arithmetic is in float64 for all types: memory is what bounds it. */
+/* Most calls just add float32s. That gives the bytes of feed_loop without its conversions, which
+ * take longer than the memory does. */
+SPECIALISED void add_loop(const feed_job *job, size_t first, size_t end, bool carries)
+{
+    const any_float *own = (const any_float *)job->own;
+    const any_float *residual = (const any_float *)job->by.residual;
+    any_u32 *output = (any_u32 *)job->output;
+    INDEPENDENT for (size_t i = first + team_thread(); i < end; i += TEAM_THREADS)
+    {
+        uint32_t sum = bits_of(carries ? own[i] + residual[i] : own[i]);
+        bool finite = (bits_of(own[i]) & MAGNITUDE_BITS) < INFINITY_BITS;
+        bool overflows = (sum & MAGNITUDE_BITS) == INFINITY_BITS;
+        output[i] = sum - ((uint32_t)finite & (uint32_t)overflows); /* to the largest float */
+    }
+}
+
+/* The arithmetic is in float64 for all types. */
 SPECIALISED void feed_loop(const feed_job *job, size_t first, size_t end, bool wide, bool doubles,
                            bool moves, bool carries, bool leaves)
 {
@@ -77,10 +93,12 @@ INLINE void feed_chunk(const feed_job *job, size_t index)
         feed_loop(job, first, end, wide, job->kind == HVD_FLOAT64, moves, carries, leaves);
     else if (moves)
         feed_loop(job, first, end, false, false, true, true, false);
-    else if (carries)
-        feed_loop(job, first, end, false, false, false, true, false);
+    else if (!carries)
+        add_loop(job, first, end, false);
+    else if (job->by.residual_carry == 1)
+        add_loop(job, first, end, true);
     else
-        feed_loop(job, first, end, false, false, false, false, false);
+        feed_loop(job, first, end, false, false, false, true, false);
 }
 
 EVERYWHERE size_t job_chunks(const feed_job *job)
