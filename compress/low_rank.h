@@ -15,6 +15,7 @@
 enum {
     STRIP = 1024,
     ROWS_AT_ONCE = 4,
+    PREFETCHED = 512,   /* bytes, by prefetch_block */
     SAFE_EXPONENT = 40, /* a matrix whose peak is between 2^-40 and 2^41 is left unscaled */
     WARP_THREADS = TEAM_THREADS / TEAM_WARPS
 };
@@ -32,11 +33,12 @@ typedef struct rectangle {
 typedef struct matrix_pass {
     size_t rows, columns, band;
     unsigned rank;
-    const float *p, *q; /* readable for LANES values past their ends */
+    const float *p, *q; /* Q can be read for LANES values past its end */
     float *partials;    /* for each strip a P, or for each band a Q, of padded vectors */
     uint32_t *peaks;    /* LANES for each tile */
     uint32_t *peak;     /* the bits of M's largest magnitude; of a float64, the high half */
     bool doubles;       /* whether M is float64 */
+    bool again; /* M Q has been made once, before the peak was known, and so without scaling */
 
     rectangle area;
     char *held, *output; /* at the area's first element; `held` is NULL if another rank has it */
@@ -78,6 +80,11 @@ INLINE int matrix_exponent(const matrix_pass *m)
     if (!matrix_is_finite(m) || (exponent >= -SAFE_EXPONENT && exponent <= SAFE_EXPONENT))
         return 0;
     return exponent < -1022 ? -1022 : exponent > 1022 ? 1022 : exponent;
+}
+
+INLINE bool is_needless(const matrix_pass *m)
+{
+    return m->again && matrix_exponent(m) == 0;
 }
 
 /* ---- Reading M ----------------------------------------------------------------------------- */
@@ -142,47 +149,47 @@ INLINE tile tile_at(const matrix_pass *m, unsigned index)
 
 /* ---- M Q: a warp takes a row --------------------------------------------------------------- */
 
-SPECIALISED words row_peaks(const char *row, unsigned count, size_t next_row, reading as)
+SPECIALISED floats add_product(floats sum, const char *from, const float *q, unsigned count,
+                               reading as, double factor, words *peaks)
 {
-    words peaks = w_splat(0);
-    unsigned j = 0;
-    for (; j + LANES <= count; j += LANES) {
-        const char *from = row + j * read_size(as);
-        if (j * read_size(as) % 512 == 0)
-            prefetch_block(from + next_row);
-        peaks = w_max(peaks, f_magnitude(read_lanes(from, LANES, as, 1)));
-    }
-    if (j < count)
-        peaks = w_max(peaks, f_magnitude(read_lanes(row + j * read_size(as), count - j, as, 1)));
-    return peaks;
+    reading unscaled = as == SCALED_DOUBLES ? HIGH_WORDS : FLOATS;
+    if (peaks)
+        *peaks = w_max(*peaks, f_magnitude(read_lanes(from, count, unscaled, 1)));
+    return f_fma(read_lanes(from, count, as, factor), f_load(q), sum);
 }
 
-SPECIALISED float row_dot(const char *row, const float *q, unsigned count, reading as,
-                          double factor)
+/* The first of a row's products is the one that waits for memory, and has time for `peaks`. */
+SPECIALISED void row_dot(const matrix_pass *m, const char *row, const float *q, unsigned count,
+                         reading as, double factor, words *peaks, float *total)
 {
     floats sum = f_splat(0);
     unsigned j = 0;
-    for (; j + LANES <= count; j += LANES)
-        sum = f_fma(read_lanes(row + j * read_size(as), LANES, as, factor), f_load(q + j), sum);
+    NOT_UNROLLED
+    for (; j + LANES <= count; j += LANES) {
+        const char *from = row + j * read_size(as);
+        if (peaks && j * read_size(as) % PREFETCHED == 0)
+            prefetch_block(from + TEAM_WARPS * m->columns * read_size(as));
+        sum = add_product(sum, from, q + j, LANES, as, factor, peaks);
+    }
     if (j < count)
-        sum = f_fma(read_lanes(row + j * read_size(as), count - j, as, factor), f_load(q + j), sum);
-    return f_sum(sum);
+        sum = add_product(sum, row + j * read_size(as), q + j, count - j, as, factor, peaks);
+    float dot = f_sum(sum);
+    if (first_lane(0) == 0)
+        *total += dot;
 }
 
 SPECIALISED void times_q_as(const matrix_pass *m, unsigned index, reading as, double factor)
 {
     tile t = tile_at(m, index);
     float *p = m->partials + (size_t)t.strip * m->rank * padded(m->rows) + t.row;
+    const float *q = m->q + t.column;
     words peaks = w_splat(0);
     for (unsigned i = team_warp(); i < t.rows; i += TEAM_WARPS) {
         const char *row = m->held + (t.offset + i * m->columns) * read_size(as);
-        peaks = w_max(peaks, row_peaks(row, t.columns, TEAM_WARPS * m->columns * read_size(as),
-                                       as == SCALED_DOUBLES ? HIGH_WORDS : FLOATS));
-        for (unsigned k = 0; k < m->rank; k++) {
-            float dot = row_dot(row, m->q + k * m->columns + t.column, t.columns, as, factor);
-            if (first_lane(0) == 0)
-                p[k * padded(m->rows) + i] += dot;
-        }
+        row_dot(m, row, q, t.columns, as, factor, &peaks, p + i);
+        for (unsigned k = 1; k < m->rank; k++)
+            row_dot(m, row, q + k * m->columns, t.columns, as, factor, NULL,
+                    p + k * padded(m->rows) + i);
     }
     uint32_t peak = w_largest(peaks);
     uint32_t *noted = m->peaks + (size_t)index * LANES + team_warp();
@@ -191,8 +198,11 @@ SPECIALISED void times_q_as(const matrix_pass *m, unsigned index, reading as, do
 }
 
 /* Also notes the tile's peaks. */
-INLINE void times_q(const matrix_pass *m, unsigned index, int exponent)
+INLINE void times_q(const matrix_pass *m, unsigned index)
 {
+    if (is_needless(m))
+        return;
+    int exponent = m->again ? matrix_exponent(m) : 0;
     if (m->doubles)
         times_q_as(m, index, SCALED_DOUBLES, double_power(-exponent));
     else if (exponent != 0)
@@ -223,17 +233,13 @@ SPECIALISED void add_rows(const matrix_pass *m, const char *from, const float *p
 SPECIALISED void sweep_rows(const matrix_pass *m, tile t, unsigned i, unsigned rows, reading as,
                             double factor)
 {
-    size_t row_bytes = m->columns * read_size(as);
-    const char *first = m->held + t.offset * read_size(as) + i * row_bytes;
+    const char *first = m->held + (t.offset + i * m->columns) * read_size(as);
     const float *p = m->p + t.row + i;
     float *q = m->partials + (size_t)t.band * m->rank * padded(m->columns) + t.column;
     unsigned j = team_warp() * LANES;
-    for (; j + LANES <= t.columns; j += TEAM_WARPS * LANES) {
-        const char *from = first + j * read_size(as);
-        for (unsigned ahead = j / LANES % 4; ahead < rows; ahead += 512 / LANES / read_size(as))
-            prefetch_block(from + (rows + ahead) * row_bytes - j % BLOCK * read_size(as));
-        add_rows(m, from, p, q + j, rows, LANES, as, factor);
-    }
+    NOT_UNROLLED
+    for (; j + LANES <= t.columns; j += TEAM_WARPS * LANES)
+        add_rows(m, first + j * read_size(as), p, q + j, rows, LANES, as, factor);
     if (j < t.columns)
         add_rows(m, first + j * read_size(as), p, q + j, rows, t.columns - j, as, factor);
 }
@@ -248,8 +254,9 @@ SPECIALISED void times_p_as(const matrix_pass *m, unsigned index, reading as, do
         sweep_rows(m, t, i, 1, as, factor);
 }
 
-INLINE void times_p(const matrix_pass *m, unsigned index, int exponent)
+INLINE void times_p(const matrix_pass *m, unsigned index)
 {
+    int exponent = matrix_exponent(m);
     if (m->doubles)
         times_p_as(m, index, SCALED_DOUBLES, double_power(-exponent));
     else if (exponent != 0)
@@ -369,12 +376,12 @@ INLINE void spoil(const matrix_pass *m, tile t)
     }
 }
 
-INLINE void expand(const matrix_pass *m, unsigned index, int exponent)
+INLINE void expand(const matrix_pass *m, unsigned index)
 {
     TEAM_SHARED float blocks[TEAM_WARPS][BLOCK];
     float *y = blocks[team_warp()];
     tile t = tile_at(m, index);
-    double factor = double_power(exponent);
+    double factor = double_power(matrix_exponent(m));
     if (!matrix_is_finite(m))
         spoil(m, t);
     else if (m->type == HVD_FLOAT32)

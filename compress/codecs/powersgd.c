@@ -11,18 +11,7 @@
 
 enum { CHUNK = 2048, DOT_TERMS = 512 };
 
-typedef enum task {
-    STIR,
-    CLEAR,
-    FIRST_TIMES_Q,
-    TIMES_Q,
-    TIMES_P,
-    FIND_PEAK,
-    FOLD,
-    ORTHONORMALISE,
-    REMEMBER,
-    EXPAND
-} task;
+typedef enum task { STIR, CLEAR, FIND_PEAK, FOLD, ORTHONORMALISE, REMEMBER } task;
 
 typedef struct factor {
     float *values;
@@ -33,7 +22,6 @@ typedef struct factor {
 typedef struct powersgd_job {
     task does;
     size_t teams;
-    bool only_if_scaled;
     matrix_pass m;
     factor made;  /* what the task works on */
     float *kept;  /* the Q of the call before, in unit vectors */
@@ -159,19 +147,15 @@ INLINE void do_task(const powersgd_job *job, size_t team)
 {
     const matrix_pass *m = &job->m;
     unsigned index = (unsigned)team;
-    if (job->only_if_scaled && matrix_exponent(m) == 0)
+    if (is_needless(m))
         return;
     switch (job->does) {
     case STIR: stir(job, index); break;
     case CLEAR: clear(job, index); break;
-    case FIRST_TIMES_Q:
-    case TIMES_Q: times_q(m, index, job->does == TIMES_Q ? matrix_exponent(m) : 0); break;
-    case TIMES_P: times_p(m, index, matrix_exponent(m)); break;
     case FIND_PEAK: find_peak(job); break;
     case FOLD: fold(job, index); break;
     case ORTHONORMALISE: orthonormalise(job->made, m->rank); break;
     case REMEMBER: remember(job, index); break;
-    case EXPAND: expand(m, index, matrix_exponent(m)); break;
     }
 }
 
@@ -180,13 +164,23 @@ EVERYWHERE size_t job_teams(const powersgd_job *job)
     return job->teams;
 }
 
-DEFINE_KERNEL(powersgd, powersgd_job, do_task, job_teams)
+DEFINE_KERNEL(powersgd_task, powersgd_job, do_task, job_teams)
+DEFINE_KERNEL(powersgd_times_q, matrix_pass, times_q, pass_tiles)
+DEFINE_KERNEL(powersgd_times_p, matrix_pass, times_p, pass_tiles)
+DEFINE_KERNEL(powersgd_expand, matrix_pass, expand, pass_tiles)
 
 #ifdef TARGET_SCALAR
 
-typedef int powersgd_kernel(const powersgd_job *job, void *stream);
-DECLARE_KERNELS(powersgd_kernel, powersgd);
-static powersgd_kernel *const kernels[LANE_SETS] = KERNELS(powersgd);
+typedef int task_kernel(const powersgd_job *job, void *stream);
+typedef int pass_kernel(const matrix_pass *m, void *stream);
+DECLARE_KERNELS(task_kernel, powersgd_task);
+DECLARE_KERNELS(pass_kernel, powersgd_times_q);
+DECLARE_KERNELS(pass_kernel, powersgd_times_p);
+DECLARE_KERNELS(pass_kernel, powersgd_expand);
+static task_kernel *const task_kernels[LANE_SETS] = KERNELS(powersgd_task);
+static pass_kernel *const times_q_kernels[LANE_SETS] = KERNELS(powersgd_times_q);
+static pass_kernel *const times_p_kernels[LANE_SETS] = KERNELS(powersgd_times_p);
+static pass_kernel *const expand_kernels[LANE_SETS] = KERNELS(powersgd_expand);
 
 /* ---- Shape and memory ---------------------------------------------------------------------- */
 
@@ -264,22 +258,22 @@ static void run(const codec_call *call, powersgd_job job, task does, size_t team
 {
     job.does = does;
     job.teams = teams;
-    LAUNCH(call, kernels, &job);
+    LAUNCH(call, task_kernels, &job);
 }
 
 /* A span is up to three rectangles: the end of a row, whole rows, and the start of a row. */
-static void run_over(const codec_call *call, powersgd_job job, task does, span s, char *held)
+static void run_over(const codec_call *call, pass_kernel *const *kernels, matrix_pass m, span s,
+                     char *held)
 {
-    matrix_pass *m = &job.m;
-    for (size_t done = 0; done < s.count; done += m->area.rows * m->area.columns) {
+    for (size_t done = 0; done < s.count; done += m.area.rows * m.area.columns) {
         size_t first = s.first + done;
-        size_t column = first % m->columns;
-        size_t columns = at_most(m->columns - column, s.count - done);
-        size_t rows = columns == m->columns ? (s.count - done) / columns : 1;
-        m->area = (rectangle){first / m->columns, rows, column, columns};
-        m->held = held ? held + done * element_size(call->wide) : NULL;
-        m->output = (char *)call->output + first * element_size(call->type);
-        run(call, job, does, pass_tiles(m));
+        size_t column = first % m.columns;
+        size_t columns = at_most(m.columns - column, s.count - done);
+        size_t rows = columns == m.columns ? (s.count - done) / columns : 1;
+        m.area = (rectangle){first / m.columns, rows, column, columns};
+        m.held = held ? held + done * element_size(call->wide) : NULL;
+        m.output = (char *)call->output + first * element_size(call->type);
+        LAUNCH(call, kernels, &m);
     }
 }
 
@@ -289,28 +283,29 @@ static char *held_slice(const codec_call *call, int slice)
 }
 
 /* Leaves in `made` this rank's term of a product. */
-static void multiply(const codec_call *call, powersgd_job job, task product, factor made)
+static void multiply(const codec_call *call, pass_kernel *const *product, powersgd_job job,
+                     factor made)
 {
     job.made = made;
     size_t partials = partial_values(job.m.rank, made);
     size_t peaks = job.tiles * LANES;
     run(call, job, CLEAR, runs_of(CHUNK, partials > peaks ? partials : peaks));
     EACH_DRIVEN (slice, call->cut)
-        run_over(call, job, product, slice_span(call->cut, slice), held_slice(call, slice));
+        run_over(call, product, job.m, slice_span(call->cut, slice), held_slice(call, slice));
     run(call, job, FOLD, job.m.rank * runs_of(CHUNK, made.length));
 }
 
-static void expand_all(const codec_call *call, powersgd_job job)
+static void expand_all(const codec_call *call, matrix_pass m)
 {
     size_t done = 0;
     EACH_DRIVEN (slice, call->cut) {
         span own = slice_span(call->cut, slice);
-        run_over(call, job, EXPAND, (span){done, own.first - done}, NULL);
-        run_over(call, job, EXPAND, own,
+        run_over(call, expand_kernels, m, (span){done, own.first - done}, NULL);
+        run_over(call, expand_kernels, m, own,
                  call->parameters.feedback ? held_slice(call, slice) : NULL);
         done = own.first + own.count;
     }
-    run_over(call, job, EXPAND, (span){done, call->cut.count - done}, NULL);
+    run_over(call, expand_kernels, m, (span){done, call->cut.count - done}, NULL);
 }
 
 static codec_round sum_of(factor f, unsigned rank)
@@ -329,32 +324,36 @@ static bool next_round(const codec_call *call, int index, codec_round *out)
         job.noise = (float)(0x1p-16 / sqrt((double)w.q.length) / 0x1p31);
         run(call, job, STIR, runs_of(CHUNK, rank * w.q.length));
         job.m.q = job.kept;
-        multiply(call, job, FIRST_TIMES_Q, w.p);
+        multiply(call, times_q_kernels, job, w.p);
         run(call, job, FIND_PEAK, 1);
         *out = (codec_round){ROUND_EXACT, job.m.peak, 1, HVD_UINT32, .op = HVD_MAX};
         return true;
     case 1:
         job.m.q = job.kept;
-        job.only_if_scaled = true;
-        multiply(call, job, TIMES_Q, w.p);
+        job.m.again = true;
+        multiply(call, times_q_kernels, job, w.p);
         *out = sum_of(w.p, rank);
         return true;
     case 2:
         job.made = w.p;
         run(call, job, ORTHONORMALISE, 1);
-        multiply(call, job, TIMES_P, w.q);
+        multiply(call, times_p_kernels, job, w.q);
         *out = sum_of(w.q, rank);
         return true;
     default:
         run(call, job, REMEMBER, rank);
-        expand_all(call, job);
+        expand_all(call, job.m);
         return false;
     }
 }
 
 static void preload(const codec_call *call)
 {
-    LAUNCH(call, kernels, &(powersgd_job){0});
+    matrix_pass empty = {.band = 1};
+    LAUNCH(call, task_kernels, &(powersgd_job){0});
+    LAUNCH(call, times_q_kernels, &empty);
+    LAUNCH(call, times_p_kernels, &empty);
+    LAUNCH(call, expand_kernels, &empty);
 }
 
 static const codec_rounds rounds = {.memory = memory,

@@ -19,8 +19,8 @@ struct tensor {
     hvd_type type;
     hvd_op op;
     hvd_algorithm algorithm;
-    long double unit; /* multiplies the data, and divides the results */
     bool without_feedback, on_host;
+    long double unit; /* multiplies the data, and divides the results */
 
     char name[32];
     uint64_t step, digest;
