@@ -57,7 +57,7 @@ typedef struct hvd_codec_job {
     hvd_type type;
     double scale;
     uint32_t own_seed; /* this node's, even where `outgoing` is a result and has nobody's */
-    uint32_t use;      /* how many calls this name has made before; unnamed, the call's number */
+    uint32_t use;      /* how many calls this name has made before; unnamed calls count together */
 } codec_job;
 
 EVERYWHERE size_t job_groups(const codec_job *job)

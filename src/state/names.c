@@ -90,6 +90,15 @@ uint64_t *names_uses(names *all, named *n)
     return n->listed ? &n->state.uses : &all->unlisted_uses;
 }
 
+static void release(named *n)
+{
+    codec_state_free(&n->state);
+    codec_state_free(&n->mark);
+    store_free(&n->work);
+    store_free(&n->next_kept);
+    free(n);
+}
+
 void names_remove(names *all, named *n)
 {
     named **link = bucket_of(all, n->hash);
@@ -98,11 +107,7 @@ void names_remove(names *all, named *n)
     *link = n->next;
     all->count--;
     all->listed -= n->listed;
-    codec_state_free(&n->state);
-    codec_state_free(&n->mark);
-    store_free(&n->work);
-    store_free(&n->next_kept);
-    free(n);
+    release(n);
 }
 
 named *names_next(const names *all, const named *n)
@@ -117,9 +122,12 @@ named *names_next(const names *all, const named *n)
 
 void names_free(names *all)
 {
-    for (size_t bucket = 0; bucket < all->bucket_count; bucket++)
-        while (all->buckets[bucket])
-            names_remove(all, all->buckets[bucket]);
+    for (size_t bucket = 0; bucket < all->bucket_count; bucket++) {
+        for (named *n = all->buckets[bucket], *next = NULL; n; n = next) {
+            next = n->next;
+            release(n);
+        }
+    }
     free((void *)all->buckets);
     *all = (names){0};
 }
