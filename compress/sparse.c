@@ -115,10 +115,14 @@ INLINE void scatter(void *to, hvd_type type, entries e, double scale)
 INLINE void clear(void *values, size_t count, unsigned size)
 {
 #ifdef TARGET_CUDA
-    EACH_ITEM (i, size == 2 ? count : 0)
-        ((uint16_t *)values)[i] = 0;
-    EACH_ITEM (i, size == 2 ? 0 : count * size / 4)
-        ((uint32_t *)values)[i] = 0;
+    size_t quads = count * size / 4;
+    if (size == 2) { /* and so perhaps not aligned to 4 */
+        EACH_ITEM (i, count)
+            ((uint16_t *)values)[i] = 0;
+    } else {
+        EACH_ITEM (i, quads)
+            ((uint32_t *)values)[i] = 0;
+    }
 #else
     memset(values, 0, count * size);
 #endif

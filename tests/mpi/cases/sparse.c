@@ -166,7 +166,7 @@ CASE(sparse, every_lane_set_gives_the_bytes_of_plain_c)
         start("HVD_SELECTIVE=0 HVD_NCCL=off %s", best ? "" : "HVD_SIMD=scalar");
         for (size_t i = 0; i < 2 * LENGTH(trials); i++) {
             trial t = trials[i / 2];
-            t.count = (i == 0 ? 1100 : 100 + scaled(400)) * HVD_BLOCK; /* one of several groups */
+            t.count = (i < 2 ? 1100 : 100 + scaled(400)) * HVD_BLOCK; /* of several groups */
             t.options.name = name_for(i / 2);
             t.options.algorithm = FIRST_SCHEDULE + i % 3;
             t.call = best ? trial_call : call_on_host;
