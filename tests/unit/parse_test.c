@@ -86,7 +86,16 @@ static void what_people_type_gets_the_nearest_form(void **state)
         {"q4,feedback", "q4,feedback=1"},
         {"none,feedback=1", "none"},
         {"abs=1e-3", "abs:0.001"},
-        /*LATER*/
+        {"top-k:0.05", "topk:0.05"},
+        {"top-k0.05", "topk:0.05"},
+        {"topk", "topk:0.01"},
+        {"topk:0", "topk:0.01"},
+        {"topk:0.1,merge=onion", "topk:0.1,merge=union"},
+        {"PowerSDG:2", "powersgd:2"},
+        {"1bit", "onebit"},
+        {"qsgd:8", "qsgd-mn:8"},
+        {"qsgd_mn_ts:2/17", "qsgd-mn-ts:2/16"},
+        {"minmax:2.6", "minmax:3"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         assert_string_equal(suggested_for("%s", cases[i][0]).name, cases[i][1]);
