@@ -106,7 +106,10 @@ static hvd_status run_task(const hvd_coding *coding, const buffers *b)
         return device_launch(t.format.codec, &job, t.coding.stream);
     lane_set lanes = LANES_SCALAR;
     TRY(choose_lanes(t.coding.simd, &lanes));
-    kernel_run_on_host((any_kernel *const *)t.format.codec->kernels, lanes, &job);
+    any_kernel *const *builds = (any_kernel *const *)t.format.codec->kernels;
+    if (!builds[LANES_SCALAR])
+        return REFUSE("codec %s does not run on the host", t.format.codec->name);
+    kernel_run_on_host(builds, lanes, &job);
     return HVD_OK;
 }
 
