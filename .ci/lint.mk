@@ -1,4 +1,4 @@
-# make lint       clang-format, clang-tidy, shellcheck and ruff on everything
+# make lint       clang-format, clang-tidy, shellcheck, ruff and mypy on everything
 # make lint/FILE  the same on one file
 #
 # A folder that needs more flags adds them:  tidy/FOLDER/%: TIDY_FLAGS += -DSOMETHING
@@ -7,6 +7,9 @@ LINT_CODE := $(sort $(shell find $(LINT_FOLDERS) -name '*.[ch]' -o -name '*.[ch]
 LINT_SCRIPTS := $(sort $(shell grep -rlE '^.(!/.*sh| shellcheck shell=bash.*)$$' $(LINT_FOLDERS)))
 LINT_PYTHON := $(sort $(shell find $(LINT_FOLDERS) -name '*.py'))
 RUFF ?= ruff
+MYPY ?= mypy
+# Tests need no annotations.
+TYPED_PYTHON := $(filter-out tests/%,$(LINT_PYTHON))
 # Headers are checked through the files that include them. Without a toolkit, code that needs
 # CUDA's headers is only formatted.
 NEEDS_CUDA := $(DEVICE_SOURCES) $(filter tests/sim/%,$(LINT_CODE))
@@ -21,7 +24,7 @@ tidy/%.cpp: TIDY_LANGUAGE = -std=c++17
 TIDY = clang-tidy --quiet $* -- $(TIDY_FLAGS) -fno-caret-diagnostics
 
 LINT_TARGETS := $(addprefix lint/,$(LINT_CODE) $(LINT_SCRIPTS) $(LINT_PYTHON))
-.PHONY: lint $(LINT_TARGETS) $(TIDY_SOURCES:%=tidy/%) $(TIDY_AVX2:%=tidy-avx2/%)
+.PHONY: lint mypy $(LINT_TARGETS) $(TIDY_SOURCES:%=tidy/%) $(TIDY_AVX2:%=tidy-avx2/%)
 lint: $(LINT_TARGETS)
 
 $(LINT_CODE:%=lint/%): lint/%:
@@ -31,6 +34,9 @@ $(LINT_SCRIPTS:%=lint/%): lint/%:
 $(LINT_PYTHON:%=lint/%): lint/%:
 	@$(RUFF) check --quiet --no-cache --line-length 100 $*
 	@$(RUFF) format --quiet --no-cache --line-length 100 --diff $*
+$(TYPED_PYTHON:%=lint/%): mypy
+mypy:
+	@$(MYPY) --strict --no-error-summary --cache-dir $(BUILD)/mypy $(TYPED_PYTHON)
 
 $(TIDY_SOURCES:%=lint/%): lint/%: tidy/%
 $(TIDY_SOURCES:%=tidy/%): tidy/%:

@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MIB ((size_t)1 << 20)
 #define UNSET SIZE_MAX
@@ -35,9 +36,12 @@ static void settle_simds(options *given)
     static const char *const known[] = {"scalar", "avx2"};
     if (given->gpus && given->simds.count > 0)
         fail("--simd is for the CPU, and cannot go with -g 1");
-    for (int i = 0; i < given->simds.count; i++)
+    for (int i = 0; i < given->simds.count; i++) {
+        if (strcmp(given->simds.items[i], "best") == 0)
+            snprintf(given->simds.items[i], ITEM_CAPACITY, "%s", known[cpu_has("avx2")]);
         if (!cpu_has(given->simds.items[i]))
             fail("--simd: %s", hvd_last_error());
+    }
     if (given->gpus || given->simds.count > 0)
         return;
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
@@ -52,7 +56,8 @@ static void parse_options(int argc, char **argv, options *out)
         {0, "codec", "LIST", "codecs (bf16,fp16,q8,q4,q2)", parse_list, &out->codecs, 0, 0},
         {'d', "datatype", "LIST", "float, double, half, bfloat16 or all (float)", parse_types,
          &out->types, 0, 0},
-        {0, "simd", "LIST", "scalar, avx2 (all that the CPU has)", parse_list, &out->simds, 0, 0},
+        {0, "simd", "LIST", "scalar, avx2, best (all that the CPU has)", parse_list, &out->simds, 0,
+         0},
         {'e', "maxbytes", "SIZE", "the large size; 0 leaves it out (64M; 1G on a GPU)", parse_bytes,
          &out->large_bytes, 0, 0},
         {'n', "iters", "N", "timed iterations (7)", parse_int, &out->iterations, 1,
@@ -101,7 +106,7 @@ static void print_heading(const options *given, const memory *place)
            given->input ? given->input : "generated");
     printf("# Medians of %d, in GB/s of unencoded values, then as ratios to the copy (%s)\n",
            given->iterations, place->on_gpu ? "device to device" : "memcpy");
-    printf("# %-6s  %-8s  %-6s  %10s  %6s  %8s  %7s  %7s  %7s  %7s  %6s  %6s  %6s%s\n", "codec",
+    printf("# %-12s  %-8s  %-6s  %10s  %6s  %8s  %7s  %7s  %7s  %7s  %6s  %6s  %6s%s\n", "codec",
            "type", "lanes", "values", "bits", "NMSE", "copy", "encode", "decode", "merge", "encode",
            "decode", "merge", place->on_gpu ? "  bytes against the CPU's" : "");
 }
@@ -112,7 +117,7 @@ static void print_row(workspace *space, const char *codec, const char *simd, int
     double rates[KERNELS];
     workspace_use(space, codec, simd);
     measure(space, iterations, rates);
-    printf("  %-6s  %-8s  %-6s  %10zu  %6.3f  %8.2e", codec, types[space->type].name,
+    printf("  %-12s  %-8s  %-6s  %10zu  %6.3f  %8.2e", codec, types[space->type].name,
            simd ? simd : "cuda", space->count,
            8.0 * (double)space->encoded_bytes / (double)space->count, workspace_nmse(space));
     printf("  %7.2f  %7.2f  %7.2f  %7.2f", rates[COPY], rates[ENCODE], rates[DECODE], rates[MERGE]);

@@ -116,6 +116,7 @@ void json_standing(const call *test, const standing *result)
     add_number(to, "time", result->microseconds);
     add_number(to, "speedup", result->speedup);
     add_number(to, "wire_bytes", result->wire_bytes);
+    add_number(to, "mean_wire_bytes", result->mean_wire_bytes);
     add_number(to, "nmse", result->nmse);
     add_number(to, "codec_time", result->codec_microseconds);
     add_number(to, "wait_time", result->wait_microseconds);

@@ -36,6 +36,14 @@ static void take_turn(const contender *who, const call *test, int calls, double 
     figures[WAIT] = (after.wait_seconds - before.wait_seconds) * 1e6 / calls;
 }
 
+static double mean_of_all(const double *series, int count)
+{
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += series[i];
+    return over_ranks(sum, MPI_SUM) / count / hvd_size();
+}
+
 static void describe_plan(const call *test, char *words, size_t room)
 {
     hvd_statistics plan = halved_statistics();
@@ -79,7 +87,7 @@ void race(const options *given, const data *source, const contender *contenders,
     samples taken = {allocate((size_t)count * FIGURES * (size_t)iterations, sizeof(double)),
                      (size_t)iterations};
     for (int who = 0; who < count; who++)
-        standings[who] = (standing){contenders[who].name, NAN, NAN, NAN, NAN, NAN, NAN, ""};
+        standings[who] = (standing){contenders[who].name, NAN, NAN, NAN, NAN, NAN, NAN, NAN, ""};
 
     for (int iteration = -given->warmups; iteration < iterations; iteration++) {
         for (int who = 0; who < count; who++) {
@@ -105,6 +113,7 @@ void race(const options *given, const data *source, const contender *contenders,
         out->microseconds = median_of_slowest(series_of(&taken, who, TIME), iterations);
         out->speedup = standings[0].microseconds / out->microseconds;
         if (contenders[who].is_halved) {
+            out->mean_wire_bytes = mean_of_all(series_of(&taken, who, WIRE), iterations);
             out->wire_bytes = median_of_slowest(series_of(&taken, who, WIRE), iterations);
             out->codec_microseconds = median_of_slowest(series_of(&taken, who, CODEC), iterations);
             out->wait_microseconds = median_of_slowest(series_of(&taken, who, WAIT), iterations);

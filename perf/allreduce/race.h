@@ -10,7 +10,8 @@
 typedef struct standing {
     const char *name;
     double microseconds, speedup, wire_bytes, nmse, codec_microseconds, wait_microseconds;
-    char plan[320]; /* or why it did not run */
+    double mean_wire_bytes; /* over ranks and iterations */
+    char plan[320];         /* or why it did not run */
 } standing;
 
 /* Collective. Gives a standing for each contender; speed-ups are over the first. */
