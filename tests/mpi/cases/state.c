@@ -10,7 +10,7 @@
 
 static void change_codec(int step, hvd_options *options)
 {
-    static const char *const codecs[] = {"q1", "onebit", "topk:0.01", "q2"};
+    static const char *const codecs[] = {"q1", "onebit", "topk:0.01", "powersgd:2", "q2"};
     options->codec = codecs[(size_t)step * LENGTH(codecs) / scaled(1000)];
 }
 

@@ -108,18 +108,25 @@ CASE(state, a_checkpoint_carries_on_bit_for_bit)
     leave_folder();
 }
 
+/* Where the launch wants its checkpoint. */
+static const char *given_file(void)
+{
+    const char *given = getenv("STATE_FILE");
+    return given ? given : "";
+}
+
 /* These two run in launches of their own, one after the other. */
 CASE(restart, ten_steps_and_save)
 {
     start("HVD_SELECTIVE=0");
     model_run(0, 10);
-    CHECK_OK(hvd_state_save(getenv("STATE_FILE")));
+    CHECK_OK(hvd_state_save(given_file()));
 }
 
 CASE(restart, load_and_ten_steps_equal_twenty)
 {
     start("HVD_SELECTIVE=0");
-    CHECK_OK(hvd_state_load(getenv("STATE_FILE")));
+    CHECK_OK(hvd_state_load(given_file()));
     uint64_t resumed = model_run(10, 20);
     start("HVD_SELECTIVE=0");
     model_run(0, 10);
@@ -129,7 +136,7 @@ CASE(restart, load_and_ten_steps_equal_twenty)
 /* Many records to a slice, and many chunks to the file. */
 static trial large_tensor(void)
 {
-    return (trial){.count = 3001 + scaled(900000), .options = {.codec = "q1", .name = "large"}};
+    return (trial){.count = 3001 + scaled(600000), .options = {.codec = "q1", .name = "large"}};
 }
 
 static void start_with_a_node_for_each(bool each)
@@ -145,11 +152,14 @@ CASE(state, another_layout_is_refused_or_on_request_loses_nothing)
 {
     enter_folder();
     trial t = large_tensor();
+    trial keeping = {.count = 3001, .options = {.codec = "powersgd:2", .name = "keeping"}};
     for (int each = 1; each >= (world.size == 2); each--) {
         double *owed = calloc(t.count, sizeof *owed);
+        double kept_back[3001] = {0};
         start_with_a_node_for_each(each);
         steps_run(t, 0, 1, owed);
         CHECK_OK(hvd_state_rescale(0.5, NULL));
+        steps_run(keeping, 0, 2, kept_back);
         CHECK_OK(hvd_state_save(path));
 
         start_with_a_node_for_each(!each);
@@ -157,17 +167,33 @@ CASE(state, another_layout_is_refused_or_on_request_loses_nothing)
         check_refused(hvd_state_load, path, HVD_ERR_MISMATCH, "hvd_state_load_any_layout");
         CHECK_OK(hvd_state_load_any_layout(path));
         check_owed(t, owed, 0.5);
+        if (library_nodes() > 1) /* one would go exact, and leave nothing to check */
+            steps_run(keeping, 2, 4, kept_back);
+        check_owed(keeping, kept_back, 1);
         free(owed);
     }
     leave_folder();
 }
 
-/* The file is from three ranks on nodes of 2 + 1, after one sum under each of these names. Each
- * rank gave 1 + (i % 7) / 4096 to "residual", and i % 5 to "momentum". Never replace it. */
+/* From three ranks on nodes of 2 + 1, after one sum under each of three names. Each rank gave
+ * 1 + (i % 7) / 4096 to "residual", and i % 5 to "momentum"; "kept" has a Q. Never replace it. */
+static const char fixture[] = "tests/codecs/format-1.state";
+
+/* Needs the fixture's layout. */
+CASE(restart, format_1_is_written_as_it_was_read)
+{
+    start("HVD_SELECTIVE=0");
+    CHECK_OK(hvd_state_load(fixture));
+    CHECK_OK(hvd_state_save(given_file()));
+    bytes wanted = contents(fixture);
+    check_same(contents(given_file()), wanted);
+    free(wanted.data);
+}
+
 CASE(state, a_file_of_format_1_still_loads)
 {
     start("HVD_SELECTIVE=0");
-    CHECK_OK(hvd_state_load_any_layout("tests/codecs/format-1.state"));
+    CHECK_OK(hvd_state_load_any_layout(fixture));
     CHECK_TEXT(stats_of("residual").algorithm, "ring");
     CHECK_CONTAINS(stats_of("residual").codec, "bf16");
     double *paid = steps_coast((trial){.count = 389, .options.name = "residual"});
@@ -275,7 +301,7 @@ CASE(state, a_failed_save_keeps_the_old_file)
 /* STATE_FILE is on a file system of 2 MiB. */
 CASE(full_disk, the_old_file_is_kept)
 {
-    const char *file = getenv("STATE_FILE");
+    const char *file = given_file();
     start("HVD_SELECTIVE=0");
     steps_run(model_tensor(0), 0, 1, NULL);
     CHECK_OK(hvd_state_save(file));

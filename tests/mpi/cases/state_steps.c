@@ -71,13 +71,11 @@ void check_owed(trial t, const double *owed, double factor)
 static const struct {
     const char *name, *codec;
     hvd_type type;
-} model[] = {{"feedback", "q1", HVD_FLOAT32},
-             {"momentum", "q2,momentum=0.9", HVD_FLOAT64},
-             {"only draws", "q4", HVD_FLOAT32},
-             {"narrow", "onebit,momentum=0.5", HVD_BFLOAT16},
-             {"sparse", "topk:0.05", HVD_FLOAT32},
-             {"own momentum", "dgc:0.05", HVD_FLOAT64},
-             {NULL, "q4", HVD_FLOAT32}};
+} model[] = {
+    {"feedback", "q1", HVD_FLOAT32},         {"momentum", "q2,momentum=0.9", HVD_FLOAT64},
+    {"only draws", "q4", HVD_FLOAT32},       {"narrow", "onebit,momentum=0.5", HVD_BFLOAT16},
+    {"sparse", "topk:0.05", HVD_FLOAT32},    {"own momentum", "dgc:0.05", HVD_FLOAT64},
+    {"low rank", "powersgd:2", HVD_FLOAT32}, {NULL, "q4", HVD_FLOAT32}};
 
 size_t model_tensors(void)
 {
