@@ -57,7 +57,8 @@ DECLARE_KERNELS(hvd_codec_kernel, dithering);
 const hvd_codec codec_dithering = {
     .name = "dithering",
     .summary = "magnitudes rounded at random to levels of the block's norm",
-    .parameters = {[STEPS] = {"steps", "levels above zero", HVD_WHOLE_NUMBER, 1, 32767, 7, true},
+    .parameters = {[STEPS] = {"steps", "levels above zero", HVD_WHOLE_NUMBER, 1, 32767, 7,
+                              .required = true},
                    [LEVELS] = {"levels", "evenly spaced, or powers of two", HVD_WORD,
                                .words = "linear|natural"},
                    [NORM] = {"norm", "the top level", HVD_WORD, .words = "max|l2"}},

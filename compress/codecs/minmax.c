@@ -92,7 +92,7 @@ DECLARE_KERNELS(hvd_codec_kernel, minmax);
 const hvd_codec codec_minmax = {
     .name = "minmax",
     .summary = "even levels from each block's least value to its greatest",
-    .parameters = {[BITS] = {"bits", "bits a code", HVD_WHOLE_NUMBER, 1, 16, 4, true},
+    .parameters = {[BITS] = {"bits", "bits a code", HVD_WHOLE_NUMBER, 1, 16, 4, .required = true},
                    [STOCHASTIC] = {"stochastic", "rounds at random, without bias", HVD_WORD,
                                    .words = HVD_SWITCH}},
     .group_bytes = group_bytes,

@@ -2,6 +2,7 @@
  *
  * A group's values are shuffled into a queue, and each call sends the next run of it. An epoch is
  * the calls that it takes to send them all; the next one shuffles again. */
+#define NEEDS_REGISTERS
 #include <hvd/stages.h>
 
 enum { PEAK_LOW = -100, PEAK_HIGH = 100 };
@@ -101,7 +102,8 @@ DECLARE_KERNELS(hvd_codec_kernel, randomk);
 const hvd_codec codec_randomk = {
     .name = "randomk",
     .summary = "a random share of the values, with no positions sent",
-    .parameters = {{"fraction", "the share that is sent", HVD_NUMBER, 1e-9, 1, 0.01, true}},
+    .parameters = {{"fraction", "the share that is sent", HVD_NUMBER, 1e-9, 1, 0.01,
+                    .required = true}},
     .feedback = true,
     .group_bytes = group_bytes,
     .kernels = KERNELS(randomk),

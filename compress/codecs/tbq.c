@@ -85,7 +85,7 @@ const hvd_codec codec_tbq = {
     .name = "tbq",
     .summary = "plus or minus a fixed threshold where a value reaches it, else zero",
     .parameters = {{"threshold", "in the units of the values sent", HVD_NUMBER, 1e-300, 1e300, 0.5,
-                    true}},
+                    .required = true}},
     .feedback = true,
     .group_bytes = group_bytes,
     .limit = limit,

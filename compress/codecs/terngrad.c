@@ -1,4 +1,5 @@
 /* terngrad: zero, or the block's largest magnitude with the value's sign, at random. */
+#define NEEDS_REGISTERS
 #include "compress/dither.h"
 
 INLINE ladder ternary(void)
@@ -48,8 +49,8 @@ DECLARE_KERNELS(hvd_codec_kernel, terngrad);
 const hvd_codec codec_terngrad = {
     .name = "terngrad",
     .summary = "zero or the block's largest magnitude, at random",
-    .parameters = {{"clip", "clips at this many times the block's rms; 0 does not", HVD_NUMBER, 0,
-                    100}},
+    .parameters = {{"clip", "clips at this many times the block's rms; 0 does not", HVD_NUMBER,
+                    .most = 100}},
     .group_bytes = group_bytes,
     .limit = limit,
     .kernels = KERNELS(terngrad),

@@ -207,7 +207,7 @@ CASE(quantisers, a_lone_contribution_follows_the_definition)
 static double bias_of(const char *codec, hvd_algorithm algorithm)
 {
     enum { SUMMED = 16 * HVD_BLOCK, SUMS = 12 };
-    float input[SUMMED], output[SUMMED];
+    float input[SUMMED] = {0}, output[SUMMED];
     double exact[SUMMED] = {0}, miss[SUMMED] = {0}, each = 0, together = 0;
     for (size_t i = 0; i < SUMMED; i++) {
         for (int rank = 0; rank < world.size; rank++) {
