@@ -2,6 +2,8 @@
  *
  * absmax:B sends a block as its largest magnitude, then each value rounded to the nearest of
  * 2^B - 1 even levels from minus that to plus that. */
+#define NEEDS_REGISTERS /* on a GPU, fewer thread blocks with more registers each */
+
 #include <hvd/codes.h>
 #include <hvd/stateless.h>
 
