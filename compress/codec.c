@@ -7,10 +7,10 @@
 
 enum { MOST_CODECS = 64, LONGEST_NAME = 24 };
 
-extern const codec codec_bf16, codec_fp16, codec_q, codec_lossless, codec_abs;
-__attribute__((weak)) extern const codec codec_onebit, codec_tbq, codec_terngrad, codec_minmax,
-    codec_dithering, codec_topk, codec_graddrop, codec_dgc, codec_randomk, codec_qsgd_mn,
-    codec_qsgd_mn_ts, codec_grandk_mn, codec_grandk_mn_ts, codec_powersgd;
+extern const codec codec_bf16, codec_fp16, codec_q, codec_lossless, codec_abs, codec_onebit,
+    codec_tbq, codec_terngrad, codec_minmax, codec_dithering, codec_topk, codec_graddrop, codec_dgc,
+    codec_randomk, codec_qsgd_mn, codec_qsgd_mn_ts, codec_grandk_mn, codec_grandk_mn_ts,
+    codec_powersgd;
 
 static const codec *const built_in[] = {
     &codec_q,          &codec_bf16,      &codec_fp16,         &codec_lossless, &codec_abs,
@@ -24,10 +24,9 @@ static const codec *_Atomic registered[MOST_CODECS];
 
 const codec *codec_at(size_t index)
 {
-    for (size_t i = 0; i < BUILT_IN; i++)
-        if (built_in[i] && index-- == 0)
-            return built_in[i];
-    return index < MOST_CODECS ? registered[index] : NULL;
+    if (index < BUILT_IN)
+        return built_in[index];
+    return index - BUILT_IN < MOST_CODECS ? registered[index - BUILT_IN] : NULL;
 }
 
 static bool is_word(const char *text)

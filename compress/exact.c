@@ -290,7 +290,7 @@ EVERYWHERE size_t job_chunks(const exact_job *job)
     return (job->count + chunk_count(job) - 1) / chunk_count(job);
 }
 
-DEFINE_KERNEL(exact, exact_job, run_chunk, job_chunks)
+DEFINE_CHAINED_KERNEL(exact, exact_job, run_chunk, job_chunks)
 
 #ifdef TARGET_SCALAR
 DECLARE_KERNELS(exact_kernel, exact);

@@ -67,6 +67,7 @@ typedef struct operand {
  * That is element_wide, or float64 for any float, and then the output saturates. HVD_BOOL counts as
  * HVD_UINT8 here. */
 typedef struct exact_job {
+    const struct exact_job *next;
     size_t count;
     hvd_op op;
     element wide;
@@ -85,7 +86,7 @@ typedef struct exact_job {
 static inline exact_job exact_job_for(size_t count, hvd_op op, element wide, void *output)
 {
     operand none = {NULL, wide, 1};
-    exact_job job = {count, op, wide, none, none, none, 0, 0, output, wide, 1, 1, 0};
+    exact_job job = {NULL, count, op, wide, none, none, none, 0, 0, output, wide, 1, 1, 0};
     return job;
 }
 

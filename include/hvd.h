@@ -4,62 +4,19 @@
  *     hvd_allreduce(g, g, n, HVD_FLOAT32, HVD_AVERAGE, HVD_OPTIONS(.codec = "q4"));
  *     hvd_shutdown();
  *
- * Collective calls match by order, as in MPI, and one thread at a time may be inside them.
+ * Blocking calls match by order, as in MPI, so one thread at a time may make them on a process set.
+ * Asynchronous calls match by name, and any thread may make them.
  * This header needs neither MPI nor CUDA, and works from C11 and C++11. */
 #ifndef HVD_H
 #define HVD_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include <hvd/types.h>
 
 #define HVD_VERSION "0.1.0"
-
-#define HVD_CODEC_NAME 96 /* room for any codec's name and parameters */
-
-#define HVD_API __attribute__((visibility("default")))
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-/* After TIMEOUT, TRANSPORT or DEVICE in the middle of a call, its output is undefined, MPI may
- * still hold its buffers, and later calls give HVD_ERR_STATE. Every other error of a collective
- * call is returned on all ranks, and leaves the buffers untouched and the library usable. */
-typedef enum hvd_status {
-    HVD_OK = 0,
-    HVD_ERR_ARGUMENT = 1,  /* an argument or setting was refused, on this rank or another */
-    HVD_ERR_STATE = 2,     /* not initialised, initialised twice, or after a final error */
-    HVD_ERR_MISMATCH = 3,  /* ranks disagree on the call or on a shared setting */
-    HVD_ERR_TIMEOUT = 4,   /* nothing moved for HVD_TIMEOUT seconds */
-    HVD_ERR_TRANSPORT = 5, /* MPI failed */
-    HVD_ERR_MEMORY = 6,    /* an allocation failed */
-    HVD_ERR_DEVICE = 7,    /* CUDA or NCCL failed */
-    HVD_ERR_FILE = 8       /* a file could not be written or read, or is damaged */
-} hvd_status;
-
-typedef enum hvd_type {
-    HVD_FLOAT32 = 0,
-    HVD_FLOAT64 = 1,
-    HVD_FLOAT16 = 2, /* the 16-bit floats are accumulated in float32 */
-    HVD_BFLOAT16 = 3,
-    HVD_INT8 = 4,
-    HVD_INT16 = 5,
-    HVD_INT32 = 6,
-    HVD_INT64 = 7,
-    HVD_UINT8 = 8,
-    HVD_UINT16 = 9,
-    HVD_UINT32 = 10,
-    HVD_UINT64 = 11,
-    HVD_BOOL = 12 /* one byte, 0 or 1: sum and max are "or", product and min are "and" */
-} hvd_type;
-
-typedef enum hvd_op {
-    HVD_SUM = 0,     /* integers wrap */
-    HVD_AVERAGE = 1, /* integers cannot overflow, and round toward zero; not for HVD_BOOL */
-    HVD_MIN = 2,     /* min and max give NaN where any rank has one */
-    HVD_MAX = 3,
-    HVD_PRODUCT = 4
-} hvd_op;
 
 typedef enum hvd_algorithm {
     HVD_ALGORITHM_DEFAULT = 0, /* as HVD_ALGORITHM says */
@@ -68,6 +25,9 @@ typedef enum hvd_algorithm {
     HVD_ALGORITHM_TREE = 3,
     HVD_ALGORITHM_DIRECT = 4
 } hvd_algorithm;
+
+typedef int hvd_process_set; /* 0 is all ranks */
+typedef uint64_t hvd_handle; /* of an asynchronous call; never 0 */
 
 /* Zero means default in every field. Make one with HVD_OPTIONS, or pass NULL for all defaults.
  * Neither the options nor what they point to need outlive the call. */
@@ -81,6 +41,8 @@ typedef struct hvd_options {
     size_t dimensions;       /* length of shape */
     hvd_algorithm algorithm; /* default: HVD_ALGORITHM */
     void *stream;            /* device buffers: the cudaStream_t whose work the call comes after */
+    int priority;            /* a higher one overtakes; the same on all ranks */
+    hvd_process_set process_set;
 } hvd_options;
 
 /* ---- Life cycle ---------------------------------------------------------------------------- */
@@ -113,8 +75,47 @@ HVD_API int hvd_nearest_gpu(void);
 HVD_API hvd_status hvd_allreduce(const void *input, void *output, size_t count, hvd_type type,
                                  hvd_op op, const hvd_options *options);
 
-/* Returns once every rank has entered. Of the options only the name counts. */
+/* Returns once every rank has entered. Of the options only the name and the process set count. It
+ * does not wait for asynchronous calls. */
 HVD_API hvd_status hvd_barrier(const hvd_options *options);
+
+/* For a rank that has run out of data: until all ranks have joined, it adds zeros to the others'
+ * sums and averages, and meets them at barriers. Their other calls fail. `last`, unless NULL, gets
+ * the rank that joined last. */
+HVD_API hvd_status hvd_join(const hvd_options *options, int *last);
+
+/* ---- Asynchronous calls -------------------------------------------------------------------- */
+
+/* Starts the call, which matches the other ranks' of the same name, in whatever order they come.
+ * Calls without a name match by order. The buffers are the library's until hvd_wait, which also
+ * reports bad arguments, so that they fail on all ranks. An error here means that there is no call:
+ * the name is still in flight, or the handle is NULL. */
+HVD_API hvd_status hvd_allreduce_async(const void *input, void *output, size_t count, hvd_type type,
+                                       hvd_op op, const hvd_options *options, hvd_handle *handle);
+
+/* Waits for the call, returns its status, and frees its handle and its name. */
+HVD_API hvd_status hvd_wait(hvd_handle handle);
+
+/* Sets *done to whether hvd_wait would return at once: now, or within `seconds`. */
+HVD_API hvd_status hvd_poll(hvd_handle handle, int *done);
+HVD_API hvd_status hvd_poll_for(hvd_handle handle, double seconds, int *done);
+
+/* The asynchronous calls that this thread makes between these two start together, at the end.
+ * Groups may nest. */
+HVD_API hvd_status hvd_group_start(void);
+HVD_API hvd_status hvd_group_end(void);
+
+/* ---- Process sets -------------------------------------------------------------------------- */
+
+/* Both are collective over all ranks, members or not. A set numbers its members from 0, in the
+ * order of their ranks, and has its own names and codec state. Removing it completes the calls that
+ * all members have made. */
+HVD_API hvd_status hvd_add_process_set(const int *ranks, int count, hvd_process_set *set);
+HVD_API hvd_status hvd_remove_process_set(hvd_process_set set);
+
+/* -1 if there is no such set, or for the rank, if this one is not a member. */
+HVD_API int hvd_process_set_rank(hvd_process_set set);
+HVD_API int hvd_process_set_size(hvd_process_set set);
 
 /* ---- Codec state --------------------------------------------------------------------------- */
 
@@ -146,6 +147,11 @@ HVD_API hvd_status hvd_state_drop(const hvd_options *options);
 
 /* What this thread's latest failed call said. Valid until its next failure. */
 HVD_API const char *hvd_last_error(void);
+
+/* Writes a trace that Perfetto opens, as HVD_TIMELINE does. With "%r" in the path each rank writes
+ * its own; otherwise only rank 0 writes. Not collective. */
+HVD_API hvd_status hvd_start_timeline(const char *path);
+HVD_API hvd_status hvd_stop_timeline(void);
 
 /* Start from HVD_STATISTICS_INIT. Totals are this rank's, since hvd_init. */
 typedef struct hvd_statistics {
@@ -221,6 +227,8 @@ struct hvd_fields_ {
     HVD_FIELD_(dimensions);
     HVD_FIELD_(algorithm);
     HVD_FIELD_(stream);
+    HVD_FIELD_(priority);
+    HVD_FIELD_(process_set);
     static void apply(hvd_options & /* no field was named */)
     {
     }

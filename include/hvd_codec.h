@@ -3,7 +3,7 @@
 #ifndef HVD_CODEC_H
 #define HVD_CODEC_H
 
-#include <hvd.h>
+#include <hvd/types.h>
 #include <stdbool.h>
 
 #ifdef __cplusplus

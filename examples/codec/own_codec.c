@@ -4,6 +4,7 @@
  *
  * It averages the same vector many times. Without feedback every result has the same error. With
  * it, each call makes up for the one before, and their mean closes in on the truth. */
+#include <hvd.h>
 #include <hvd_codec.h>
 #include <stdio.h>
 #include <stdlib.h>

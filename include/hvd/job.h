@@ -1,8 +1,9 @@
 /* What a codec's kernel is asked to do, on any device.
  *
- * The headers in this folder are for a codec's own source file, and so their names have no prefix.
- * A block is 128 values, and a group is a run of blocks that a codec encodes together. A lane set
- * is one way to run 32 lanes: a codec's source is compiled once per lane set. */
+ * Apart from types.h, the headers in this folder are for a codec's own source file, and so their
+ * names have no prefix. A block is 128 values, and a group is a run of blocks that a codec encodes
+ * together. A lane set is one way to run 32 lanes: a codec's source is compiled once per lane set.
+ */
 #ifndef HVD_JOB_H
 #define HVD_JOB_H
 

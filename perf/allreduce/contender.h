@@ -4,6 +4,7 @@
 
 #include "../common/memory.h"
 
+#include <hvd.h>
 #include <hvd_codec.h>
 
 typedef struct call {

@@ -7,6 +7,8 @@
 #include <sched.h>
 #include <stdlib.h>
 
+enum { MOST_GPUS = 64 };
+
 /* Short of shared memory, a shallower pipeline is better than no hierarchy. */
 static hvd_status share_memory(context *c, crew *team, bool *shared)
 {
@@ -72,11 +74,12 @@ static hvd_status furnish(context *c, const settings *agreed)
     TRY(choose_crew(c, &team, &shared));
     TRY(fail_together(c->comm, make_host_space(c, &team)));
     c->host_link = shared ? &c->shared.link : NULL;
-    engine_open(&c->engine, c->comm, team, &c->failure);
-    c->exchange.comm = c->comm;
-    c->exchange.rank = rank;
-    c->exchange.size = size;
-    c->exchange.failure = &c->failure;
+    engine_open(&c->engine, c->comm, team, &c->failure, &c->runtime->timeline);
+    exchange *e = &c->coordinator.exchange;
+    e->comm = c->comm;
+    e->rank = rank;
+    e->size = size;
+    e->failure = &c->failure;
     return HVD_OK;
 }
 
@@ -91,6 +94,7 @@ static void release_means(context *c)
     if (c->node != MPI_COMM_NULL)
         PMPI_Comm_free(&c->node);
     free(c->host_scratch);
+    free(c->members);
 }
 
 static void release_rest(context *c)
@@ -102,10 +106,10 @@ static void release_rest(context *c)
 
 hvd_status context_open(MPI_Comm comm, context **out)
 {
-    return context_open_with(comm, NULL, out);
+    return context_open_with(comm, NULL, NULL, out);
 }
 
-hvd_status context_open_with(MPI_Comm comm, const settings *agreed, context **out)
+hvd_status context_open_with(MPI_Comm comm, const settings *agreed, runtime *shared, context **out)
 {
     MPI_Comm own = MPI_COMM_NULL;
     /* A duplicate would run the program's attribute callbacks. */
@@ -121,6 +125,9 @@ hvd_status context_open_with(MPI_Comm comm, const settings *agreed, context **ou
     }
     c->comm = own;
     c->node = MPI_COMM_NULL;
+    c->ordinal = HOST_MEMORY;
+    c->runtime = shared ? shared : &c->own_runtime;
+    runtime_open(&c->own_runtime, c);
     c->statistics = (hvd_statistics){
         .codec = "none", .algorithm = "none", .node_link = "none", .route = "host"};
 
@@ -132,6 +139,44 @@ hvd_status context_open_with(MPI_Comm comm, const settings *agreed, context **ou
         release_rest(c);
     }
     return status;
+}
+
+hvd_status context_open_device(context *c)
+{
+    device_setup setup = {.ordinal = c->ordinal,
+                          .comm = c->members ? MPI_COMM_SELF : c->comm,
+                          .node = c->node,
+                          .settings = &c->settings,
+                          .sizes = planner_sizes(&c->settings, &c->engine.crew, false),
+                          .crew = &c->engine.crew,
+                          .shared = &c->shared.segment,
+                          .failure = &c->failure,
+                          .statistics = &c->statistics};
+    void *callers = device_callers_context();
+    hvd_status status = device_open(&setup, &c->device);
+    device_restore_context(callers);
+    return status;
+}
+
+/* Two sets that overlap could wait for each other for ever in a collective opening. */
+hvd_status context_bind_device(context *c, int ordinal)
+{
+    if (c->ordinal != HOST_MEMORY && ordinal != c->ordinal)
+        return FAIL(HVD_ERR_ARGUMENT,
+                    "the buffers are on GPU %d, but this rank has used GPU %d since hvd_init",
+                    ordinal, c->ordinal);
+    c->ordinal = ordinal;
+    return c->members && !c->device ? context_open_device(c) : HVD_OK;
+}
+
+int context_nearest_gpu(context *c)
+{
+    char bus_ids[MOST_GPUS][BUS_ID];
+    const char *list[MOST_GPUS];
+    for (int i = 0; i < MOST_GPUS; i++)
+        list[i] = bus_ids[i];
+    return topology_nearest_gpu(&c->runtime->contexts->topology, list,
+                                device_list(bus_ids, MOST_GPUS));
 }
 
 hvd_status context_leave(context *c)

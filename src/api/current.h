@@ -7,10 +7,16 @@
 /* NULL, with the error set, outside hvd_init .. hvd_shutdown. */
 context *context_default(void);
 
+/* Counts the times that the library has started. */
+uint64_t context_life(void);
+
 /* The context that `options` mean, which may be NULL. */
 hvd_status context_for(const hvd_options *options, context **out);
 
-/* This rank's contexts in turn, the default one first, then NULL. */
+/* This rank's contexts in turn, the default one first, then NULL. Only for the driving thread. */
 context *context_at(size_t index);
+
+/* For a shutdown, after the default context's farewell. False if any set ended in a final error. */
+bool process_sets_close(context *all);
 
 #endif

@@ -1,14 +1,12 @@
 /* hvd.h and hvd_mpi.h: the default context, and the calls on it. */
 #include "src/api/current.h"
 #include "src/base/float_mode.h"
-#include "src/device/device.h"
 #include "src/transport/checked.h"
 
 #include <hvd_mpi.h>
 
-enum { MOST_GPUS = 64 };
-
 static context *current;
+static uint64_t life;
 static bool started_mpi;
 static bool lost_ranks; /* a context ended in a final error */
 
@@ -19,15 +17,9 @@ context *context_default(void)
     return current;
 }
 
-hvd_status context_for(const hvd_options *options, context **out)
+uint64_t context_life(void)
 {
-    (void)options;
-    return (*out = context_default()) ? HVD_OK : HVD_ERR_STATE;
-}
-
-context *context_at(size_t index)
-{
-    return index == 0 ? current : NULL;
+    return life;
 }
 
 static hvd_status check_can_init(bool *mpi_running)
@@ -42,6 +34,21 @@ static hvd_status check_can_init(bool *mpi_running)
     if (finalized)
         return FAIL(HVD_ERR_STATE, "MPI has been finalized, and cannot start again");
     return HVD_OK;
+}
+
+static hvd_status open_timeline(context *c, void *path)
+{
+    if (c->runtime->timeline)
+        return FAIL(HVD_ERR_STATE, "a timeline is already being written");
+    return timeline_open(path, c->topology.layout.rank, &c->runtime->timeline);
+}
+
+static hvd_status close_timeline(context *c, void *unused)
+{
+    (void)unused;
+    timeline *t = c->runtime->timeline;
+    c->runtime->timeline = NULL;
+    return timeline_close(t);
 }
 
 hvd_status hvd_init_comm(MPI_Comm comm)
@@ -60,6 +67,10 @@ hvd_status hvd_init_comm(MPI_Comm comm)
     float_mode callers = float_mode_enter();
     hvd_status status = context_open(comm, &current);
     float_mode_leave(callers);
+    life++;
+    const char *path = status == HVD_OK ? current->settings.timeline : NULL;
+    if (path && open_timeline(current, (void *)path) != HVD_OK)
+        warning("%s", hvd_last_error());
     return status;
 }
 
@@ -94,11 +105,18 @@ hvd_status hvd_shutdown(void)
     if (!c)
         return HVD_ERR_STATE;
 
-    hvd_status status = c->failure == HVD_OK ? context_farewell(c) : HVD_OK;
+    runtime_enter(c->runtime);
+    bool sound = c->failure == HVD_OK;
+    runtime_leave(c->runtime);
+    hvd_status status = sound ? context_farewell(c) : HVD_OK;
     if (status == HVD_ERR_MISMATCH || status == HVD_ERR_ARGUMENT)
         return status;
+    sound &= process_sets_close(c);
+    runtime_close(c->runtime);
+    if (close_timeline(c, NULL) != HVD_OK)
+        warning("%s", hvd_last_error());
     current = NULL;
-    if (status != HVD_OK || c->failure != HVD_OK) {
+    if (status != HVD_OK || !sound) {
         /* The context stays allocated: MPI or a GPU may still be using its buffers. */
         started_mpi = false;
         lost_ranks = true;
@@ -152,24 +170,40 @@ int hvd_cross_size(void)
 
 int hvd_nearest_gpu(void)
 {
-    if (!context_default())
+    context *c = context_default();
+    if (!c)
         return -1;
-    char bus_ids[MOST_GPUS][BUS_ID];
-    const char *list[MOST_GPUS];
-    for (int i = 0; i < MOST_GPUS; i++)
-        list[i] = bus_ids[i];
-    return topology_nearest_gpu(&current->topology, list, device_list(bus_ids, MOST_GPUS));
+    runtime_enter(c->runtime);
+    int ordinal = context_nearest_gpu(c);
+    runtime_leave(c->runtime);
+    return ordinal;
 }
 
 hvd_status hvd_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,
                          const hvd_options *options)
 {
-    context *c = context_default();
-    return c ? context_allreduce(c, input, output, count, type, op, options) : HVD_ERR_STATE;
+    context *c = NULL;
+    TRY(context_for(options, &c));
+    return context_allreduce(c, input, output, count, type, op, options);
 }
 
 hvd_status hvd_barrier(const hvd_options *options)
 {
+    context *c = NULL;
+    TRY(context_for(options, &c));
+    return context_barrier(c, options);
+}
+
+hvd_status hvd_start_timeline(const char *path)
+{
     context *c = context_default();
-    return c ? context_barrier(c, options) : HVD_ERR_STATE;
+    if (c && (!path || !*path))
+        return FAIL(HVD_ERR_ARGUMENT, "the timeline needs a path");
+    return c ? context_locally(c, open_timeline, (void *)path) : HVD_ERR_STATE;
+}
+
+hvd_status hvd_stop_timeline(void)
+{
+    context *c = context_default();
+    return c ? context_locally(c, close_timeline, NULL) : HVD_ERR_STATE;
 }

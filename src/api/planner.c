@@ -1,6 +1,5 @@
 #include "src/api/planner.h"
 
-#include "src/api/agree.h"
 #include "src/api/stateful.h"
 #include "src/device/device.h"
 
@@ -17,6 +16,7 @@ enum {
     DEVICE_PIECE = 32 * GROUP_BLOCKS * BLOCK * sizeof(float),
     /* Below this a part is mostly latency, and the tree has fewer steps. */
     SMALL_PART = 16 << 10,
+    SMALL_ASYNCHRONOUS = 256 << 10,
     FEW_NODES = 4,
     MANY_NODES = 8
 };
@@ -136,7 +136,7 @@ bool planner_rides(const request *r, const call *made)
     return !made->plan.codec.codec && !made->feeds && could_ride(r);
 }
 
-void planner_route(context *c, const request *r, call *made)
+void planner_route(context *c, const request *r, bool blocking, call *made)
 {
     plan *p = &made->plan;
     p->space = &c->host;
@@ -147,7 +147,9 @@ void planner_route(context *c, const request *r, call *made)
     device_means gpu = device_means_of(c->device);
     const codec_extras *extras = extras_of(p->codec.codec);
     element wide = element_wide(r->type, r->op);
-    bool by_nccl = gpu.nccl && device_nccl_reduces(wide, r->op) && !extras->rounds;
+    /* NCCL takes one call at a time, where shared memory lets small ones travel together. */
+    bool may_share = !blocking && r->count * element_size(r->type) < SMALL_ASYNCHRONOUS;
+    bool by_nccl = gpu.nccl && !may_share && device_nccl_reduces(wide, r->op) && !extras->rounds;
     /* Whether stages that run apart can hand over through the output. */
     bool fits_output = wide == (element)r->type && !made->feeds;
     p->space = gpu.space;

@@ -14,6 +14,6 @@ plan planner_plan(const context *c, const request *r);
 /* Whether the data is small enough to ride on the ranks' check, and free to. */
 bool planner_rides(const request *r, const call *made);
 /* The rest of the plan: the way that the bytes take. For device buffers the device must be open. */
-void planner_route(context *c, const request *r, call *made);
+void planner_route(context *c, const request *r, bool blocking, call *made);
 
 #endif

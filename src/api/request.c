@@ -1,5 +1,6 @@
 #include "src/api/request.h"
 
+#include "src/base/float_mode.h"
 #include "src/base/sized.h"
 #include "src/device/device.h"
 
@@ -10,7 +11,7 @@
 
 const char *call_kind_name(call_kind kind)
 {
-    static const char *const names[] = {"allreduce", "barrier", "shutdown", "call"};
+    static const char *const names[] = {"allreduce", "barrier", "shutdown", "call", "join"};
     return names[kind];
 }
 
@@ -87,16 +88,13 @@ static hvd_status check_buffers(const request *r)
     return HVD_OK;
 }
 
-static hvd_status locate(request *r, int bound_device)
+static hvd_status locate(request *r)
 {
     r->device = device_of(r->input);
     if (r->output != r->input && device_of(r->output) != r->device)
         return REFUSE("input and output are not both in host memory, or both on one GPU");
     if (r->device == HOST_MEMORY)
         return HVD_OK;
-    if (bound_device != HOST_MEMORY && r->device != bound_device)
-        return REFUSE("the buffers are on GPU %d, but this rank has used GPU %d since hvd_init",
-                      r->device, bound_device);
     if (((uintptr_t)r->input | (uintptr_t)r->output) % element_size(r->type) != 0)
         return REFUSE("device buffers must be aligned to their elements");
     if (r->codec.codec && !codec_runs_on_gpu(r->codec.codec))
@@ -104,10 +102,18 @@ static hvd_status locate(request *r, int bound_device)
     return HVD_OK;
 }
 
-static hvd_status check_state(request *r)
+hvd_status request_choose_codec(request *r, const char *text)
 {
+    char why[ERROR_TEXT];
+    if (text && *text && !codec_parse(text, &r->codec, why, sizeof why))
+        return REFUSE("%s", why);
     if (*r->name)
         codec_suit_name(&r->codec);
+    return HVD_OK;
+}
+
+static hvd_status check_state(const request *r)
+{
     const char *kept = codec_state_kept(&r->codec);
     if (kept && !*r->name && request_sums_floats(r))
         return REFUSE(
@@ -116,8 +122,7 @@ static hvd_status check_state(request *r)
     return HVD_OK;
 }
 
-static hvd_status complete(request *r, const hvd_options *given, const settings *defaults,
-                           int bound_device)
+static hvd_status complete(request *r, const hvd_options *given, const settings *defaults)
 {
     hvd_options options;
     TRY(read_options(r, given, &options));
@@ -128,10 +133,8 @@ static hvd_status complete(request *r, const hvd_options *given, const settings 
     r->stream = options.stream;
     r->algorithm = options.algorithm ? options.algorithm : defaults->algorithm;
     r->codec = defaults->codec;
-    char why[ERROR_TEXT];
-    if (options.codec && *options.codec && !codec_parse(options.codec, &r->codec, why, sizeof why))
-        return REFUSE("%s", why);
-
+    r->priority = options.priority;
+    TRY(request_choose_codec(r, options.codec));
     TRY(check_kinds(r));
     TRY(check_scale("prescale", r->prescale, r->type));
     TRY(check_scale("postscale", r->postscale, r->type));
@@ -140,11 +143,11 @@ static hvd_status complete(request *r, const hvd_options *given, const settings 
     if (r->count == 0)
         return HVD_OK;
     TRY(check_buffers(r));
-    return locate(r, bound_device);
+    return locate(r);
 }
 
 request request_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,
-                          const hvd_options *options, const settings *defaults, int bound_device)
+                          const hvd_options *options, const settings *defaults)
 {
     request r = request_without_data(CALL_ALLREDUCE, NULL);
     r.input = input;
@@ -152,6 +155,8 @@ request request_allreduce(const void *input, void *output, size_t count, hvd_typ
     r.count = count;
     r.type = type;
     r.op = op;
-    r.refused = complete(&r, options, defaults, bound_device);
+    float_mode callers = float_mode_enter();
+    r.refused = complete(&r, options, defaults);
+    float_mode_leave(callers);
     return r;
 }

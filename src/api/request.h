@@ -4,7 +4,13 @@
 
 #include "src/settings/settings.h"
 
-typedef enum call_kind { CALL_ALLREDUCE, CALL_BARRIER, CALL_SHUTDOWN, CALL_TOGETHER } call_kind;
+typedef enum call_kind {
+    CALL_ALLREDUCE,
+    CALL_BARRIER,
+    CALL_SHUTDOWN,
+    CALL_TOGETHER,
+    CALL_JOIN
+} call_kind;
 
 typedef struct request {
     call_kind kind;
@@ -21,6 +27,7 @@ typedef struct request {
     const size_t *shape;
     size_t dimensions;
     void *stream;
+    int priority;
     hvd_algorithm algorithm;
     codec_choice codec;
     uint64_t uses; /* of its name so far; they seed its random draws */
@@ -35,9 +42,11 @@ static inline bool request_sums_floats(const request *r)
 
 request request_without_data(call_kind kind, const hvd_options *options);
 
-/* `bound_device` is the GPU that the context has used, or HOST_MEMORY if it has used none. */
 request request_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,
-                          const hvd_options *options, const settings *defaults, int bound_device);
+                          const hvd_options *options, const settings *defaults);
+
+/* Parses a codec, and suits it to the request's name. */
+hvd_status request_choose_codec(request *r, const char *text);
 
 const char *call_kind_name(call_kind kind);
 

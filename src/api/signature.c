@@ -9,11 +9,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KIND, NAME, COUNT, SHAPE, TYPE, OP, PRESCALE, POSTSCALE, ALGORITHM, CODEC, MEMORY, STATE };
+enum {
+    KIND,
+    NAME,
+    COUNT,
+    SHAPE,
+    TYPE,
+    OP,
+    PRESCALE,
+    POSTSCALE,
+    ALGORITHM,
+    CODEC,
+    MEMORY,
+    PRIORITY,
+    STATE
+};
 
 static const char *const field_names[SIGNATURE_FIELDS] = {
-    "kind of call", "name",      "count",     "shape", "type",   "op",
-    "prescale",     "postscale", "algorithm", "codec", "memory", "name's state"};
+    "kind of call", "name",      "count", "shape",  "type",     "op",          "prescale",
+    "postscale",    "algorithm", "codec", "memory", "priority", "name's state"};
 
 static uint64_t hash_shape(const request *r)
 {
@@ -36,7 +50,7 @@ uint64_t signature_hash(const request *r)
                      (unsigned)(r->device == HOST_MEMORY) << 28;
     uint64_t hash = hash_word(hash_word(hash_word(0, small), r->count), hash_shape(r));
     hash = hash_double(hash_double(hash, r->prescale), r->postscale);
-    hash = hash_word(hash, 2 * r->uses + r->owes);
+    hash = hash_word(hash, (uint64_t)r->priority);
     return hash_text(hash_text(hash, r->name), r->codec.name);
 }
 
@@ -81,6 +95,7 @@ static void describe(signature *s, const request *r)
     snprintf(s->fields[COUNT], FIELD_TEXT, "%zu", r->count);
     snprintf(s->fields[STATE], FIELD_TEXT, "%" PRIu64 " uses and %s residual", r->uses,
              r->owes ? "a" : "no");
+    snprintf(s->fields[PRIORITY], FIELD_TEXT, "%d", r->priority);
     describe_shape(s->fields[SHAPE], r);
     describe_scale(s->fields[PRESCALE], r->prescale);
     describe_scale(s->fields[POSTSCALE], r->postscale);
@@ -95,20 +110,20 @@ static int first_difference(const signature *a, const signature *b)
     return f;
 }
 
-void dispute_open(dispute *d, const request *r, int rank)
+void dispute_open(dispute *d, const request *r, const char *why, int rank)
 {
     memset(d, 0, sizeof *d);
-    d->first.rank = rank;
-    d->refusal = r->refused;
-    d->refusing_rank = r->refused == HVD_OK ? INT_MAX : rank;
-    if (r->refused == HVD_OK)
+    d->first.rank = r ? rank : INT_MAX;
+    d->refusal = r ? r->refused : HVD_OK;
+    d->refusing_rank = d->refusal == HVD_OK ? INT_MAX : rank;
+    if (d->refusal != HVD_OK)
+        snprintf(d->why, sizeof d->why, "%s", why);
+    else if (r)
         describe(&d->first, r);
-    else
-        snprintf(d->why, sizeof d->why, "%s", hvd_last_error());
     d->dissent = d->first;
 }
 
-void dispute_merge(void *unused, const void *lower, const void *higher, void *out)
+size_t dispute_merge(void *unused, const void *lower, const void *higher, void *out)
 {
     (void)unused;
     const dispute *a = lower;
@@ -125,6 +140,7 @@ void dispute_merge(void *unused, const void *lower, const void *higher, void *ou
         }
     }
     memcpy(out, &merged, sizeof merged);
+    return sizeof merged;
 }
 
 hvd_status dispute_verdict(const dispute *d)

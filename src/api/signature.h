@@ -5,7 +5,7 @@
 #include "src/api/request.h"
 #include "src/base/error.h"
 
-enum { SIGNATURE_FIELDS = 12, FIELD_TEXT = 128 };
+enum { SIGNATURE_FIELDS = 13, FIELD_TEXT = 128 };
 
 typedef struct signature {
     int rank;
@@ -21,10 +21,12 @@ typedef struct dispute {
     char why[ERROR_TEXT];
 } dispute;
 
+/* Of all but the state of its name. */
 uint64_t signature_hash(const request *r);
 
-void dispute_open(dispute *d, const request *r, int rank);
-void dispute_merge(void *unused, const void *lower, const void *higher, void *out);
+/* `r` is NULL on a rank that has joined; `why` explains a refusal. */
+void dispute_open(dispute *d, const request *r, const char *why, int rank);
+size_t dispute_merge(void *unused, const void *lower, const void *higher, void *out);
 /* Sets the error, and returns its status. */
 hvd_status dispute_verdict(const dispute *d);
 

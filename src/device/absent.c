@@ -20,8 +20,11 @@ hvd_status device_open(const device_setup *setup, device **out) { return NOT_BUI
 void device_close(device *d) {}
 void device_abandon(device *d) {}
 int device_ordinal(const device *d) { return HOST_MEMORY; }
-void device_follow(device *d, void *stream) {}
-progress device_ready(device *d) { return DONE; }
+void device_enter(device *d) {}
+progress device_connected(device *d) { return DONE; }
+hvd_status device_mark(int ordinal, void *stream, void **marker) { return NOT_BUILT; }
+bool device_passed(void *marker, hvd_status *failure) { return true; }
+void device_unmark(void *marker) {}
 device_means device_means_of(device *d) { return (device_means){0}; }
 bool device_nccl_reduces(element wide, hvd_op op) { return false; }
 // clang-format on

@@ -26,6 +26,12 @@ hvd_status device_allocate(int ordinal, size_t bytes, void **out);
 void device_free(int ordinal, void *memory);
 hvd_status device_copy(int ordinal, void *to, const void *from, size_t bytes);
 
+/* A marker stands for the work that is now on a stream. Any thread may ask after it. */
+hvd_status device_mark(int ordinal, void *stream, void **marker);
+bool device_passed(void *marker, hvd_status *failure);
+/* Takes NULL. */
+void device_unmark(void *marker);
+
 /* The calls below make their own GPU current. These two put back what the thread had. */
 void *device_callers_context(void);
 void device_restore_context(void *callers);
@@ -52,9 +58,10 @@ void device_close(device *d);
 void device_abandon(device *d);
 int device_ordinal(const device *d);
 
-/* device_ready is DONE once the work now on `stream` has run, and NCCL has connected. */
-void device_follow(device *d, void *stream);
-progress device_ready(device *d);
+/* Makes it this thread's current GPU. */
+void device_enter(device *d);
+/* DONE once NCCL, if it is in use, has connected. */
+progress device_connected(device *d);
 
 /* The same on all ranks. */
 typedef struct device_means {

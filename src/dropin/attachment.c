@@ -216,7 +216,7 @@ static hvd_status open_context(attachment *a)
     settings agreed = a->settings;
     if (a->node_map)
         agreed.node_map = a->node_map;
-    hvd_status status = context_open_with(a->comm, &agreed, &a->context);
+    hvd_status status = context_open_with(a->comm, &agreed, NULL, &a->context);
     contexts += status == HVD_OK;
     if (status != HVD_ERR_MEMORY)
         return status;

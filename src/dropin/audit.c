@@ -11,7 +11,7 @@ bool audit_is_due(const context *c, const taken_call *taken)
     if (c->settings.audit == 0 || (c->coded_calls + 1) % c->settings.audit != 0)
         return false;
     request r = request_allreduce(taken->input, taken->output, taken->count, taken->type, taken->op,
-                                  taken->options, &c->settings, device_ordinal(c->device));
+                                  taken->options, &c->settings);
     return r.refused == HVD_OK && planner_plan(c, &r).codec.codec;
 }
 

@@ -112,15 +112,15 @@ int hvd_mpi_prepare(MPI_Comm comm)
 
 /* ---- Non-blocking -------------------------------------------------------------------------- */
 
-static int mpis_iallreduce(const mpi_call *m, MPI_Request *request)
+static int mpis_iallreduce(const mpi_call *m, MPI_Request *handle)
 {
 #if MPI_VERSION >= 4
     if (m->large)
         return PMPI_Iallreduce_c(m->sendbuf, m->recvbuf, m->count, m->datatype, m->op, m->comm,
-                                 request);
+                                 handle);
 #endif
     return PMPI_Iallreduce(m->sendbuf, m->recvbuf, (int)m->count, m->datatype, m->op, m->comm,
-                           request);
+                           handle);
 }
 
 /* Set-up blocks, so it is never done here. */
@@ -137,25 +137,25 @@ static const char *choose_without_blocking(const attachment *a, const taken_call
     return a->threaded ? NULL : "non-blocking, no threads";
 }
 
-static int iallreduce(const mpi_call *m, MPI_Request *request)
+static int iallreduce(const mpi_call *m, MPI_Request *handle)
 {
     taken_call t = take(m, NULL);
     const char *why_not =
-        m->comm == MPI_COMM_NULL || !request ? NO_COMMUNICATOR : choose_by_call(&t);
+        m->comm == MPI_COMM_NULL || !handle ? NO_COMMUNICATOR : choose_by_call(&t);
     if (!why_not) {
         attachment *a = attachment_find(m->comm);
         why_not = choose_without_blocking(a, &t);
         if (!why_not)
-            return mpi_error_raise(m->comm, worker_submit(&a->worker, a->context, &t, request));
+            return mpi_error_raise(m->comm, worker_submit(&a->worker, a->context, &t, handle));
     }
     double began = ledger_clock();
-    return counted(m, why_not, began, mpis_iallreduce(m, request));
+    return counted(m, why_not, began, mpis_iallreduce(m, handle));
 }
 
 int hvd_mpi_iallreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
-                       MPI_Op op, MPI_Comm comm, MPI_Request *request)
+                       MPI_Op op, MPI_Comm comm, MPI_Request *handle)
 {
-    return iallreduce(&(mpi_call){sendbuf, recvbuf, count, datatype, op, comm, false}, request);
+    return iallreduce(&(mpi_call){sendbuf, recvbuf, count, datatype, op, comm, false}, handle);
 }
 
 /* ---- Large counts -------------------------------------------------------------------------- */
@@ -169,9 +169,9 @@ int hvd_mpi_allreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI
 }
 
 int hvd_mpi_iallreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype,
-                         MPI_Op op, MPI_Comm comm, MPI_Request *request)
+                         MPI_Op op, MPI_Comm comm, MPI_Request *handle)
 {
-    return iallreduce(&(mpi_call){sendbuf, recvbuf, count, datatype, op, comm, true}, request);
+    return iallreduce(&(mpi_call){sendbuf, recvbuf, count, datatype, op, comm, true}, handle);
 }
 
 #endif

@@ -9,7 +9,7 @@
  * new too, since MPICH 4.0 gives an unrelated text for a code added to a standard class. */
 static int code_for(hvd_status status)
 {
-    static int class, codes[HVD_ERR_DEVICE + 1];
+    static int class, codes[HVD_ERR_FILE + 1];
     if (!class && PMPI_Add_error_class(&class) != MPI_SUCCESS)
         class = 0;
     if (class && !codes[status] && PMPI_Add_error_code(class, &codes[status]) != MPI_SUCCESS)

@@ -1,7 +1,6 @@
 #include "src/dropin/perform.h"
 
-#include "src/api/agree.h"
-#include "src/base/float_mode.h"
+#include "src/api/context.h"
 #include "src/device/device.h"
 #include "src/dropin/ledger_measure.h"
 #include "src/transport/checked.h"
@@ -25,14 +24,11 @@ bool options_need_halved(const hvd_options *options)
 static hvd_status agree_but_for_memory(context *c, const taken_call *t, hvd_status first)
 {
     double stand_in = 0;
-    float_mode callers = float_mode_enter();
-    request r = {.name = "", .refused = first};
+    request r = {.name = "", .refused = first, .device = HOST_MEMORY};
     if (t->input && t->output && !options_need_halved(t->options))
         r = request_allreduce(&stand_in, &stand_in, t->count, t->type, t->op, t->options,
-                              &c->settings, HOST_MEMORY);
-    hvd_status status = agree(c, &r, NULL);
-    float_mode_leave(callers);
-    return status;
+                              &c->settings);
+    return context_agree(c, &r);
 }
 
 hvd_status perform(context *c, const taken_call *taken)

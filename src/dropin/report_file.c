@@ -2,27 +2,21 @@
 
 #include "src/base/error.h"
 #include "src/base/float_mode.h"
+#include "src/base/rank_path.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 FILE *report_file_open(const char *name, int rank)
 {
-    const char *mark = name ? strstr(name, "%r") : NULL;
-    if (rank != 0 && !mark)
+    char path[PATH_MAX];
+    if (!rank_path(name ? name : REPORT_TO_STDERR, rank, path))
         return NULL;
-    if (!name || strcmp(name, REPORT_TO_STDERR) == 0)
+    if (strcmp(path, REPORT_TO_STDERR) == 0)
         return stderr;
-
-    char *own = NULL;
-    if (mark && asprintf(&own, "%.*s%d%s", (int)(mark - name), name, rank, mark + 2) < 0)
-        return stderr;
-    const char *path = own ? own : name;
     FILE *file = fopen(path, "we");
     if (!file)
         warning("cannot write the report to %s: %s; it goes to stderr", path, strerror(errno));
-    free(own);
     return file ? file : stderr;
 }
 

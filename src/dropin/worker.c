@@ -1,11 +1,11 @@
 #include "src/dropin/worker.h"
 
+#include "src/base/thread.h"
 #include "src/dropin/mpi_error.h"
 #include "src/dropin/perform.h"
 #include "src/transport/checked.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -99,12 +99,7 @@ static hvd_status start(context *c, worker **out)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
     *w = (worker){
         .context = c, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-    /* The program's signals are for the program's threads. */
-    sigset_t all, callers;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &callers);
-    int error = pthread_create(&w->thread, NULL, serve, w);
-    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    int error = thread_start(&w->thread, serve, w);
     if (error) {
         free(w);
         return FAIL(HVD_ERR_MEMORY, "cannot start a thread: error %d", error);
@@ -122,20 +117,20 @@ static void enqueue(worker *w, job *j)
     pthread_mutex_unlock(&w->lock);
 }
 
-hvd_status worker_submit(worker **w, context *c, const taken_call *taken, MPI_Request *request)
+hvd_status worker_submit(worker **w, context *c, const taken_call *taken, MPI_Request *handle)
 {
     if (!*w)
         TRY(start(c, w));
     job *j = calloc(1, sizeof *j);
     if (!j)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
-    hvd_status status = mpi_checked(PMPI_Grequest_start(query, release, cancel, j, request));
+    hvd_status status = mpi_checked(PMPI_Grequest_start(query, release, cancel, j, handle));
     if (status != HVD_OK) {
         free(j);
         return status;
     }
     j->taken = *taken;
-    j->request = *request;
+    j->request = *handle;
     unfinished++;
     enqueue(*w, j);
     return HVD_OK;

@@ -9,7 +9,7 @@
 typedef struct worker worker;
 
 /* Starts the thread if `*w` is NULL. Needs MPI_THREAD_MULTIPLE. */
-hvd_status worker_submit(worker **w, context *c, const taken_call *taken, MPI_Request *request);
+hvd_status worker_submit(worker **w, context *c, const taken_call *taken, MPI_Request *handle);
 
 /* Both take NULL, and return once all submitted calls are done and the context is free to use. */
 void worker_wait(worker *w);

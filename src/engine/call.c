@@ -1,5 +1,7 @@
 #include "src/engine/call.h"
 
+#include "src/node/link.h"
+
 #include <math.h>
 
 enum {
@@ -20,9 +22,10 @@ static size_t tail_count(const call *c)
     return covered ? 0 : c->what.count % BLOCK;
 }
 
-static pass whole(const call *c)
+static pass whole(call *c)
 {
-    return (pass){.what = c->what,
+    return (pass){.account = &c->account,
+                  .what = c->what,
                   .seed = c->seed,
                   .use = c->rounds.use,
                   .origin = c->feeds ? FROM_FEED : FROM_INPUTS,
@@ -36,7 +39,7 @@ static pass whole(const call *c)
                   .fenced = c->plan.exclusive};
 }
 
-static pass tail(const call *c, const crew *team)
+static pass tail(call *c, const crew *team)
 {
     pass p = whole(c);
     p.offset = c->what.count - tail_count(c);
@@ -58,7 +61,7 @@ static double grid_for(const call *c, int nodes)
     return widest < 0x1p-900 ? 0 : ldexp(1, ilogb(fmin(widest, 0x1p900)));
 }
 
-pass call_body(const call *c, const crew *team)
+pass call_body(call *c, const crew *team)
 {
     pass p = whole(c);
     p.what.count -= tail_count(c);
@@ -84,7 +87,7 @@ static void keep_one_stage(pass *p, size_t stage)
     }
 }
 
-static bool body_pass(const call *c, size_t index, const crew *team, pass *p)
+static bool body_pass(call *c, size_t index, const crew *team, pass *p)
 {
     *p = call_body(c, team);
     if (c->plan.body == BODY_PIPELINED)
@@ -103,7 +106,7 @@ static bool body_pass(const call *c, size_t index, const crew *team, pass *p)
 /* ---- Rounds -------------------------------------------------------------------------------- */
 
 /* Leaves each node's contribution in its drivers' residuals. */
-static pass feeding_pass(const call *c, const crew *team)
+static pass feeding_pass(call *c, const crew *team)
 {
     pass p = whole(c);
     p.what.count -= tail_count(c);
@@ -115,7 +118,7 @@ static pass feeding_pass(const call *c, const crew *team)
     return p;
 }
 
-static pass round_pass(const call *c, const codec_round *round, const crew *team)
+static pass round_pass(call *c, const codec_round *round, const crew *team)
 {
     pass p = whole(c);
     if (round->kind == ROUND_EXACT) {
@@ -157,7 +160,7 @@ static progress next_round(call *c, int index, const crew *team)
         c->rounds.launch = launch;
         c->asked =
             rounds_of(c)->round(&c->rounds, index, &c->round) ? ROUND_COMING : NO_MORE_ROUNDS;
-        c->totals.work_seconds += seconds_now() - start;
+        c->account.work_seconds += seconds_now() - start;
     }
     if (!c->plan.space->idle(c->plan.space, LOCAL_QUEUE))
         return BLOCKED;
@@ -166,6 +169,22 @@ static progress next_round(call *c, int index, const crew *team)
     c->asked = ROUND_TO_ASK;
     c->dealing = round_pass(c, &c->round, team);
     return MOVED;
+}
+
+bool call_unfold_small(call *c, const crew *team)
+{
+    const plan *p = &c->plan;
+    if (c->unfold || rounds_of(c) || codec_packs(p->codec.codec) || p->body != BODY_PIPELINED ||
+        p->exclusive || (p->node && p->node->ordered))
+        return false;
+    pass body = call_body(c, team);
+    bool crosses = team->layout->nodes > 1;
+    if (body.end_fragment != 1 || pass_seat_bytes(&body) > pass_room(&body, team) / 2 ||
+        (crosses && pass_largest_message(&body, team) > p->space->message_bytes / 2))
+        return false;
+    c->dealing = body;
+    c->tail = tail(c, team);
+    return true;
 }
 
 progress call_unfold(call *c, const crew *team)

@@ -3,7 +3,8 @@
 #ifndef ENGINE_CALL_H
 #define ENGINE_CALL_H
 
-#include "src/engine/track.h"
+#include "src/base/progress.h"
+#include "src/engine/pass.h"
 
 /* What NCCL leaves of the body's passes. */
 typedef enum body_form {
@@ -23,33 +24,46 @@ typedef struct plan {
     body_form body;
 } plan;
 
-typedef struct call {
+typedef struct call call;
+
+struct call {
     reduction what;
     plan plan;
     uint64_t seed;
     feeding feed;      /* the name's state, if `feeds` */
     bool feeds;        /* the same on all ranks, though some may hold no state */
     codec_call rounds; /* its cut is always set; the rest, for a codec that has rounds */
-    work_totals totals;
+    work_account account;
+    int priority;
 
-    /* The engine's. */
+    /* For what is not a plain allreduce: stands in for call_unfold. On all ranks it must make
+     * passes with as many fragments, and set `status` alike. */
+    progress (*unfold)(call *c, const crew *team);
+    bool one_way;      /* one rank may finish it before another has started all its fragments */
+    hvd_status status; /* a failure that is not final */
+
     size_t passes_begun;
     enum { ROUND_TO_ASK, ROUND_COMING, NO_MORE_ROUNDS } asked;
     codec_round round;
     pass dealing; /* the current pass, from `first_fragment` on still to deal */
-    int fragments_live;
-    bool dealt; /* all its fragments have been started */
-    struct call *next;
-} call;
+    pass tail;    /* only while the call shares a row */
 
-static inline bool call_done(const call *c)
-{
-    return c->dealt && c->fragments_live == 0;
-}
+    /* The engine's. */
+    enum { CALL_UNSEEN, CALL_SMALL, CALL_LARGE } size;
+    int fragments_live;
+    bool dealt;        /* all its fragments have been started */
+    uint64_t position; /* it joins the queue after at most this many rows */
+    bool ends_batch;
+    call *next;
+};
 
 /* Makes the next pass `dealing`. BLOCKED while that has to wait; DONE if there is none. */
 progress call_unfold(call *c, const crew *team);
+
+/* Whether the call can share a row with others. If so, it is all in `tail` and `dealing`. */
+bool call_unfold_small(call *c, const crew *team);
+
 /* The body as one pass. */
-pass call_body(const call *c, const crew *team);
+pass call_body(call *c, const crew *team);
 
 #endif

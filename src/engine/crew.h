@@ -11,7 +11,10 @@
 
 #include <stdbool.h>
 
-enum { MOST_TRACKS = 32 }; /* what bounds scratch, whatever the rank count */
+enum {
+    MOST_TRACKS = 32, /* what bounds scratch, whatever the rank count */
+    MOST_MEMBERS = 32 /* small passes that share a row, and with it messages and launches */
+};
 
 typedef struct crew {
     const layout *layout;

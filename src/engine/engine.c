@@ -1,46 +1,61 @@
 #include "src/engine/engine.h"
 
+#include "src/engine/form.h"
 #include "src/transport/checked.h"
 #include "src/transport/tags.h"
 
-void engine_open(engine *e, MPI_Comm comm, crew c, hvd_status *failure)
+void engine_open(engine *e, MPI_Comm comm, crew c, hvd_status *failure, timeline *const *kept)
 {
-    *e = (engine){.crew = c};
+    e->crew = c;
     e->failure = failure;
+    e->queue.horizon = NO_HORIZON;
     for (int i = 0; i < MOST_TRACKS * MAILBOX_REQUESTS; i++)
         e->requests[i] = MPI_REQUEST_NULL;
     for (int t = 0; t < crew_tracks(&c); t++)
         e->tracks[t] = (track){
             .crew = &e->crew,
             .failure = failure,
+            .timeline = kept,
+            .number = t,
             .mailbox = {.comm = comm,
                         .tag = TAG_FIRST_TRACK + t,
                         .requests = &e->requests[t * MAILBOX_REQUESTS]},
-            .piece.track = t,
         };
 }
 
-void engine_submit(engine *e, call *c)
+/* ---- Dealing ------------------------------------------------------------------------------- */
+
+static int next_row(const engine *e)
 {
-    c->passes_begun = 0;
-    c->asked = ROUND_TO_ASK;
-    c->dealing.first_fragment = c->dealing.end_fragment = 0;
-    c->fragments_live = 0;
-    c->dealt = false;
-    c->next = NULL;
-    *(e->first ? &e->last->next : &e->first) = c;
-    e->last = c;
+    return (int)(e->queue.rows_dealt % (uint64_t)e->crew.depth);
+}
+
+static void finish_if_done(engine *e, call *c)
+{
+    if (c->dealt && c->fragments_live == 0)
+        call_list_append(&e->finished, c);
+}
+
+static void retire_first(engine *e)
+{
+    call *c = call_list_take(&e->queue.ready);
+    c->dealt = true;
+    finish_if_done(e, c);
+}
+
+static bool is_small(engine *e, call *c)
+{
+    if (c->size == CALL_UNSEEN)
+        c->size = call_unfold_small(c, &e->crew) ? CALL_SMALL : CALL_LARGE;
+    return c->size == CALL_SMALL;
 }
 
 /* Moves on to the next pass or call, if it can. */
-static bool turn_page(engine *e)
+static bool turn_page(engine *e, call *c)
 {
-    call *c = e->first;
-    progress made = call_unfold(c, &e->crew);
-    if (made == DONE) {
-        c->dealt = true;
-        e->first = c->next;
-    }
+    progress made = (c->unfold ? c->unfold : call_unfold)(c, &e->crew);
+    if (made == DONE)
+        retire_first(e);
     return made != BLOCKED;
 }
 
@@ -62,45 +77,88 @@ static uint64_t take_ticket(engine *e, const pass *p)
     return e->wave.ticket++;
 }
 
-static bool start_row(engine *e)
+static void seat(row *r, call *c, const pass *p)
 {
-    row *r = &e->rows[e->next_row];
-    pass *dealing = &e->first->dealing;
-    if (r->call || (dealing->fenced && e->rows_live > 0))
-        return false;
-    dealing->fenced = false;
-    *r = (row){e->first, *dealing, UINT32_MAX >> (32 - e->crew.slices)};
-    uint64_t ticket = take_ticket(e, &r->pass);
-    for (int slice = 0; slice < e->crew.slices; slice++) {
-        track *t = &e->tracks[e->next_row * e->crew.slices + slice];
-        t->totals = &r->call->totals;
-        track_start(t, &r->pass, r->pass.first_fragment, ticket, e->wave.width);
+    r->calls[r->members] = c;
+    r->passes[r->members++] = p;
+    c->fragments_live++;
+}
+
+static bool share_a_route(const pass *a, const pass *b)
+{
+    return a->schedule == b->schedule && a->space == b->space && a->node == b->node &&
+           a->staged == b->staged;
+}
+
+/* Takes small calls off the queue for as long as they fit. The first always does. */
+static void seat_small_calls(engine *e, row *r)
+{
+    const pass *lead = &e->queue.ready.first->dealing;
+    size_t scratch_used = 0;
+    size_t message_used = 0;
+    for (call *c; (c = e->queue.ready.first) && is_small(e, c);) {
+        pass *passes[] = {&c->dealing, &c->tail};
+        int count = c->tail.end_fragment > 0 ? 2 : 1;
+        for (int i = 0; i < count; i++) {
+            passes[i]->seat = scratch_used;
+            scratch_used += pass_seat_bytes(passes[i]);
+            message_used += next_portion(pass_largest_message(passes[i], &e->crew));
+        }
+        bool fits = r->members + count <= MOST_MEMBERS &&
+                    scratch_used <= pass_room(lead, &e->crew) &&
+                    (e->crew.layout->nodes == 1 || message_used <= lead->space->message_bytes);
+        if (r->members > 0 && !(fits && share_a_route(lead, &c->dealing)))
+            return;
+        for (int i = 0; i < count; i++)
+            seat(r, c, passes[i]);
+        retire_first(e);
     }
-    r->call->fragments_live++;
+}
+
+static bool start_row(engine *e, call *c)
+{
+    int index = next_row(e);
+    row *r = &e->rows[index];
+    if (r->members > 0 || (c->dealing.fenced && e->rows_live > 0))
+        return false;
+    if (c->size == CALL_SMALL) {
+        seat_small_calls(e, r);
+    } else {
+        r->fragment = c->dealing;
+        seat(r, c, &r->fragment);
+        c->dealing.fenced = false;
+        c->dealing.first_fragment++;
+    }
+    r->running = UINT32_MAX >> (32 - e->crew.slices);
+    uint64_t ticket = take_ticket(e, r->passes[0]);
+    for (int slice = 0; slice < e->crew.slices; slice++)
+        track_start(&e->tracks[index * e->crew.slices + slice], r->passes, r->members, ticket,
+                    e->wave.width);
     e->rows_live++;
-    dealing->first_fragment++;
-    e->next_row = (e->next_row + 1) % e->crew.depth;
+    e->queue.rows_dealt++;
     return true;
 }
 
-static bool has_fragments(const call *c)
+/* Pages turn first, and waves go whole, so that the queue changes at the same point on all ranks.
+ */
+static bool deal_once(engine *e)
 {
-    return c->dealing.first_fragment < c->dealing.end_fragment;
+    call *c = e->queue.ready.first;
+    if (c && !is_small(e, c) && c->dealing.first_fragment == c->dealing.end_fragment)
+        return turn_page(e, c);
+    if (e->wave.left == 0 && queue_is_held(&e->queue))
+        return false;
+    if (e->wave.left == 0 && queue_advance(&e->queue))
+        return true;
+    return c && start_row(e, c);
 }
 
-static bool deal(engine *e)
-{
-    bool moved = false;
-    while (e->first && *e->failure == HVD_OK &&
-           (has_fragments(e->first) ? start_row(e) : turn_page(e)))
-        moved = true;
-    return moved;
-}
+/* ---- Advancing ----------------------------------------------------------------------------- */
 
 /* MPI moves data only while it is being called. */
 static bool poll(engine *e)
 {
-    if (e->crew.layout->nodes == 1)
+    if (e->crew.layout->nodes == 1 || e->rows_live == 0)
         return false;
     int completed = 0;
     int which[MOST_TRACKS * MAILBOX_REQUESTS];
@@ -122,28 +180,29 @@ static bool advance_row(engine *e, int index)
         if (made == DONE)
             r->running &= ~(1U << slice);
     }
-    if (r->call && !r->running) {
-        r->call->fragments_live--;
-        r->call = NULL;
+    if (r->members > 0 && !r->running) {
+        for (int m = 0; m < r->members; m++) {
+            r->calls[m]->fragments_live--;
+            finish_if_done(e, r->calls[m]);
+        }
+        r->members = 0;
         e->rows_live--;
     }
     return moved;
 }
 
-progress engine_progress(engine *e)
+bool engine_progress(engine *e)
 {
-    bool moved = deal(e);
+    bool moved = false;
+    while (*e->failure == HVD_OK && deal_once(e))
+        moved = true;
     moved |= poll(e);
     /* The row that is dealt next is the oldest. */
-    for (int age = 0; age < e->crew.depth && *e->failure == HVD_OK; age++) {
-        if (advance_row(e, (e->next_row + age) % e->crew.depth)) {
+    for (int age = 0; age < e->crew.depth && e->rows_live > 0 && *e->failure == HVD_OK; age++) {
+        if (advance_row(e, (next_row(e) + age) % e->crew.depth)) {
             moved = true;
             poll(e);
         }
     }
-    if (*e->failure != HVD_OK)
-        return BLOCKED;
-    if (!e->first && e->rows_live == 0)
-        return DONE;
-    return moved ? MOVED : BLOCKED;
+    return moved;
 }

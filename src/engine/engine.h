@@ -1,25 +1,29 @@
 /* The engine deals calls' fragments to rows of tracks, and advances them without ever blocking.
  *
- * Fragments are dealt in order, to the rows in turn. So all ranks give a fragment the same row
- * provided that they submit calls in the same order, and any number of calls can be live in the
- * same scratch. */
+ * Fragments are dealt in the queue's order, to the rows in turn. So all ranks give a fragment the
+ * same row, and any number of calls can be live in the same scratch. Small calls that stand
+ * together in the queue share a row. */
 #ifndef ENGINE_ENGINE_H
 #define ENGINE_ENGINE_H
 
-#include "src/engine/call.h"
+#include "src/engine/queue.h"
+#include "src/engine/track.h"
 
 typedef struct row {
-    call *call; /* NULL while the row is free */
-    pass pass;
+    int members; /* 0 while the row is free */
+    call *calls[MOST_MEMBERS];
+    const pass *passes[MOST_MEMBERS];
+    pass fragment;    /* of a large call */
     uint32_t running; /* a bit for each slice */
 } row;
 
 typedef struct engine {
     crew crew;
     hvd_status *failure;
+    queue queue;
+    call_list finished; /* for the engine's user to take */
 
-    call *first, *last; /* those not yet fully dealt */
-    int next_row, rows_live;
+    int rows_live;
     struct {
         uint64_t ticket, width, left, end_ticket;
     } wave; /* rows dealt together take turns at an ordered node link */
@@ -29,12 +33,16 @@ typedef struct engine {
     MPI_Request requests[MOST_TRACKS * MAILBOX_REQUESTS];
 } engine;
 
-void engine_open(engine *e, MPI_Comm comm, crew c, hvd_status *failure);
+/* `e` must be zeroed. Calls come in through its queue, zeroed but for what describes them, and stay
+ * where they are until they are finished. */
+void engine_open(engine *e, MPI_Comm comm, crew c, hvd_status *failure, timeline *const *kept);
 
-/* The call must stay where it is until call_done. */
-void engine_submit(engine *e, call *c);
+static inline bool engine_is_idle(const engine *e)
+{
+    return !e->queue.ready.first && !e->queue.pending.first && e->rows_live == 0;
+}
 
-/* DONE once no call is live. */
-progress engine_progress(engine *e);
+/* Returns whether anything moved. */
+bool engine_progress(engine *e);
 
 #endif

@@ -1,81 +1,17 @@
 #include "src/engine/merge.h"
 
 #include "src/base/hash.h"
+#include "src/engine/batch.h"
+#include "src/engine/form.h"
 
-/* Partial sums travel wide. Results travel in the call's own type, and so does one rank's data,
- * unless they are on a grid, which scaling or narrowing would leave. */
-static element message_kind(const pass *p, bool result, bool leaf)
+static char *held_sum(const piece *p)
 {
-    bool narrow = result || (leaf && !p->node && p->what.prescale == 1 && p->origin == FROM_INPUTS);
-    return narrow && !p->on_grid ? (element)p->what.type : pass_wide(p);
+    return p->pass->space->tracks[p->track].sum + p->pass->seat;
 }
 
-static element incoming_kind(const pass *p, const step *s)
+static char *gathered(const piece *p)
 {
-    return message_kind(p, s->kind == STEP_RELAY, s->from_terms == 1);
-}
-
-static bool is_leaf(const step *s)
-{
-    return s->kind == STEP_REDUCE && s->own && s->from == NOBODY;
-}
-
-/* Whether the node's contribution stands in memory, ready to use. */
-static bool is_summed(const piece *p)
-{
-    return p->other_count == 0 && p->own.scale == 1;
-}
-
-static element outgoing_kind(const pass *p, const step *s)
-{
-    return message_kind(p, s->kind == STEP_FINISH, is_leaf(s));
-}
-
-/* Where an exact message can stand in the caller's memory, or NULL. */
-static const void *incoming_place(const pass *p, const step *s, size_t first)
-{
-    bool fits = s->kind == STEP_RELAY && !p->on_grid;
-    return fits ? (char *)p->what.output + first * element_size(p->what.type) : NULL;
-}
-
-static const void *outgoing_place(const piece *p, const step *s)
-{
-    if (p->pass->on_grid)
-        return NULL;
-    if (s->kind == STEP_FINISH)
-        return p->output;
-    bool as_it_is = is_leaf(s) && is_summed(p) && p->own.data == p->input &&
-                    p->own.kind == outgoing_kind(p->pass, s);
-    return as_it_is ? p->input : NULL;
-}
-
-static message_form form_of(const pass *p, size_t count, int terms, element kind, const void *place)
-{
-    if (p->format.codec)
-        return (message_form){codec_bytes(&p->format, count, terms), NULL};
-    if (p->packer)
-        return (message_form){packed_header_bytes(count) + count * element_size(kind), NULL};
-    return (message_form){count * element_size(kind), place};
-}
-
-message_form merge_incoming_form(const pass *p, const step *s, span of)
-{
-    return form_of(p, of.count, s->from_terms, incoming_kind(p, s), incoming_place(p, s, of.first));
-}
-
-message_form merge_outgoing_form(const piece *p, const step *s)
-{
-    return form_of(p->pass, p->count, p->terms, outgoing_kind(p->pass, s), outgoing_place(p, s));
-}
-
-size_t merge_bytes_used(const pass *p, const void *message, size_t room)
-{
-    size_t used = room;
-    if (room > 0 && p->packer)
-        used = *(const uint32_t *)message;
-    else if (room > 0 && pass_varies(p))
-        used = GROUP_PREFIX + (size_t) * (const uint32_t *)((const char *)message + GROUP_PREFIX);
-    return used < room ? used : room;
+    return p->pass->space->tracks[p->track].gathered + p->pass->seat;
 }
 
 /* The node's contribution, left wide in `output`. */
@@ -89,17 +25,25 @@ static exact_job node_sum(const piece *p, void *output)
     return job;
 }
 
-/* The node's contribution as one operand, which may take a kernel. It is `wide` if asked. */
-static operand summed(const piece *p, bool wide)
+/* ---- Preparing ----------------------------------------------------------------------------- */
+
+/* An exact merge adds the node's ranks by itself. Codecs want one operand, and feeding a wide one.
+ */
+static void queue_node_sum(batch *b, piece *p)
 {
-    if (is_summed(p) && (!wide || p->own.kind == pass_wide(p->pass)))
-        return p->own;
-    exact_job sum = node_sum(p, p->pass->space->tracks[p->track].gathered);
-    SPACE_RUN(p->pass->space, p->track, exact_kernels, &sum);
-    return (operand){sum.output, sum.wide, 1};
+    const pass *in = p->pass;
+    bool wanted = in->origin == FROM_FEED
+                      ? !is_summed(p) || p->own.kind != pass_wide(in)
+                      : in->origin == FROM_INPUTS && in->format.codec && !is_summed(p);
+    if (!wanted)
+        return;
+    exact_job sum = node_sum(p, gathered(p));
+    BATCH_ADD(b, exact_kernels, &sum);
+    p->own = (operand){sum.output, sum.wide, 1};
+    p->other_count = 0;
 }
 
-void merge_feed(piece *p)
+static void queue_feed(batch *b, piece *p)
 {
     const pass *in = p->pass;
     /* With feedback, all but the packers work in the residual itself. */
@@ -108,29 +52,52 @@ void merge_feed(piece *p)
                     .by = p->state,
                     .kind = element_wide(in->what.type, HVD_SUM),
                     .wide = pass_wide(in),
-                    .own = summed(p, true).data,
-                    .output =
-                        in_residual ? p->state.residual : in->space->tracks[p->track].gathered,
+                    .own = p->own.data,
+                    .output = in_residual ? p->state.residual : gathered(p),
                     .grid = in->feedback ? in->grid : 0};
-    SPACE_RUN(in->space, p->track, feed_kernels, &job);
+    BATCH_ADD(b, feed_kernels, &job);
     p->own = (operand){job.output, job.wide, 1};
-    p->other_count = 0;
 }
 
-static void queue_exact(const piece *p, const step *s, const void *incoming, void *outgoing)
+void merge_prepare(piece *first)
 {
-    if (s->kind == STEP_RELAY || (is_leaf(s) && outgoing == p->input))
-        return; /* MPI works on the caller's buffers directly */
-    space *where = p->pass->space;
-    char *held = where->tracks[p->track].sum;
-    exact_job job = node_sum(p, outgoing ? outgoing : held);
+    batch b;
+    batch_open(&b, first->pass->space, first->track);
+    EACH_PIECE (p, first)
+        if (p->count > 0)
+            queue_node_sum(&b, p);
+    EACH_PIECE (p, first)
+        if (p->count > 0 && p->pass->origin == FROM_FEED)
+            queue_feed(&b, p);
+    batch_flush(&b);
+}
+
+/* ---- Merging ------------------------------------------------------------------------------- */
+
+static void queue_exact(batch *b, const piece *p, const step *s, const void *incoming,
+                        void *outgoing)
+{
+    if (s->kind == STEP_RELAY || (is_leaf(s) && outgoing_place(p, s)))
+        return; /* the message is a copy of the caller's memory, or is that memory */
+    exact_job job = node_sum(p, outgoing ? outgoing : held_sum(p));
     if (!s->own)
-        job.first = (operand){held, job.wide, 1};
+        job.first = (operand){held_sum(p), job.wide, 1};
     job.last = (operand){incoming, incoming_kind(p->pass, s), 1};
     job.grid = s->own ? p->pass->grid : 0;
     if (s->kind == STEP_FINISH && !p->pass->on_grid)
         reduction_finish(&p->pass->what, &job, p->output);
-    SPACE_RUN(where, p->track, exact_kernels, &job);
+    BATCH_ADD(b, exact_kernels, &job);
+}
+
+/* Copies nothing where MPI works on the caller's buffers directly. */
+static void queue_copies(batch *b, const piece *p, const step *s, const void *incoming,
+                         void *outgoing)
+{
+    size_t bytes = p->count * element_size(p->pass->what.type);
+    if (s->kind == STEP_RELAY)
+        batch_copy(b, p->output, incoming, bytes);
+    else if (outgoing && outgoing_place(p, s))
+        batch_copy(b, outgoing, outgoing_place(p, s), bytes);
 }
 
 static void queue_packer(const piece *p, bool unpacks, element kind, const void *values,
@@ -141,7 +108,8 @@ static void queue_packer(const piece *p, bool unpacks, element kind, const void 
     SPACE_RUN(p->pass->space, p->track, p->pass->packer->extras->packers, &job);
 }
 
-static void queue_packed(const piece *p, const step *s, const void *incoming, void *outgoing)
+static void queue_packed(batch *b, const piece *p, const step *s, const void *incoming,
+                         void *outgoing)
 {
     const pass *in = p->pass;
     const scratch *room = &in->space->tracks[p->track];
@@ -156,7 +124,8 @@ static void queue_packed(const piece *p, const step *s, const void *incoming, vo
         leaving = (void *)outgoing_place(p, s);
         leaving = leaving ? leaving : room->leaving;
     }
-    queue_exact(p, s, arrived, leaving);
+    queue_exact(b, p, s, arrived, leaving);
+    batch_flush(b);
     if (outgoing)
         queue_packer(p, false, outgoing_kind(in, s), leaving, outgoing);
 
@@ -175,7 +144,7 @@ static uint32_t seed_of(const pass *p, int sender)
     return (uint32_t)hash_word(p->seed, (uint64_t)sender);
 }
 
-static void queue_coded(const piece *p, const step *s, int node, const void *incoming,
+static void queue_coded(batch *b, const piece *p, const step *s, int node, const void *incoming,
                         void *outgoing)
 {
     const pass *in = p->pass;
@@ -190,7 +159,7 @@ static void queue_coded(const piece *p, const step *s, int node, const void *inc
                        s->from_terms);
 
     if (s->kind != STEP_RELAY) {
-        job.own = job.sum = in->space->tracks[p->track].sum;
+        job.own = job.sum = held_sum(p);
         job.outgoing = codec_encoding(
             &in->format, outgoing, seed_of(in, s->kind == STEP_FINISH ? NOBODY : node), p->terms);
         job.feedback = in->feedback;
@@ -200,23 +169,48 @@ static void queue_coded(const piece *p, const step *s, int node, const void *inc
         job.own = p->state.residual;
         job.own_type = (hvd_type)pass_wide(in);
     } else if (s->own) {
-        operand own = summed(p, false);
-        job.own = own.data;
-        job.own_type = (hvd_type)own.kind;
+        job.own = p->own.data;
+        job.own_type = (hvd_type)p->own.kind;
     }
     if (s->kind != STEP_REDUCE) {
         job.output = p->output;
         job.scale = in->what.postscale / in->what.divisor;
     }
-    SPACE_RUN(in->space, p->track, in->format.codec->kernels, &job);
+    BATCH_ADD(b, in->format.codec->kernels, &job);
 }
 
-void merge_queue(const piece *p, const step *s, int node, const void *incoming, void *outgoing)
+/* The pieces are visited once for each, so that a kernel's jobs come together. */
+typedef enum sweep { CODED, EXACT, COPIES, SWEEPS } sweep;
+
+static void queue_piece(batch *b, sweep now, const piece *p, const step *s, int node,
+                        const void *incoming, void *outgoing)
 {
-    if (p->pass->format.codec)
-        queue_coded(p, s, node, incoming, outgoing);
-    else if (p->pass->packer)
-        queue_packed(p, s, incoming, outgoing);
-    else
-        queue_exact(p, s, incoming, outgoing);
+    if (p->pass->format.codec) {
+        if (now == CODED)
+            queue_coded(b, p, s, node, incoming, outgoing);
+    } else if (p->pass->packer) {
+        if (now == CODED)
+            queue_packed(b, p, s, incoming, outgoing);
+    } else if (now != CODED) {
+        (now == EXACT ? queue_exact : queue_copies)(b, p, s, incoming, outgoing);
+    }
+}
+
+void merge_queue(const piece *first, const step *s, int node, const char *incoming, char *outgoing)
+{
+    batch b;
+    batch_open(&b, first->pass->space, first->track);
+    for (sweep now = CODED; now < SWEEPS; now++) {
+        const char *in = incoming;
+        char *out = outgoing;
+        EACH_PIECE (p, first) {
+            if (p->count > 0)
+                queue_piece(&b, now, p, s, node, in, out);
+            if (in && p->next)
+                in += next_portion(incoming_form(p->pass, s, (span){p->first, p->count}).bytes);
+            if (out && p->next)
+                out += next_portion(outgoing_form(p, s).bytes);
+        }
+    }
+    batch_flush(&b);
 }

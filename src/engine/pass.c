@@ -22,14 +22,18 @@ static size_t message_size(const pass *p, const crew *c, size_t count)
     return count * element_size(pass_wide(p)) + (p->packer ? packed_header_bytes(count) : 0);
 }
 
+size_t pass_room(const pass *p, const crew *c)
+{
+    if (c->layout->nodes == 1 && p->space->lanes != LANES_CUDA)
+        return ONE_NODE_PIECE_BYTES;
+    return smaller(p->space->piece_bytes, p->node ? p->node->piece_bytes : SIZE_MAX);
+}
+
 /* As many whole groups, or blocks, as fit a message and the scratch; at least one. */
 static size_t piece_count(const pass *p, const crew *c)
 {
     size_t unit = BLOCK * (p->format.codec ? p->format.group_blocks : 1);
-    size_t room = smaller(p->space->piece_bytes, p->node ? p->node->piece_bytes : SIZE_MAX);
-    if (c->layout->nodes == 1 && p->space->lanes != LANES_CUDA)
-        room = ONE_NODE_PIECE_BYTES;
-    size_t units = room / (unit * element_size(pass_wide(p)));
+    size_t units = pass_room(p, c) / (unit * element_size(pass_wide(p)));
     if (c->layout->nodes > 1 && (p->stages & STAGE_CROSS))
         units = smaller(units, p->space->message_bytes / message_size(p, c, unit));
     if (p->packer)
@@ -74,6 +78,12 @@ feeding pass_state_at(const pass *p, int slice, size_t first)
     at.residual = at.residual ? (char *)at.residual + bytes : NULL;
     at.momentum = at.momentum ? (char *)at.momentum + bytes : NULL;
     return at;
+}
+
+size_t pass_seat_bytes(const pass *p)
+{
+    size_t exponents = p->piece_count / BLOCK * sizeof(int32_t);
+    return p->piece_count * element_size(pass_wide(p)) + quotient_up(exponents, BLOCK) * BLOCK;
 }
 
 size_t pass_largest_message(const pass *p, const crew *c)

@@ -35,6 +35,13 @@ static inline void reduction_finish(const reduction *what, exact_job *job, void 
  * their results in the output buffer. */
 enum { STAGE_GATHER = 1, STAGE_CROSS = 2, STAGE_SHARE = 4, ALL_STAGES = 7 };
 
+/* Whose work a pass is. */
+typedef struct work_account {
+    const char *name; /* for the timeline */
+    uint64_t wire_bytes;
+    double work_seconds;
+} work_account;
+
 /* Where a node's contribution comes from. */
 typedef enum origin {
     FROM_INPUTS,
@@ -43,6 +50,7 @@ typedef enum origin {
 } origin;
 
 typedef struct pass {
+    work_account *account;
     reduction what;
     codec_format format; /* without a codec it merges exactly */
     const codec *packer; /* shrinks the messages of an exact merge, or is NULL */
@@ -65,10 +73,15 @@ typedef struct pass {
     bool undivided; /* one slice, which every rank of the only node drives */
     bool fenced;    /* waits for all passes before it */
 
+    size_t seat; /* in a shared row, where its pieces start in the scratch, in bytes */
+
     int slices, parts;
     size_t piece_count;
     size_t first_fragment, end_fragment;
 } pass;
+
+/* The room for a row's pieces. */
+size_t pass_room(const pass *p, const crew *c);
 
 /* Fills in the last four fields from the others. */
 void pass_cut(pass *p, const crew *c);
@@ -88,6 +101,8 @@ static inline bool pass_varies(const pass *p)
 /* The state from element `first` on, which lies in `slice`. */
 feeding pass_state_at(const pass *p, int slice, size_t first);
 
+/* The most bytes that one of its pieces takes in scratch, and in a message. */
+size_t pass_seat_bytes(const pass *p);
 size_t pass_largest_message(const pass *p, const crew *c);
 
 #endif

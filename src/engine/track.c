@@ -1,20 +1,27 @@
 #include "src/engine/track.h"
 
+#include "src/engine/form.h"
 #include "src/engine/merge.h"
+
+/* It speaks for all in a shared row. */
+static const pass *lead(const track *t)
+{
+    return t->pieces->pass;
+}
 
 static step step_at(const track *t, int index)
 {
-    return t->piece.pass->schedule->step_at(t->crew->layout->node, t->crew->layout->nodes, index);
+    return lead(t)->schedule->step_at(t->crew->layout->node, t->crew->layout->nodes, index);
 }
 
 static int slice_of(const track *t)
 {
-    return t->piece.track % t->crew->slices;
+    return t->number % t->crew->slices;
 }
 
-static span span_of(const track *t, const step *s)
+static span span_of(const track *t, const piece *p, const step *s)
 {
-    return pass_piece(t->piece.pass, slice_of(t), s->part, t->fragment);
+    return pass_piece(p->pass, slice_of(t), s->part, t->fragment);
 }
 
 static int rank_on(const track *t, int node)
@@ -24,21 +31,65 @@ static int rank_on(const track *t, int node)
 
 static bool crosses(const track *t)
 {
-    return t->piece.drives && (t->piece.pass->stages & STAGE_CROSS);
+    return t->pieces->drives && (lead(t)->stages & STAGE_CROSS);
+}
+
+static message_form form_to_receive(const track *t, const step *s)
+{
+    message_form all = {0};
+    EACH_PIECE (p, t->pieces) {
+        message_form own = incoming_form(p->pass, s, span_of(t, p, s));
+        all =
+            (message_form){next_portion(all.bytes) + own.bytes, t->pieces->next ? NULL : own.place};
+    }
+    return all;
+}
+
+static message_form form_to_send(const track *t)
+{
+    message_form all = {0};
+    EACH_PIECE (p, t->pieces) {
+        message_form own = outgoing_form(p, &t->step);
+        all =
+            (message_form){next_portion(all.bytes) + own.bytes, t->pieces->next ? NULL : own.place};
+    }
+    return all;
+}
+
+static bool brings_nothing(const track *t, const step *s)
+{
+    EACH_PIECE (p, t->pieces)
+        if (s->from != NOBODY && span_of(t, p, s).count > 0)
+            return false;
+    return true;
 }
 
 static void post_receives(track *t)
 {
     for (; t->looked_ahead < t->steps && mailbox_can_expect(&t->mailbox); t->looked_ahead++) {
         step ahead = step_at(t, t->looked_ahead);
-        span of = span_of(t, &ahead);
-        if (ahead.from == NOBODY || of.count == 0)
+        if (brings_nothing(t, &ahead))
             continue;
-        message_form form = merge_incoming_form(t->piece.pass, &ahead, of);
+        message_form form = form_to_receive(t, &ahead);
         message incoming = mailbox_message(&t->mailbox, form.place, form.bytes);
         if (!note(t->failure, mailbox_expect(&t->mailbox, incoming, rank_on(t, ahead.from))))
             return;
     }
+}
+
+static void place_piece(const track *t, piece *p, int terms)
+{
+    const reduction *what = &p->pass->what;
+    span of = span_of(t, p, &t->step);
+    p->first = of.first;
+    p->count = of.count;
+    p->input = (const char *)what->input + of.first * element_size(what->type);
+    p->output = (char *)what->output + of.first * element_size(what->type);
+    p->own = (operand){p->input, what->type, what->prescale};
+    p->other_count = 0;
+    p->terms = terms;
+    bool has_state = p->drives && p->pass->origin != FROM_INPUTS;
+    p->state = has_state ? pass_state_at(p->pass, slice_of(t), of.first) : (feeding){0};
 }
 
 static void begin_step(track *t, int index)
@@ -48,20 +99,61 @@ static void begin_step(track *t, int index)
     if (index == t->steps)
         return;
     t->step = step_at(t, index);
-    piece *p = &t->piece;
-    const reduction *what = &p->pass->what;
-    span of = span_of(t, &t->step);
-    p->first = of.first;
-    p->count = of.count;
-    p->input = (const char *)what->input + of.first * element_size(what->type);
-    p->output = (char *)what->output + of.first * element_size(what->type);
-    p->own = (operand){p->input, what->type, what->prescale};
-    p->other_count = 0;
-    p->terms = (t->step.own ? 1 : t->held_terms) + t->step.from_terms;
+    int terms = (t->step.own ? 1 : t->held_terms) + t->step.from_terms;
     if (t->step.kind == STEP_REDUCE && t->step.to == NOBODY)
-        t->held_terms = p->terms;
-    bool has_state = p->drives && p->pass->origin != FROM_INPUTS;
-    p->state = has_state ? pass_state_at(p->pass, slice_of(t), of.first) : (feeding){0};
+        t->held_terms = terms;
+    EACH_PIECE (p, t->pieces)
+        place_piece(t, p, terms);
+    t->waiting_since = 0;
+}
+
+/* ---- Books --------------------------------------------------------------------------------- */
+
+static void mark(const track *t, const char *activity, double began, double ended)
+{
+    int members = 0;
+    const char *names[MOST_MEMBERS];
+    if (!*t->timeline)
+        return;
+    EACH_PIECE (p, t->pieces)
+        names[members++] = p->pass->account->name;
+    timeline_activity(*t->timeline, t, activity, names, members, began, ended);
+}
+
+/* A shared row's time goes to its passes by their sizes. */
+static void book_work(const track *t, const char *activity, double began)
+{
+    double ended = seconds_now();
+    size_t total = 0;
+    EACH_PIECE (p, t->pieces)
+        total += p->count;
+    EACH_PIECE (p, t->pieces)
+        p->pass->account->work_seconds += (ended - began) * (double)p->count / (double)total;
+    mark(t, activity, began, ended);
+}
+
+/* Its padding goes to the first. */
+static void book_bytes(const track *t, size_t bytes)
+{
+    const step result = {.kind = STEP_RELAY, .from_terms = t->crew->layout->nodes};
+    EACH_PIECE (p, t->pieces->next) {
+        size_t own = t->step.kind == STEP_REDUCE
+                         ? outgoing_form(p, &t->step).bytes
+                         : incoming_form(p->pass, &result, (span){p->first, p->count}).bytes;
+        p->pass->account->wire_bytes += own;
+        bytes -= own;
+    }
+    lead(t)->account->wire_bytes += bytes;
+}
+
+static const char *activity_of(const track *t)
+{
+    bool codes = lead(t)->format.codec || lead(t)->packer;
+    if (t->step.kind == STEP_RELAY)
+        return codes ? "decode" : "copy";
+    if (t->step.from == NOBODY)
+        return codes ? "encode" : "copy";
+    return codes ? "decode, add, encode" : "add";
 }
 
 /* ---- The phases of a step. Each starts once the work that the one before queued has run. ---- */
@@ -69,25 +161,26 @@ static void begin_step(track *t, int index)
 static progress ticketed(track *t, progress made)
 {
     if (made == DONE)
-        t->piece.ticket += t->ticket_stride;
+        t->pieces->ticket += t->ticket_stride;
     return made;
 }
 
 static progress gather(track *t)
 {
-    const pass *p = t->piece.pass;
+    const pass *p = lead(t);
     if (!t->step.own || !p->node || !(p->stages & STAGE_GATHER))
         return DONE;
-    return ticketed(t, p->node->gather(p->node, &t->piece));
+    return ticketed(t, p->node->gather(p->node, t->pieces));
 }
 
-static progress feed(track *t)
+static progress prepare(track *t)
 {
-    piece *p = &t->piece;
-    if (p->pass->origin == FROM_FEED && t->step.own && p->drives && p->count > 0) {
+    bool plain = !t->pieces->next && !lead(t)->format.codec && lead(t)->origin == FROM_INPUTS;
+    if (!plain && t->step.own && t->pieces->drives && !pieces_are_empty(t->pieces) &&
+        (lead(t)->stages & STAGE_CROSS || lead(t)->origin == FROM_FEED)) {
         double start = seconds_now();
-        merge_feed(p);
-        t->totals->work_seconds += seconds_now() - start;
+        merge_prepare(t->pieces);
+        book_work(t, "prepare", start);
     }
     return DONE;
 }
@@ -95,15 +188,17 @@ static progress feed(track *t)
 static void queue_copy(const track *t, void *to, const void *from, size_t bytes)
 {
     if (to != from)
-        t->piece.pass->space->copy(t->piece.pass->space, t->piece.track, to, from, bytes);
+        lead(t)->space->copy(lead(t)->space, t->number, to, from, bytes);
 }
 
 static progress merge(track *t)
 {
-    if (!crosses(t) || t->piece.count == 0)
+    if (!crosses(t) || pieces_are_empty(t->pieces))
         return DONE;
     const step *s = &t->step;
     const message *in = s->from == NOBODY ? &(message){0} : mailbox_arrived(&t->mailbox);
+    if (*t->timeline && s->from != NOBODY && !t->waiting_since)
+        t->waiting_since = seconds_now();
     if (!in || (s->to != NOBODY && !mailbox_can_send(&t->mailbox)))
         return BLOCKED;
     if (s->kind == STEP_REPEAT) {
@@ -113,30 +208,32 @@ static progress merge(track *t)
 
     message out = {0};
     if (s->kind != STEP_RELAY && s->to != NOBODY) {
-        message_form form = merge_outgoing_form(&t->piece, s);
+        message_form form = form_to_send(t);
         out = mailbox_message(&t->mailbox, form.place, form.bytes);
     }
     double start = seconds_now();
-    queue_copy(t, in->data, in->wire, merge_bytes_used(t->piece.pass, in->wire, in->bytes));
-    merge_queue(&t->piece, s, t->crew->layout->node, in->data, out.data);
+    if (t->waiting_since)
+        mark(t, "transfer", t->waiting_since, start);
+    queue_copy(t, in->data, in->wire, bytes_used(lead(t), in->wire, in->bytes));
+    merge_queue(t->pieces, s, t->crew->layout->node, in->data, out.data);
     queue_copy(t, out.wire, out.data, out.bytes);
-    t->totals->work_seconds += seconds_now() - start;
+    book_work(t, activity_of(t), start);
     t->outgoing = s->kind == STEP_RELAY ? *in : out;
     return DONE;
 }
 
 static progress send(track *t)
 {
-    if (t->piece.borrowed)
-        t->piece.pass->node->release(t->piece.pass->node, &t->piece);
-    t->piece.borrowed = false;
-    if (!crosses(t) || t->piece.count == 0)
+    if (t->pieces->borrowed)
+        lead(t)->node->release(lead(t)->node, t->pieces);
+    t->pieces->borrowed = false;
+    if (!crosses(t) || pieces_are_empty(t->pieces))
         return DONE;
     if (t->step.to != NOBODY) {
-        t->outgoing.bytes = merge_bytes_used(t->piece.pass, t->outgoing.wire, t->outgoing.bytes);
+        t->outgoing.bytes = bytes_used(lead(t), t->outgoing.wire, t->outgoing.bytes);
         if (!note(t->failure, mailbox_send(&t->mailbox, t->outgoing, rank_on(t, t->step.to))))
             return BLOCKED;
-        t->totals->wire_bytes += t->outgoing.bytes;
+        book_bytes(t, t->outgoing.bytes);
     }
     if (t->step.from != NOBODY) {
         mailbox_take(&t->mailbox);
@@ -147,14 +244,14 @@ static progress send(track *t)
 
 static progress share(track *t)
 {
-    const pass *p = t->piece.pass;
+    const pass *p = lead(t);
     bool keeps = t->step.kind == STEP_FINISH || t->step.kind == STEP_RELAY;
     if (!keeps || !p->node || !(p->stages & STAGE_SHARE))
         return DONE;
-    return ticketed(t, p->node->share(p->node, &t->piece));
+    return ticketed(t, p->node->share(p->node, t->pieces));
 }
 
-static progress (*const phases[])(track *) = {gather, feed, merge, send, share};
+static progress (*const phases[])(track *) = {gather, prepare, merge, send, share};
 
 /* A CUDA-aware MPI gets only the track's own buffers: the caller's may be of a kind that it cannot
  * share, such as pool memory, and in place kernels still read them when receives are posted. */
@@ -165,17 +262,21 @@ static char *staging_for(const pass *p, const scratch *room)
     return p->space->lanes == LANES_CUDA ? room->messages : NULL;
 }
 
-void track_start(track *t, const pass *p, size_t fragment, uint64_t ticket, uint64_t stride)
+void track_start(track *t, const pass *const *passes, int members, uint64_t ticket, uint64_t stride)
 {
-    t->piece.pass = p;
-    t->piece.drives = p->undivided || crew_drives(t->crew, t->piece.track);
-    t->piece.ticket = ticket;
+    const pass *p = passes[0];
+    for (int m = 0; m < members; m++)
+        t->pieces[m] = (piece){.next = m + 1 < members ? &t->pieces[m + 1] : NULL,
+                               .pass = passes[m],
+                               .track = t->number,
+                               .drives = p->undivided || crew_drives(t->crew, t->number),
+                               .ticket = ticket};
     t->ticket_stride = stride;
-    t->fragment = fragment;
+    t->fragment = p->first_fragment;
     t->steps = p->schedule->steps(t->crew->layout->node, t->crew->layout->nodes);
     begin_step(t, 0);
 
-    const scratch *room = &p->space->tracks[t->piece.track];
+    const scratch *room = &p->space->tracks[t->number];
     if (pass_varies(p) && p->space->message_room < LARGEST_VARYING_GROUP)
         mailbox_reset(&t->mailbox, room->gathered, NULL, LARGEST_VARYING_GROUP); /* all is free */
     else
@@ -189,9 +290,9 @@ progress track_progress(track *t)
 {
     if (t->index == t->steps)
         return mailbox_all_sent(&t->mailbox) ? DONE : BLOCKED;
-    space *where = t->piece.pass->space;
+    space *where = lead(t)->space;
     progress made = BLOCKED;
-    while (*t->failure == HVD_OK && where->idle(where, t->piece.track)) {
+    while (*t->failure == HVD_OK && where->idle(where, t->number)) {
         if (t->phase == sizeof phases / sizeof *phases) {
             begin_step(t, t->index + 1);
             return MOVED;

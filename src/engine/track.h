@@ -5,19 +5,15 @@
 #ifndef ENGINE_TRACK_H
 #define ENGINE_TRACK_H
 
+#include "src/engine/timeline.h"
 #include "src/node/link.h"
 #include "src/transport/mailbox.h"
-
-/* What a call's tracks add to. */
-typedef struct work_totals {
-    uint64_t wire_bytes;
-    double work_seconds;
-} work_totals;
 
 typedef struct track {
     const crew *crew;
     hvd_status *failure;
-    work_totals *totals;
+    timeline *const *timeline; /* which is NULL while none is kept */
+    int number;
     mailbox mailbox;
 
     size_t fragment;
@@ -28,13 +24,15 @@ typedef struct track {
     int phase;
     int held_terms; /* of the sum that it holds between steps */
     step step;
-    piece piece;
+    double waiting_since; /* for the step's message; only for a timeline */
     message outgoing;
+    piece pieces[MOST_MEMBERS];
 } track;
 
-/* For an ordered node link, the track's first piece has `ticket` and each next one `stride` more.
- */
-void track_start(track *t, const pass *p, size_t fragment, uint64_t ticket, uint64_t stride);
+/* Starts the first fragment of each pass. Several share a schedule and a route. For an ordered node
+ * link, the track's first piece has `ticket` and each next one `stride` more. */
+void track_start(track *t, const pass *const *passes, int members, uint64_t ticket,
+                 uint64_t stride);
 
 /* Goes as far as it can, but no further than the end of a step, so that MPI is polled often. */
 progress track_progress(track *t);

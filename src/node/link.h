@@ -8,8 +8,9 @@
 #include "src/base/progress.h"
 #include "src/engine/pass.h"
 
-/* The piece that a track is working on. */
+/* The piece that a track is working on; in a shared row, one of several that travel as one. */
 typedef struct piece {
+    struct piece *next;
     const pass *pass;
     int track;
     bool drives;
@@ -28,12 +29,23 @@ typedef struct piece {
     int terms;     /* how many nodes' data the step's sum holds */
 } piece;
 
+#define EACH_PIECE(each, first) \
+    for (__typeof__(&*(first)) each = (first); each; (each) = (each)->next)
+
+static inline bool pieces_are_empty(const piece *first)
+{
+    EACH_PIECE (p, first)
+        if (p->count > 0)
+            return false;
+    return true;
+}
+
 typedef struct node_link node_link;
 
 struct node_link {
     const char *name;
     size_t piece_bytes; /* the most that it carries at once */
-    bool ordered;
+    bool ordered;       /* it then takes one piece at a time */
     progress (*gather)(node_link *link, piece *p);
     /* The driver has finished reading what it borrowed. */
     void (*release)(node_link *link, const piece *p);

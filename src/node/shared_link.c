@@ -1,5 +1,6 @@
 #include "src/node/shared_link.h"
 
+#include "src/engine/batch.h"
 #include "src/transport/checked.h"
 
 #include <stdatomic.h>
@@ -39,7 +40,7 @@ static tally *tallies(const shared_link *s, int track)
 
 static char *slot(const shared_link *s, const piece *p, int seat)
 {
-    return p->pass->space->node_memory + slot_offset(s, p->track, seat);
+    return p->pass->space->node_memory + slot_offset(s, p->track, seat) + p->pass->seat;
 }
 
 static unsigned look(atomic_uint *count)
@@ -52,38 +53,50 @@ static void bump(atomic_uint *count)
     atomic_store_explicit(count, look(count) + 1, memory_order_release);
 }
 
-/* Takes two calls: the first queues the copy, and the second, once it has run, counts it. */
-static progress copy_then_bump(shared_link *s, const piece *p, void *to, const void *from,
-                               atomic_uint *count)
+typedef enum errand { HAND_IN, HAND_OUT, FETCH } errand;
+
+/* Takes two calls: the first queues the copies, and the second, once they have run, counts them. */
+static progress copy_then_bump(shared_link *s, const piece *first, errand task, atomic_uint *count)
 {
-    s->copying[p->track] = !s->copying[p->track];
-    if (!s->copying[p->track]) {
+    s->copying[first->track] = !s->copying[first->track];
+    if (!s->copying[first->track]) {
         bump(count);
         return DONE;
     }
-    space *where = p->pass->space;
-    where->copy(where, p->track, to, from, p->count * element_size(p->pass->what.type));
+    batch copies;
+    batch_open(&copies, first->pass->space, first->track);
+    EACH_PIECE (p, first) {
+        size_t bytes = p->count * element_size(p->pass->what.type);
+        if (task == FETCH)
+            batch_copy(&copies, p->output, slot(s, p, 0), bytes);
+        else
+            batch_copy(&copies, slot(s, p, own_seat(s, p->track)),
+                       task == HAND_IN ? p->input : p->output, bytes);
+    }
+    batch_flush(&copies);
     return MOVED;
 }
 
 static progress gather(node_link *link, piece *p)
 {
     shared_link *s = (shared_link *)link;
-    if (p->count == 0 || seats(s) == 1)
+    if (pieces_are_empty(p) || seats(s) == 1)
         return DONE;
     tally *all = tallies(s, p->track);
     if (!p->drives) {
         int seat = own_seat(s, p->track);
         if (look(&all[0].read) != look(&all[seat].written))
             return BLOCKED;
-        return copy_then_bump(s, p, slot(s, p, seat), p->input, &all[seat].written);
+        return copy_then_bump(s, p, HAND_IN, &all[seat].written);
     }
     for (int seat = 1; seat < seats(s); seat++)
         if (look(&all[seat].written) == look(&all[0].read))
             return BLOCKED;
-    p->others = (operand){slot(s, p, 1), p->own.kind, p->own.scale};
-    p->other_count = seats(s) - 1;
-    p->other_stride = SLOT_BYTES;
+    EACH_PIECE (each, p) {
+        each->others = (operand){slot(s, each, 1), each->own.kind, each->own.scale};
+        each->other_count = seats(s) - 1;
+        each->other_stride = SLOT_BYTES;
+    }
     p->borrowed = true;
     return DONE;
 }
@@ -96,19 +109,19 @@ static void release(node_link *link, const piece *p)
 static progress share(node_link *link, piece *p)
 {
     shared_link *s = (shared_link *)link;
-    if (p->count == 0 || seats(s) == 1)
+    if (pieces_are_empty(p) || seats(s) == 1)
         return DONE;
     tally *all = tallies(s, p->track);
     if (!p->drives) {
         int seat = own_seat(s, p->track);
         if (look(&all[0].written) == look(&all[seat].read))
             return BLOCKED;
-        return copy_then_bump(s, p, p->output, slot(s, p, 0), &all[seat].read);
+        return copy_then_bump(s, p, FETCH, &all[seat].read);
     }
     for (int seat = 1; seat < seats(s); seat++)
         if (look(&all[seat].read) != look(&all[0].written))
             return BLOCKED;
-    return copy_then_bump(s, p, slot(s, p, 0), p->output, &all[0].written);
+    return copy_then_bump(s, p, HAND_OUT, &all[0].written);
 }
 
 static bool reserve_own_slots(const shared_link *s)

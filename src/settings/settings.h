@@ -29,6 +29,7 @@ typedef struct settings {
     choice cuda_aware;
     lane_set simd;                 /* one that this CPU has */
     double stall_warning, timeout; /* seconds; 0 is never */
+    const char *timeline;          /* a path; NULL if off */
     const char *report;            /* REPORT_TO_STDERR or a path; NULL if off */
     struct {
         int count; /* 0 if off */

@@ -185,6 +185,12 @@ static bool parse_timeout(parsing *p)
     return seconds(p, &p->into->timeout);
 }
 
+static bool parse_timeline(parsing *p)
+{
+    p->into->timeline = word(p, OFF) ? NULL : memcpy(p->canonical, p->text, strlen(p->text) + 1);
+    return true;
+}
+
 static bool parse_report(parsing *p)
 {
     p->into->report = NULL;
@@ -288,6 +294,9 @@ const setting setting_table[] = {
      "How long a call waits before it warns, naming the ranks that are missing."},
     {"HVD_TIMEOUT", parse_timeout, SHARED, "1800", "seconds, or `0` for never",
      "How long a call waits before it fails with `HVD_ERR_TIMEOUT`."},
+    {"HVD_TIMELINE", parse_timeline, SHARED, "off", "`off`, or a file name",
+     "Where rank 0 writes a trace of its calls, which Perfetto opens. With `%r` in the name, each "
+     "rank writes a file of its own."},
     {"HVD_REPORT", parse_report, SHARED, "off", "`off`, `on` for stderr, or a file name",
      "Where rank 0 lists the drop-in's calls at exit. With `%r` in the name, each rank writes a "
      "file of its own."},

@@ -27,7 +27,7 @@ typedef struct setting {
     const char *accepts, *help; /* Markdown */
 } setting;
 
-enum { SETTINGS = 17 };
+enum { SETTINGS = 18 };
 extern const setting setting_table[];
 
 /* The table in docs/settings.md. */

@@ -192,3 +192,34 @@ surroundings hardware_surroundings(hardware *h, const char *gpu)
     hwloc_bitmap_free(numa);
     return found;
 }
+
+/* ---- Threads ------------------------------------------------------------------------------- */
+
+static bool shares_cpus(const hardware *h)
+{
+    for (int other = 0; other < h->ranks; other++) {
+        cpu_mask both;
+        CPU_AND_S(sizeof both.bits, both.bits, h->cpus[h->rank].bits, h->cpus[other].bits);
+        if (other != h->rank && CPU_COUNT_S(sizeof both.bits, both.bits) > 0)
+            return true;
+    }
+    return false;
+}
+
+cpu_mask hardware_helper_cpus(hardware *h)
+{
+    cpu_mask own = h->cpus[h->rank];
+    if (CPU_COUNT_S(sizeof own.bits, own.bits) == 1 || shares_cpus(h) || !machine_of(h))
+        return own;
+    cpu_mask last = own;
+    for (hwloc_obj_t core = NULL;
+         (core = hwloc_get_next_obj_by_type(h->machine, HWLOC_OBJ_CORE, core));) {
+        cpu_mask ours = {0};
+        for (int cpu = -1; (cpu = hwloc_bitmap_next(core->cpuset, cpu)) >= 0 && cpu < MOST_CPUS;)
+            if (cpus_have(&own, cpu))
+                cpus_add(&ours, cpu);
+        if (CPU_COUNT_S(sizeof ours.bits, ours.bits) > 0)
+            last = ours;
+    }
+    return last;
+}

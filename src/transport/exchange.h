@@ -10,10 +10,11 @@
 
 #include <mpi.h>
 
-enum { EXCHANGE_BYTES = 8192 + 16 };
+enum { EXCHANGE_BYTES = 25 << 10 };
 
-/* Merges into `out`, which is one of the two. Both partners must get the same bytes. */
-typedef void exchange_merge(void *argument, const void *lower, const void *higher, void *out);
+/* Merges into `out`, which is one of the two. Both partners must get the same bytes. Returns their
+ * number. */
+typedef size_t exchange_merge(void *argument, const void *lower, const void *higher, void *out);
 
 typedef struct exchange {
     MPI_Comm comm;
@@ -33,5 +34,9 @@ typedef struct exchange {
 
 void exchange_start(exchange *e, size_t bytes, exchange_merge *merge, void *argument);
 progress exchange_progress(exchange *e);
+
+/* Between exchanges: whether another rank has begun the next. If every rank that is knocked starts
+ * too, all are reached. */
+bool exchange_knocked(exchange *e);
 
 #endif

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_NAMED = 24 };
+enum { MOST_NAMED = 16 };
 #define TELLING_SECONDS 0.2
 
 hvd_status watch_open(watch *w, MPI_Comm comm, int rank, int size)
@@ -27,10 +27,11 @@ void watch_close(watch *w)
     free(w->sent);
 }
 
-static hvd_status send_empty(watch *w, int to, int tag)
+static hvd_status send_to(watch *w, int to, int tag)
 {
     MPI_Request request = MPI_REQUEST_NULL;
-    TRY_MPI(PMPI_Isend(NULL, 0, MPI_BYTE, to, tag, w->comm, &request));
+    TRY_MPI(PMPI_Isend(&w->question, tag == TAG_ASK ? sizeof w->question : 0, MPI_BYTE, to, tag,
+                       w->comm, &request));
     w->sent[to]++;
     return mpi_checked(PMPI_Request_free(&request));
 }
@@ -47,37 +48,39 @@ static hvd_status take(watch *w, int tag, void *into, int bytes, int *from)
     return HVD_OK;
 }
 
-hvd_status watch_ask(watch *w)
+hvd_status watch_ask(watch *w, uint64_t question)
 {
+    w->question = question;
     for (int rank = 0; rank < w->size; rank++) {
         w->answered[rank] = rank == w->rank;
         if (rank != w->rank)
-            TRY(send_empty(w, rank, TAG_ASK));
+            TRY(send_to(w, rank, TAG_ASK));
     }
     return HVD_OK;
 }
 
-hvd_status watch_listen(watch *w, uint64_t call, int *asker)
+hvd_status watch_listen(watch *w, const listener *here, int *asker)
 {
     *asker = INT_MAX;
     for (int tag = TAG_ASK; tag <= TAG_ANSWER;) {
         int from = -1;
-        TRY(take(w, tag, NULL, 0, &from));
+        uint64_t question = w->question; /* which an answer leaves as it is */
+        TRY(take(w, tag, &question, sizeof question, &from));
         if (from < 0) {
             tag++;
             continue;
         }
         w->received++;
-        w->answered[from] = true;
-        if (tag == TAG_ASK) {
-            *asker = from < *asker ? from : *asker;
-            TRY(send_empty(w, from, TAG_ANSWER));
-        }
+        w->answered[from] |= question == w->question;
+        if (tag == TAG_ASK && question == here->question && from < *asker)
+            *asker = from;
+        if (tag == TAG_ASK && here->answers(here->argument, question))
+            TRY(send_to(w, from, TAG_ANSWER));
     }
     int from = -1;
     if (w->theirs.status == HVD_OK)
         TRY(take(w, TAG_FAILED, &w->theirs, sizeof w->theirs, &from));
-    if (w->theirs.status != HVD_OK && w->theirs.call <= call)
+    if (w->theirs.status != HVD_OK && w->theirs.call <= here->call)
         return FAIL(w->theirs.status, "%s", w->theirs.text);
     return HVD_OK;
 }
@@ -98,8 +101,8 @@ hvd_status watch_drained(watch *w, bool *done)
     TRY_MPI(PMPI_Test(&w->counting, &counted, MPI_STATUS_IGNORE));
     *done = counted;
     for (; counted && w->received < w->expected; w->received++)
-        TRY_MPI(
-            PMPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, w->comm, MPI_STATUS_IGNORE));
+        TRY_MPI(PMPI_Recv(&(uint64_t){0}, sizeof(uint64_t), MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG,
+                          w->comm, MPI_STATUS_IGNORE));
     return HVD_OK;
 }
 

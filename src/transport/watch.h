@@ -1,6 +1,6 @@
 /* How waiting ranks keep an eye on one another.
  *
- * A rank that has waited long asks all others who is there; those that are waiting too answer, and
+ * A rank that has waited long asks all others who has made its call; those that have answer, and
  * the rest are the missing. A rank that fails for good tells everyone, so nobody waits for it. */
 #ifndef TRANSPORT_WATCH_H
 #define TRANSPORT_WATCH_H
@@ -24,6 +24,7 @@ typedef struct watch {
     int received;   /* likewise, from all */
     int expected;   /* in all, once `counting` is complete */
     MPI_Request counting;
+    uint64_t question; /* the latest, which MPI may still be sending */
     failure_notice ours, theirs;
 } watch;
 
@@ -34,10 +35,17 @@ hvd_status watch_start_draining(watch *w);
 hvd_status watch_drained(watch *w, bool *done);
 void watch_close(watch *w);
 
-hvd_status watch_ask(watch *w);
-/* Answers questions and takes in answers. *asker is the lowest rank that asked, or INT_MAX. Fails
- * if another rank has failed in or before `call`. */
-hvd_status watch_listen(watch *w, uint64_t call, int *asker);
+typedef struct listener {
+    uint64_t call;     /* it fails if another rank has failed in or before this blocking call */
+    uint64_t question; /* the one that it would ask itself */
+    bool (*answers)(void *argument, uint64_t question);
+    void *argument;
+} listener;
+
+hvd_status watch_ask(watch *w, uint64_t question);
+/* Answers questions and takes in answers. *asker is the lowest rank that asked the listener's own
+ * question, or INT_MAX. */
+hvd_status watch_listen(watch *w, const listener *here, int *asker);
 /* "ranks 2, 5", from the answers so far. */
 void watch_missing(const watch *w, char *text, size_t size);
 /* Passes on this thread's error, unless it came from another rank. `w` must then never be freed. */

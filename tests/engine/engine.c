@@ -1,7 +1,6 @@
-/* What the engine does beyond today's public calls: rounds, many live calls, and many contexts.
+/* The engine without the coordinator: rounds, many live calls, and many contexts.
  * Runs under mpirun, on the library's own objects, and reports in TAP. */
-#include "src/api/planner.h"
-#include "src/api/stateful.h"
+#include "src/api/context.h"
 #include "src/base/hash.h"
 #include "tests/engine/grid.h"
 
@@ -18,8 +17,7 @@ typedef struct job {
     size_t count;
     bool on_grid;
     float data[MOST];
-    call call;
-    named *named;
+    operation op;
 } job;
 
 /* Small integers, so that sums are exact in any order, and never halfway between grid points. Only
@@ -68,17 +66,15 @@ static hvd_options prepare(job *j, context *c, int number, bool on_grid)
 static void submit(job *j, context *c, int number)
 {
     hvd_options options = prepare(j, c, number, number % 4 == 3);
-    request r = request_allreduce(j->data, j->data, j->count, HVD_FLOAT32, HVD_SUM, &options,
-                                  &c->settings, -1);
-    j->call = (call){.what = {j->data, j->data, j->count, HVD_FLOAT32, HVD_SUM, 1, 1, 1},
-                     .plan = planner_plan(c, &r),
-                     .rounds = stateful_describe(&r, &c->engine.crew)};
-    if (names_take(&c->names, (char[]){(char)('a' + number), 0}, &j->named) != HVD_OK ||
-        stateful_prepare(j->named, &r, &j->call) != HVD_OK)
-        MPI_Abort(MPI_COMM_WORLD, 1);
-    stateful_begin(&c->names, j->named, &r, &j->call, 0);
-    planner_route(c, &r, &j->call);
-    engine_submit(&c->engine, &j->call);
+    request r =
+        request_allreduce(j->data, j->data, j->count, HVD_FLOAT32, HVD_SUM, &options, &c->settings);
+    operation_open(&j->op, c, &collective_allreduce, &r);
+    j->op.order = (uint64_t)number;
+    operation_prepare(&j->op);
+    j->op.collective->start(&j->op);
+    call_list one = {0};
+    call_list_append(&one, &j->op.call);
+    queue_admit(&c->engine.queue, one, NO_HORIZON);
 }
 
 static job jobs[CALLS];
@@ -101,12 +97,18 @@ static bool all_finish_right(context **contexts, int count)
     for (int done = 0; done < count; sched_yield()) {
         done = 0;
         for (int c = 0; c < count; c++)
-            done += engine_progress(&contexts[c]->engine) == DONE;
+            done += !engine_progress(&contexts[c]->engine) && engine_is_idle(&contexts[c]->engine);
     }
     bool right = true;
-    for (int number = 0; number < CALLS; number++)
-        right &= call_done(&jobs[number].call) && is_right(&jobs[number]);
-    return right;
+    int finished = 0;
+    for (int c = 0; c < count; c++) {
+        for (call *done; (done = call_list_take(&contexts[c]->engine.finished)); finished++) {
+            job *j = HOLDER_OF(done, job, op.call);
+            operation_finish(&j->op, HVD_OK);
+            right &= is_right(j);
+        }
+    }
+    return right && finished == CALLS;
 }
 
 static bool many_calls_are_live_at_once(context **contexts)
@@ -117,7 +119,7 @@ static bool many_calls_are_live_at_once(context **contexts)
     engine_progress(&contexts[0]->engine);
     int live = 0;
     for (int number = 0; number < CALLS; number++)
-        live += jobs[number].call.fragments_live > 0;
+        live += jobs[number].op.call.fragments_live > 0;
     return all_finish_right(contexts, 1) && live > 1;
 }
 

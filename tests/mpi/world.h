@@ -26,6 +26,8 @@ void world_gather(const void *mine, void *all, size_t bytes_each);
 long world_sum(long mine);
 void world_barrier(void);
 
+/* The same clock on all ranks of one machine. */
+double time_now(void);
 void pause_for(double seconds);
 
 #endif

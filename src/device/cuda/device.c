@@ -2,6 +2,7 @@
 #include "src/base/hash.h"
 #include "src/device/cuda/checked.h"
 #include "src/device/cuda/cuda_space.h"
+#include "src/device/cuda/marker.h"
 #include "src/device/cuda/nccl_link.h"
 #include "src/transport/checked.h"
 
@@ -16,7 +17,6 @@ struct device {
     cuda_space space;
     node_link *nccl;
     bool cuda_aware_mpi;
-    cudaEvent_t callers_work;
 };
 
 const char *device_support(void)
@@ -78,8 +78,7 @@ static hvd_status settle_routes(device *d, const device_setup *setup, const char
 static hvd_status enter(device *d, char bus_id[BUS_ID])
 {
     TRY(CUDA(cudaSetDevice, d->ordinal));
-    TRY(CUDA(cudaDeviceGetPCIBusId, bus_id, BUS_ID, d->ordinal));
-    return CUDA(cudaEventCreateWithFlags, &d->callers_work, cudaEventDisableTiming);
+    return CUDA(cudaDeviceGetPCIBusId, bus_id, BUS_ID, d->ordinal);
 }
 
 static hvd_status furnish(device *d, const device_setup *setup)
@@ -122,8 +121,7 @@ void device_close(device *d)
     if (d->nccl)
         nccl_link_close(d->nccl);
     cuda_space_close(&d->space);
-    if (d->callers_work)
-        cudaEventDestroy(d->callers_work);
+    markers_free_spare();
     device_restore_context(callers);
     free(d);
 }
@@ -139,18 +137,13 @@ int device_ordinal(const device *d)
     return d ? d->ordinal : HOST_MEMORY;
 }
 
-/* The host waits, rather than the tracks' streams, because CUDA-aware MPI knows nothing of streams
- * and may be the first to read the input. */
-void device_follow(device *d, void *stream)
+void device_enter(device *d)
 {
-    if (note(d->failure, CUDA(cudaSetDevice, d->ordinal)))
-        note(d->failure, CUDA(cudaEventRecord, d->callers_work, stream));
+    note(d->failure, CUDA(cudaSetDevice, d->ordinal));
 }
 
-progress device_ready(device *d)
+progress device_connected(device *d)
 {
-    if (!cuda_finished(d->failure, cudaEventQuery(d->callers_work)))
-        return BLOCKED;
     return d->nccl ? nccl_link_connected(d->nccl) : DONE;
 }
 

@@ -1,25 +1,15 @@
 /* hvd_barrier. */
 #include "tests/mpi/trial.h"
 
-#include <time.h>
-
-/* One clock for all ranks, as they share a machine. */
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 CASE(barrier, nobody_leaves_before_all_have_entered)
 {
     START();
     for (int late = 0; late < world.size; late++) {
         if (late == world.rank)
             pause_for(0.03);
-        double entered = now(), all[MOST_RANKS];
+        double entered = time_now(), all[MOST_RANKS];
         CHECK_OK(hvd_barrier(late % 2 ? HVD_OPTIONS(.name = "step") : NULL));
-        double left = now();
+        double left = time_now();
         world_gather(&entered, all, sizeof entered);
         for (int rank = 0; rank < world.size; rank++)
             CHECK_THAT(left >= all[rank], "left before rank %d entered", rank);

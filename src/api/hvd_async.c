@@ -1,0 +1,189 @@
+/* hvd.h: asynchronous calls, their handles and their groups. */
+#include "src/api/async.h"
+#include "src/api/current.h"
+#include "src/base/hash.h"
+#include "src/device/device.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* This thread's calls that have not been posted. */
+static _Thread_local struct {
+    int depth;
+    uint64_t life; /* of the library, in which they were made */
+    operation *first, *last;
+} group;
+
+/* No handle comes twice, even after a restart. */
+static _Atomic uint64_t handles_given;
+
+static uint64_t ticket_for(hvd_handle handle)
+{
+    return handle * 0x9e3779b97f4a7c15U; /* one to one, and spreads them */
+}
+
+static hvd_status enrol(operation *op, hvd_handle handle)
+{
+    context *c = op->context;
+    const char *name = op->request.name;
+    op->order = *name ? 0 : c->unnamed_given++;
+    op->live.key = operation_key(name, op->order);
+    op->claim.key = hash_word(op->live.key, (uint64_t)c->set);
+    if (roster_find(&c->runtime->claims, op->claim.key))
+        return FAIL(HVD_ERR_ARGUMENT,
+                    "a call named \"%.80s\" is still in flight: hvd_wait for it first", name);
+    op->ticket.key = ticket_for(handle);
+    op->grouped = true;
+    roster_add(&c->runtime->claims, &op->claim);
+    roster_add(&c->runtime->tickets, &op->ticket);
+    return HVD_OK;
+}
+
+/* A shutdown frees what was in an open group. */
+static void forget_stale_group(void)
+{
+    if (group.life != context_life())
+        group.first = NULL, group.depth = 0, group.life = context_life();
+}
+
+static void post_group(runtime *rt)
+{
+    if (group.depth == 0 && group.first) {
+        runtime_post(rt, group.first);
+        group.first = NULL;
+    }
+}
+
+hvd_status async_submit(context *c, const collective *kind, const request *r, void *more,
+                        hvd_handle *handle)
+{
+    if (!handle)
+        return FAIL(HVD_ERR_ARGUMENT, "the handle is NULL");
+    *handle = 0;
+    operation opened;
+    operation_open(&opened, c, kind, r);
+    operation *op = operation_copy(&opened);
+    hvd_handle given = ++handles_given;
+    pthread_mutex_lock(&c->runtime->desk);
+    hvd_status status = op ? enrol(op, given) : FAIL(HVD_ERR_MEMORY, "out of memory");
+    pthread_mutex_unlock(&c->runtime->desk);
+    if (!op || status != HVD_OK) {
+        device_unmark(opened.marker);
+        free(op);
+        return status;
+    }
+    op->more = more;
+    *handle = given;
+    forget_stale_group();
+    *(group.first ? &group.last->next : &group.first) = op;
+    group.last = op;
+    post_group(c->runtime);
+    return HVD_OK;
+}
+
+hvd_status hvd_allreduce_async(const void *input, void *output, size_t count, hvd_type type,
+                               hvd_op op, const hvd_options *options, hvd_handle *handle)
+{
+    context *c = NULL;
+    TRY(context_for(options, &c));
+    request r = request_allreduce(input, output, count, type, op, options, &c->settings);
+    return async_submit(c, &collective_allreduce, &r, NULL, handle);
+}
+
+hvd_status hvd_group_start(void)
+{
+    if (!context_default())
+        return HVD_ERR_STATE;
+    forget_stale_group();
+    group.depth++;
+    return HVD_OK;
+}
+
+hvd_status hvd_group_end(void)
+{
+    context *c = context_default();
+    if (!c)
+        return HVD_ERR_STATE;
+    forget_stale_group();
+    if (group.depth == 0)
+        return FAIL(HVD_ERR_STATE, "hvd_group_end without hvd_group_start on this thread");
+    group.depth--;
+    post_group(c->runtime);
+    return HVD_OK;
+}
+
+/* ---- Handles ------------------------------------------------------------------------------- */
+
+static hvd_status look_up(runtime *rt, hvd_handle handle, operation **out)
+{
+    entry *found = roster_find(&rt->tickets, ticket_for(handle));
+    if (!found)
+        return FAIL(HVD_ERR_ARGUMENT, "%" PRIu64 " is not a handle, or has been waited for",
+                    handle);
+    *out = HOLDER_OF(found, operation, ticket);
+    return (*out)->grouped ? FAIL(HVD_ERR_STATE, "the call's group has not been ended") : HVD_OK;
+}
+
+/* Taking it means that no other thread can find it. */
+static hvd_status find(hvd_handle handle, bool takes, operation **out)
+{
+    context *c = context_default();
+    if (!c)
+        return HVD_ERR_STATE;
+    pthread_mutex_lock(&c->runtime->desk);
+    hvd_status status = look_up(c->runtime, handle, out);
+    if (status == HVD_OK && takes)
+        roster_remove(&c->runtime->tickets, &(*out)->ticket);
+    pthread_mutex_unlock(&c->runtime->desk);
+    return status;
+}
+
+hvd_status hvd_wait(hvd_handle handle)
+{
+    operation *op = NULL;
+    TRY(find(handle, true, &op));
+    runtime *rt = context_default()->runtime;
+    runtime_wait(op, INFINITY);
+    pthread_mutex_lock(&rt->desk);
+    roster_remove(&rt->claims, &op->claim);
+    pthread_mutex_unlock(&rt->desk);
+    hvd_status status = op->status == HVD_OK ? HVD_OK : FAIL(op->status, "%s", op->why);
+    free(op);
+    return status;
+}
+
+hvd_status hvd_poll_for(hvd_handle handle, double seconds, int *done)
+{
+    if (!done || isnan(seconds))
+        return FAIL(HVD_ERR_ARGUMENT, done ? "seconds is not a number" : "done is NULL");
+    operation *op = NULL;
+    TRY(find(handle, false, &op));
+    *done = runtime_wait(op, seconds);
+    return HVD_OK;
+}
+
+hvd_status hvd_poll(hvd_handle handle, int *done)
+{
+    return hvd_poll_for(handle, 0, done);
+}
+
+/* ---- Joining ------------------------------------------------------------------------------- */
+
+hvd_status hvd_join(const hvd_options *options, int *last)
+{
+    context *c = NULL;
+    TRY(context_for(options, &c));
+    request r = request_without_data(CALL_JOIN, options);
+    TRY(r.refused);
+    TRY(context_agree(c, &r));
+    runtime_enter(c->runtime);
+    if (last)
+        *last = c->coordinator.last_joined;
+    /* Ranks that joined early have counted fewer. */
+    pthread_mutex_lock(&c->runtime->desk);
+    c->unnamed_given = ++c->coordinator.joins << 40;
+    pthread_mutex_unlock(&c->runtime->desk);
+    runtime_leave(c->runtime);
+    return HVD_OK;
+}

@@ -1,0 +1,251 @@
+/* hvd.h: process sets. Each is a context of its own, in the default context's runtime. */
+#include "src/api/current.h"
+#include "src/base/hash.h"
+#include "src/base/sized.h"
+#include "src/transport/checked.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAP_ENTRY = 12 };
+
+typedef struct process_set {
+    struct process_set *next;
+    hvd_process_set id;
+    int size;
+    context *context; /* NULL on a rank that is not a member */
+    int *ranks;       /* until the context has them */
+    char *node_map;
+} process_set;
+
+/* Changing these takes both of the runtime's locks. */
+static process_set *sets;
+static hvd_process_set last_id;
+
+/* A copy, whose id is 0 if there is no such set. */
+static process_set look_up(context *all, hvd_process_set id)
+{
+    pthread_mutex_lock(&all->runtime->desk);
+    process_set *s = sets;
+    while (s && s->id != id)
+        s = s->next;
+    process_set found = s ? *s : (process_set){0};
+    pthread_mutex_unlock(&all->runtime->desk);
+    return found;
+}
+
+hvd_status context_for(const hvd_options *options, context **out)
+{
+    if (!(*out = context_default()))
+        return HVD_ERR_STATE;
+    /* Options that cannot be read are for the call to refuse, on all ranks. */
+    hvd_options read;
+    if (!options || SIZED_READ(hvd_options, &read, options) != HVD_OK || read.process_set == 0)
+        return HVD_OK;
+    process_set found = look_up(*out, read.process_set);
+    if (!(*out = found.context))
+        return FAIL(HVD_ERR_ARGUMENT,
+                    found.id ? "this rank is not in process set %d" : "there is no process set %d",
+                    read.process_set);
+    return HVD_OK;
+}
+
+context *context_at(size_t index)
+{
+    context *c = context_default();
+    while (c && index-- > 0)
+        c = c->next;
+    return c;
+}
+
+int hvd_process_set_rank(hvd_process_set set)
+{
+    context *c = NULL;
+    return context_for(HVD_OPTIONS(.process_set = set), &c) == HVD_OK ? c->topology.layout.rank
+                                                                      : -1;
+}
+
+int hvd_process_set_size(hvd_process_set set)
+{
+    context *all = context_default();
+    int size = all && set ? look_up(all, set).size : hvd_size();
+    return size ? size : -1;
+}
+
+/* ---- Adding -------------------------------------------------------------------------------- */
+
+static void set_free(process_set *s)
+{
+    if (s) {
+        free(s->ranks);
+        free(s->node_map);
+    }
+    free(s);
+}
+
+static int ascending(const void *a, const void *b)
+{
+    int x = *(const int *)a;
+    int y = *(const int *)b;
+    return (x > y) - (x < y);
+}
+
+/* The members keep the nodes that they have in the default context. */
+static hvd_status map_nodes(const layout *all, process_set *s)
+{
+    int *node_of = calloc((size_t)all->size, sizeof *node_of);
+    char *end = s->node_map = node_of ? malloc((size_t)s->size * MAP_ENTRY) : NULL;
+    for (int node = 0; end && node < all->nodes; node++)
+        for (int at = all->first[node]; at < all->first[node + 1]; at++)
+            node_of[all->ranks[at]] = node;
+    for (int i = 0; end && i < s->size; i++)
+        end += sprintf(end, i ? ",%d" : "%d", node_of[s->ranks[i]]);
+    free(node_of);
+    return end ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory");
+}
+
+static hvd_status describe(const layout *all, const int *ranks, int count, process_set **out)
+{
+    if (!ranks || count < 1 || count > all->size)
+        return FAIL(HVD_ERR_ARGUMENT, "a process set needs a list of 1 to %d ranks", all->size);
+    process_set *s = *out = calloc(1, sizeof *s);
+    if (!s || !(s->ranks = malloc((size_t)count * sizeof *ranks)))
+        return FAIL(HVD_ERR_MEMORY, "out of memory");
+    s->size = count;
+    qsort(memcpy(s->ranks, ranks, (size_t)count * sizeof *ranks), (size_t)count, sizeof *ranks,
+          ascending);
+    for (int i = 0; i < count; i++) {
+        if (s->ranks[i] < 0 || s->ranks[i] >= all->size)
+            return FAIL(HVD_ERR_ARGUMENT, "there is no rank %d among %d", s->ranks[i], all->size);
+        if (i > 0 && s->ranks[i] == s->ranks[i - 1])
+            return FAIL(HVD_ERR_ARGUMENT, "rank %d is listed twice", s->ranks[i]);
+    }
+    return map_nodes(all, s);
+}
+
+/* NCCL and CUDA-aware MPI are the default context's: two users of them at once can deadlock. */
+static hvd_status open_context(context *all, MPI_Comm comm, process_set *s)
+{
+    settings agreed = all->settings;
+    agreed.node_map = s->node_map;
+    agreed.nccl = false;
+    agreed.cuda_aware = CHOICE_OFF;
+    TRY(context_open_with(comm, &agreed, all->runtime, &s->context));
+    s->context->topology.crowded |= all->topology.crowded;
+    s->context->members = s->ranks;
+    s->ranks = NULL;
+    return HVD_OK;
+}
+
+static void enlist(context *all, process_set *s)
+{
+    pthread_mutex_lock(&all->runtime->desk);
+    s->id = ++last_id;
+    process_set **link = &sets;
+    while (*link)
+        link = &(*link)->next;
+    *link = s;
+    context *last = all;
+    while (last->next)
+        last = last->next;
+    if ((last->next = s->context))
+        s->context->set = s->id;
+    pthread_mutex_unlock(&all->runtime->desk);
+}
+
+static hvd_status add(context *all, void *argument)
+{
+    process_set *s = argument;
+    int rank = all->topology.layout.rank;
+    bool member = bsearch(&rank, s->ranks, (size_t)s->size, sizeof rank, ascending);
+    MPI_Comm comm = MPI_COMM_NULL;
+    TRY_MPI(PMPI_Comm_split(all->comm, member ? 0 : MPI_UNDEFINED, rank, &comm));
+    hvd_status status = member ? open_context(all, comm, s) : HVD_OK;
+    if (member)
+        PMPI_Comm_free(&comm);
+    TRY(fail_together(all->comm, status));
+    enlist(all, s);
+    return HVD_OK;
+}
+
+hvd_status hvd_add_process_set(const int *ranks, int count, hvd_process_set *set)
+{
+    context *all = context_default();
+    if (!all)
+        return HVD_ERR_STATE;
+    process_set *s = NULL;
+    hvd_status status = set ? describe(&all->topology.layout, ranks, count, &s)
+                            : FAIL(HVD_ERR_ARGUMENT, "the place for the set is NULL");
+    uint64_t hash = 0;
+    for (int i = 0; status == HVD_OK && i < count; i++)
+        hash = hash_word(hash, (uint64_t)s->ranks[i]);
+    char what[96];
+    snprintf(what, sizeof what, "hvd_add_process_set of %d ranks, #%016" PRIx64, count, hash);
+    status = context_together(all, what, status, add, s);
+    if (status == HVD_OK && set && s)
+        *set = s->id;
+    else
+        set_free(s);
+    return status;
+}
+
+/* ---- Removing ------------------------------------------------------------------------------ */
+
+/* After a final error its context stays allocated: MPI or a GPU may still be using its buffers. */
+static hvd_status discard(context *all, void *argument)
+{
+    pthread_mutex_lock(&all->runtime->desk);
+    process_set **link = &sets;
+    while ((*link)->id != *(const hvd_process_set *)argument)
+        link = &(*link)->next;
+    process_set *s = *link;
+    *link = s->next;
+    for (context *c = all; s->context && c; c = c->next)
+        if (c->next == s->context)
+            c->next = s->context->next;
+    pthread_mutex_unlock(&all->runtime->desk);
+
+    bool sound = s->context && s->context->coordinator.closed && s->context->failure == HVD_OK;
+    hvd_status status = sound ? context_close(s->context) : HVD_OK;
+    set_free(s);
+    return status;
+}
+
+static hvd_status nothing(context *c, void *argument)
+{
+    (void)c, (void)argument;
+    return HVD_OK;
+}
+
+/* Only once all ranks are known to be ending it, since a farewell cannot be taken back. */
+static hvd_status end_set(context *all, process_set s)
+{
+    hvd_status status = s.context && all->failure == HVD_OK ? context_farewell(s.context) : HVD_OK;
+    hvd_status closed = context_locally(all, discard, &s.id);
+    return status == HVD_OK ? closed : status;
+}
+
+hvd_status hvd_remove_process_set(hvd_process_set set)
+{
+    context *all = context_default();
+    if (!all)
+        return HVD_ERR_STATE;
+    process_set s = look_up(all, set);
+    char what[64];
+    snprintf(what, sizeof what, "hvd_remove_process_set(%d)", set);
+    hvd_status status =
+        s.id ? HVD_OK : FAIL(HVD_ERR_ARGUMENT, "there is no process set %d to remove", set);
+    TRY(context_together(all, what, status, nothing, NULL));
+    return end_set(all, s);
+}
+
+bool process_sets_close(context *all)
+{
+    bool sound = true;
+    while (sets)
+        sound &= end_set(all, *sets) == HVD_OK;
+    last_id = 0;
+    return sound;
+}

@@ -1,0 +1,169 @@
+/* What happens to each call of a final ballot. Some need another exchange first: to explain a
+ * mismatch, to tell joined ranks what the call is, or to make sure of all ranks before a blocking
+ * MPI call. All ranks see the same ballot, and so make the same exchanges. */
+#include "src/api/context.h"
+#include "src/api/signature.h"
+#include "src/coordinator/stand_in.h"
+#include "src/device/device.h"
+
+_Static_assert(sizeof(dispute) <= EXCHANGE_BYTES, "a dispute must fit");
+_Static_assert(sizeof(description) <= EXCHANGE_BYTES, "a description must fit");
+
+/* Each step names the next one, or ends the call's turn. One that is DONE pauses the admission. */
+static progress go_to(context *c, progress (*next)(context *))
+{
+    c->coordinator.admission.next = next;
+    return MOVED;
+}
+
+static progress turn_down(context *c, hvd_status status)
+{
+    if (c->coordinator.admission.op && c->failure == HVD_OK)
+        coordinator_finish(c, c->coordinator.admission.op, status);
+    return go_to(c, NULL);
+}
+
+static void land_rider(context *c, operation *op)
+{
+    const ballot *b = (const ballot *)c->coordinator.verdict;
+    exact_job job = exact_job_for(b->rider_count, b->rider_op, b->rider_kind, NULL);
+    job.first.data = b->sections;
+    reduction_finish(&op->call.what, &job, op->call.what.output);
+    exact_kernels[c->settings.simd](&job, NULL);
+}
+
+static progress start(context *c)
+{
+    coordinator *co = &c->coordinator;
+    operation *op = co->admission.op;
+    if (op->blocking)
+        op->call.account.wire_bytes = co->admission.sent_bytes;
+    if (op->collective->start)
+        op->collective->start(op);
+    if (!op->blocking && *op->request.name)
+        cache_store(&co->cache, op->live.key, operation_signature(op));
+    if (op->rides && op->call.what.count > 0)
+        land_rider(c, op);
+
+    if (op->request.kind == CALL_SHUTDOWN)
+        co->closed = true;
+    else if (op->collective->start && !op->rides)
+        call_list_append(&co->admission.batch, &op->call);
+    else
+        coordinator_finish(c, op, HVD_OK);
+    return go_to(c, NULL);
+}
+
+static bool uses_gpu(const operation *op)
+{
+    return op->request.device != HOST_MEMORY && op->collective->start;
+}
+
+/* The host waits, rather than the tracks' streams, because CUDA-aware MPI knows nothing of streams
+ * and may be the first to read the input. */
+static progress await_gpu(context *c)
+{
+    operation *op = c->coordinator.admission.op;
+    if (op->marker && !device_passed(op->marker, &c->failure))
+        return BLOCKED;
+    return device_connected(c->device) == DONE ? go_to(c, start) : BLOCKED;
+}
+
+static size_t merge_nothing(void *argument, const void *lower, const void *higher, void *out)
+{
+    (void)argument, (void)lower, (void)higher, (void)out;
+    return 0;
+}
+
+static progress after_roll_call(context *c)
+{
+    if (exchange_progress(&c->coordinator.exchange) != DONE)
+        return BLOCKED;
+    if (!uses_gpu(c->coordinator.admission.op))
+        return go_to(c, start);
+    hvd_status status = context_open_device(c);
+    /* The rest goes on in the next round of progress, which makes the GPU current. */
+    go_to(c, await_gpu);
+    return status == HVD_OK ? DONE : turn_down(c, status);
+}
+
+/* No timeout covers a blocking MPI call. A late rank can complete a ballot with the messages of one
+ * that has since given up, but not a second exchange too. */
+static progress take_roll_call_if_needed(context *c)
+{
+    const operation *op = c->coordinator.admission.op;
+    call_kind kind = op->request.kind;
+    if (uses_gpu(op) ? c->device != NULL : kind != CALL_TOGETHER && kind != CALL_SHUTDOWN)
+        return go_to(c, uses_gpu(op) ? await_gpu : start);
+    exchange_start(&c->coordinator.exchange, 0, merge_nothing, NULL);
+    return go_to(c, after_roll_call);
+}
+
+static progress make_stand_in(context *c)
+{
+    const description *d = (const description *)c->coordinator.exchange.record;
+    progress made = stand_in_make(c, d, &c->coordinator.admission.op);
+    return made == DONE ? go_to(c, take_roll_call_if_needed) : BLOCKED;
+}
+
+static progress after_description(context *c)
+{
+    if (exchange_progress(&c->coordinator.exchange) != DONE)
+        return BLOCKED;
+    hvd_status status = description_verdict((const description *)c->coordinator.exchange.record);
+    if (status != HVD_OK)
+        return turn_down(c, status);
+    return go_to(c, c->coordinator.admission.op ? take_roll_call_if_needed : make_stand_in);
+}
+
+static progress after_dispute(context *c)
+{
+    if (exchange_progress(&c->coordinator.exchange) != DONE)
+        return BLOCKED;
+    return turn_down(c, dispute_verdict((const dispute *)c->coordinator.exchange.record));
+}
+
+static operation *claim(context *c, uint64_t key)
+{
+    coordinator *co = &c->coordinator;
+    if (co->joined) {
+        c->call_number += key == 0;
+        return NULL;
+    }
+    operation *op = key == 0 ? co->blocking : coordinator_find(co, key);
+    op->phase = OP_RUNNING;
+    op->agreed = c->runtime->timeline ? seconds_now() : 0;
+    co->unmatched -= key != 0;
+    return op;
+}
+
+static progress begin_turn(context *c)
+{
+    admission *a = &c->coordinator.admission;
+    exchange *e = &c->coordinator.exchange;
+    a->op = claim(c, a->item.key);
+    if (a->item.signature == SPOILT) {
+        dispute_open((dispute *)e->record, a->op ? &a->op->request : NULL, a->op ? a->op->why : "",
+                     e->rank);
+        exchange_start(e, sizeof(dispute), dispute_merge, NULL);
+        return go_to(c, after_dispute);
+    }
+    if (!(((const ballot *)c->coordinator.verdict)->flags & SOME_JOINED))
+        return go_to(c, take_roll_call_if_needed);
+    exchange_start(e, description_open((description *)e->record, a->op), description_merge, NULL);
+    return go_to(c, after_description);
+}
+
+progress admission_progress(context *c)
+{
+    coordinator *co = &c->coordinator;
+    admission *a = &co->admission;
+    for (progress made = BLOCKED; c->failure == HVD_OK; made = MOVED) {
+        if (!a->next && !ballot_next((const ballot *)co->verdict, &co->cache, &a->cursor, &a->item))
+            return DONE;
+        progress stepped = (a->next ? a->next : begin_turn)(c);
+        if (stepped != MOVED)
+            return stepped == DONE ? MOVED : made;
+    }
+    return BLOCKED;
+}

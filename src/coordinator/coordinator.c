@@ -1,0 +1,290 @@
+#include "src/api/context.h"
+#include "src/device/device.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+_Static_assert((int)BALLOT_BYTES <= (int)EXCHANGE_BYTES, "a ballot must fit");
+
+/* In seconds. */
+#define FIRST_LOOK 0.01
+#define LOOK_AGAIN 0.002
+
+/* ---- Taking and finishing ------------------------------------------------------------------ */
+
+static hvd_status check_open(const context *c, const operation *op)
+{
+    if (c->failure != HVD_OK)
+        return FAIL(HVD_ERR_STATE, "an earlier call failed for good: %s", c->failure_text);
+    if (op->blocking && c->coordinator.blocking)
+        return FAIL(HVD_ERR_STATE,
+                    "another thread is in a blocking call, and those match by order");
+    if (c->coordinator.joined || c->coordinator.closed)
+        return FAIL(HVD_ERR_STATE, "this rank has %s",
+                    c->coordinator.joined ? "joined" : "shut down");
+    return HVD_OK;
+}
+
+void coordinator_take(context *c, operation *op)
+{
+    coordinator *co = &c->coordinator;
+    hvd_status status = check_open(c, op);
+    if (status != HVD_OK) {
+        operation_finish(op, status);
+        return;
+    }
+    if (!co->blocking && co->live.count == 0)
+        co->next_look = (co->last_moved = op->submitted) + FIRST_LOOK;
+    operation_prepare(op);
+    op->phase = op->marker && !op->blocking ? OP_UNREADY : OP_WAITING;
+    co->news |= op->phase == OP_WAITING;
+    if (op->blocking) {
+        co->blocking = op;
+        c->call_number++;
+        return;
+    }
+    roster_add(&co->live, &op->live);
+    co->unmatched++;
+    if (op->phase == OP_UNREADY) {
+        op->next = co->unready;
+        co->unready = op;
+    }
+}
+
+void coordinator_finish(context *c, operation *op, hvd_status status)
+{
+    if (op == c->coordinator.blocking)
+        c->coordinator.blocking = NULL;
+    else
+        roster_remove(&c->coordinator.live, &op->live);
+    operation_finish(op, status);
+}
+
+static void finish_all_live(context *c, hvd_status status)
+{
+    c->coordinator.unready = NULL;
+    for (entry *e; (e = roster_from(&c->coordinator.live, 0));)
+        coordinator_finish(c, HOLDER_OF(e, operation, live), status);
+}
+
+static void fail_for_good(context *c)
+{
+    snprintf(c->failure_text, sizeof c->failure_text, "%s", hvd_last_error());
+    watch_tell_failure(&c->watch, c->call_number, c->failure);
+    device_abandon(c->device);
+    finish_all_live(c, c->failure);
+    if (c->coordinator.blocking)
+        coordinator_finish(c, c->coordinator.blocking, c->failure);
+}
+
+/* A join or a shutdown that the ranks have agreed ends once the engine has nothing left. */
+static bool finish_last_words(context *c)
+{
+    coordinator *co = &c->coordinator;
+    operation *op = co->blocking;
+    if (!op || op->phase != OP_RUNNING || op->collective->start || co->phase == ADMITTING ||
+        !engine_is_idle(&c->engine))
+        return false;
+    if (co->closed)
+        finish_all_live(c,
+                        FAIL(HVD_ERR_STATE, "the ranks shut down before all had made this call"));
+    coordinator_finish(c, op, HVD_OK);
+    return true;
+}
+
+/* A call is announced only once its input is ready, or it would hold up those behind it. */
+static bool check_streams(context *c)
+{
+    bool moved = false;
+    for (operation **link = &c->coordinator.unready; *link;) {
+        operation *op = *link;
+        if (!device_passed(op->marker, &c->failure)) {
+            link = &op->next;
+            continue;
+        }
+        *link = op->next;
+        op->phase = OP_WAITING;
+        c->coordinator.news = moved = true;
+    }
+    return moved;
+}
+
+/* ---- Voting -------------------------------------------------------------------------------- */
+
+static bool is_waiting(const operation *op)
+{
+    return op && op->phase == OP_WAITING;
+}
+
+static void cast_blocking(context *c, operation *op, ballot *b)
+{
+    b->signature = operation_signature(op);
+    const reduction *what = &op->call.what;
+    if (b->signature == SPOILT || !op->rides || what->count == 0)
+        return;
+    b->rider_count = (uint16_t)what->count;
+    b->rider_kind = (uint8_t)element_wide(what->type, what->op);
+    b->rider_op = (uint8_t)what->op;
+    ballot_slots(b)[-1] = 0; /* its padding */
+    exact_job job = exact_job_for(what->count, what->op, b->rider_kind, b->sections);
+    job.first = (operand){what->input, what->type, what->prescale};
+    exact_kernels[c->settings.simd](&job, NULL);
+}
+
+/* Returns the highest priority among them. */
+static int cast_asynchronous(coordinator *co, ballot *b)
+{
+    int priority = INT_MIN;
+    b->slot_words = (uint16_t)((co->cache.used + 63) / 64);
+    memset(ballot_slots(b), 0, b->slot_words * sizeof(uint64_t));
+    for (entry *e = roster_from(&co->live, 0); e; e = roster_next(&co->live, e)) {
+        operation *op = HOLDER_OF(e, operation, live);
+        if (!is_waiting(op))
+            continue;
+        priority = op->request.priority > priority ? op->request.priority : priority;
+        listed own = {e->key, operation_signature(op)};
+        int slot = cache_slot(&co->cache, e->key);
+        if (slot != NO_SLOT && co->cache.slots[slot].signature == own.signature)
+            ballot_slots(b)[slot / 64] |= (uint64_t)1 << slot % 64;
+        else if (slot != NO_SLOT)
+            b->flags |= SOME_STALE;
+        else if (e->key >= co->from && b->listed_count < MOST_LISTED)
+            ballot_list(b)[b->listed_count++] = own;
+        else if (e->key >= co->from)
+            b->upto = ballot_list(b)[MOST_LISTED - 1].key;
+    }
+    return priority;
+}
+
+static void vote(context *c)
+{
+    coordinator *co = &c->coordinator;
+    ballot *b = (ballot *)co->exchange.record;
+    memset(b, 0, sizeof *b);
+    b->upto = UINT64_MAX;
+    b->newly_joined = -1;
+    operation *blocking = is_waiting(co->blocking) ? co->blocking : NULL;
+    bool joins = blocking && blocking->request.kind == CALL_JOIN;
+    if (joins && !co->joined && co->unmatched == 0) {
+        co->joined = true;
+        c->call_number--; /* it counts the others' calls instead */
+        b->newly_joined = co->exchange.rank;
+    }
+
+    int priority = INT_MIN;
+    if (co->joined)
+        b->flags = SOME_JOINED | ALL_JOINED;
+    else if (blocking && !joins)
+        cast_blocking(c, blocking, b);
+    else
+        b->flags = SOME_NOT_BLOCKING;
+    if (co->unmatched > 0)
+        priority = cast_asynchronous(co, b);
+    if (blocking && blocking->request.priority > priority)
+        priority = blocking->request.priority;
+    if (blocking || co->unmatched > 0)
+        b->horizon = queue_hold(&c->engine.queue, priority, c->engine.crew.depth);
+
+    co->news &= co->from != 0; /* a sweep of the keys that is under way may have passed it */
+    co->phase = VOTING;
+    co->admission.sent_bytes = co->exchange.sent_bytes;
+    exchange_start(&co->exchange, ballot_bytes(b), ballot_merge, &c->settings.simd);
+}
+
+static void read_verdict(coordinator *co)
+{
+    const ballot *b = (const ballot *)co->exchange.record;
+    memcpy(co->verdict, b, ballot_bytes(b));
+    co->admission = (admission){.sent_bytes = co->exchange.sent_bytes - co->admission.sent_bytes};
+    co->phase = ADMITTING;
+    co->from = b->upto + 1;
+    if (b->newly_joined >= 0)
+        co->last_joined = b->newly_joined;
+    if (b->flags & ALL_JOINED) {
+        co->joined = false;
+        co->blocking->phase = OP_RUNNING;
+    }
+}
+
+static void end_cycle(context *c)
+{
+    coordinator *co = &c->coordinator;
+    const ballot *b = (const ballot *)co->verdict;
+    queue_admit(&c->engine.queue, co->admission.batch, b->horizon);
+    if (b->flags & SOME_STALE) {
+        cache_clear(&co->cache);
+        co->news |= co->unmatched > 0;
+    }
+    /* A join takes effect once this rank's own calls have been matched. */
+    co->news |= is_waiting(co->blocking) && co->blocking->request.kind == CALL_JOIN &&
+                !co->joined && co->unmatched == 0;
+    co->phase = RESTING;
+}
+
+static bool should_vote(context *c, bool overdue)
+{
+    coordinator *co = &c->coordinator;
+    bool waits = is_waiting(co->blocking) || co->unmatched > 0;
+    if (co->closed || (waits && (co->news || co->from != 0)))
+        return !co->closed;
+    /* A rank that is just finishing a blocking call will soon have the next one to announce. */
+    return (waits || co->live.count > 0 || overdue) && exchange_knocked(&co->exchange);
+}
+
+static bool advance_cycle(context *c, bool overdue)
+{
+    coordinator *co = &c->coordinator;
+    progress made = BLOCKED;
+    bool moved = co->phase == RESTING && should_vote(c, overdue);
+    if (moved)
+        vote(c);
+    if (co->phase == VOTING && (made = exchange_progress(&co->exchange)) == DONE)
+        read_verdict(co);
+    moved |= made != BLOCKED;
+    if (co->phase == ADMITTING && (made = admission_progress(c)) == DONE)
+        end_cycle(c);
+    return moved || made != BLOCKED;
+}
+
+/* ---- Progress ------------------------------------------------------------------------------ */
+
+static bool advance(context *c, bool overdue)
+{
+    bool moved = check_streams(c);
+    moved |= c->failure == HVD_OK && advance_cycle(c, overdue);
+    moved |= engine_progress(&c->engine);
+    for (call *done; c->failure == HVD_OK && (done = call_list_take(&c->engine.finished));) {
+        operation *op = HOLDER_OF(done, operation, call);
+        if (done->status != HVD_OK)
+            error_set("%s", op->why);
+        coordinator_finish(c, op, done->status);
+    }
+    return (c->failure == HVD_OK && finish_last_words(c)) || moved;
+}
+
+bool coordinator_progress(context *c)
+{
+    coordinator *co = &c->coordinator;
+    if (!co->blocking && co->live.count == 0)
+        return false;
+    bool on_gpu = c->device != NULL;
+    void *callers = on_gpu ? device_callers_context() : NULL;
+    if (on_gpu)
+        device_enter(c->device);
+
+    double now = seconds_now();
+    bool overdue = now >= co->next_look;
+    bool moved = advance(c, overdue);
+    if (moved)
+        co->last_moved = now;
+    if (overdue && c->failure == HVD_OK) {
+        co->next_look = now + LOOK_AGAIN;
+        stall_mind(c, now);
+    }
+    if (c->failure != HVD_OK)
+        fail_for_good(c);
+    if (on_gpu)
+        device_restore_context(callers);
+    return moved;
+}

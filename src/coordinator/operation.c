@@ -1,0 +1,153 @@
+#include "src/coordinator/operation.h"
+
+#include "src/api/context.h"
+#include "src/api/signature.h"
+#include "src/base/hash.h"
+#include "src/device/device.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const collective collective_meeting = {0};
+
+static void refuse(operation *op, hvd_status status)
+{
+    op->request.refused = status;
+    if (status != HVD_OK)
+        snprintf(op->why, sizeof op->why, "%s", hvd_last_error());
+}
+
+void operation_open(operation *op, context *c, const collective *kind, const request *r)
+{
+    memset(op, 0, offsetof(operation, why) + 1);
+    op->request = *r;
+    op->collective = kind;
+    op->context = c;
+    op->submitted = seconds_now();
+    bool follows = r->refused == HVD_OK && r->device != HOST_MEMORY && kind->start;
+    refuse(op, follows ? device_mark(r->device, r->stream, &op->marker) : r->refused);
+}
+
+operation *operation_copy(const operation *op)
+{
+    const request *r = &op->request;
+    size_t shape_bytes = r->refused == HVD_OK ? r->dimensions * sizeof *r->shape : 0;
+    size_t name_bytes = strlen(r->name) + 1;
+    operation *copy = malloc(sizeof *op + shape_bytes + name_bytes);
+    if (!copy)
+        return NULL;
+    memcpy(copy, op, sizeof *op);
+    copy->request.shape = shape_bytes ? memcpy(copy + 1, r->shape, shape_bytes) : NULL;
+    copy->request.name = memcpy((char *)(copy + 1) + shape_bytes, r->name, name_bytes);
+    return copy;
+}
+
+uint64_t operation_key(const char *name, uint64_t order)
+{
+    return (*name ? hash_text(0, name) : hash_word(1, order)) | 1;
+}
+
+/* Several unnamed calls can be in flight, so each has an entry of its own, outside the table. */
+static bool has_private_entry(const operation *op)
+{
+    return !op->blocking && !*op->request.name;
+}
+
+static hvd_status take_name(operation *op)
+{
+    named *n = NULL;
+    if (has_private_entry(op)) {
+        if (!(n = calloc(1, sizeof *n + sizeof "-")))
+            return FAIL(HVD_ERR_MEMORY, "out of memory");
+        *n->name = '-';
+        n->listed = true;
+        n->state.uses = op->order;
+    } else {
+        TRY(names_take(&op->context->names, op->request.name, &n));
+    }
+    if (n->in_flight)
+        return FAIL(HVD_ERR_ARGUMENT, "a call named \"%.80s\" is still in flight", n->name);
+    n->in_flight = true;
+    op->named = n;
+    return HVD_OK;
+}
+
+static void return_name(operation *op)
+{
+    named *n = op->named;
+    n->in_flight = false;
+    if (has_private_entry(op)) {
+        store_free(&n->work);
+        free(n);
+    } else if (!n->listed) {
+        names_remove(&op->context->names, n);
+    }
+}
+
+static hvd_status prepare(operation *op)
+{
+    if (op->request.device != HOST_MEMORY)
+        TRY(context_bind_device(op->context, op->request.device));
+    TRY(take_name(op));
+    op->call.account.name = op->request.name;
+    op->call.priority = op->request.priority;
+    return op->collective->prepare(op);
+}
+
+void operation_prepare(operation *op)
+{
+    if (op->request.refused == HVD_OK && op->collective->prepare)
+        refuse(op, prepare(op));
+    if (op->request.refused == HVD_OK && !op->stands_in)
+        op->arguments = signature_hash(&op->request);
+}
+
+uint64_t operation_signature(operation *op)
+{
+    request *r = &op->request;
+    if (r->refused != HVD_OK)
+        return SPOILT;
+    if (op->named) {
+        r->uses = *op->named->name ? op->named->state.uses : op->context->names.unnamed_uses;
+        r->owes = op->named->state.residual_carry != 0;
+    }
+    return hash_word(op->arguments, 2 * r->uses + r->owes) | 1;
+}
+
+static void draw(const operation *op, timeline *t)
+{
+    const request *r = &op->request;
+    double now = seconds_now();
+    timeline_stage(t, r->name, "negotiation", op->submitted, op->agreed ? op->agreed : now);
+    if (op->agreed)
+        timeline_stage(t, r->name, call_kind_name(r->kind), op->agreed, now);
+}
+
+void operation_finish(operation *op, hvd_status status)
+{
+    context *c = op->context;
+    op->status = status;
+    if (status != HVD_OK)
+        snprintf(op->why, sizeof op->why, "%s", hvd_last_error());
+    else if (op->collective->succeed)
+        op->collective->succeed(op);
+    if (c->runtime->timeline)
+        draw(op, c->runtime->timeline);
+
+    /* After a final error MPI or a GPU may still be using what the call has taken. */
+    if (c->failure == HVD_OK) {
+        device_unmark(op->marker);
+        if (op->collective->release)
+            op->collective->release(op);
+        if (op->named)
+            return_name(op);
+        store_free(&op->zeros);
+    }
+    if (op->stands_in) {
+        free(op);
+        return;
+    }
+    c->runtime->unfinished--;
+    atomic_store_explicit(&op->finished, true, memory_order_release);
+}

@@ -1,0 +1,75 @@
+/* An operation is one collective call on its way through a rank: prepared, announced, agreed, run
+ * by the engine, finished. Only the thread that drives its context touches it, until it is
+ * finished. */
+#ifndef COORDINATOR_OPERATION_H
+#define COORDINATOR_OPERATION_H
+
+#include "src/api/request.h"
+#include "src/base/error.h"
+#include "src/coordinator/roster.h"
+#include "src/engine/call.h"
+#include "src/state/names.h"
+
+#include <stdatomic.h>
+
+typedef struct context context;
+typedef struct operation operation;
+
+/* What differs between the kinds of call. Any of these may be NULL. */
+typedef struct collective {
+    /* Before the ranks agree, with `named` taken: plans, and takes memory. It changes no state. */
+    hvd_status (*prepare)(operation *op);
+    /* After they have: completes `call`, which the engine then runs unless it `rides`. */
+    void (*start)(operation *op);
+    void (*succeed)(operation *op); /* keeps the books */
+    void (*release)(operation *op); /* frees `more`, however the call ended */
+} collective;
+
+/* One that only agrees. */
+extern const collective collective_meeting;
+extern const collective collective_allreduce;
+
+struct operation {
+    request request;
+    const collective *collective;
+    context *context;
+    void *more; /* the collective's */
+    bool blocking;
+    bool stands_in; /* for a call that other ranks make after this one has joined */
+    bool rides;     /* its data, if it has any, is reduced on the ballot */
+    uint64_t order; /* among the asynchronous calls that have no name */
+    void *marker;   /* of the work on the caller's stream, until that has run */
+    store zeros;    /* what a stand-in contributes */
+
+    enum { OP_UNREADY, OP_WAITING, OP_RUNNING } phase;
+    entry live;         /* its key is 0 if it is blocking */
+    uint64_t arguments; /* a hash of them */
+    named *named;
+    call call;
+    double submitted, agreed;
+    operation *next; /* in the inbox, or among the unready */
+
+    /* Under the runtime's desk lock. */
+    entry claim, ticket;
+    bool grouped; /* and not yet posted */
+
+    atomic_bool finished;
+    hvd_status status;
+    char why[ERROR_TEXT]; /* of a refusal, and then of `status` */
+};
+
+/* On the caller's thread, right after the request was made. */
+void operation_open(operation *op, context *c, const collective *kind, const request *r);
+/* A copy on the heap that owns its name and shape, or NULL. Free it once it is finished. */
+operation *operation_copy(const operation *op);
+/* What matches it with other ranks' asynchronous calls. Never 0. */
+uint64_t operation_key(const char *name, uint64_t order);
+
+/* The rest are for the driving thread. A failure to prepare becomes a refusal. */
+void operation_prepare(operation *op);
+/* Covers the state of its name too, so after `start` it is that of a next call like this one. */
+uint64_t operation_signature(operation *op);
+/* Takes this thread's error text. The operation may then be gone. */
+void operation_finish(operation *op, hvd_status status);
+
+#endif

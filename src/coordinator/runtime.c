@@ -1,0 +1,246 @@
+#include "src/api/context.h"
+#include "src/base/float_mode.h"
+#include "src/base/thread.h"
+#include "src/topology/hardware.h"
+
+#include <math.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+/* In seconds without progress. Yielding lets ranks that share a core run, at the cost of a system
+ * call; sleeping frees the core, at the cost of waking late. */
+#define SPIN 20e-6
+#define DOZE 0.01
+#define LONGEST_NAP 0.001
+#define THREADS_SHORTEST_NAP 30e-6
+
+void runtime_open(runtime *rt, context *first)
+{
+    *rt = (runtime){.driving = PTHREAD_MUTEX_INITIALIZER,
+                    .contexts = first,
+                    .desk = PTHREAD_MUTEX_INITIALIZER,
+                    .work = PTHREAD_COND_INITIALIZER};
+    PMPI_Query_thread(&rt->thread_level);
+}
+
+/* ---- Driving ------------------------------------------------------------------------------- */
+
+static bool take_mail(runtime *rt)
+{
+    if (!rt->has_mail)
+        return false;
+    pthread_mutex_lock(&rt->desk);
+    operation *op = rt->inbox;
+    rt->inbox = NULL;
+    rt->has_mail = false;
+    pthread_mutex_unlock(&rt->desk);
+    for (operation *next = NULL; op; op = next) {
+        next = op->next;
+        coordinator_take(op->context, op);
+    }
+    return true;
+}
+
+static bool drive(runtime *rt)
+{
+    bool moved = take_mail(rt);
+    for (context *c = rt->contexts; c; c = c->next)
+        moved |= coordinator_progress(c);
+    return moved;
+}
+
+static void nap(double seconds)
+{
+    nanosleep(&(struct timespec){.tv_nsec = (long)(fmin(seconds, LONGEST_NAP) * 1e9)}, NULL);
+}
+
+/* ---- The progress thread ------------------------------------------------------------------- */
+
+static bool is_needed(const runtime *rt)
+{
+    return rt->unfinished > 0 && rt->waiters == 0;
+}
+
+/* False once it is time to stop. */
+static bool await_work(runtime *rt, double *idle_since)
+{
+    pthread_mutex_lock(&rt->desk);
+    while (rt->thread_state == THREAD_RUNNING && !is_needed(rt)) {
+        pthread_cond_wait(&rt->work, &rt->desk);
+        *idle_since = 0;
+    }
+    bool goes_on = rt->thread_state == THREAD_RUNNING;
+    pthread_mutex_unlock(&rt->desk);
+    return goes_on;
+}
+
+/* MPI cannot wake a thread, so while calls are in flight this one polls. It sleeps between looks
+ * where a waiter would yield, since the program is computing, perhaps on the same core. */
+static void *serve(void *argument)
+{
+    runtime *rt = argument;
+    prctl(PR_SET_NAME, "hvd progress");
+    prctl(PR_SET_TIMERSLACK, 10000L);
+    float_mode_enter();
+    for (double idle_since = 0; await_work(rt, &idle_since);) {
+        pthread_mutex_lock(&rt->driving);
+        bool moved = drive(rt);
+        pthread_mutex_unlock(&rt->driving);
+        if (moved || !idle_since)
+            idle_since = moved ? 0 : seconds_now();
+        else if (is_needed(rt))
+            nap(THREADS_SHORTEST_NAP + (seconds_now() - idle_since) / 4);
+    }
+    return NULL;
+}
+
+/* Where MPI allows none, or none can be had, calls advance in polls and waits. */
+static void start_thread_once(runtime *rt)
+{
+    if (rt->thread_state != THREAD_NONE || rt->thread_level != MPI_THREAD_MULTIPLE ||
+        thread_start(&rt->thread, serve, rt) != 0)
+        return;
+    rt->thread_state = THREAD_RUNNING;
+    /* A scan of its own, since the context's is the driving thread's. */
+    const hardware *known = rt->contexts->topology.hardware;
+    hardware machine = {.rank = known->rank, .ranks = known->ranks, .cpus = known->cpus};
+    cpu_mask cpus = hardware_helper_cpus(&machine);
+    hardware_forget(&machine);
+    pthread_setaffinity_np(rt->thread, sizeof cpus.bits, cpus.bits);
+}
+
+void runtime_close(runtime *rt)
+{
+    pthread_mutex_lock(&rt->desk);
+    bool running = rt->thread_state == THREAD_RUNNING;
+    rt->thread_state = THREAD_STOPPING;
+    pthread_cond_signal(&rt->work);
+    pthread_mutex_unlock(&rt->desk);
+    if (running)
+        pthread_join(rt->thread, NULL);
+    for (entry *e; (e = roster_from(&rt->tickets, 0));) {
+        roster_remove(&rt->tickets, e);
+        free(HOLDER_OF(e, operation, ticket));
+    }
+}
+
+/* ---- Callers ------------------------------------------------------------------------------- */
+
+static void stop_waiting(runtime *rt)
+{
+    if (--rt->waiters > 0 || rt->unfinished == 0)
+        return;
+    pthread_mutex_lock(&rt->desk);
+    pthread_cond_signal(&rt->work);
+    pthread_mutex_unlock(&rt->desk);
+}
+
+void runtime_enter(runtime *rt)
+{
+    rt->waiters++;
+    pthread_mutex_lock(&rt->driving);
+    take_mail(rt);
+}
+
+void runtime_leave(runtime *rt)
+{
+    pthread_mutex_unlock(&rt->driving);
+    stop_waiting(rt);
+}
+
+void runtime_post(runtime *rt, operation *first)
+{
+    pthread_mutex_lock(&rt->desk);
+    *(rt->inbox ? &rt->last_in->next : &rt->inbox) = first;
+    for (operation *op = first; op; op = op->next) {
+        op->grouped = false;
+        rt->last_in = op;
+        rt->unfinished++;
+    }
+    rt->has_mail = true;
+    start_thread_once(rt);
+    pthread_mutex_unlock(&rt->desk);
+    pthread_cond_signal(&rt->work);
+}
+
+static bool is_finished(operation *op)
+{
+    return atomic_load_explicit(&op->finished, memory_order_acquire);
+}
+
+/* A yield does not reach ranks in other scheduling groups, so a crowded rank sleeps early. */
+static void pause_a_moment(double waited, bool crowded)
+{
+    if (waited >= (crowded ? SPIN : DOZE))
+        nap(waited / 100); /* adds at most 1% to the wait */
+    else if (waited > SPIN || crowded)
+        sched_yield();
+}
+
+static void drive_until(operation *op, double deadline, bool may_drive)
+{
+    context *c = op->context;
+    runtime *rt = c->runtime;
+    double idle_since = 0;
+    double idle_until = 0;
+    while (!is_finished(op)) {
+        bool moved = false;
+        if (may_drive && pthread_mutex_trylock(&rt->driving) == 0) {
+            moved = drive(rt);
+            if (moved)
+                c->statistics.wait_seconds += idle_until - idle_since;
+            pthread_mutex_unlock(&rt->driving);
+        }
+        if (deadline < INFINITY && seconds_now() >= deadline)
+            return;
+        if (moved) {
+            idle_since = idle_until = 0;
+        } else if (!is_finished(op)) {
+            idle_since = idle_since ? idle_since : seconds_now();
+            pause_a_moment(seconds_now() - idle_since, c->topology.crowded);
+            idle_until = seconds_now();
+        }
+    }
+}
+
+hvd_status runtime_run(operation *op)
+{
+    runtime *rt = op->context->runtime;
+    float_mode callers = float_mode_enter();
+    op->blocking = true;
+    rt->unfinished++;
+    runtime_enter(rt);
+    coordinator_take(op->context, op);
+    pthread_mutex_unlock(&rt->driving);
+    drive_until(op, INFINITY, true);
+    stop_waiting(rt);
+    float_mode_leave(callers);
+    return op->status == HVD_OK ? HVD_OK : FAIL(op->status, "%s", op->why);
+}
+
+static bool may_call_mpi(const runtime *rt)
+{
+    int is_main = 1;
+    if (rt->thread_level < MPI_THREAD_SERIALIZED)
+        PMPI_Is_thread_main(&is_main);
+    return is_main;
+}
+
+bool runtime_wait(operation *op, double seconds)
+{
+    if (is_finished(op))
+        return true;
+    runtime *rt = op->context->runtime;
+    pthread_mutex_lock(&rt->desk);
+    bool has_thread = rt->thread_state == THREAD_RUNNING;
+    pthread_mutex_unlock(&rt->desk);
+    if (has_thread && seconds <= 0)
+        return false;
+    float_mode callers = float_mode_enter();
+    rt->waiters++;
+    drive_until(op, seconds_now() + seconds, may_call_mpi(rt));
+    stop_waiting(rt);
+    float_mode_leave(callers);
+    return is_finished(op);
+}

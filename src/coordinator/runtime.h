@@ -1,0 +1,46 @@
+/* A runtime drives the contexts that belong together: a communicator's, and its process sets'.
+ *
+ * Whoever waits for a call drives all of them, so that a blocking call or a wait costs no switch of
+ * threads. While calls are in flight and nobody waits, the progress thread does. */
+#ifndef COORDINATOR_RUNTIME_H
+#define COORDINATOR_RUNTIME_H
+
+#include "src/coordinator/operation.h"
+#include "src/engine/timeline.h"
+
+#include <pthread.h>
+
+typedef struct runtime {
+    pthread_mutex_t driving; /* held by whoever touches a context */
+    timeline *timeline;
+    context *contexts; /* a list; changing it takes both locks */
+    int thread_level;  /* MPI's */
+    atomic_int unfinished, waiters;
+    atomic_bool has_mail;
+
+    /* The desk is where calls are handed in. It is never held for long, and guards the rest. */
+    pthread_mutex_t desk;
+    pthread_cond_t work;
+    operation *inbox, *last_in;
+    roster tickets, claims; /* calls that have a handle: by that, and by set and name */
+    enum { THREAD_NONE, THREAD_RUNNING, THREAD_STOPPING } thread_state;
+    pthread_t thread;
+} runtime;
+
+void runtime_open(runtime *rt, context *first);
+/* Ends the thread, and frees the calls that nobody has waited for. */
+void runtime_close(runtime *rt);
+
+/* For work on the contexts, apart from calls. Whatever has been posted is taken in first. */
+void runtime_enter(runtime *rt);
+void runtime_leave(runtime *rt);
+
+/* Runs an opened operation as a blocking call. */
+hvd_status runtime_run(operation *op);
+
+/* Hands in a list of operations at once, and returns. Any thread may. */
+void runtime_post(runtime *rt, operation *first);
+/* Returns whether the operation is finished, after at most about `seconds`. */
+bool runtime_wait(operation *op, double seconds);
+
+#endif

@@ -1,0 +1,90 @@
+#include "src/device/cuda/marker.h"
+
+#include "src/device/cuda/checked.h"
+#include "src/device/device.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+typedef struct event {
+    struct event *next;
+    int ordinal;
+    cudaEvent_t handle;
+} event;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static event *spare;
+
+/* Of any GPU, for HOST_MEMORY. */
+static event *take_spare(int ordinal)
+{
+    pthread_mutex_lock(&lock);
+    event **link = &spare;
+    while (*link && ordinal != HOST_MEMORY && (*link)->ordinal != ordinal)
+        link = &(*link)->next;
+    event *found = *link;
+    if (found)
+        *link = found->next;
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+static hvd_status take(int ordinal, event **out)
+{
+    if ((*out = take_spare(ordinal)))
+        return HVD_OK;
+    event *made = calloc(1, sizeof *made);
+    if (!made)
+        return FAIL(HVD_ERR_MEMORY, "out of memory");
+    made->ordinal = ordinal;
+    hvd_status status = CUDA(cudaEventCreateWithFlags, &made->handle, cudaEventDisableTiming);
+    if (status == HVD_OK)
+        *out = made;
+    else
+        free(made);
+    return status;
+}
+
+static hvd_status record(int ordinal, void *stream, event **out)
+{
+    TRY(CUDA(cudaSetDevice, ordinal));
+    TRY(take(ordinal, out));
+    return CUDA(cudaEventRecord, (*out)->handle, stream);
+}
+
+hvd_status device_mark(int ordinal, void *stream, void **marker)
+{
+    void *callers = device_callers_context();
+    event *made = NULL;
+    hvd_status status = record(ordinal, stream, &made);
+    device_restore_context(callers);
+    if (status == HVD_OK)
+        *marker = made;
+    else
+        device_unmark(made);
+    return status;
+}
+
+bool device_passed(void *marker, hvd_status *failure)
+{
+    return cuda_finished(failure, cudaEventQuery(((event *)marker)->handle));
+}
+
+void device_unmark(void *marker)
+{
+    event *e = marker;
+    if (!e)
+        return;
+    pthread_mutex_lock(&lock);
+    e->next = spare;
+    spare = e;
+    pthread_mutex_unlock(&lock);
+}
+
+void markers_free_spare(void)
+{
+    for (event *e; (e = take_spare(HOST_MEMORY));) {
+        cudaEventDestroy(e->handle);
+        free(e);
+    }
+}

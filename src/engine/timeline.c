@@ -1,0 +1,151 @@
+#include "src/engine/timeline.h"
+
+#include "src/base/error.h"
+#include "src/base/hash.h"
+#include "src/base/progress.h"
+#include "src/base/rank_path.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LINES = 1 << 14, CALLS = 1, TRACKS = 2 }; /* the last two are the trace's processes */
+
+struct timeline {
+    FILE *file;
+    double start;
+    int lines_used, tracks_used;
+    uint64_t lines[LINES]; /* a hash table of those that have been given a title */
+    char path[];
+};
+
+/* The length of the UTF-8 sequence that opens `text`, or 0 if it is not valid. */
+static int sequence_length(const unsigned char *text)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    int length = __builtin_clz(~((unsigned)text[0] << 24));
+    if (length < 2 || length > 4)
+        return length == 0;
+    uint32_t point = text[0] & (0x7fU >> length);
+    for (int i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        point = point << 6 | (text[i] & 0x3fU);
+    }
+    return point < least[length] || point > 0x10ffff || point >> 11 == 0x1b ? 0 : length;
+}
+
+/* A byte that is not part of any character is taken for Latin-1. */
+static void write_string(FILE *file, const char *text)
+{
+    fputc('"', file);
+    for (const unsigned char *at = (const unsigned char *)text; *at;) {
+        int length = sequence_length(at);
+        if (length == 0 || *at < ' ' || *at == '"' || *at == '\\')
+            fprintf(file, "\\u%04x", *at);
+        else
+            fwrite(at, 1, (size_t)length, file);
+        at += length ? length : 1;
+    }
+    fputc('"', file);
+}
+
+static void write_title(timeline *t, const char *of, int process, int line, const char *title)
+{
+    fprintf(t->file,
+            "{\"ph\":\"M\",\"name\":\"%s_name\",\"pid\":%d,\"tid\":%d,\"args\":{\"name\":", of,
+            process, line);
+    write_string(t->file, title);
+    fputs("}}", t->file);
+}
+
+/* Numbers a line. Once the table is half full, new ones all share line 0. */
+static int line_for(timeline *t, uint64_t key, int process, const char *title)
+{
+    key |= 1;
+    size_t slot = key / 2 % LINES;
+    while (t->lines[slot] && t->lines[slot] != key)
+        slot = (slot + 1) % LINES;
+    if (!t->lines[slot]) {
+        if (t->lines_used == LINES / 2)
+            return 0;
+        t->lines[slot] = key;
+        t->lines_used++;
+        t->tracks_used += process == TRACKS;
+        fputs(",\n", t->file);
+        write_title(t, "thread", process, (int)slot + 1, title);
+    }
+    return (int)slot + 1;
+}
+
+static void write_span(timeline *t, int process, int line, const char *what,
+                       const char *const *names, int count, double began, double ended)
+{
+    /* Whole nanoseconds, so that spans which touch do not overlap, and no locale has a say. */
+    long long from = began > t->start ? (long long)((began - t->start) * 1e9) : 0;
+    long long length = (long long)((ended - t->start) * 1e9) - from;
+    length = length > 0 ? length : 0;
+    fprintf(t->file,
+            ",\n{\"ph\":\"X\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d,\"ts\":%lld.%03lld,"
+            "\"dur\":%lld.%03lld,\"args\":{\"calls\":[",
+            what, process, line, from / 1000, from % 1000, length / 1000, length % 1000);
+    for (int i = 0; i < count; i++) {
+        fputs(i ? "," : "", t->file);
+        write_string(t->file, names[i]);
+    }
+    fputs("]}}", t->file);
+}
+
+void timeline_stage(timeline *t, const char *name, const char *stage, double began, double ended)
+{
+    int line = line_for(t, hash_text(0, name), CALLS, *name ? name : "(no name)");
+    write_span(t, CALLS, line, stage, &name, 1, began, ended);
+}
+
+void timeline_activity(timeline *t, const void *worker, const char *activity,
+                       const char *const *names, int count, double began, double ended)
+{
+    char title[32];
+    snprintf(title, sizeof title, "track %d", t->tracks_used);
+    int line = line_for(t, hash_word(1, (uintptr_t)worker), TRACKS, title);
+    write_span(t, TRACKS, line, activity, names, count, began, ended);
+}
+
+hvd_status timeline_open(const char *path, int rank, timeline **out)
+{
+    *out = NULL;
+    char own[PATH_MAX];
+    if (!rank_path(path, rank, own))
+        return HVD_OK;
+    timeline *t = calloc(1, sizeof *t + strlen(own) + 1);
+    if (!t)
+        return FAIL(HVD_ERR_MEMORY, "out of memory");
+    memcpy(t->path, own, strlen(own) + 1);
+    if (!(t->file = fopen(own, "we"))) {
+        error_set("cannot write the timeline to %.300s: %m", own);
+        free(t);
+        return HVD_ERR_FILE;
+    }
+    t->start = seconds_now();
+    fputs("[\n", t->file);
+    write_title(t, "process", CALLS, 0, "calls");
+    fputs(",\n", t->file);
+    write_title(t, "process", TRACKS, 0, "tracks");
+    *out = t;
+    return HVD_OK;
+}
+
+hvd_status timeline_close(timeline *t)
+{
+    if (!t)
+        return HVD_OK;
+    fputs("\n]\n", t->file);
+    errno = EIO;
+    bool failed = ferror(t->file);
+    failed |= fclose(t->file) != 0;
+    if (failed)
+        error_set("cannot write the timeline to %.300s: %m", t->path);
+    free(t);
+    return failed ? HVD_ERR_FILE : HVD_OK;
+}
