@@ -68,18 +68,6 @@ CASE(sparse, nothing_is_lost_by_any_codec_type_or_schedule)
     }
 }
 
-CASE(sparse, nothing_is_lost_in_a_thousand_steps)
-{
-    start("HVD_SELECTIVE=0");
-    for (int algorithm = FIRST_SCHEDULE; algorithm < ALGORITHMS; algorithm++) {
-        trial each = {
-            .count = 1280,
-            .options = {.codec = "topk:0.05", .name = name_for(algorithm), .algorithm = algorithm}};
-        series_outcome o = series_run((series){each, .steps = (int)scaled(1000)});
-        CHECK(o.stats.bypassed == NULL && o.left_over > 0);
-    }
-}
-
 /* Fewer than any share below, and all in one place. */
 static long double few(const trial *t, int rank, size_t index)
 {

@@ -14,7 +14,7 @@ static void change_codec(int step, hvd_options *options)
     options->codec = codecs[(size_t)step * LENGTH(codecs) / scaled(1000)];
 }
 
-CASE(state, feedback_conserves_the_total_over_1000_steps)
+CASE(state, a_residual_passes_from_codec_to_codec_over_1000_steps)
 {
     start("HVD_SELECTIVE=0");
     for (int algorithm = FIRST_SCHEDULE; algorithm < ALGORITHMS; algorithm++) {
