@@ -31,30 +31,52 @@ SPECIALISED double within(double x, bool doubles)
     return x > -largest ? x : -largest;
 }
 
-/* Most calls just add float32s. That gives the bytes of feed_loop without its conversions, which
- * take longer than the memory does. */
-SPECIALISED void add_loop(const feed_job *job, size_t first, size_t end, bool carries)
+/* For the result of an operation on finite values. */
+SPECIALISED float saturated(float x)
+{
+    return float_of(bits_of(x) - ((bits_of(x) & MAGNITUDE_BITS) == INFINITY_BITS));
+}
+
+SPECIALISED uint32_t chosen(uint32_t mask, float yes, float no)
+{
+    return (mask & bits_of(yes)) | (~mask & bits_of(no));
+}
+
+/* What most calls do. It keeps to float32, since conversions take longer than the memory does, and
+ * has no branches, so that it vectorises. */
+SPECIALISED void float_loop(const feed_job *job, size_t first, size_t end, bool moves, bool carries)
 {
     const any_float *own = (const any_float *)job->own;
     const any_float *residual = (const any_float *)job->by.residual;
+    any_u32 *momentum = (any_u32 *)job->by.momentum;
     any_u32 *output = (any_u32 *)job->output;
+    float decay = (float)job->by.decay;
+    uint32_t nesterov = -(uint32_t)job->by.nesterov;
     INDEPENDENT for (size_t i = first + team_thread(); i < end; i += TEAM_THREADS)
     {
-        uint32_t sum = bits_of(carries ? own[i] + residual[i] : own[i]);
-        bool finite = (bits_of(own[i]) & MAGNITUDE_BITS) < INFINITY_BITS;
-        bool overflows = (sum & MAGNITUDE_BITS) == INFINITY_BITS;
-        output[i] = sum - ((uint32_t)finite & (uint32_t)overflows); /* to the largest float */
+        float x = own[i];
+        float y = x;
+        uint32_t finite = -(uint32_t)((bits_of(x) & MAGNITUDE_BITS) < INFINITY_BITS);
+        if (moves) {
+            float old = float_of(momentum[i]);
+            float m = saturated(decay * old + x);
+            momentum[i] = chosen(finite, m, old);
+            y = float_of(chosen(nesterov, saturated(x + decay * m), m));
+        }
+        output[i] = chosen(finite, carries ? saturated(y + residual[i]) : y, x);
     }
 }
 
-/* The arithmetic is in float64 for all types. */
-SPECIALISED void feed_loop(const feed_job *job, size_t first, size_t end, bool wide, bool doubles,
-                           bool moves, bool carries, bool leaves)
+/* Any call, in float64. */
+SPECIALISED void double_loop(const feed_job *job, size_t first, size_t end, bool moves,
+                             bool carries, bool leaves)
 {
     const feeding by = job->by;
     const void *own = job->own;
     void *output = job->output;
     double grid = job->grid;
+    bool wide = job->wide == HVD_FLOAT64;
+    bool doubles = job->kind == HVD_FLOAT64;
     INDEPENDENT for (size_t i = first + team_thread(); i < end; i += TEAM_THREADS)
     {
         double x = get(own, i, wide);
@@ -84,21 +106,21 @@ INLINE void feed_chunk(const feed_job *job, size_t index)
 {
     size_t first = index * CHUNK;
     size_t end = job->count - first < CHUNK ? job->count : first + CHUNK;
-    bool wide = job->wide == HVD_FLOAT64;
     bool moves = job->by.momentum;
     bool carries = job->by.residual && job->by.residual_carry != 0;
     bool leaves = job->by.residual && job->by.residual != job->output;
-    /* What most calls do gets loops without branches, which vectorise. */
-    if (wide || leaves || (moves && !carries))
-        feed_loop(job, first, end, wide, job->kind == HVD_FLOAT64, moves, carries, leaves);
+    bool rescales =
+        (moves && job->by.momentum_carry != 1) || (carries && job->by.residual_carry != 1);
+    if (job->wide == HVD_FLOAT64 || leaves || rescales)
+        double_loop(job, first, end, moves, carries, leaves);
+    else if (moves && carries)
+        float_loop(job, first, end, true, true);
     else if (moves)
-        feed_loop(job, first, end, false, false, true, true, false);
-    else if (!carries)
-        add_loop(job, first, end, false);
-    else if (job->by.residual_carry == 1)
-        add_loop(job, first, end, true);
+        float_loop(job, first, end, true, false);
+    else if (carries)
+        float_loop(job, first, end, false, true);
     else
-        feed_loop(job, first, end, false, false, false, true, false);
+        float_loop(job, first, end, false, false);
 }
 
 EVERYWHERE size_t job_chunks(const feed_job *job)
