@@ -102,18 +102,20 @@ static hvd_status locate(request *r)
     return HVD_OK;
 }
 
-hvd_status request_choose_codec(request *r, const char *text)
+hvd_status request_choose_codec(request *r, const char *text, const settings *defaults)
 {
     char why[ERROR_TEXT];
     if (text && *text && !codec_parse(text, &r->codec, why, sizeof why))
         return REFUSE("%s", why);
-    if (*r->name)
+    if (*r->name && !defaults->stateless)
         codec_suit_name(&r->codec);
     return HVD_OK;
 }
 
-static hvd_status check_state(const request *r)
+static hvd_status check_state(const request *r, const settings *defaults)
 {
+    if (defaults->stateless && request_sums_floats(r))
+        TRY(settings_check_stateless(&r->codec));
     const char *kept = codec_state_kept(&r->codec);
     if (kept && !*r->name && request_sums_floats(r))
         return REFUSE(
@@ -134,12 +136,12 @@ static hvd_status complete(request *r, const hvd_options *given, const settings 
     r->algorithm = options.algorithm ? options.algorithm : defaults->algorithm;
     r->codec = defaults->codec;
     r->priority = options.priority;
-    TRY(request_choose_codec(r, options.codec));
+    TRY(request_choose_codec(r, options.codec, defaults));
     TRY(check_kinds(r));
     TRY(check_scale("prescale", r->prescale, r->type));
     TRY(check_scale("postscale", r->postscale, r->type));
     TRY(check_shape(r));
-    TRY(check_state(r));
+    TRY(check_state(r, defaults));
     if (r->count == 0)
         return HVD_OK;
     TRY(check_buffers(r));

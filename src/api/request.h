@@ -46,7 +46,7 @@ request request_allreduce(const void *input, void *output, size_t count, hvd_typ
                           const hvd_options *options, const settings *defaults);
 
 /* Parses a codec, and suits it to the request's name. */
-hvd_status request_choose_codec(request *r, const char *text);
+hvd_status request_choose_codec(request *r, const char *text, const settings *defaults);
 
 const char *call_kind_name(call_kind kind);
 

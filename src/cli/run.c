@@ -52,6 +52,8 @@ static int check_settings(void)
     if (!problem && read.observe.count && (read.codec.codec || read.audit))
         problem = "--observe changes no result, so it goes with neither a codec nor --audit; "
                   "name the codecs to try as --observe=q8,q4";
+    if (!problem && settings_check_stateless(&read.codec) != HVD_OK)
+        problem = hvd_last_error();
     settings_free(&read);
     if (problem)
         fprintf(stderr, "hvd: %s\n", problem);

@@ -73,7 +73,7 @@ static hvd_status make(context *c, const description *d, operation **out)
     if (r->device == HOST_MEMORY && d->request.device != HOST_MEMORY)
         return FAIL(HVD_ERR_DEVICE, "this rank has joined, and has no GPU for the others' call");
     if (r->kind == CALL_ALLREDUCE)
-        TRY(request_choose_codec(r, d->request.codec.name));
+        TRY(request_choose_codec(r, d->request.codec.name, &c->settings));
     TRY(store_fit(&op.zeros, r->count * element_size(r->type), r->device));
     r->input = r->output = op.zeros.data;
 

@@ -133,6 +133,7 @@ static hvd_status agree_on_settings(MPI_Comm comm, attachment *a)
     float_mode_leave(callers);
     TRY(status);
     inherit_patience(&a->settings);
+    a->settings.stateless = true; /* the calls that it passes to MPI would miss the state */
     ledger_adopt(&a->settings);
     return HVD_OK;
 }

@@ -12,11 +12,19 @@ static bool scales(double by)
     return by != 0 && by != 1;
 }
 
+static bool keeps_state(const char *text)
+{
+    codec_choice parsed;
+    char why[ERROR_TEXT];
+    return text && codec_parse(text, &parsed, why, sizeof why) && codec_state_kept(&parsed);
+}
+
 bool options_need_halved(const hvd_options *options)
 {
-    /* Options of a bad size are for Halved to refuse. */
-    return options && (options->size < sizeof *options || scales(options->prescale) ||
-                       scales(options->postscale) || options->stream);
+    /* Options of a bad size, and codecs with state, are for Halved to refuse. */
+    return options &&
+           (options->size < sizeof *options || scales(options->prescale) ||
+            scales(options->postscale) || options->stream || keeps_state(options->codec));
 }
 
 /* Agrees again as if all buffers were in host memory. That succeeds, on all ranks alike, only if

@@ -36,12 +36,15 @@ typedef struct settings {
         codec_choice codecs[MOST_OBSERVED];
     } observe;
     uint64_t audit;               /* 0 is off */
+    bool stateless;               /* not a setting: the drop-in keeps no codec state */
     struct setting_value *values; /* the same as text, for reports: see values.h */
 } settings;
 
 /* Collective and blocking; fails on all ranks or none. Reads the environment, and gives a shared
  * setting that is unset here the value that it has elsewhere. */
 hvd_status settings_load(MPI_Comm comm, settings *out);
+/* Refuses a codec that the drop-in cannot run. */
+hvd_status settings_check_stateless(const codec_choice *wanted);
 /* Safe on zeroed settings, which is how a failed load leaves them. */
 void settings_free(settings *loaded);
 

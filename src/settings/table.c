@@ -211,6 +211,10 @@ static bool add_observed(parsing *p, const char *text, size_t length, size_t roo
     if (snprintf(item, sizeof item, "%.*s", (int)length, text) >= (int)sizeof item ||
         !codec_parse(item, &added, p->why, sizeof p->why))
         return false;
+    if (settings_check_stateless(&added) != HVD_OK) {
+        snprintf(p->why, sizeof p->why, "%s", hvd_last_error());
+        return false;
+    }
     for (int i = 0; i < *count; i++)
         if (strcmp(list[i].name, added.name) == 0)
             return true;

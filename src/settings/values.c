@@ -73,6 +73,18 @@ hvd_status settings_adopt(settings *mine, int row, const char *typed, int rank)
     return status;
 }
 
+hvd_status settings_check_stateless(const codec_choice *wanted)
+{
+    const char *kept = codec_state_kept(wanted);
+    if (!kept)
+        return HVD_OK;
+    return FAIL(HVD_ERR_ARGUMENT,
+                "codec %s keeps %s from call to call, which only the named calls of hvd.h can; %s",
+                wanted->name, kept,
+                strcmp(kept, "feedback") == 0 ? "add \",feedback=0\", or take q4"
+                                              : "take one such as q4");
+}
+
 void settings_free(settings *loaded)
 {
     for (int row = 0; loaded->values && row < SETTINGS; row++)

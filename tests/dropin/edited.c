@@ -33,6 +33,10 @@ static void options(void)
     CHECK(error > 0 && error < 30);
     CHECK(error_with(1000, HVD_OPTIONS(.codec = "q8")) == 0);
 
+    /* A name brings no feedback here, so the exact call has no residual to add. */
+    CHECK(error_with(1 << 15, HVD_OPTIONS(.codec = "q2", .name = "w")) > 0);
+    CHECK(error_with(1 << 15, HVD_OPTIONS(.name = "w")) == 0);
+
     float one = 1;
     CHECK(sum_with(&one, 1, HVD_OPTIONS(.postscale = 0.25)) == MPI_SUCCESS);
     CHECK(one == (float)world_size / 4);
@@ -82,6 +86,8 @@ static void errors(void)
                   "on the codec"));
     CHECK(refused(sum_with(values, LARGE, HVD_OPTIONS(.codec = world_rank ? "zip" : "q8")), "zip"));
     CHECK(refused(sum_with(world_rank ? NULL : values, LARGE, NULL), "NULL"));
+    CHECK(refused(sum_with(values, 10, HVD_OPTIONS(.codec = "q8,momentum=0.9", .name = "w")),
+                  "keeps momentum"));
     CHECK(refused(hvd_mpi_allreduce_with(MPI_IN_PLACE, values, 1, MPI_FLOAT, MPI_MAX, WORLD,
                                          HVD_OPTIONS(.prescale = 2)),
                   "not a sum"));
