@@ -21,6 +21,8 @@ $(BUILD)/obj/examples/%.o: examples/%.c $(CONFIGURATION)
 
 $(BUILD)/bin/all_reduce_perf: $(call perf_objects,allreduce)
 $(BUILD)/bin/codec_perf: $(call perf_objects,codec)
+$(BUILD)/bin/model_perf: $(call perf_objects,model)
+$(BUILD)/bin/model_perf: private LINK_HVD += -pthread
 $(BUILD)/bin/dropin_perf: $(PRELOAD)
 $(BUILD)/bin/dropin_perf: private LINK_HVD += -lhvd_preload
 $(PERF_PROGRAMS): $(BUILD)/bin/%: $(BUILD)/obj/perf/%.o $(call perf_objects,common) $(BUILD)/lib/libhvd.so

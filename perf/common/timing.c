@@ -1,5 +1,6 @@
 #include "timing.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -8,6 +9,15 @@ double now(void)
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+void sleep_until(double deadline)
+{
+    time_t whole = (time_t)deadline;
+    struct timespec time = {whole, (long)((deadline - (double)whole) * 1e9)};
+    while (now() < deadline &&
+           clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL) == EINTR)
+        continue;
 }
 
 static int by_value(const void *left, const void *right)

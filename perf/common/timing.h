@@ -4,6 +4,9 @@
 /* Seconds on a steady clock. */
 double now(void);
 
+/* Returns at once if now() has passed the deadline. */
+void sleep_until(double deadline);
+
 /* Sorts the samples, of which there must be at least one. */
 double median(double *samples, int count);
 
