@@ -9,10 +9,9 @@ import sys
 from pathlib import Path
 
 from compare.entries import Measured, entries_for
-from compare.measure import Bench, Failure
+from compare.measure import Bench, Failure, cpu
+from compare.page import DOCS, Slot
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
-BEGIN, END = "<!-- perf/compare_codecs.py writes from here -->\n", "<!-- to here -->\n"
 BYTES_TOLERANCE = 0.1
 
 
@@ -20,7 +19,7 @@ def cell(value: float | None, form: str) -> str:
     return "" if value is None else format(value, form)
 
 
-def table(rows: list[Measured], cpu: str) -> str:
+def table(rows: list[Measured]) -> str:
     lines = [
         "| codec | bits a value | by its formula | NMSE | encoder, GB/s | whole call, GB/s |",
         "|---|---|---|---|---|---|",
@@ -30,7 +29,7 @@ def table(rows: list[Measured], cpu: str) -> str:
         f"| {cell(row.encoder_speed, '.1f')} | {row.call_speed:.1f} |"
         for row in rows
     ]
-    return "\n".join(lines) + f"\n\nSpeeds are for one core of: {cpu}.\n"
+    return "\n".join(lines) + f"\n\nSpeeds are for one core of: {cpu()}.\n"
 
 
 def misses(row: Measured, least_speed: float) -> list[str]:
@@ -42,14 +41,6 @@ def misses(row: Measured, least_speed: float) -> list[str]:
     if speed < least_speed:
         found.append(f"runs at {speed:.2f} GB/s, under {least_speed:g}")
     return [f"MISSED: {row.entry.codec} {words}" for words in found]
-
-
-def around_table(page: Path) -> tuple[str, str]:
-    before, _, rest = page.read_text().partition(BEGIN)
-    _, found, after = rest.partition(END)
-    if not found:
-        raise Failure(f"{page} lacks the lines {BEGIN.strip()} and {END.strip()}")
-    return before + BEGIN + "\n", "\n" + END + after
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -73,14 +64,13 @@ def compare(given: argparse.Namespace) -> int:
     if given.write:  # what can go wrong here should do so before the measuring
         from compare.plot import plot
 
-        around_table(given.write / "codecs.md")
+        slot = Slot(given.write / "codecs.md", "perf/compare_codecs.py")
     bench = Bench(given.gradients, given.mib << 20, given.iters)
     rows = bench.measure(entries_for)
-    text = table(rows, bench.cpu())
+    text = table(rows)
     print(text, end="")
     if given.write:
-        page = given.write / "codecs.md"
-        page.write_text(text.join(around_table(page)))
+        slot.fill(text)
         plot(rows, given.write / "codecs.svg")
     missed = [words for row in rows for words in misses(row, given.least_speed)]
     print("\n".join(missed) or "Every codec meets its targets.")

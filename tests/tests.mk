@@ -36,6 +36,7 @@ HOST_GROUPS := unit engine mpi async codecs
 include tests/adopt/adopt.mk
 include tests/dropin/dropin.mk
 include tests/examples/examples.mk
+include tests/overlap/overlap.mk
 CHECK_GROUPS := $(HOST_GROUPS)
 RUN_TESTS = BUILD='$(BUILD)' MPIRUN='$(MPIRUN)' ONLY='$(ONLY)' tests/run
 

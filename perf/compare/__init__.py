@@ -1,1 +1,1 @@
-"""The parts of perf/compare_codecs.py."""
+"""The parts of perf/compare_codecs.py and perf/compare_scaling.py."""

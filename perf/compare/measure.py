@@ -15,6 +15,7 @@ from typing import Any
 from compare.entries import NODES, Entry, Measured
 
 TOP = Path(__file__).resolve().parent.parent.parent
+BIN = Path(os.environ.get("BUILD", TOP / "build")).resolve() / "bin"
 LEAST_COUNT = 1 << 16
 AT_ONCE = 5  # codecs that are timed in one job; each holds its own state
 # Every rank is a node of its own, on however few cores.
@@ -33,11 +34,13 @@ class Failure(Exception):
     pass
 
 
-def run(*words: object, unless: str | None = None) -> str | None:
+def run(
+    *words: object, unless: str | None = None, settings: dict[str, str] = SETTINGS
+) -> str | None:
     """Gives the output, or None if the command fails with the message `unless`."""
     command = [str(word) for word in words]
     done = subprocess.run(
-        command, env=os.environ | SETTINGS, capture_output=True, text=True, check=False
+        command, env=os.environ | settings, capture_output=True, text=True, check=False
     )
     if done.returncode == 0:
         return done.stdout
@@ -46,9 +49,15 @@ def run(*words: object, unless: str | None = None) -> str | None:
     raise Failure(f"this failed: {shlex.join(command)}\n{done.stdout}{done.stderr}")
 
 
+def cpu() -> str:
+    info = Path("/proc/cpuinfo").read_text()
+    model = re.search(r"^model name\s*: (.*)", info, re.MULTILINE)
+    lanes = "AVX2" if re.search(r"\bavx2\b", info) else "plain C"
+    return f"{model[1].strip() if model else os.uname().machine}, with {lanes}"
+
+
 class Bench:
     def __init__(self, gradients: Path, timed_bytes: int, iterations: int) -> None:
-        self.bin = Path(os.environ.get("BUILD", TOP / "build")) / "bin"
         self.gradients = gradients
         self.timed_bytes = timed_bytes
         self.iterations = iterations
@@ -90,7 +99,7 @@ class Bench:
         return len(values) // NODES, rms
 
     def check_complete(self, entries: list[Entry]) -> None:
-        listing = run(self.bin / "hvd", "info", "--codecs") or ""
+        listing = run(BIN / "hvd", "info", "--codecs") or ""
         listed = set(re.findall(r"^[a-z]\S*", listing, re.MULTILINE)) - {"none"}
         if missing := listed - {entry.name for entry in entries}:
             raise Failure(f"perf/compare/entries.py lacks {', '.join(sorted(missing))}")
@@ -98,7 +107,7 @@ class Bench:
     def race(self, ranks: int, *flags: object) -> list[dict[str, Any]]:
         """all_reduce_perf's comparisons, without MPI's."""
         launcher = shlex.split(os.environ.get("MPIRUN", "mpirun"))
-        program = [self.bin / "all_reduce_perf", "--compare", "--algorithm", "direct"]
+        program = [BIN / "all_reduce_perf", "--compare", "--algorithm", "direct"]
         with tempfile.TemporaryDirectory() as folder:
             results = Path(folder) / "results.json"
             run(*launcher, "-np", ranks, *program, "--input", self.gradients, "-J", results, *flags)
@@ -111,7 +120,7 @@ class Bench:
     def encoder_speed(self, codec: str) -> float | None:
         flags = ["--codec", codec, "--simd", "best", "-e", self.timed_bytes, "-n", self.iterations]
         rows = run(
-            self.bin / "codec_perf", "--input", self.gradients, *flags, unless="no encoding of its"
+            BIN / "codec_perf", "--input", self.gradients, *flags, unless="no encoding of its"
         )
         return float(rows.splitlines()[-1].split()[7]) if rows else None
 
@@ -120,9 +129,3 @@ class Bench:
         for first in range(0, len(codecs), AT_ONCE):
             for standing in self.race(2, "--codec", ",".join(codecs[first:][:AT_ONCE]), *flags):
                 yield self.timed_bytes / standing["codec_time"] / 1000
-
-    def cpu(self) -> str:
-        info = Path("/proc/cpuinfo").read_text()
-        model = re.search(r"^model name\s*: (.*)", info, re.MULTILINE)
-        lanes = "AVX2" if re.search(r"\bavx2\b", info) else "plain C"
-        return f"{model[1].strip() if model else os.uname().machine}, with {lanes}"

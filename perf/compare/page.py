@@ -1,0 +1,25 @@
+"""The part of a page that a script writes."""
+
+from pathlib import Path
+
+from compare.measure import TOP, Failure
+
+DOCS = TOP / "docs"
+END = "<!-- to here -->\n"
+
+
+class Slot:
+    def __init__(self, page: Path, script: str) -> None:
+        self.page = page
+        self.begin = f"<!-- {script} writes from here -->\n"
+        self.surroundings()  # fails before any measuring
+
+    def surroundings(self) -> tuple[str, str]:
+        before, _, rest = self.page.read_text().partition(self.begin)
+        _, found, after = rest.partition(END)
+        if not found:
+            raise Failure(f"{self.page} lacks the lines {self.begin.strip()} and {END.strip()}")
+        return before + self.begin + "\n", "\n" + END + after
+
+    def fill(self, text: str) -> None:
+        self.page.write_text(text.join(self.surroundings()))
