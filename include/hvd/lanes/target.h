@@ -89,7 +89,7 @@ static int launch_chain(void (*entry)(job_batch<Job>), Teams teams, const Job *j
         job_batch<Job> batch = {1, {}};
         size_t count = 0;
         for (; job && count < job_batch<Job>::ROOM; job = job->next) {
-            batch.jobs[count++] = *job;
+            (batch.jobs[count++] = *job).next = NULL; /* it means nothing on the GPU */
             batch.teams_each = teams(job) > batch.teams_each ? teams(job) : batch.teams_each;
         }
         error = launch_teams(entry, count * batch.teams_each, batch, stream);
