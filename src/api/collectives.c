@@ -2,7 +2,7 @@
 #include "src/api/context.h"
 #include "src/base/float_mode.h"
 
-hvd_status context_run(context *c, const collective *kind, const request *r)
+static hvd_status run(context *c, const collective *kind, const request *r, void *more)
 {
     int finalized = 0;
     PMPI_Finalized(&finalized);
@@ -10,7 +10,13 @@ hvd_status context_run(context *c, const collective *kind, const request *r)
         return FAIL(HVD_ERR_STATE, "MPI has been finalized");
     operation op;
     operation_open(&op, c, kind, r);
+    op.more = more;
     return runtime_run(&op);
+}
+
+hvd_status context_run(context *c, const collective *kind, const request *r)
+{
+    return run(c, kind, r, NULL);
 }
 
 hvd_status context_allreduce(context *c, const void *input, void *output, size_t count,
@@ -52,6 +58,5 @@ hvd_status context_together(context *c, const char *what, hvd_status refused,
 {
     request r = request_without_data(CALL_TOGETHER, HVD_OPTIONS(.name = what));
     r.refused = refused;
-    TRY(context_agree(c, &r));
-    return context_locally(c, work, argument);
+    return run(c, &collective_meeting, &r, &(errand){work, argument});
 }

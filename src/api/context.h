@@ -73,7 +73,7 @@ hvd_status context_run(context *c, const collective *kind, const request *r);
 /* Runs `work` with no other thread in the library. */
 hvd_status context_locally(context *c, hvd_status (*work)(context *, void *), void *argument);
 /* The same on all ranks, once all have come with the same `what` and none has `refused`. `work`
- * may make blocking MPI calls on the context's communicator. */
+ * may make blocking MPI calls on the context's communicator. It runs on the driving thread. */
 hvd_status context_together(context *c, const char *what, hvd_status refused,
                             hvd_status (*work)(context *, void *), void *argument);
 /* Checks that every rank has come to shut down, and completes the calls that all have made. */

@@ -97,6 +97,19 @@ static hvd_status finalize_if_ours(void)
     return ours ? mpi_checked(PMPI_Finalize()) : HVD_OK;
 }
 
+/* A final error in one set ends the whole job: ranks outside it must not wait for this one. */
+static hvd_status check_sound(context *all, void *unused)
+{
+    (void)unused;
+    for (const context *c = all; c && all->failure == HVD_OK; c = c->next) {
+        if (c->failure != HVD_OK) {
+            all->failure = FAIL(c->failure, "%s", c->failure_text);
+            coordinator_fail(all);
+        }
+    }
+    return all->failure;
+}
+
 hvd_status hvd_shutdown(void)
 {
     if (!current && started_mpi)
@@ -105,24 +118,25 @@ hvd_status hvd_shutdown(void)
     if (!c)
         return HVD_ERR_STATE;
 
-    runtime_enter(c->runtime);
-    bool sound = c->failure == HVD_OK;
-    runtime_leave(c->runtime);
+    bool sound = context_locally(c, check_sound, NULL) == HVD_OK;
     hvd_status status = sound ? context_farewell(c) : HVD_OK;
     if (status == HVD_ERR_MISMATCH || status == HVD_ERR_ARGUMENT)
         return status;
-    sound &= process_sets_close(c);
+    hvd_status closed = process_sets_close(c);
     runtime_close(c->runtime);
+    if (sound && status == HVD_OK && closed != HVD_OK)
+        watch_tell_failure(&c->watch, 0, status = closed);
     if (close_timeline(c, NULL) != HVD_OK)
         warning("%s", hvd_last_error());
     current = NULL;
+    if (sound && status == HVD_OK)
+        status = context_close(c);
     if (status != HVD_OK || !sound) {
         /* The context stays allocated: MPI or a GPU may still be using its buffers. */
         started_mpi = false;
         lost_ranks = true;
         return status;
     }
-    TRY(context_close(c));
     return finalize_if_ours();
 }
 

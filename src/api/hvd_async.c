@@ -144,7 +144,7 @@ hvd_status hvd_wait(hvd_handle handle)
     operation *op = NULL;
     TRY(find(handle, true, &op));
     runtime *rt = context_default()->runtime;
-    runtime_wait(op, INFINITY);
+    runtime_wait(rt, op, INFINITY);
     pthread_mutex_lock(&rt->desk);
     roster_remove(&rt->claims, &op->claim);
     pthread_mutex_unlock(&rt->desk);
@@ -159,7 +159,7 @@ hvd_status hvd_poll_for(hvd_handle handle, double seconds, int *done)
         return FAIL(HVD_ERR_ARGUMENT, done ? "seconds is not a number" : "done is NULL");
     operation *op = NULL;
     TRY(find(handle, false, &op));
-    *done = runtime_wait(op, seconds);
+    *done = runtime_wait(context_default()->runtime, op, seconds);
     return HVD_OK;
 }
 

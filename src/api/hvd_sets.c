@@ -237,15 +237,17 @@ hvd_status hvd_remove_process_set(hvd_process_set set)
     snprintf(what, sizeof what, "hvd_remove_process_set(%d)", set);
     hvd_status status =
         s.id ? HVD_OK : FAIL(HVD_ERR_ARGUMENT, "there is no process set %d to remove", set);
+    if (s.context && runtime_has_grouped(all->runtime, s.context))
+        status = FAIL(HVD_ERR_STATE, "process set %d has a call whose group has not ended", set);
     TRY(context_together(all, what, status, nothing, NULL));
     return end_set(all, s);
 }
 
-bool process_sets_close(context *all)
+hvd_status process_sets_close(context *all)
 {
-    bool sound = true;
+    hvd_status status = HVD_OK;
     while (sets)
-        sound &= end_set(all, *sets) == HVD_OK;
+        note(&status, end_set(all, *sets));
     last_id = 0;
-    return sound;
+    return status;
 }

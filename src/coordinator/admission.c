@@ -16,7 +16,7 @@ static progress go_to(context *c, progress (*next)(context *))
     return MOVED;
 }
 
-static progress turn_down(context *c, hvd_status status)
+static progress end_turn(context *c, hvd_status status)
 {
     if (c->coordinator.admission.op && c->failure == HVD_OK)
         coordinator_finish(c, c->coordinator.admission.op, status);
@@ -75,16 +75,24 @@ static size_t merge_nothing(void *argument, const void *lower, const void *highe
     return 0;
 }
 
+/* Here its blocking MPI calls come in the same order on all ranks as those that open the GPU. */
+static progress run_errand(context *c)
+{
+    const errand *e = c->coordinator.admission.op->more;
+    return end_turn(c, e->work(c, e->argument));
+}
+
 static progress after_roll_call(context *c)
 {
     if (exchange_progress(&c->coordinator.exchange) != DONE)
         return BLOCKED;
-    if (!uses_gpu(c->coordinator.admission.op))
-        return go_to(c, start);
+    const operation *op = c->coordinator.admission.op;
+    if (!uses_gpu(op))
+        return go_to(c, op->request.kind == CALL_TOGETHER ? run_errand : start);
     hvd_status status = context_open_device(c);
     /* The rest goes on in the next round of progress, which makes the GPU current. */
     go_to(c, await_gpu);
-    return status == HVD_OK ? DONE : turn_down(c, status);
+    return status == HVD_OK ? DONE : end_turn(c, status);
 }
 
 /* No timeout covers a blocking MPI call. A late rank can complete a ballot with the messages of one
@@ -112,7 +120,7 @@ static progress after_description(context *c)
         return BLOCKED;
     hvd_status status = description_verdict((const description *)c->coordinator.exchange.record);
     if (status != HVD_OK)
-        return turn_down(c, status);
+        return end_turn(c, status);
     return go_to(c, c->coordinator.admission.op ? take_roll_call_if_needed : make_stand_in);
 }
 
@@ -120,7 +128,7 @@ static progress after_dispute(context *c)
 {
     if (exchange_progress(&c->coordinator.exchange) != DONE)
         return BLOCKED;
-    return turn_down(c, dispute_verdict((const dispute *)c->coordinator.exchange.record));
+    return end_turn(c, dispute_verdict((const dispute *)c->coordinator.exchange.record));
 }
 
 static operation *claim(context *c, uint64_t key)
@@ -132,7 +140,7 @@ static operation *claim(context *c, uint64_t key)
     }
     operation *op = key == 0 ? co->blocking : coordinator_find(co, key);
     op->phase = OP_RUNNING;
-    op->agreed = c->runtime->timeline ? seconds_now() : 0;
+    op->agreed = seconds_now();
     co->unmatched -= key != 0;
     return op;
 }

@@ -68,7 +68,7 @@ static void finish_all_live(context *c, hvd_status status)
         coordinator_finish(c, HOLDER_OF(e, operation, live), status);
 }
 
-static void fail_for_good(context *c)
+void coordinator_fail(context *c)
 {
     snprintf(c->failure_text, sizeof c->failure_text, "%s", hvd_last_error());
     watch_tell_failure(&c->watch, c->call_number, c->failure);
@@ -157,6 +157,12 @@ static int cast_asynchronous(coordinator *co, ballot *b)
     return priority;
 }
 
+/* A shutdown waits for that, since it has to complete the calls that all ranks have made. */
+static bool has_more_to_announce(const coordinator *co, const ballot *b)
+{
+    return b->flags & SOME_STALE || b->upto != UINT64_MAX || (co->from != 0 && co->news);
+}
+
 static void vote(context *c)
 {
     coordinator *co = &c->coordinator;
@@ -181,6 +187,8 @@ static void vote(context *c)
         b->flags = SOME_NOT_BLOCKING;
     if (co->unmatched > 0)
         priority = cast_asynchronous(co, b);
+    if (blocking && blocking->request.kind == CALL_SHUTDOWN && has_more_to_announce(co, b))
+        b->flags |= SOME_NOT_BLOCKING;
     if (blocking && blocking->request.priority > priority)
         priority = blocking->request.priority;
     if (blocking || co->unmatched > 0)
@@ -283,7 +291,7 @@ bool coordinator_progress(context *c)
         stall_mind(c, now);
     }
     if (c->failure != HVD_OK)
-        fail_for_good(c);
+        coordinator_fail(c);
     if (on_gpu)
         device_restore_context(callers);
     return moved;

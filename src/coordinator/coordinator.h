@@ -61,6 +61,10 @@ bool coordinator_progress(context *c);
 /* Finishes an operation that it has taken. */
 void coordinator_finish(context *c, operation *op, hvd_status status);
 
+/* Once the context's `failure` is set: tells the other ranks, and fails every operation with this
+ * thread's error text. */
+void coordinator_fail(context *c);
+
 static inline operation *coordinator_find(const coordinator *co, uint64_t key)
 {
     entry *e = roster_find(&co->live, key);

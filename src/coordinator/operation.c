@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { UNNAMED_LINES = 256 };
+
 const collective collective_meeting = {0};
 
 static void refuse(operation *op, hvd_status status)
@@ -115,13 +117,26 @@ uint64_t operation_signature(operation *op)
     return hash_word(op->arguments, 2 * r->uses + r->owes) | 1;
 }
 
+/* Calls that can overlap need lines of their own: in different sets, or several without a name. */
 static void draw(const operation *op, timeline *t)
 {
     const request *r = &op->request;
+    uint64_t line = hash_word((uint64_t)op->context->set,
+                              has_private_entry(op) ? 1 + op->order % UNNAMED_LINES : 0);
     double now = seconds_now();
-    timeline_stage(t, r->name, "negotiation", op->submitted, op->agreed ? op->agreed : now);
+    timeline_stage(t, line, r->name, "negotiation", op->submitted, op->agreed ? op->agreed : now);
     if (op->agreed)
-        timeline_stage(t, r->name, call_kind_name(r->kind), op->agreed, now);
+        timeline_stage(t, line, r->name, call_kind_name(r->kind), op->agreed, now);
+}
+
+void operation_release(operation *op)
+{
+    device_unmark(op->marker);
+    if (op->collective->release)
+        op->collective->release(op);
+    if (op->named)
+        return_name(op);
+    store_free(&op->zeros);
 }
 
 void operation_finish(operation *op, hvd_status status)
@@ -136,14 +151,8 @@ void operation_finish(operation *op, hvd_status status)
         draw(op, c->runtime->timeline);
 
     /* After a final error MPI or a GPU may still be using what the call has taken. */
-    if (c->failure == HVD_OK) {
-        device_unmark(op->marker);
-        if (op->collective->release)
-            op->collective->release(op);
-        if (op->named)
-            return_name(op);
-        store_free(&op->zeros);
-    }
+    if (c->failure == HVD_OK)
+        operation_release(op);
     if (op->stands_in) {
         free(op);
         return;

@@ -29,6 +29,12 @@ typedef struct collective {
 extern const collective collective_meeting;
 extern const collective collective_allreduce;
 
+/* The `more` of a CALL_TOGETHER. */
+typedef struct errand {
+    hvd_status (*work)(context *c, void *argument);
+    void *argument;
+} errand;
+
 struct operation {
     request request;
     const collective *collective;
@@ -69,6 +75,8 @@ uint64_t operation_key(const char *name, uint64_t order);
 void operation_prepare(operation *op);
 /* Covers the state of its name too, so after `start` it is that of a next call like this one. */
 uint64_t operation_signature(operation *op);
+/* Gives back what it holds. Finishing does this too. */
+void operation_release(operation *op);
 /* Takes this thread's error text. The operation may then be gone. */
 void operation_finish(operation *op, hvd_status status);
 

@@ -17,10 +17,13 @@
 
 void runtime_open(runtime *rt, context *first)
 {
-    *rt = (runtime){.driving = PTHREAD_MUTEX_INITIALIZER,
-                    .contexts = first,
-                    .desk = PTHREAD_MUTEX_INITIALIZER,
-                    .work = PTHREAD_COND_INITIALIZER};
+    *rt = (runtime){
+        .driving = PTHREAD_MUTEX_INITIALIZER, .contexts = first, .desk = PTHREAD_MUTEX_INITIALIZER};
+    pthread_condattr_t steady;
+    pthread_condattr_init(&steady);
+    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+    pthread_cond_init(&rt->work, &steady);
+    pthread_condattr_destroy(&steady);
     PMPI_Query_thread(&rt->thread_level);
 }
 
@@ -50,11 +53,6 @@ static bool drive(runtime *rt)
     return moved;
 }
 
-static void nap(double seconds)
-{
-    nanosleep(&(struct timespec){.tv_nsec = (long)(fmin(seconds, LONGEST_NAP) * 1e9)}, NULL);
-}
-
 /* ---- The progress thread ------------------------------------------------------------------- */
 
 static bool is_needed(const runtime *rt)
@@ -75,6 +73,18 @@ static bool await_work(runtime *rt, double *idle_since)
     return goes_on;
 }
 
+/* A new call cuts it short. */
+static void nap_at_desk(runtime *rt, double seconds)
+{
+    double whole = 0;
+    double part = modf(seconds_now() + fmin(seconds, LONGEST_NAP), &whole);
+    struct timespec until = {(time_t)whole, (long)(part * 1e9)};
+    pthread_mutex_lock(&rt->desk);
+    if (!rt->has_mail && is_needed(rt))
+        pthread_cond_timedwait(&rt->work, &rt->desk, &until);
+    pthread_mutex_unlock(&rt->desk);
+}
+
 /* MPI cannot wake a thread, so while calls are in flight this one polls. It sleeps between looks
  * where a waiter would yield, since the program is computing, perhaps on the same core. */
 static void *serve(void *argument)
@@ -89,8 +99,8 @@ static void *serve(void *argument)
         pthread_mutex_unlock(&rt->driving);
         if (moved || !idle_since)
             idle_since = moved ? 0 : seconds_now();
-        else if (is_needed(rt))
-            nap(THREADS_SHORTEST_NAP + (seconds_now() - idle_since) / 4);
+        else
+            nap_at_desk(rt, THREADS_SHORTEST_NAP + (seconds_now() - idle_since) / 4);
     }
     return NULL;
 }
@@ -121,8 +131,23 @@ void runtime_close(runtime *rt)
         pthread_join(rt->thread, NULL);
     for (entry *e; (e = roster_from(&rt->tickets, 0));) {
         roster_remove(&rt->tickets, e);
-        free(HOLDER_OF(e, operation, ticket));
+        operation *op = HOLDER_OF(e, operation, ticket);
+        if (op->grouped)
+            operation_release(op);
+        free(op);
     }
+}
+
+bool runtime_has_grouped(runtime *rt, const context *c)
+{
+    bool found = false;
+    pthread_mutex_lock(&rt->desk);
+    for (entry *e = roster_from(&rt->tickets, 0); e && !found; e = roster_next(&rt->tickets, e)) {
+        const operation *op = HOLDER_OF(e, operation, ticket);
+        found = op->grouped && op->context == c;
+    }
+    pthread_mutex_unlock(&rt->desk);
+    return found;
 }
 
 /* ---- Callers ------------------------------------------------------------------------------- */
@@ -172,24 +197,24 @@ static bool is_finished(operation *op)
 /* A yield does not reach ranks in other scheduling groups, so a crowded rank sleeps early. */
 static void pause_a_moment(double waited, bool crowded)
 {
+    long nanoseconds = (long)(fmin(waited / 100, LONGEST_NAP) * 1e9); /* adds 1% to the wait */
     if (waited >= (crowded ? SPIN : DOZE))
-        nap(waited / 100); /* adds at most 1% to the wait */
+        nanosleep(&(struct timespec){.tv_nsec = nanoseconds}, NULL);
     else if (waited > SPIN || crowded)
         sched_yield();
 }
 
-static void drive_until(operation *op, double deadline, bool may_drive)
+/* Once the operation is finished, another thread may remove its process set. */
+static void drive_until(runtime *rt, operation *op, double deadline, bool may_drive)
 {
-    context *c = op->context;
-    runtime *rt = c->runtime;
     double idle_since = 0;
     double idle_until = 0;
     while (!is_finished(op)) {
         bool moved = false;
         if (may_drive && pthread_mutex_trylock(&rt->driving) == 0) {
-            moved = drive(rt);
+            moved = !is_finished(op) && drive(rt);
             if (moved)
-                c->statistics.wait_seconds += idle_until - idle_since;
+                op->context->statistics.wait_seconds += idle_until - idle_since;
             pthread_mutex_unlock(&rt->driving);
         }
         if (deadline < INFINITY && seconds_now() >= deadline)
@@ -198,7 +223,7 @@ static void drive_until(operation *op, double deadline, bool may_drive)
             idle_since = idle_until = 0;
         } else if (!is_finished(op)) {
             idle_since = idle_since ? idle_since : seconds_now();
-            pause_a_moment(seconds_now() - idle_since, c->topology.crowded);
+            pause_a_moment(seconds_now() - idle_since, rt->contexts->topology.crowded);
             idle_until = seconds_now();
         }
     }
@@ -213,7 +238,7 @@ hvd_status runtime_run(operation *op)
     runtime_enter(rt);
     coordinator_take(op->context, op);
     pthread_mutex_unlock(&rt->driving);
-    drive_until(op, INFINITY, true);
+    drive_until(rt, op, INFINITY, true);
     stop_waiting(rt);
     float_mode_leave(callers);
     return op->status == HVD_OK ? HVD_OK : FAIL(op->status, "%s", op->why);
@@ -227,11 +252,10 @@ static bool may_call_mpi(const runtime *rt)
     return is_main;
 }
 
-bool runtime_wait(operation *op, double seconds)
+bool runtime_wait(runtime *rt, operation *op, double seconds)
 {
     if (is_finished(op))
         return true;
-    runtime *rt = op->context->runtime;
     pthread_mutex_lock(&rt->desk);
     bool has_thread = rt->thread_state == THREAD_RUNNING;
     pthread_mutex_unlock(&rt->desk);
@@ -239,7 +263,7 @@ bool runtime_wait(operation *op, double seconds)
         return false;
     float_mode callers = float_mode_enter();
     rt->waiters++;
-    drive_until(op, seconds_now() + seconds, may_call_mpi(rt));
+    drive_until(rt, op, seconds_now() + seconds, may_call_mpi(rt));
     stop_waiting(rt);
     float_mode_leave(callers);
     return is_finished(op);

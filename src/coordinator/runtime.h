@@ -31,6 +31,9 @@ void runtime_open(runtime *rt, context *first);
 /* Ends the thread, and frees the calls that nobody has waited for. */
 void runtime_close(runtime *rt);
 
+/* Whether some thread's open group has a call on this context. */
+bool runtime_has_grouped(runtime *rt, const context *c);
+
 /* For work on the contexts, apart from calls. Whatever has been posted is taken in first. */
 void runtime_enter(runtime *rt);
 void runtime_leave(runtime *rt);
@@ -41,6 +44,6 @@ hvd_status runtime_run(operation *op);
 /* Hands in a list of operations at once, and returns. Any thread may. */
 void runtime_post(runtime *rt, operation *first);
 /* Returns whether the operation is finished, after at most about `seconds`. */
-bool runtime_wait(operation *op, double seconds);
+bool runtime_wait(runtime *rt, operation *op, double seconds);
 
 #endif

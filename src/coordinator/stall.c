@@ -66,15 +66,17 @@ static void name_others(const coordinator *co, const operation *named_already, c
 static void describe(const context *c, const operation *op, double waited, char text[ERROR_TEXT])
 {
     const request *r = &op->request;
-    char missing[160], others[160], number[40] = "";
+    char missing[160], others[152], number[40] = "", set[32] = "";
     watch_missing(&c->watch, missing, sizeof missing);
     name_others(&c->coordinator, op, others, sizeof others);
     if (op->blocking)
         snprintf(number, sizeof number, " (call %" PRIu64 ")", c->call_number);
+    if (c->set)
+        snprintf(set, sizeof set, " in process set %d", c->set);
     const char *quote = *r->name ? "\"" : "";
-    snprintf(text, ERROR_TEXT, "after %.1f s, %.16s%s%s%.80s%s%s is waiting for %s%s", waited,
-             call_kind_name(r->kind), *r->name ? " " : "", quote, r->name, quote, number, missing,
-             others);
+    snprintf(text, ERROR_TEXT, "after %.1f s%s, %.16s%s%s%.80s%s%s is waiting for %s%s", waited,
+             set, call_kind_name(r->kind), *r->name ? " " : "", quote, r->name, quote, number,
+             missing, others);
 }
 
 static double notice_for(double deadline)

@@ -139,16 +139,23 @@ static bool start_row(engine *e, call *c)
     return true;
 }
 
-/* Pages turn first, and waves go whole, so that the queue changes at the same point on all ranks.
- */
+/* Once a call's input has been gathered, a rank may finish it and sleep without the others' rows.
+ * It would then never end their hold. */
+static bool is_past_gathering(const call *c)
+{
+    return c && c->plan.body != BODY_PIPELINED && !(c->dealing.stages & STAGE_GATHER);
+}
+
+/* Pages turn first, and waves go whole, so that the queue changes at one point on all ranks. */
 static bool deal_once(engine *e)
 {
     call *c = e->queue.ready.first;
     if (c && !is_small(e, c) && c->dealing.first_fragment == c->dealing.end_fragment)
         return turn_page(e, c);
-    if (e->wave.left == 0 && queue_is_held(&e->queue))
+    bool may_change = e->wave.left == 0 && !is_past_gathering(c);
+    if (may_change && queue_is_held(&e->queue))
         return false;
-    if (e->wave.left == 0 && queue_advance(&e->queue))
+    if (may_change && queue_advance(&e->queue))
         return true;
     return c && start_row(e, c);
 }

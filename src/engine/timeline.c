@@ -97,9 +97,10 @@ static void write_span(timeline *t, int process, int line, const char *what,
     fputs("]}}", t->file);
 }
 
-void timeline_stage(timeline *t, const char *name, const char *stage, double began, double ended)
+void timeline_stage(timeline *t, uint64_t variant, const char *name, const char *stage,
+                    double began, double ended)
 {
-    int line = line_for(t, hash_text(0, name), CALLS, *name ? name : "(no name)");
+    int line = line_for(t, hash_text(variant, name), CALLS, *name ? name : "(no name)");
     write_span(t, CALLS, line, stage, &name, 1, began, ended);
 }
 
