@@ -107,7 +107,8 @@ static void print_settings(const settings *loaded)
         if (value->rank == BY_DEFAULT)
             puts("default");
         else
-            printf("environment of rank %d\n", value->rank);
+            printf("environment of rank %d%s\n", value->rank,
+                   value->borrowed ? ", as HOROVOD_" : "");
     }
 }
 

@@ -26,17 +26,13 @@ static hvd_status share(MPI_Comm comm, int rank, int row, offer best, settings *
     return status;
 }
 
-static hvd_status load(MPI_Comm comm, settings *out)
+static hvd_status share_all(MPI_Comm comm, int rank, bool borrowed, settings *out)
 {
-    int rank = 0;
-    TRY_MPI(PMPI_Comm_rank(comm, &rank));
-    TRY(settings_warn_of_unknown(comm));
-    TRY(fail_together(comm, settings_read(rank, out)));
-
     offer offers[SETTINGS];
     for (int row = 0; row < SETTINGS; row++) {
         const setting_value *value = &out->values[row];
-        bool offered = setting_table[row].shared && value->rank != BY_DEFAULT;
+        bool offered =
+            setting_table[row].shared && value->rank != BY_DEFAULT && value->borrowed == borrowed;
         offers[row] = (offer){offered ? rank : INT_MAX, (int)strlen(value->typed) + 1};
     }
     TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, offers, SETTINGS, MPI_2INT, MPI_MINLOC, comm));
@@ -44,6 +40,18 @@ static hvd_status load(MPI_Comm comm, settings *out)
         if (offers[row].rank != INT_MAX)
             TRY(share(comm, rank, row, offers[row], out));
     return HVD_OK;
+}
+
+/* Horovod's variables come second, so that an HVD_ one on any rank wins over them on all. */
+static hvd_status load(MPI_Comm comm, settings *out)
+{
+    int rank = 0;
+    TRY_MPI(PMPI_Comm_rank(comm, &rank));
+    TRY(settings_warn_of_unknown(comm));
+    TRY(fail_together(comm, settings_read(rank, out)));
+    TRY(share_all(comm, rank, false, out));
+    TRY(fail_together(comm, settings_borrow(rank, out)));
+    return share_all(comm, rank, true, out);
 }
 
 hvd_status settings_load(MPI_Comm comm, settings *out)

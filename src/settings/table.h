@@ -7,6 +7,9 @@
 
 #include <stdio.h>
 
+#define ON "on|1|true|yes"
+#define OFF "off|0|false|no"
+
 enum { CANONICAL_GROWTH = CODEC_NAME };
 
 /* One text on its way into the settings. */
@@ -19,12 +22,19 @@ typedef struct parsing {
     char why[ERROR_TEXT / 2]; /* of a refusal, where `accepts` would not explain it */
 } parsing;
 
+/* The variables with which Horovod says the same. */
+typedef struct synonym {
+    const char *name;
+    const char *disabled_by; /* a switch that makes the value 0, or NULL */
+} synonym;
+
 typedef struct setting {
     const char *name;
     bool (*parse)(parsing *p);
     bool shared; /* ranks must agree */
     const char *initial;
     const char *accepts, *help; /* Markdown */
+    const synonym *horovod;     /* or NULL */
 } setting;
 
 enum { SETTINGS = 18 };

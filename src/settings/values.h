@@ -9,11 +9,15 @@ enum { BY_DEFAULT = -1 };
 /* settings.values has one for each row of the table. */
 typedef struct setting_value {
     char *typed, *canonical;
-    int rank; /* whose environment gave it, or BY_DEFAULT */
+    int rank;      /* whose environment gave it, or BY_DEFAULT */
+    bool borrowed; /* from Horovod's variable, unless it is the default */
 } setting_value;
 
 /* Reads this process's environment. `out` needs settings_free even after a failure. */
 hvd_status settings_read(int rank, settings *out);
+
+/* Reads Horovod's variables for the settings that are still unset. */
+hvd_status settings_borrow(int rank, settings *mine);
 
 /* Takes the value that `rank` has for a setting that is unset here. If it is set here too, the two
  * must be equal. */

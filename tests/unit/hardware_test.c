@@ -174,6 +174,30 @@ static void scanning_this_machine_never_moves_the_thread(void **state)
     hardware_forget(&h);
 }
 
+static unsigned helper_cpus(const char *file, int rank, const unsigned *bindings)
+{
+    hardware h = on_machine(file, rank, bindings);
+    cpu_mask chosen = hardware_helper_cpus(&h);
+    hardware_forget(&h);
+    unsigned bits = 0;
+    for (int cpu = 0; cpu < 32; cpu++)
+        bits |= (unsigned)cpus_have(&chosen, cpu) << cpu;
+    return bits;
+}
+
+static void a_helper_thread_gets_the_ranks_last_core(void **state)
+{
+    (void)state;
+    assert_int_equal(helper_cpus(TWO_SOCKETS, 0, BOUND(SOCKET_0, SOCKET_1)), 0x22);
+    assert_int_equal(helper_cpus(TWO_SOCKETS, 1, BOUND(SOCKET_0, SOCKET_1)), 0x88);
+    /* Not the other half of that core, which is another rank's. */
+    assert_int_equal(helper_cpus(TWO_SOCKETS, 0, BOUND(0x03, 0x30)), 0x02);
+    assert_int_equal(helper_cpus(TWO_SOCKETS, 1, BOUND(0x01, 0x04)), 0x04);
+    /* Ranks that share their cores would all pick the same one. */
+    assert_int_equal(helper_cpus(TWO_SOCKETS, 1, BOUND(UNBOUND, UNBOUND)), UNBOUND);
+    assert_int_equal(helper_cpus(NOT_A_MACHINE, 0, BOUND(0x01)), 0x01);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -185,6 +209,7 @@ int main(void)
         cmocka_unit_test(unknown_gpus_are_spread_by_rank),
         cmocka_unit_test(a_failed_scan_leaves_vaguer_answers),
         cmocka_unit_test(crowding_is_seen),
+        cmocka_unit_test(a_helper_thread_gets_the_ranks_last_core),
         cmocka_unit_test(scanning_this_machine_never_moves_the_thread),
     };
     return cmocka_run_group_tests_name("hardware", tests, NULL, NULL);

@@ -172,6 +172,39 @@ static void ranks_compare_values_not_spellings(void **state)
     }
 }
 
+static hvd_status borrow(const char *name, const char *text)
+{
+    assert_int_equal(setenv(name, text, 1), 0);
+    hvd_status status = settings_borrow(HERE, &loaded);
+    unsetenv(name);
+    return status;
+}
+
+static void horovods_variables_fill_what_is_unset(void **state)
+{
+    (void)state;
+    const settings *s = with("HVD_TIMEOUT", "");
+    assert_int_equal(borrow("HOROVOD_STALL_CHECK_DISABLE", "0"), HVD_OK);
+    assert_true(s->stall_warning == 60 && s->timeout == 1800 && !s->timeline);
+    assert_int_equal(borrow("HOROVOD_STALL_CHECK_TIME_SECONDS", "15"), HVD_OK);
+    assert_int_equal(borrow("HOROVOD_STALL_SHUTDOWN_TIME_SECONDS", "30"), HVD_OK);
+    assert_int_equal(borrow("HOROVOD_TIMELINE", "Trace.json"), HVD_OK);
+    assert_true(s->stall_warning == 15 && s->timeout == 30);
+    assert_string_equal(s->timeline, "Trace.json");
+
+    with("HVD_TIMEOUT", "7");
+    assert_int_equal(borrow("HOROVOD_STALL_SHUTDOWN_TIME_SECONDS", "30"), HVD_OK);
+    assert_int_equal(borrow("HOROVOD_STALL_CHECK_DISABLE", "1"), HVD_OK);
+    assert_int_equal(borrow("HOROVOD_TIMELINE", "DYNAMIC"), HVD_OK);
+    assert_true(s->stall_warning == 0 && s->timeout == 7 && !s->timeline);
+
+    with("HVD_TIMEOUT", "");
+    assert_int_equal(borrow("HOROVOD_STALL_CHECK_DISABLE", "maybe"), HVD_ERR_ARGUMENT);
+    assert_error_has("HOROVOD_STALL_CHECK_DISABLE=\"maybe\"");
+    assert_int_equal(borrow("HOROVOD_STALL_CHECK_TIME_SECONDS", "soon"), HVD_ERR_ARGUMENT);
+    assert_error_has("HOROVOD_STALL_CHECK_TIME_SECONDS=\"soon\"");
+}
+
 static void the_nearest_name_is_suggested(void **state)
 {
     (void)state;
@@ -211,6 +244,7 @@ int main(void)
         cmocka_unit_test(a_bad_value_is_named),
         cmocka_unit_test(an_unset_rank_takes_the_value_of_another),
         cmocka_unit_test(ranks_compare_values_not_spellings),
+        cmocka_unit_test(horovods_variables_fill_what_is_unset),
         cmocka_unit_test(the_nearest_name_is_suggested),
         cmocka_unit_test(the_docs_have_the_table),
     };
