@@ -34,6 +34,7 @@ host-tests: all $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,suite engine cxx corru
 # the prerequisites of `check`.
 HOST_GROUPS := unit engine mpi async codecs
 include tests/adopt/adopt.mk
+include tests/async/threads.mk
 include tests/dropin/dropin.mk
 include tests/examples/examples.mk
 include tests/overlap/overlap.mk
