@@ -52,6 +52,12 @@ void tensor_submit(tensor *t)
                                  &t->handle));
 }
 
+hvd_status tensor_reduce(tensor *t, hvd_op op)
+{
+    hvd_options options = tensor_options(t);
+    return hvd_allreduce(t->buffer, t->buffer, t->count, t->type, op, &options);
+}
+
 static unsigned char *download(const tensor *t)
 {
     unsigned char *host = host_alloc(bytes_of(t) + 1);

@@ -22,6 +22,8 @@ void tensor_free(tensor *t);
 
 hvd_options tensor_options(const tensor *t);
 void tensor_submit(tensor *t);
+/* As a blocking call. */
+hvd_status tensor_reduce(tensor *t, hvd_op op);
 
 /* Checks that it holds the sum over the ranks whose bits are set. */
 #define EVERY_RANK UINT64_MAX

@@ -60,10 +60,7 @@ static uint64_t digest_of_run(int run)
         if (run > 0)
             submit_shuffled(all, TENSORS, (uint64_t)(2 * run + step), run % 3);
         for (tensor *t = all; t < all + TENSORS; t++) {
-            hvd_options options = tensor_options(t);
-            CHECK_OK(run > 0 ? hvd_wait(t->handle)
-                             : hvd_allreduce(t->buffer, t->buffer, t->count, t->type, HVD_SUM,
-                                             &options));
+            CHECK_OK(run > 0 ? hvd_wait(t->handle) : tensor_reduce(t, HVD_SUM));
             digest = mix(digest, tensor_digest(t));
         }
     }
@@ -289,6 +286,38 @@ CASE(async, shutdown_completes_what_all_have_made)
     CHECK_STATUS(hvd_wait(all.handle), HVD_ERR_STATE);
     tensor_free(&all);
     tensor_free(&one);
+}
+
+/* Each of these takes more than one ballot to announce. */
+CASE(async, shutdown_completes_changed_calls_and_very_many)
+{
+    enum { MANY = 1500 };
+    if (memory_is_device) {
+        case_skip("a call counts as made once its stream has come to it");
+        return;
+    }
+    tensor *all = host_alloc(MANY * sizeof *all);
+    for (int count = 1; count <= MANY; count += MANY - 1) {
+        START();
+        for (int i = 0; i < count; i++)
+            all[i] = tensor_make(i, 3, HVD_INT32);
+        if (count == 1) {
+            tensor_submit(all);
+            tensor_finish(all);
+            tensor_fill(all, 5);
+            all->options.priority = 1;
+        }
+        CHECK_OK(hvd_group_start());
+        for (int i = 0; i < count; i++)
+            tensor_submit(&all[i]);
+        CHECK_OK(hvd_group_end());
+        stop();
+        for (int i = 0; i < count; i++) {
+            tensor_check(&all[i], EVERY_RANK);
+            tensor_free(&all[i]);
+        }
+    }
+    free(all);
 }
 
 static void *submit_and_wait(void *argument)

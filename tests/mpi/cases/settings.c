@@ -12,6 +12,14 @@ CASE(settings, a_shared_one_spreads_from_any_rank)
     CHECK_TEXT(run_coded((trial){.count = 10000}, "q3").stats.algorithm, "tree");
 }
 
+CASE(settings, one_on_any_rank_wins_over_horovods_on_all)
+{
+    const char *bad = world.rank == 0 ? "HOROVOD_STALL_CHECK_TIME_SECONDS=soon" : "";
+    CHECK_STATUS(try_start(bad), HVD_ERR_ARGUMENT);
+    CHECK_CONTAINS(hvd_last_error(), "HOROVOD_STALL_CHECK_TIME_SECONDS");
+    start("%s %s", bad, world_is_last() ? "HVD_STALL_WARNING=30" : "");
+}
+
 CASE(settings, options_override_them)
 {
     start("HVD_NODE_MAP=rank HVD_ALGORITHM=tree HVD_CODEC=q3 HVD_SELECTIVE=0");
