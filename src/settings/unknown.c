@@ -12,12 +12,19 @@
 #define PREFIX "HVD_"
 enum { PREFIX_LENGTH = sizeof PREFIX - 1 };
 
+/* A name that holds a setting's whole name means that one, whatever else it resembles. */
+static double nearness(const char *name, const char *known)
+{
+    name += PREFIX_LENGTH;
+    known += PREFIX_LENGTH;
+    return likeness(name, known) + (strcasestr(name, known) != NULL);
+}
+
 const char *setting_nearest(const char *name)
 {
     const char *nearest = setting_table[0].name;
     for (int row = 1; row < SETTINGS; row++)
-        if (likeness(name + PREFIX_LENGTH, setting_table[row].name + PREFIX_LENGTH) >
-            likeness(name + PREFIX_LENGTH, nearest + PREFIX_LENGTH))
+        if (nearness(name, setting_table[row].name) > nearness(name, nearest))
             nearest = setting_table[row].name;
     return nearest;
 }
