@@ -16,7 +16,7 @@ hvd_status context_for(const hvd_options *options, context **out);
 /* This rank's contexts in turn, the default one first, then NULL. Only for the driving thread. */
 context *context_at(size_t index);
 
-/* For a shutdown, after the default context's farewell. It fails if any set's does. */
-hvd_status process_sets_close(context *all);
+/* For a shutdown, to which all ranks have `agreed` unless there has been a final error. */
+hvd_status process_sets_close(context *all, bool agreed);
 
 #endif

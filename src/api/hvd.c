@@ -122,9 +122,10 @@ hvd_status hvd_shutdown(void)
     hvd_status status = sound ? context_farewell(c) : HVD_OK;
     if (status == HVD_ERR_MISMATCH || status == HVD_ERR_ARGUMENT)
         return status;
-    hvd_status closed = process_sets_close(c);
+    sound &= status == HVD_OK;
+    hvd_status closed = process_sets_close(c, sound);
     runtime_close(c->runtime);
-    if (sound && status == HVD_OK && closed != HVD_OK)
+    if (sound && closed != HVD_OK)
         watch_tell_failure(&c->watch, 0, status = closed);
     if (close_timeline(c, NULL) != HVD_OK)
         warning("%s", hvd_last_error());

@@ -219,10 +219,10 @@ static hvd_status nothing(context *c, void *argument)
     return HVD_OK;
 }
 
-/* Only once all ranks are known to be ending it, since a farewell cannot be taken back. */
-static hvd_status end_set(context *all, process_set s)
+/* A farewell cannot be taken back, so there is one only if all ranks have `agreed` to end it. */
+static hvd_status end_set(context *all, process_set s, bool agreed)
 {
-    hvd_status status = s.context && all->failure == HVD_OK ? context_farewell(s.context) : HVD_OK;
+    hvd_status status = s.context && agreed ? context_farewell(s.context) : HVD_OK;
     hvd_status closed = context_locally(all, discard, &s.id);
     return status == HVD_OK ? closed : status;
 }
@@ -240,14 +240,14 @@ hvd_status hvd_remove_process_set(hvd_process_set set)
     if (s.context && runtime_has_grouped(all->runtime, s.context))
         status = FAIL(HVD_ERR_STATE, "process set %d has a call whose group has not ended", set);
     TRY(context_together(all, what, status, nothing, NULL));
-    return end_set(all, s);
+    return end_set(all, s, true);
 }
 
-hvd_status process_sets_close(context *all)
+hvd_status process_sets_close(context *all, bool agreed)
 {
     hvd_status status = HVD_OK;
     while (sets)
-        note(&status, end_set(all, *sets));
+        note(&status, end_set(all, *sets, agreed));
     last_id = 0;
     return status;
 }
