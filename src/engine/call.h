@@ -51,9 +51,9 @@ struct call {
     /* The engine's. */
     enum { CALL_UNSEEN, CALL_SMALL, CALL_LARGE } size;
     int fragments_live;
-    bool dealt;        /* all its fragments have been started */
     uint64_t position; /* it joins the queue after at most this many rows */
     bool ends_batch;
+    bool dealt; /* all its fragments have been started */
     call *next;
 };
 
