@@ -101,7 +101,7 @@ static hvd_status finalize_if_ours(void)
 static hvd_status check_sound(context *all, void *unused)
 {
     (void)unused;
-    for (const context *c = all; c && all->failure == HVD_OK; c = c->next) {
+    for (const context *c = all->next; c && all->failure == HVD_OK; c = c->next) {
         if (c->failure != HVD_OK) {
             all->failure = FAIL(c->failure, "%s", c->failure_text);
             coordinator_fail(all);

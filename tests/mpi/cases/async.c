@@ -58,7 +58,7 @@ static uint64_t digest_of_run(int run)
     }
     for (int step = 0; step < 2; step++) {
         if (run > 0)
-            submit_shuffled(all, TENSORS, (uint64_t)(2 * run + step), run % 3);
+            submit_shuffled(all, TENSORS, 2 * (uint64_t)run + step, run % 3);
         for (tensor *t = all; t < all + TENSORS; t++) {
             CHECK_OK(run > 0 ? hvd_wait(t->handle) : tensor_reduce(t, HVD_SUM));
             digest = mix(digest, tensor_digest(t));

@@ -26,13 +26,13 @@ static void take_step(int step, uint64_t ranks)
         all[i] = tensor_make(i, counts[i], i % 2 ? HVD_FLOAT32 : HVD_INT32);
         if (i >= NAMED)
             *all[i].name = '\0';
-        tensor_fill(&all[i], (uint64_t)(step * ALL + i));
+        tensor_fill(&all[i], (uint64_t)step * ALL + i);
         CHECK_OK(tensor_reduce(&all[i], HVD_SUM));
         tensor_check(&all[i], ranks);
         tensor_fill(&all[i], all[i].seed + 100);
     }
     for (int i = 0; i < ALL; i++) {
-        pause_at_random((uint64_t)(step * ALL + i));
+        pause_at_random((uint64_t)step * ALL + i);
         tensor_submit(&all[i < NAMED ? (i + world.rank) % NAMED : i]);
     }
     CHECK_OK(hvd_barrier(NULL));

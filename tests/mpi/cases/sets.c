@@ -157,7 +157,7 @@ CASE(sets, take_one_name_in_opposite_orders)
         for (int turn = 0; turn < 2 * SETS; turn++) {
             int i = (world.rank + step) % 2 ? turn % SETS : SETS - 1 - turn % SETS;
             if (is_in(members[i]) && turn < SETS) {
-                tensor_fill(&all[i], (uint64_t)(step * SETS + i));
+                tensor_fill(&all[i], (uint64_t)step * SETS + i);
                 pause_at_random(all[i].seed);
                 tensor_submit(&all[i]);
             } else if (is_in(members[i])) {
