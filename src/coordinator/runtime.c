@@ -14,6 +14,7 @@
 #define DOZE 0.01
 #define LONGEST_NAP 0.001
 #define THREADS_SHORTEST_NAP 30e-6
+enum { BURST_NAPS = 20 };
 
 void runtime_open(runtime *rt, context *first)
 {
@@ -53,6 +54,11 @@ static bool drive(runtime *rt)
     return moved;
 }
 
+static void nap(double seconds)
+{
+    nanosleep(&(struct timespec){.tv_nsec = (long)(fmin(seconds, LONGEST_NAP) * 1e9)}, NULL);
+}
+
 /* ---- The progress thread ------------------------------------------------------------------- */
 
 static bool is_needed(const runtime *rt)
@@ -85,6 +91,18 @@ static void nap_at_desk(runtime *rt, double seconds)
     pthread_mutex_unlock(&rt->desk);
 }
 
+/* Calls come in bursts, and the program may need this core to finish one. Taken whole, a burst
+ * needs one cycle, and fills its rows. */
+static void let_burst_end(const runtime *rt)
+{
+    int seen = 0;
+    for (int naps = 0; naps < BURST_NAPS && rt->has_mail && is_needed(rt) && rt->unfinished != seen;
+         naps++) {
+        seen = rt->unfinished;
+        nap(THREADS_SHORTEST_NAP);
+    }
+}
+
 /* MPI cannot wake a thread, so while calls are in flight this one polls. It sleeps between looks
  * where a waiter would yield, since the program is computing, perhaps on the same core. */
 static void *serve(void *argument)
@@ -94,6 +112,9 @@ static void *serve(void *argument)
     prctl(PR_SET_TIMERSLACK, 10000L);
     float_mode_enter();
     for (double idle_since = 0; await_work(rt, &idle_since);) {
+        let_burst_end(rt);
+        if (!is_needed(rt))
+            continue;
         pthread_mutex_lock(&rt->driving);
         bool moved = drive(rt);
         pthread_mutex_unlock(&rt->driving);
@@ -197,9 +218,8 @@ static bool is_finished(operation *op)
 /* A yield does not reach ranks in other scheduling groups, so a crowded rank sleeps early. */
 static void pause_a_moment(double waited, bool crowded)
 {
-    long nanoseconds = (long)(fmin(waited / 100, LONGEST_NAP) * 1e9); /* adds 1% to the wait */
     if (waited >= (crowded ? SPIN : DOZE))
-        nanosleep(&(struct timespec){.tv_nsec = nanoseconds}, NULL);
+        nap(waited / 100); /* adds 1% to the wait */
     else if (waited > SPIN || crowded)
         sched_yield();
 }
