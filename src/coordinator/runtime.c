@@ -14,6 +14,7 @@
 #define DOZE 0.01
 #define LONGEST_NAP 0.001
 #define THREADS_SHORTEST_NAP 30e-6
+#define THREADS_STANDBY 300e-6
 enum { BURST_NAPS = 20 };
 
 void runtime_open(runtime *rt, context *first)
@@ -70,7 +71,7 @@ static bool is_needed(const runtime *rt)
 static bool await_work(runtime *rt, double *idle_since)
 {
     pthread_mutex_lock(&rt->desk);
-    while (rt->thread_state == THREAD_RUNNING && !is_needed(rt)) {
+    while (rt->thread_state == THREAD_RUNNING && rt->unfinished == 0) {
         pthread_cond_wait(&rt->work, &rt->desk);
         *idle_since = 0;
     }
@@ -113,6 +114,9 @@ static void *serve(void *argument)
     float_mode_enter();
     for (double idle_since = 0; await_work(rt, &idle_since);) {
         let_burst_end(rt);
+        /* A waiter mostly waits again at once, so it is cheaper to look than to be woken. */
+        if (rt->waiters > 0)
+            nap(THREADS_STANDBY);
         if (!is_needed(rt))
             continue;
         pthread_mutex_lock(&rt->driving);
@@ -173,15 +177,6 @@ bool runtime_has_grouped(runtime *rt, const context *c)
 
 /* ---- Callers ------------------------------------------------------------------------------- */
 
-static void stop_waiting(runtime *rt)
-{
-    if (--rt->waiters > 0 || rt->unfinished == 0)
-        return;
-    pthread_mutex_lock(&rt->desk);
-    pthread_cond_signal(&rt->work);
-    pthread_mutex_unlock(&rt->desk);
-}
-
 void runtime_enter(runtime *rt)
 {
     rt->waiters++;
@@ -192,7 +187,7 @@ void runtime_enter(runtime *rt)
 void runtime_leave(runtime *rt)
 {
     pthread_mutex_unlock(&rt->driving);
-    stop_waiting(rt);
+    rt->waiters--;
 }
 
 void runtime_post(runtime *rt, operation *first)
@@ -259,7 +254,7 @@ hvd_status runtime_run(operation *op)
     coordinator_take(op->context, op);
     pthread_mutex_unlock(&rt->driving);
     drive_until(rt, op, INFINITY, true);
-    stop_waiting(rt);
+    rt->waiters--;
     float_mode_leave(callers);
     return op->status == HVD_OK ? HVD_OK : FAIL(op->status, "%s", op->why);
 }
@@ -284,7 +279,7 @@ bool runtime_wait(runtime *rt, operation *op, double seconds)
     float_mode callers = float_mode_enter();
     rt->waiters++;
     drive_until(rt, op, seconds_now() + seconds, may_call_mpi(rt));
-    stop_waiting(rt);
+    rt->waiters--;
     float_mode_leave(callers);
     return is_finished(op);
 }
