@@ -34,7 +34,7 @@ PRIVATE_CC = $(PUBLIC_CC) -I.
 LINK_HVD = -L$(BUILD)/lib -lhvd -Wl,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)
 
 # Kernel sources are compiled once per lane set.
-KERNEL_SOURCES := compress/exact.c compress/feed.c compress/copy.c compress/select.c \
+KERNEL_SOURCES := compress/exact.c compress/feed.c compress/copy.c compress/dots.c compress/select.c \
                   compress/sparse.c compress/shared_scale.c $(wildcard compress/codecs/*.c)
 # These are compiled once per kind of build: without CUDA, with it, or against the simulated GPU.
 NCCL_SOURCES := src/device/cuda/nccl_library.c src/device/cuda/nccl_link.c

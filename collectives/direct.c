@@ -62,3 +62,56 @@ static int direct_encodings(int size)
 
 const schedule schedule_direct = {"direct", direct_parts, direct_steps, direct_step,
                                   direct_encodings};
+
+/* ---- One exchange alone -------------------------------------------------------------------- */
+
+static int half_steps(int member, int size)
+{
+    (void)member;
+    return size > 1 ? 2 * (size - 1) : 1;
+}
+
+static step reducescatter_step(int member, int size, int index)
+{
+    step made = direct_step(member, size, index);
+    made.to = made.kind == STEP_FINISH ? NOBODY : made.to;
+    return made;
+}
+
+static step allgather_step(int member, int size, int index)
+{
+    step made = direct_step(member, size, half_steps(member, size) - 1 + index);
+    made.own = made.kind == STEP_FINISH;
+    made.from = made.own ? NOBODY : made.from;
+    made.from_terms = made.from != NOBODY;
+    return made;
+}
+
+static int alltoall_parts(int size)
+{
+    return 2 * size;
+}
+
+static int alltoall_steps(int member, int size)
+{
+    (void)member;
+    return 2 * size - 1;
+}
+
+static step alltoall_step(int member, int size, int index)
+{
+    if (index == 2 * (size - 1))
+        return (step){STEP_FINISH, member, NOBODY, NOBODY, .own = true};
+    move now = exchange(size - 1, index);
+    int ahead = (member + now.turn) % size, behind = (member + size - now.turn) % size;
+    if (now.sends)
+        return (step){STEP_REDUCE, ahead, NOBODY, ahead, .own = true};
+    return (step){STEP_RELAY, size + behind, behind, NOBODY, .from_terms = 1};
+}
+
+const schedule schedule_reducescatter = {"direct", direct_parts, half_steps, reducescatter_step,
+                                         schedule_encodes_once};
+const schedule schedule_allgather = {"direct", direct_parts, half_steps, allgather_step,
+                                     schedule_encodes_once};
+const schedule schedule_alltoall = {"direct", alltoall_parts, alltoall_steps, alltoall_step,
+                                    schedule_encodes_once};

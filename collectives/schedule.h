@@ -44,4 +44,18 @@ typedef struct schedule {
 /* With one member, each has one part and the single step "finish my own data". */
 extern const schedule schedule_ring, schedule_tree, schedule_direct;
 
+/* These are not allreduces. A part that only one member has is "finished" by it, without adding. */
+extern const schedule schedule_reducescatter; /* member m ends with the sum of part m */
+extern const schedule schedule_allgather;     /* all end with part m of member m */
+/* Part m goes to member m, and what comes from another member m is part size + m. */
+extern const schedule schedule_alltoall;
+/* All end with the one part of member 0: along a chain, or down a binary tree. */
+extern const schedule schedule_chain, schedule_fan;
+
+/* The `encodings` of all of those. */
+static inline int schedule_encodes_once(int size)
+{
+    return size > 1;
+}
+
 #endif

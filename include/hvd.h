@@ -45,6 +45,17 @@ typedef struct hvd_options {
     hvd_process_set process_set;
 } hvd_options;
 
+/* Where a result goes whose size depends on the other ranks. Zero what you do not use. */
+typedef struct hvd_room {
+    void *data;      /* on a rank without input, it also says which memory the call is in */
+    size_t capacity; /* of `data`, in elements */
+    /* Asked for `count` elements if `data` is NULL or too small, once `rows` is filled in. It may
+     * run on the progress thread, and must not call Halved. NULL from it fails the call. */
+    void *(*allocate)(size_t count, void *argument);
+    void *argument;
+    size_t *rows; /* gets how many rows each rank has for this one, even if they do not fit */
+} hvd_room;
+
 /* ---- Life cycle ---------------------------------------------------------------------------- */
 
 /* Collective over MPI_COMM_WORLD. Starts MPI unless the caller has. */
@@ -75,6 +86,30 @@ HVD_API int hvd_nearest_gpu(void);
 HVD_API hvd_status hvd_allreduce(const void *input, void *output, size_t count, hvd_type type,
                                  hvd_op op, const hvd_options *options);
 
+/* In the next four, ranks are those of the process set, and a row is one step of the shape's first
+ * dimension, or without a shape one element. Only hvd_reducescatter heeds HVD_CODEC; the others are
+ * exact unless the call names a codec, and then the sender too gets the decoded values. */
+
+/* Copies the root's input to every rank's output. Other ranks' input is not read. */
+HVD_API hvd_status hvd_broadcast(const void *input, void *output, size_t count, hvd_type type,
+                                 int root, const hvd_options *options);
+
+/* Gives every rank all ranks' rows, in rank order. Their numbers may differ. The input is apart
+ * from the output, or is this rank's own place in it. */
+HVD_API hvd_status hvd_allgather(const void *input, size_t count, hvd_type type,
+                                 const hvd_room *output, const hvd_options *options);
+
+/* Reduces `count` elements, and gives each rank its share of the rows: rows / ranks, and one more
+ * to the first rows % ranks. The output is apart from the input, or is that share of it. */
+HVD_API hvd_status hvd_reducescatter(const void *input, void *output, size_t count, hvd_type type,
+                                     hvd_op op, const hvd_options *options);
+
+/* Sends the first splits[0] rows to rank 0, the next splits[1] to rank 1, and so on; with NULL,
+ * equally many to each. The output, apart from the input, gets what arrives in rank order. */
+HVD_API hvd_status hvd_alltoall(const void *input, size_t count, hvd_type type,
+                                const size_t *splits, const hvd_room *output,
+                                const hvd_options *options);
+
 /* Returns once every rank has entered. Of the options only the name and the process set count. It
  * does not wait for asynchronous calls. */
 HVD_API hvd_status hvd_barrier(const hvd_options *options);
@@ -92,6 +127,19 @@ HVD_API hvd_status hvd_join(const hvd_options *options, int *last);
  * the name is still in flight, or the handle is NULL. */
 HVD_API hvd_status hvd_allreduce_async(const void *input, void *output, size_t count, hvd_type type,
                                        hvd_op op, const hvd_options *options, hvd_handle *handle);
+
+/* The same for the others. The splits and the hvd_room are copied; its `rows` must last. */
+HVD_API hvd_status hvd_broadcast_async(const void *input, void *output, size_t count, hvd_type type,
+                                       int root, const hvd_options *options, hvd_handle *handle);
+HVD_API hvd_status hvd_allgather_async(const void *input, size_t count, hvd_type type,
+                                       const hvd_room *output, const hvd_options *options,
+                                       hvd_handle *handle);
+HVD_API hvd_status hvd_reducescatter_async(const void *input, void *output, size_t count,
+                                           hvd_type type, hvd_op op, const hvd_options *options,
+                                           hvd_handle *handle);
+HVD_API hvd_status hvd_alltoall_async(const void *input, size_t count, hvd_type type,
+                                      const size_t *splits, const hvd_room *output,
+                                      const hvd_options *options, hvd_handle *handle);
 
 /* Waits for the call, returns its status, and frees its handle and its name. */
 HVD_API hvd_status hvd_wait(hvd_handle handle);
@@ -156,7 +204,7 @@ HVD_API hvd_status hvd_stop_timeline(void);
 /* Start from HVD_STATISTICS_INIT. Totals are this rank's, since hvd_init. */
 typedef struct hvd_statistics {
     size_t size;
-    uint64_t calls;         /* allreduces that succeeded */
+    uint64_t calls;         /* calls with data that succeeded */
     uint64_t raw_bytes;     /* the sizes of their inputs */
     uint64_t wire_bytes;    /* what this rank handed to MPI for them */
     uint64_t scratch_bytes; /* host memory reserved, with this rank's part of the shared memory */
@@ -164,7 +212,7 @@ typedef struct hvd_statistics {
     double codec_seconds;   /* encoding, decoding and reducing; on a GPU, launching them */
     double wait_seconds;    /* with nothing to do but wait for other ranks or the GPU */
 
-    /* The plan of the latest allreduce. */
+    /* The plan of the latest of them. */
     char codec[HVD_CODEC_NAME]; /* the codec that ran, or "none" */
     const char *bypassed;       /* why a permitted codec did not run, or NULL */
     const char *algorithm;   /* "ring", "tree", "direct"; "inline" if it rode on the ranks' check;

@@ -1,11 +1,13 @@
 /* What is particular to an allreduce, on its way through the coordinator. */
+#include "src/api/allreduce.h"
+
 #include "src/api/planner.h"
 #include "src/api/stateful.h"
 #include "src/device/device.h"
 
 #include <string.h>
 
-static reduction reduction_of(const request *r, int ranks)
+reduction reduction_of(const request *r, int ranks)
 {
     reduction what = {r->input, r->output,   r->count,     r->type,
                       r->op,    r->prescale, r->postscale, r->op == HVD_AVERAGE ? ranks : 1};
@@ -41,11 +43,10 @@ static int encodings(const plan *p, int nodes)
     return recodes ? p->schedule->encodings(nodes) : codec_loses(p->codec.codec);
 }
 
-static void record(hvd_statistics *s, const operation *op, size_t fragment_bytes)
+static void record(hvd_statistics *s, const operation *op, const crew *team, size_t fragment_bytes)
 {
     const request *r = &op->request;
     const plan *p = &op->call.plan;
-    const crew *team = &op->context->engine.crew;
     bool crossed = !op->rides && team->layout->nodes > 1;
     s->calls++;
     s->raw_bytes += r->count * element_size(r->type);
@@ -61,6 +62,12 @@ static void record(hvd_statistics *s, const operation *op, size_t fragment_bytes
     s->fragment_bytes = fragment_bytes;
 }
 
+void operation_record(operation *op, const crew *team, size_t fragment_bytes)
+{
+    record(&op->context->statistics, op, team, fragment_bytes);
+    record(&op->named->statistics, op, team, fragment_bytes);
+}
+
 static void succeed(operation *op)
 {
     context *c = op->context;
@@ -70,8 +77,7 @@ static void succeed(operation *op)
         pass body = call_body(&op->call, team);
         fragment_bytes = pass_largest_message(&body, team);
     }
-    record(&c->statistics, op, fragment_bytes);
-    record(&op->named->statistics, op, fragment_bytes);
+    operation_record(op, team, fragment_bytes);
 }
 
 const collective collective_allreduce = {prepare, start, succeed, NULL};

@@ -2,7 +2,7 @@
 #include "src/api/context.h"
 #include "src/base/float_mode.h"
 
-static hvd_status run(context *c, const collective *kind, const request *r, void *more)
+hvd_status context_run_with(context *c, const collective *kind, const request *r, void *more)
 {
     int finalized = 0;
     PMPI_Finalized(&finalized);
@@ -16,14 +16,14 @@ static hvd_status run(context *c, const collective *kind, const request *r, void
 
 hvd_status context_run(context *c, const collective *kind, const request *r)
 {
-    return run(c, kind, r, NULL);
+    return context_run_with(c, kind, r, NULL);
 }
 
 hvd_status context_allreduce(context *c, const void *input, void *output, size_t count,
                              hvd_type type, hvd_op op, const hvd_options *options)
 {
     request r = request_allreduce(input, output, count, type, op, options, &c->settings);
-    return context_run(c, &collective_allreduce, &r);
+    return context_run(c, collective_for(op), &r);
 }
 
 hvd_status context_agree(context *c, const request *r)
@@ -58,5 +58,5 @@ hvd_status context_together(context *c, const char *what, hvd_status refused,
 {
     request r = request_without_data(CALL_TOGETHER, HVD_OPTIONS(.name = what));
     r.refused = refused;
-    return run(c, &collective_meeting, &r, &(errand){work, argument});
+    return context_run_with(c, &collective_meeting, &r, &(errand){work, argument});
 }

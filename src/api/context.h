@@ -70,6 +70,8 @@ hvd_status context_barrier(context *c, const hvd_options *options);
 hvd_status context_agree(context *c, const request *r);
 /* Runs a request as a blocking call. */
 hvd_status context_run(context *c, const collective *kind, const request *r);
+/* The same, with `more` for the operation. */
+hvd_status context_run_with(context *c, const collective *kind, const request *r, void *more);
 /* Runs `work` with no other thread in the library. */
 hvd_status context_locally(context *c, hvd_status (*work)(context *, void *), void *argument);
 /* The same on all ranks, once all have come with the same `what` and none has `refused`. `work`

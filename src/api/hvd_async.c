@@ -88,7 +88,7 @@ hvd_status hvd_allreduce_async(const void *input, void *output, size_t count, hv
     context *c = NULL;
     TRY(context_for(options, &c));
     request r = request_allreduce(input, output, count, type, op, options, &c->settings);
-    return async_submit(c, &collective_allreduce, &r, NULL, handle);
+    return async_submit(c, collective_for(op), &r, NULL, handle);
 }
 
 hvd_status hvd_group_start(void)

@@ -11,7 +11,9 @@
 
 const char *call_kind_name(call_kind kind)
 {
-    static const char *const names[] = {"allreduce", "barrier", "shutdown", "call", "join"};
+    static const char *const names[] = {"allreduce", "barrier",       "shutdown",
+                                        "call",      "join",          "broadcast",
+                                        "allgather", "reducescatter", "alltoall"};
     return names[kind];
 }
 
@@ -37,12 +39,16 @@ static hvd_status check_kinds(const request *r)
 {
     if ((unsigned)r->type > HVD_BOOL)
         return REFUSE("type %d is not an hvd_type", (int)r->type);
-    if ((unsigned)r->op > HVD_PRODUCT)
+    if ((unsigned)r->op > HVD_ADASUM)
         return REFUSE("op %d is not an hvd_op", (int)r->op);
     if ((unsigned)r->algorithm > HVD_ALGORITHM_DIRECT)
         return REFUSE("algorithm %d is not an hvd_algorithm", (int)r->algorithm);
     if (r->type == HVD_BOOL && r->op == HVD_AVERAGE)
         return REFUSE("bool has no average");
+    if (r->op == HVD_ADASUM && r->kind != CALL_ALLREDUCE)
+        return REFUSE("adasum is for allreduce, not %s", call_kind_name(r->kind));
+    if (r->op == HVD_ADASUM && !element_is_float(r->type))
+        return REFUSE("adasum is for floats, not %s", element_name(r->type));
     return HVD_OK;
 }
 
@@ -88,10 +94,11 @@ static hvd_status check_buffers(const request *r)
     return HVD_OK;
 }
 
-static hvd_status locate(request *r)
+hvd_status request_locate(request *r)
 {
-    r->device = device_of(r->input);
-    if (r->output != r->input && device_of(r->output) != r->device)
+    if (r->input || r->output)
+        r->device = device_of(r->input ? r->input : r->output);
+    if (r->input && r->output && r->output != r->input && device_of(r->output) != r->device)
         return REFUSE("input and output are not both in host memory, or both on one GPU");
     if (r->device == HOST_MEMORY)
         return HVD_OK;
@@ -107,7 +114,7 @@ hvd_status request_choose_codec(request *r, const char *text, const settings *de
     char why[ERROR_TEXT];
     if (text && *text && !codec_parse(text, &r->codec, why, sizeof why))
         return REFUSE("%s", why);
-    if (*r->name && !defaults->stateless)
+    if (*r->name && r->kind == CALL_ALLREDUCE && !defaults->stateless)
         codec_suit_name(&r->codec);
     return HVD_OK;
 }
@@ -124,7 +131,7 @@ static hvd_status check_state(const request *r, const settings *defaults)
     return HVD_OK;
 }
 
-static hvd_status complete(request *r, const hvd_options *given, const settings *defaults)
+hvd_status request_take_options(request *r, const hvd_options *given, const settings *defaults)
 {
     hvd_options options;
     TRY(read_options(r, given, &options));
@@ -134,18 +141,23 @@ static hvd_status complete(request *r, const hvd_options *given, const settings 
     r->dimensions = options.dimensions;
     r->stream = options.stream;
     r->algorithm = options.algorithm ? options.algorithm : defaults->algorithm;
-    r->codec = defaults->codec;
+    r->codec = request_reduces(r) ? defaults->codec : (codec_choice){.name = "none"};
     r->priority = options.priority;
     TRY(request_choose_codec(r, options.codec, defaults));
     TRY(check_kinds(r));
     TRY(check_scale("prescale", r->prescale, r->type));
     TRY(check_scale("postscale", r->postscale, r->type));
-    TRY(check_shape(r));
+    return check_shape(r);
+}
+
+static hvd_status complete(request *r, const hvd_options *given, const settings *defaults)
+{
+    TRY(request_take_options(r, given, defaults));
     TRY(check_state(r, defaults));
     if (r->count == 0)
         return HVD_OK;
     TRY(check_buffers(r));
-    return locate(r);
+    return request_locate(r);
 }
 
 request request_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,

@@ -9,7 +9,11 @@ typedef enum call_kind {
     CALL_BARRIER,
     CALL_SHUTDOWN,
     CALL_TOGETHER,
-    CALL_JOIN
+    CALL_JOIN,
+    CALL_BROADCAST,
+    CALL_ALLGATHER,
+    CALL_REDUCESCATTER,
+    CALL_ALLTOALL
 } call_kind;
 
 typedef struct request {
@@ -23,6 +27,7 @@ typedef struct request {
     size_t count;
     hvd_type type;
     hvd_op op;
+    int root;
     double prescale, postscale;
     const size_t *shape;
     size_t dimensions;
@@ -40,10 +45,26 @@ static inline bool request_sums_floats(const request *r)
     return element_is_float(r->type) && (r->op == HVD_SUM || r->op == HVD_AVERAGE);
 }
 
+/* Whether ranks may differ in the first dimension. */
+static inline bool request_is_uneven(const request *r)
+{
+    return r->kind == CALL_ALLGATHER || r->kind == CALL_ALLTOALL;
+}
+
+static inline bool request_reduces(const request *r)
+{
+    return r->kind == CALL_ALLREDUCE || r->kind == CALL_REDUCESCATTER;
+}
+
 request request_without_data(call_kind kind, const hvd_options *options);
 
 request request_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,
                           const hvd_options *options, const settings *defaults);
+
+/* Reads and checks the options, for a request that has its kind, count, type and op. */
+hvd_status request_take_options(request *r, const hvd_options *given, const settings *defaults);
+/* Finds the memory that holds its buffers, of which either may be NULL. */
+hvd_status request_locate(request *r);
 
 /* Parses a codec, and suits it to the request's name. */
 hvd_status request_choose_codec(request *r, const char *text, const settings *defaults);

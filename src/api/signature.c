@@ -16,6 +16,7 @@ enum {
     SHAPE,
     TYPE,
     OP,
+    ROOT,
     PRESCALE,
     POSTSCALE,
     ALGORITHM,
@@ -26,15 +27,20 @@ enum {
 };
 
 static const char *const field_names[SIGNATURE_FIELDS] = {
-    "kind of call", "name",      "count", "shape",  "type",     "op",          "prescale",
-    "postscale",    "algorithm", "codec", "memory", "priority", "name's state"};
+    "kind of call", "name",      "count",     "shape", "type",   "op",       "root",
+    "prescale",     "postscale", "algorithm", "codec", "memory", "priority", "name's state"};
 
 static uint64_t hash_shape(const request *r)
 {
     uint64_t hash = r->dimensions;
-    for (size_t d = 0; d < r->dimensions; d++)
+    for (size_t d = request_is_uneven(r); d < r->dimensions; d++)
         hash = hash_word(hash, r->shape[d]);
     return hash;
+}
+
+static size_t shared_count(const request *r)
+{
+    return request_is_uneven(r) ? 0 : r->count;
 }
 
 static uint64_t hash_double(uint64_t hash, double value)
@@ -48,9 +54,9 @@ uint64_t signature_hash(const request *r)
 {
     uint64_t small = r->kind | r->type << 4 | r->op << 12 | r->algorithm << 20 |
                      (unsigned)(r->device == HOST_MEMORY) << 28;
-    uint64_t hash = hash_word(hash_word(hash_word(0, small), r->count), hash_shape(r));
+    uint64_t hash = hash_word(hash_word(hash_word(0, small), shared_count(r)), hash_shape(r));
     hash = hash_double(hash_double(hash, r->prescale), r->postscale);
-    hash = hash_word(hash, (uint64_t)r->priority);
+    hash = hash_word(hash, (uint32_t)r->priority | (uint64_t)r->root << 32);
     return hash_text(hash_text(hash, r->name), r->codec.name);
 }
 
@@ -64,7 +70,9 @@ static void mark_if_cut(char *text, size_t wanted, uint64_t hash)
 static void describe_shape(char *text, const request *r)
 {
     size_t used = (size_t)snprintf(text, FIELD_TEXT, r->dimensions ? "[" : "none");
-    for (size_t d = 0; d < r->dimensions && used < FIELD_TEXT; d++)
+    if (request_is_uneven(r) && r->dimensions)
+        used = (size_t)snprintf(text, FIELD_TEXT, r->dimensions > 1 ? "[any, " : "[any]");
+    for (size_t d = request_is_uneven(r); d < r->dimensions && used < FIELD_TEXT; d++)
         used += (size_t)snprintf(text + used, FIELD_TEXT - used,
                                  d + 1 < r->dimensions ? "%zu, " : "%zu]", r->shape[d]);
     mark_if_cut(text, used, hash_shape(r));
@@ -80,7 +88,7 @@ static void describe_scale(char *text, double scale)
 
 static void describe(signature *s, const request *r)
 {
-    static const char *const ops[] = {"sum", "average", "min", "max", "product"};
+    static const char *const ops[] = {"sum", "average", "min", "max", "product", "adasum"};
     static const char *const algorithms[] = {"default", "auto", "ring", "tree", "direct"};
     const char *plain[SIGNATURE_FIELDS] = {[KIND] = call_kind_name(r->kind),
                                            [TYPE] = element_name(r->type),
@@ -92,7 +100,8 @@ static void describe(signature *s, const request *r)
         snprintf(s->fields[f], FIELD_TEXT, "%s", plain[f] ? plain[f] : "");
     int wanted = snprintf(s->fields[NAME], FIELD_TEXT, "\"%s\"", r->name);
     mark_if_cut(s->fields[NAME], (size_t)wanted, hash_text(0, r->name));
-    snprintf(s->fields[COUNT], FIELD_TEXT, "%zu", r->count);
+    snprintf(s->fields[COUNT], FIELD_TEXT, "%zu", shared_count(r));
+    snprintf(s->fields[ROOT], FIELD_TEXT, "%d", r->root);
     snprintf(s->fields[STATE], FIELD_TEXT, "%" PRIu64 " uses and %s residual", r->uses,
              r->owes ? "a" : "no");
     snprintf(s->fields[PRIORITY], FIELD_TEXT, "%d", r->priority);

@@ -5,7 +5,7 @@
 #include "src/api/request.h"
 #include "src/base/error.h"
 
-enum { SIGNATURE_FIELDS = 13, FIELD_TEXT = 128 };
+enum { SIGNATURE_FIELDS = 14, FIELD_TEXT = 128 };
 
 typedef struct signature {
     int rank;

@@ -28,6 +28,8 @@ typedef struct collective {
 /* One that only agrees. */
 extern const collective collective_meeting;
 extern const collective collective_allreduce;
+/* That, unless the op is HVD_ADASUM. */
+const collective *collective_for(hvd_op op);
 
 /* The `more` of a CALL_TOGETHER. */
 typedef struct errand {

@@ -38,6 +38,12 @@ static inline int crew_driver(const crew *c, int track)
     return track % c->slices % c->layout->local_size;
 }
 
+/* The slice whose tracks this rank uses in a pass that goes straight from rank to rank. */
+static inline int crew_home(const crew *c)
+{
+    return c->layout->local_rank % c->slices;
+}
+
 static inline bool crew_drives(const crew *c, int track)
 {
     return crew_driver(c, track) == c->layout->local_rank;

@@ -115,6 +115,24 @@ static void seat_small_calls(engine *e, row *r)
     }
 }
 
+/* In a flat pass each rank uses a track of its own, and so they all take the row's first tag. */
+static void start_tracks(engine *e, row *r, int first)
+{
+    const crew *flat = r->passes[0]->flat;
+    uint64_t ticket = take_ticket(e, r->passes[0]);
+    r->flat = flat != NULL;
+    e->rows_flat += r->flat;
+    r->running = flat ? 1U << crew_home(&e->crew) : UINT32_MAX >> (32 - e->crew.slices);
+    for (int slice = 0; slice < e->crew.slices; slice++) {
+        if (!(r->running >> slice & 1))
+            continue;
+        track *t = &e->tracks[first + slice];
+        t->crew = flat ? flat : &e->crew;
+        t->mailbox.tag = TAG_FIRST_TRACK + (flat ? first : t->number);
+        track_start(t, r->passes, r->members, ticket, e->wave.width);
+    }
+}
+
 static bool start_row(engine *e, call *c)
 {
     int index = next_row(e);
@@ -129,11 +147,7 @@ static bool start_row(engine *e, call *c)
         c->dealing.fenced = false;
         c->dealing.first_fragment++;
     }
-    r->running = UINT32_MAX >> (32 - e->crew.slices);
-    uint64_t ticket = take_ticket(e, r->passes[0]);
-    for (int slice = 0; slice < e->crew.slices; slice++)
-        track_start(&e->tracks[index * e->crew.slices + slice], r->passes, r->members, ticket,
-                    e->wave.width);
+    start_tracks(e, r, index * e->crew.slices);
     e->rows_live++;
     e->queue.rows_dealt++;
     return true;
@@ -165,7 +179,7 @@ static bool deal_once(engine *e)
 /* MPI moves data only while it is being called. */
 static bool poll(engine *e)
 {
-    if (e->crew.layout->nodes == 1 || e->rows_live == 0)
+    if ((e->crew.layout->nodes == 1 ? e->rows_flat : e->rows_live) == 0)
         return false;
     int completed = 0;
     int which[MOST_TRACKS * MAILBOX_REQUESTS];
@@ -194,6 +208,7 @@ static bool advance_row(engine *e, int index)
         }
         r->members = 0;
         e->rows_live--;
+        e->rows_flat -= r->flat;
     }
     return moved;
 }

@@ -15,6 +15,7 @@ typedef struct row {
     const pass *passes[MOST_MEMBERS];
     pass fragment;    /* of a large call */
     uint32_t running; /* a bit for each slice */
+    bool flat;
 } row;
 
 typedef struct engine {
@@ -23,7 +24,7 @@ typedef struct engine {
     queue queue;
     call_list finished; /* for the engine's user to take */
 
-    int rows_live;
+    int rows_live, rows_flat;
     struct {
         uint64_t ticket, width, left, end_ticket;
     } wave; /* rows dealt together take turns at an ordered node link */

@@ -18,10 +18,9 @@ element outgoing_kind(const pass *p, const step *s)
     return message_kind(p, s->kind == STEP_FINISH, is_leaf(s));
 }
 
-const void *incoming_place(const pass *p, const step *s, size_t first)
+const void *incoming_place(const pass *p, const step *s, const void *output)
 {
-    bool fits = s->kind == STEP_RELAY && !p->on_grid;
-    return fits ? (char *)p->what.output + first * element_size(p->what.type) : NULL;
+    return s->kind == STEP_RELAY && !p->on_grid ? output : NULL;
 }
 
 const void *outgoing_place(const piece *p, const step *s)
@@ -44,9 +43,9 @@ static message_form form_of(const pass *p, size_t count, int terms, element kind
     return (message_form){count * element_size(kind), place};
 }
 
-message_form incoming_form(const pass *p, const step *s, span of)
+message_form incoming_form(const pass *p, const step *s, size_t count, const void *output)
 {
-    return form_of(p, of.count, s->from_terms, incoming_kind(p, s), incoming_place(p, s, of.first));
+    return form_of(p, count, s->from_terms, incoming_kind(p, s), incoming_place(p, s, output));
 }
 
 message_form outgoing_form(const piece *p, const step *s)

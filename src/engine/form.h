@@ -20,7 +20,7 @@ element incoming_kind(const pass *p, const step *s);
 element outgoing_kind(const pass *p, const step *s);
 
 /* Where those can stand in the caller's memory, or NULL. */
-const void *incoming_place(const pass *p, const step *s, size_t first);
+const void *incoming_place(const pass *p, const step *s, const void *output);
 const void *outgoing_place(const piece *p, const step *s);
 
 /* The most that a message takes, and the caller's memory that can serve as its buffer, if any can.
@@ -30,7 +30,7 @@ typedef struct message_form {
     const void *place;
 } message_form;
 
-message_form incoming_form(const pass *p, const step *s, span of);
+message_form incoming_form(const pass *p, const step *s, size_t count, const void *output);
 /* For a step that adds up, after gather. */
 message_form outgoing_form(const piece *p, const step *s);
 

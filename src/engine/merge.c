@@ -79,6 +79,10 @@ static void queue_exact(batch *b, const piece *p, const step *s, const void *inc
 {
     if (s->kind == STEP_RELAY || (is_leaf(s) && outgoing_place(p, s)))
         return; /* the message is a copy of the caller's memory, or is that memory */
+    if (p->pass->carries && !p->pass->on_grid) {
+        batch_copy(b, p->output, p->input, p->count * element_size(p->pass->what.type));
+        return;
+    }
     exact_job job = node_sum(p, outgoing ? outgoing : held_sum(p));
     if (!s->own)
         job.first = (operand){held_sum(p), job.wide, 1};
@@ -116,7 +120,7 @@ static void queue_packed(batch *b, const piece *p, const step *s, const void *in
     const void *arrived = NULL;
     void *leaving = NULL;
     if (incoming) {
-        arrived = incoming_place(in, s, p->first);
+        arrived = incoming_place(in, s, p->output);
         arrived = arrived ? arrived : room->arrived;
         queue_packer(p, true, incoming_kind(in, s), arrived, incoming);
     }
@@ -141,7 +145,25 @@ static void queue_packed(batch *b, const piece *p, const step *s, const void *in
  * them without knowing their owner. */
 static uint32_t seed_of(const pass *p, int sender)
 {
-    return (uint32_t)hash_word(p->seed, (uint64_t)sender);
+    return (uint32_t)hash_word(p->seed, (uint64_t)(p->carries ? NOBODY : sender));
+}
+
+/* A sum that goes nowhere need not be encoded again, so it is made as a residual is. */
+static void queue_kept_sum(batch *b, const piece *p, const step *s, codec_job *adding)
+{
+    exact_job sum = node_sum(p, held_sum(p));
+    if (s->own)
+        BATCH_ADD(b, exact_kernels, &sum);
+    adding->own = held_sum(p);
+    adding->own_type = (hvd_type)sum.wide;
+    adding->feedback = true;
+    BATCH_ADD(b, p->pass->format.codec->kernels, adding);
+    if (s->kind != STEP_FINISH)
+        return;
+    exact_job result = exact_job_for(p->count, HVD_SUM, sum.wide, NULL);
+    result.first.data = held_sum(p);
+    reduction_finish(&p->pass->what, &result, p->output);
+    BATCH_ADD(b, exact_kernels, &result);
 }
 
 static void queue_coded(batch *b, const piece *p, const step *s, int node, const void *incoming,
@@ -157,6 +179,12 @@ static void queue_coded(batch *b, const piece *p, const step *s, int node, const
     job.incoming =
         codec_encoding(&in->format, incoming, seed_of(in, s->kind == STEP_RELAY ? NOBODY : s->from),
                        s->from_terms);
+    if (in->portions && !in->carries && !outgoing) {
+        queue_kept_sum(b, p, s, &job);
+        return;
+    }
+    if (in->carries && !outgoing) /* what a rank sends itself is coded like the rest */
+        outgoing = in->space->tracks[p->track].leaving;
 
     if (s->kind != STEP_RELAY) {
         job.own = job.sum = held_sum(p);
@@ -207,7 +235,7 @@ void merge_queue(const piece *first, const step *s, int node, const char *incomi
             if (p->count > 0)
                 queue_piece(&b, now, p, s, node, in, out);
             if (in && p->next)
-                in += next_portion(incoming_form(p->pass, s, (span){p->first, p->count}).bytes);
+                in += next_portion(incoming_form(p->pass, s, p->count, NULL).bytes);
             if (out && p->next)
                 out += next_portion(outgoing_form(p, s).bytes);
         }

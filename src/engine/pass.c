@@ -43,8 +43,17 @@ static size_t piece_count(const pass *p, const crew *c)
     return unit * (units > 0 ? units : 1);
 }
 
+/* Counted from the portion's own start, which is the same place to its sender and its receivers. */
+static span portion_span(const pass *p, size_t count)
+{
+    size_t tail = p->extent == WHOLE_PORTIONS ? 0 : count % BLOCK;
+    return p->extent == THEIR_TAILS ? (span){count - tail, tail} : (span){0, count - tail};
+}
+
 static span part_span(const pass *p, int slice, int part)
 {
+    if (p->portions)
+        return portion_span(p, p->portions[slice * p->parts + part].count);
     return span_share(span_share((span){0, p->what.count}, slice, p->slices), part, p->parts);
 }
 
@@ -52,7 +61,7 @@ void pass_cut(pass *p, const crew *c)
 {
     p->slices = p->undivided ? 1 : c->slices;
     p->parts = p->schedule->parts(c->layout->nodes);
-    size_t first = part_span(p, 0, 0).count;
+    size_t first = p->portions ? p->what.count : part_span(p, 0, 0).count;
     size_t last = part_span(p, p->slices - 1, p->parts - 1).count;
     size_t longest = BLOCK * quotient_up(first > last ? first : last, BLOCK);
     p->piece_count = p->undivided ? longest : smaller(piece_count(p, c), longest);
@@ -67,6 +76,15 @@ span pass_piece(const pass *p, int slice, int part, size_t fragment)
     span whole = part_span(p, slice, part);
     size_t before = smaller(fragment * p->piece_count, whole.count);
     return (span){whole.first + before, smaller(p->piece_count, whole.count - before)};
+}
+
+portion pass_place(const pass *p, int slice, int part, span of)
+{
+    portion in = p->portions ? p->portions[slice * p->parts + part]
+                             : (portion){p->what.input, p->what.output, 0};
+    size_t skipped = of.first * element_size(p->what.type);
+    return (portion){in.input ? in.input + skipped : NULL, in.output ? in.output + skipped : NULL,
+                     of.count};
 }
 
 feeding pass_state_at(const pass *p, int slice, size_t first)

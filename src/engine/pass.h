@@ -49,6 +49,16 @@ typedef enum origin {
     FROM_RESIDUAL /* an earlier pass has left it there */
 } origin;
 
+/* A part that has a place and a length of its own. A side that this rank lacks is NULL. */
+typedef struct portion {
+    const char *input;
+    char *output;
+    size_t count;
+} portion;
+
+/* How much of each portion a pass takes: a codec needs whole blocks. */
+typedef enum extent { WHOLE_PORTIONS, THEIR_BLOCKS, THEIR_TAILS } extent;
+
 typedef struct pass {
     work_account *account;
     reduction what;
@@ -73,6 +83,14 @@ typedef struct pass {
     bool undivided; /* one slice, which every rank of the only node drives */
     bool fenced;    /* waits for all passes before it */
 
+    /* NULL in an allreduce. Otherwise the parts of each slice in turn, and `what` has no buffers,
+     * and as its count the longest portion of any rank. */
+    const portion *portions;
+    extent extent;
+    bool carries;     /* nothing is added: each portion has one sender */
+    int root;         /* the node that is the schedule's member 0 */
+    const crew *flat; /* if not NULL, runs it in place of the engine's: a node for each rank */
+
     size_t seat; /* in a shared row, where its pieces start in the scratch, in bytes */
 
     int slices, parts;
@@ -87,6 +105,8 @@ size_t pass_room(const pass *p, const crew *c);
 void pass_cut(pass *p, const crew *c);
 /* May be empty. */
 span pass_piece(const pass *p, int slice, int part, size_t fragment);
+/* Where the piece is in the caller's memory; `of` is what pass_piece gave. */
+portion pass_place(const pass *p, int slice, int part, span of);
 
 static inline element pass_wide(const pass *p)
 {

@@ -29,8 +29,9 @@ scratch_size space_lay_out(space *s, const crew *c, bool helpers_widen, char *me
     scratch_size used = {0, 0};
     for (int t = 0; t < crew_tracks(c); t++) {
         scratch *own = &s->tracks[t];
-        bool crosses = crew_drives(c, t) && c->layout->nodes > 1;
-        if (crew_drives(c, t) || helpers_widen)
+        bool at_home = t % c->slices == crew_home(c) && c->layout->size > 1;
+        bool crosses = at_home || (crew_drives(c, t) && c->layout->nodes > 1);
+        if (crosses || crew_drives(c, t) || helpers_widen)
             own->gathered = take(memory, &used.memory, s->piece_bytes);
         if (crosses) {
             own->sum = take(memory, &used.memory, s->piece_bytes + PIECE_GROUPS * sizeof(int32_t));

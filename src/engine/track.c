@@ -9,9 +9,16 @@ static const pass *lead(const track *t)
     return t->pieces->pass;
 }
 
+/* The schedule's members are the nodes, counted from the root. */
+static int own_member(const track *t)
+{
+    int member = t->crew->layout->node - lead(t)->root;
+    return member < 0 ? member + t->crew->layout->nodes : member;
+}
+
 static step step_at(const track *t, int index)
 {
-    return lead(t)->schedule->step_at(t->crew->layout->node, t->crew->layout->nodes, index);
+    return lead(t)->schedule->step_at(own_member(t), t->crew->layout->nodes, index);
 }
 
 static int slice_of(const track *t)
@@ -24,9 +31,10 @@ static span span_of(const track *t, const piece *p, const step *s)
     return pass_piece(p->pass, slice_of(t), s->part, t->fragment);
 }
 
-static int rank_on(const track *t, int node)
+static int rank_on(const track *t, int member)
 {
-    return layout_driver(t->crew->layout, node, slice_of(t));
+    const layout *l = t->crew->layout;
+    return layout_driver(l, (member + lead(t)->root) % l->nodes, slice_of(t));
 }
 
 static bool crosses(const track *t)
@@ -38,7 +46,8 @@ static message_form form_to_receive(const track *t, const step *s)
 {
     message_form all = {0};
     EACH_PIECE (p, t->pieces) {
-        message_form own = incoming_form(p->pass, s, span_of(t, p, s));
+        portion at = pass_place(p->pass, slice_of(t), s->part, span_of(t, p, s));
+        message_form own = incoming_form(p->pass, s, at.count, at.output);
         all =
             (message_form){next_portion(all.bytes) + own.bytes, t->pieces->next ? NULL : own.place};
     }
@@ -83,8 +92,9 @@ static void place_piece(const track *t, piece *p, int terms)
     span of = span_of(t, p, &t->step);
     p->first = of.first;
     p->count = of.count;
-    p->input = (const char *)what->input + of.first * element_size(what->type);
-    p->output = (char *)what->output + of.first * element_size(what->type);
+    portion at = pass_place(p->pass, slice_of(t), t->step.part, of);
+    p->input = at.input;
+    p->output = at.output;
     p->own = (operand){p->input, what->type, what->prescale};
     p->other_count = 0;
     p->terms = terms;
@@ -139,7 +149,7 @@ static void book_bytes(const track *t, size_t bytes)
     EACH_PIECE (p, t->pieces->next) {
         size_t own = t->step.kind == STEP_REDUCE
                          ? outgoing_form(p, &t->step).bytes
-                         : incoming_form(p->pass, &result, (span){p->first, p->count}).bytes;
+                         : incoming_form(p->pass, &result, p->count, NULL).bytes;
         p->pass->account->wire_bytes += own;
         bytes -= own;
     }
@@ -273,7 +283,7 @@ void track_start(track *t, const pass *const *passes, int members, uint64_t tick
                                .ticket = ticket};
     t->ticket_stride = stride;
     t->fragment = p->first_fragment;
-    t->steps = p->schedule->steps(t->crew->layout->node, t->crew->layout->nodes);
+    t->steps = p->schedule->steps(own_member(t), t->crew->layout->nodes);
     begin_step(t, 0);
 
     const scratch *room = &p->space->tracks[t->number];

@@ -1,5 +1,6 @@
 #include "src/device/cuda/cuda_space.h"
 
+#include "compress/dots.h"
 #include "src/device/cuda/checked.h"
 
 static cudaStream_t engage(space *s, int queue)
@@ -61,6 +62,7 @@ static hvd_status load_kernels(cuda_space *s)
     LAUNCH(each, exact_kernels, &nothing);
     LAUNCH(each, feed_kernels, &(feed_job){0});
     LAUNCH(each, copy_kernels, &(copy_job){0});
+    LAUNCH(each, dots_kernels, &(dots_job){0});
     for (size_t i = 0; codec_at(i); i++) {
         const codec_extras *extras = extras_of(codec_at(i));
         LAUNCH(each, codec_at(i)->kernels, &(codec_job){.group_blocks = 1});

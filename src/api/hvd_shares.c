@@ -1,0 +1,204 @@
+/* hvd.h: broadcast, allgather, reduce-scatter and alltoall, and the checks of their arguments. */
+#include "src/api/async.h"
+#include "src/api/current.h"
+#include "src/api/shares.h"
+#include "src/base/float_mode.h"
+
+#include <stdlib.h>
+
+#define REFUSE(...) FAIL(HVD_ERR_ARGUMENT, __VA_ARGS__)
+
+typedef struct arguments {
+    call_kind kind;
+    const void *input;
+    size_t count;
+    hvd_type type;
+    const hvd_options *options;
+    void *output;
+    hvd_op op;
+    int root;
+    const hvd_room *room;
+    const size_t *splits;
+} arguments;
+
+static hvd_status check_options(const request *r, const hvd_options *given)
+{
+    const char *kind = call_kind_name(r->kind);
+    if (!request_reduces(r) && (r->prescale != 1 || r->postscale != 1))
+        return REFUSE("%s takes no prescale or postscale", kind);
+    const char *obstacle = transfer_cannot_use(&r->codec);
+    if (obstacle && given && given->codec && *given->codec)
+        return REFUSE("codec %s %s, and so is for allreduce, not %s", r->codec.name, obstacle,
+                      kind);
+    return HVD_OK;
+}
+
+static hvd_status measure(const request *r, shares *s)
+{
+    s->rows = r->dimensions ? r->shape[0] : r->count;
+    s->row_count = 1;
+    for (size_t d = 1; d < r->dimensions; d++)
+        if (__builtin_mul_overflow(s->row_count, r->shape[d], &s->row_count))
+            return REFUSE("a row of the shape is more than memory can hold");
+    if (r->count > PTRDIFF_MAX / element_size(r->type))
+        return REFUSE("count %zu is more than memory can hold", r->count);
+    return HVD_OK;
+}
+
+/* The output takes `count` elements, and in place starts at the input's `first`. */
+static hvd_status check_output(request *r, size_t first, size_t count)
+{
+    size_t size = element_size(r->type);
+    if (count == 0)
+        r->output = NULL;
+    else if (!r->output)
+        return REFUSE("output is NULL, but this rank gets %zu elements", count);
+    if (r->input && runs_overlap(r->input, r->count * size, r->output, count * size) &&
+        r->output != (const char *)r->input + first * size)
+        return REFUSE("the output overlaps the input, and is not this rank's own share of it");
+    return HVD_OK;
+}
+
+static hvd_status take_splits(shares *s, const size_t *splits, int ranks)
+{
+    if (!splits && s->rows % (size_t)ranks != 0)
+        return REFUSE("splits is NULL, but %zu rows do not divide among %d ranks", s->rows, ranks);
+    size_t total = 0;
+    for (int rank = 0; rank < ranks; rank++) {
+        s->leaving[rank] = splits ? splits[rank] : s->rows / (size_t)ranks;
+        if (__builtin_add_overflow(total, s->leaving[rank], &total))
+            total = SIZE_MAX;
+    }
+    if (total != s->rows)
+        return REFUSE("the splits add up to %zu rows, but the input has %zu", total, s->rows);
+    return HVD_OK;
+}
+
+static hvd_status take_room(request *r, shares *s, const arguments *a, int ranks)
+{
+    if (!a->room)
+        return REFUSE("output is NULL");
+    s->room = *a->room;
+    s->arriving = s->leaving + ranks;
+    if (!s->room.data && s->room.capacity > 0)
+        return REFUSE("the output's data is NULL, but its capacity is %zu", s->room.capacity);
+    r->output = s->room.data;
+    return r->kind == CALL_ALLTOALL ? take_splits(s, a->splits, ranks) : HVD_OK;
+}
+
+static hvd_status complete(request *r, shares *s, const arguments *a, const context *c)
+{
+    const layout *l = &c->topology.layout;
+    TRY(request_take_options(r, a->options, &c->settings));
+    if (!s)
+        return FAIL(HVD_ERR_MEMORY, "out of memory");
+    TRY(check_options(r, a->options));
+    TRY(measure(r, s));
+    if (r->root < 0 || r->root >= l->size)
+        return REFUSE("root %d is not one of the %d ranks", r->root, l->size);
+    if (r->count == 0 || (r->kind == CALL_BROADCAST && r->root != l->rank))
+        r->input = NULL;
+    else if (!r->input)
+        return REFUSE("input is NULL, but count is %zu", r->count);
+
+    span own = even_share(s->rows, l->rank, l->size);
+    if (request_is_uneven(r))
+        TRY(take_room(r, s, a, l->size));
+    else if (r->kind == CALL_BROADCAST)
+        TRY(check_output(r, 0, r->count));
+    else
+        TRY(check_output(r, own.first * s->row_count, own.count * s->row_count));
+    if (request_is_uneven(r) && !r->input && !r->output)
+        r->output = (void *)a->input; /* empty, but it may still say which memory is meant */
+    return request_locate(r);
+}
+
+static request request_for(const arguments *a, const context *c, shares **made)
+{
+    request r = request_without_data(a->kind, NULL);
+    r.input = a->input;
+    r.output = a->output;
+    r.count = a->count;
+    r.type = a->type;
+    r.op = a->op;
+    r.root = a->root;
+    size_t tables = request_is_uneven(&r) ? 2 * (size_t)c->topology.layout.size : 0;
+    *made = calloc(1, sizeof(shares) + tables * sizeof(uint64_t));
+    float_mode callers = float_mode_enter();
+    r.refused = complete(&r, *made, a, c);
+    float_mode_leave(callers);
+    return r;
+}
+
+static hvd_status run(arguments a)
+{
+    context *c = NULL;
+    TRY(context_for(a.options, &c));
+    shares *s = NULL;
+    request r = request_for(&a, c, &s);
+    return context_run_with(c, &collective_shares, &r, s);
+}
+
+static hvd_status submit(arguments a, hvd_handle *handle)
+{
+    context *c = NULL;
+    TRY(context_for(a.options, &c));
+    shares *s = NULL;
+    request r = request_for(&a, c, &s);
+    hvd_status status = async_submit(c, &collective_shares, &r, s, handle);
+    if (status != HVD_OK)
+        free(s);
+    return status;
+}
+
+#define ARGUMENTS(kind, ...) ((arguments){kind, input, count, type, options, __VA_ARGS__})
+
+hvd_status hvd_broadcast(const void *input, void *output, size_t count, hvd_type type, int root,
+                         const hvd_options *options)
+{
+    return run(ARGUMENTS(CALL_BROADCAST, .output = output, .root = root));
+}
+
+hvd_status hvd_broadcast_async(const void *input, void *output, size_t count, hvd_type type,
+                               int root, const hvd_options *options, hvd_handle *handle)
+{
+    return submit(ARGUMENTS(CALL_BROADCAST, .output = output, .root = root), handle);
+}
+
+hvd_status hvd_allgather(const void *input, size_t count, hvd_type type, const hvd_room *output,
+                         const hvd_options *options)
+{
+    return run(ARGUMENTS(CALL_ALLGATHER, .room = output));
+}
+
+hvd_status hvd_allgather_async(const void *input, size_t count, hvd_type type,
+                               const hvd_room *output, const hvd_options *options,
+                               hvd_handle *handle)
+{
+    return submit(ARGUMENTS(CALL_ALLGATHER, .room = output), handle);
+}
+
+hvd_status hvd_reducescatter(const void *input, void *output, size_t count, hvd_type type,
+                             hvd_op op, const hvd_options *options)
+{
+    return run(ARGUMENTS(CALL_REDUCESCATTER, .output = output, .op = op));
+}
+
+hvd_status hvd_reducescatter_async(const void *input, void *output, size_t count, hvd_type type,
+                                   hvd_op op, const hvd_options *options, hvd_handle *handle)
+{
+    return submit(ARGUMENTS(CALL_REDUCESCATTER, .output = output, .op = op), handle);
+}
+
+hvd_status hvd_alltoall(const void *input, size_t count, hvd_type type, const size_t *splits,
+                        const hvd_room *output, const hvd_options *options)
+{
+    return run(ARGUMENTS(CALL_ALLTOALL, .room = output, .splits = splits));
+}
+
+hvd_status hvd_alltoall_async(const void *input, size_t count, hvd_type type, const size_t *splits,
+                              const hvd_room *output, const hvd_options *options,
+                              hvd_handle *handle)
+{
+    return submit(ARGUMENTS(CALL_ALLTOALL, .room = output, .splits = splits), handle);
+}
