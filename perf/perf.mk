@@ -19,7 +19,8 @@ $(BUILD)/obj/examples/%.o: examples/%.c $(CONFIGURATION)
 	@mkdir -p $(@D)
 	$(PUBLIC_CC) -c $< -o $@
 
-$(BUILD)/bin/all_reduce_perf: $(call perf_objects,allreduce)
+COLLECTIVE_PERF := all_reduce broadcast all_gather reduce_scatter alltoall
+$(COLLECTIVE_PERF:%=$(BUILD)/bin/%_perf): $(call perf_objects,allreduce)
 $(BUILD)/bin/codec_perf: $(call perf_objects,codec)
 $(BUILD)/bin/model_perf: $(call perf_objects,model)
 $(BUILD)/bin/model_perf: private LINK_HVD += -pthread

@@ -180,6 +180,12 @@ verdict check_result(const data *source, const contender *who, const call *made)
     if (who->sums_for_average && asked.op == HVD_AVERAGE)
         asked.op = HVD_SUM;
     double limit = stated_limit(who, made);
+    if (timed != ALLREDUCE) {
+        verdict shares = check_shares(&asked, made, limit, stated_tolerance(who));
+        if ((timed == BROADCAST || timed == ALLGATHER) && !ranks_agree(made))
+            shares.wrong += count_unlike_rank0(made);
+        return shares;
+    }
     outcome result = outcome_of(who, made);
     tally sums = limit > 0 ? tally_against_limit(&asked, &result, limit)
                            : tally_result(&asked, &result, stated_tolerance(who));
@@ -209,7 +215,8 @@ static contender with_feedback(const contender *who, char *text, size_t room)
 double count_lost(const data *source, const contender *who, const call *test)
 {
     bool has_feedback = who->options.name && who->codec.parameters.feedback;
-    if (!sums_floats(test) || !(has_feedback || isinf(stated_limit(who, test))))
+    if (timed != ALLREDUCE || !sums_floats(test) ||
+        !(has_feedback || isinf(stated_limit(who, test))))
         return 0;
     char text[2 * HVD_CODEC_NAME];
     contender twin = with_feedback(who, text, sizeof text);

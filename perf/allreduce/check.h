@@ -15,6 +15,10 @@ typedef struct verdict {
  * with state must be a first call. */
 verdict check_result(const data *source, const contender *who, const call *made);
 
+/* Its part for the collectives other than allreduce. `limit` is on the call, or 0; `tolerance` is
+ * on each element. */
+verdict check_shares(const data *source, const call *made, double limit, double tolerance);
+
 /* Collective. Makes a first call with feedback, then fetches the residual with an exact call of
  * zeros, and counts the elements where the two do not add up to the right result. It does so only
  * if that is the promise of the call that `who` has just made. `test` is out of place. */

@@ -1,12 +1,16 @@
-/* The allreduces that can be timed: Halved with some codec, MPI's and NCCL's. */
+/* The implementations that can be timed: Halved with some codec, MPI's and NCCL's. */
 #ifndef PERF_CONTENDER_H
 #define PERF_CONTENDER_H
 
 #include "../common/memory.h"
+#include "../common/types.h"
+#include "bench.h"
 
 #include <hvd.h>
 #include <hvd_codec.h>
 
+/* Both buffers hold `count` elements. Where a rank gives or gets only its share, that is at its own
+ * place in them. */
 typedef struct call {
     const memory *place;
     const void *input;
@@ -14,7 +18,34 @@ typedef struct call {
     size_t count;
     hvd_type type;
     hvd_op op;
+    int root;
 } call;
+
+static inline size_t share_count(const call *made)
+{
+    return made->count / (size_t)hvd_size();
+}
+
+static inline void *own_share(const call *made, const void *buffer)
+{
+    return (char *)buffer + (size_t)hvd_rank() * share_count(made) * types[made->type].size;
+}
+
+static inline bool timed_reduces(void)
+{
+    return timed == ALLREDUCE || timed == REDUCESCATTER;
+}
+
+/* As nccl-tests' rows give them. */
+static inline const char *shown_op(const call *made)
+{
+    return timed_reduces() ? op_names[made->op] : "none";
+}
+
+static inline int shown_root(const call *made)
+{
+    return timed == BROADCAST ? made->root : -1;
+}
 
 typedef struct contender {
     const char *name; /* one word */

@@ -12,10 +12,24 @@ static const char *halved_cannot(const call *wanted)
     return NULL;
 }
 
+static hvd_status attempt(const call *c, const hvd_options *given)
+{
+    hvd_room room = {.data = c->output, .capacity = c->count};
+    switch (timed) {
+    case BROADCAST: return hvd_broadcast(c->input, c->output, c->count, c->type, c->root, given);
+    case ALLGATHER:
+        return hvd_allgather(own_share(c, c->input), share_count(c), c->type, &room, given);
+    case REDUCESCATTER:
+        return hvd_reducescatter(c->input, own_share(c, c->output), c->count, c->type, c->op,
+                                 given);
+    case ALLTOALL: return hvd_alltoall(c->input, c->count, c->type, NULL, &room, given);
+    default: return hvd_allreduce(c->input, c->output, c->count, c->type, c->op, given);
+    }
+}
+
 static void halved_run(const contender *self, const call *wanted)
 {
-    require(hvd_allreduce(wanted->input, wanted->output, wanted->count, wanted->type, wanted->op,
-                          &self->options));
+    require(attempt(wanted, &self->options));
 }
 
 /* HVD_CODEC may have reached only some of the ranks. */

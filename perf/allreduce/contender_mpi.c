@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <stdio.h>
 
 static const memory *staged_from;
 static void *staging;
@@ -40,13 +41,14 @@ static MPI_Op mpi_op(const call *wanted)
 
 static const char *mpi_cannot(const call *wanted)
 {
+    if (timed != ALLREDUCE && wanted->count > INT_MAX)
+        return "MPI's counts are int";
     return mpi_type(wanted->type) == MPI_DATATYPE_NULL ? "MPI has no 16-bit floats" : NULL;
 }
 
 /* In pieces, because MPI's counts are int. */
-static void run_direct(const contender *self, const call *wanted)
+static void run_allreduce(const call *wanted)
 {
-    (void)self;
     size_t done = 0;
     do {
         size_t count = wanted->count - done < INT_MAX ? wanted->count - done : INT_MAX;
@@ -59,14 +61,50 @@ static void run_direct(const contender *self, const call *wanted)
     } while (done < wanted->count);
 }
 
+static void run_direct(const contender *self, const call *wanted)
+{
+    (void)self;
+    MPI_Datatype type = mpi_type(wanted->type);
+    size_t size = types[wanted->type].size;
+    int each = (int)share_count(wanted);
+    bool in_place = wanted->input == wanted->output;
+    const void *input = in_place ? MPI_IN_PLACE : wanted->input;
+    void *output = wanted->output;
+    if (timed == ALLREDUCE) {
+        run_allreduce(wanted);
+    } else if (timed == BROADCAST) {
+        bool is_root = hvd_rank() == wanted->root;
+        MPI_Bcast(is_root ? (void *)wanted->input : output, (int)wanted->count, type, wanted->root,
+                  MPI_COMM_WORLD);
+        if (is_root && !in_place)
+            copy_now(wanted->place, output, input, wanted->count * size);
+    } else if (timed == ALLGATHER) {
+        MPI_Allgather(in_place ? input : own_share(wanted, input), each, type, output, each, type,
+                      MPI_COMM_WORLD);
+    } else if (timed == ALLTOALL) {
+        MPI_Alltoall(input, each, type, output, each, type, MPI_COMM_WORLD);
+    } else {
+        MPI_Reduce_scatter_block(input, in_place ? output : own_share(wanted, output), each, type,
+                                 mpi_op(wanted), MPI_COMM_WORLD);
+    }
+}
+
 static void run_staged(const contender *self, const call *wanted)
 {
     size_t bytes = wanted->count * types[wanted->type].size;
     call on_host = *wanted;
     on_host.input = on_host.output = staging;
-    copy_now(wanted->place, staging, wanted->input, bytes);
+    size_t share = share_count(wanted) * types[wanted->type].size;
+    if (timed == ALLGATHER)
+        copy_now(wanted->place, own_share(wanted, staging), own_share(wanted, wanted->input),
+                 share);
+    else if (timed != BROADCAST || hvd_rank() == wanted->root)
+        copy_now(wanted->place, staging, wanted->input, bytes);
     run_direct(self, &on_host);
-    copy_now(wanted->place, wanted->output, staging, bytes);
+    if (timed == REDUCESCATTER)
+        copy_now(wanted->place, own_share(wanted, wanted->output), staging, share);
+    else
+        copy_now(wanted->place, wanted->output, staging, bytes);
 }
 
 static void release_staging(void)
@@ -83,15 +121,18 @@ static bool is_cuda_aware(void)
 
 contender mpi_contender(const memory *place, size_t max_bytes)
 {
+    static char how[128];
+    snprintf(how, sizeof how, "%s%s", timed_names.mpi, place->on_gpu ? ", CUDA-aware" : "");
     contender mpi = {.name = "MPI",
-                     .how = place->on_gpu ? "MPI_Allreduce, CUDA-aware" : "MPI_Allreduce",
+                     .how = how,
                      .sums_for_average = true,
                      .cannot = mpi_cannot,
                      .run = run_direct};
     if (place->on_gpu && !on_all_ranks(is_cuda_aware())) {
         staged_from = place;
         staging = place->allocate_pinned(max_bytes);
-        mpi.how = "MPI_Allreduce, staged through pinned memory (this MPI is not CUDA-aware)";
+        snprintf(how, sizeof how, "%s, staged through pinned memory (this MPI is not CUDA-aware)",
+                 timed_names.mpi);
         mpi.run = run_staged;
         mpi.close = release_staging;
     }

@@ -50,7 +50,7 @@ static FILE *open_item(array *in, const call *test)
     fprintf(in->stream, "%s\n  {\"size\": %zu, \"count\": %zu", in->has_items ? "," : "",
             test->count * types[test->type].size, test->count);
     add_string(in->stream, "type", types[test->type].name);
-    add_string(in->stream, "redop", op_names[test->op]);
+    add_string(in->stream, "redop", shown_op(test));
     in->has_items = true;
     return in->stream;
 }
@@ -99,7 +99,7 @@ void json_row(const options *given, const contender *who, const call *test, cons
     if (!rows.stream)
         return;
     FILE *to = open_item(&rows, test);
-    add_string(to, "root", "-1");
+    fprintf(to, ", \"root\": \"%d\"", shown_root(test));
     add_half(to, "out_of_place", &measured->out_of_place);
     add_half(to, "in_place", &measured->in_place);
     add_number(to, "actual_iterations", given->iterations);

@@ -3,9 +3,11 @@
 #include "../common/fail.h"
 #include "../common/job.h"
 #include "../common/types.h"
+#include "bench.h"
 
 #include <hvd_codec.h>
 #include <limits.h>
+#include <stdio.h>
 #include <strings.h>
 
 #define UNSET SIZE_MAX
@@ -15,7 +17,7 @@ enum { MOST_ITERATIONS = 100000000 };
 
 static void parse_root(const flag *self, const char *text)
 {
-    if (strcasecmp(text, "all") != 0)
+    if (timed == BROADCAST || strcasecmp(text, "all") != 0)
         parse_int(self, text);
 }
 
@@ -51,7 +53,7 @@ void options_parse(int argc, char **argv, options *out)
         {'o', "op", "LIST", "sum, avg, min, max, prod or all (sum)", parse_ops, &out->ops, 0, 0},
         {'d', "datatype", "LIST", "float, double, half, bfloat16, int8... or all (float)",
          parse_types, &out->types, 0, 0},
-        {'r', "root", "N|all", "no effect: an allreduce has no root", parse_root, &ignored, 0,
+        {'r', "root", "N", "of a broadcast; no effect on the others (0)", parse_root, &out->root, 0,
          INT_MAX},
         {'c', "check", "N", "further calls whose results are checked (1)", parse_int, &out->checks,
          0, INT_MAX},
@@ -77,12 +79,17 @@ void options_parse(int argc, char **argv, options *out)
          &algorithm, 0, 0},
         {0, "input", "FILE", "raw float32, rank after rank (generated gradients)", parse_text,
          &out->input, 0, 0},
-        {0, "compare", NULL, "time MPI's allreduce too, and NCCL's with -g 1", parse_switch,
+        {0, "compare", NULL, "time MPI's too, and with -g 1 NCCL's allreduce", parse_switch,
          &out->compare, 0, 0},
         thread_level_flag(),
         {0},
     };
-    parse_flags(argc, argv, "Times and checks hvd_allreduce. Start it with mpirun.", flags);
+    char purpose[80];
+    snprintf(purpose, sizeof purpose, "Times and checks %s. Start it with mpirun.",
+             timed_names.halved);
+    parse_flags(argc, argv, purpose, flags);
+    if (timed != ALLREDUCE && timed != REDUCESCATTER)
+        out->ops = 1U << HVD_SUM;
 
     out->algorithm = (hvd_algorithm)(HVD_ALGORITHM_AUTO + algorithm);
     if (out->step_factor == 1 && out->step_bytes == 0)

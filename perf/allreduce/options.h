@@ -14,7 +14,7 @@ typedef struct options {
     size_t min_bytes, max_bytes, step_bytes;
     int step_factor; /* 1 if the step is in bytes */
     int iterations, warmups, calls_per_iteration, cycles, checks;
-    int average, blocking, gpus, timeout;
+    int average, blocking, gpus, timeout, root;
     unsigned types, ops; /* a bit for each hvd_type and hvd_op */
     list codecs;         /* if empty, HVD_CODEC decides */
     hvd_algorithm algorithm;

@@ -32,7 +32,7 @@ void report_start(const options *given, const memory *place)
     static const char columns[] =
         "# %10s  %12s  %8s  %6s  %6s  %7s  %6s  %6s  %6s  %7s  %6s  %6s  %6s\n";
     bool by_factor = given->step_factor > 1;
-    say("# Collective test starting: all_reduce_perf\n");
+    say("# Collective test starting: %s\n", timed_names.program);
     say("# nThread 1 nGpus %d minBytes %zu maxBytes %zu step: %zu(%s) warmup iters: %d iters: %d "
         "agg iters: %d validation: %d graph: 0\n",
         given->gpus, given->min_bytes, given->max_bytes,
@@ -68,7 +68,7 @@ void report_row(const call *test, const row *measured)
 {
     const element_type *type = &types[test->type];
     say("%12zu  %12zu  %8s  %6s  %6d", test->count * type->size, test->count, type->name,
-        op_names[test->op], -1);
+        shown_op(test), shown_root(test));
     say_half(&measured->out_of_place);
     say_half(&measured->in_place);
     say("\n");
@@ -78,7 +78,7 @@ void report_race_heading(const options *given, const call *test)
 {
     say("#\n# Comparison, %s %s, out of place: medians of %d iterations, each the largest over "
         "ranks\n",
-        types[test->type].name, op_names[test->op], given->iterations);
+        types[test->type].name, shown_op(test), given->iterations);
     say("#  %10s  %-14s  %9s  %8s  %10s  %8s  %9s  %9s  %s\n", "size (B)", "contender", "time (us)",
         "speed-up", "wire (B)", "NMSE", "codec(us)", "wait (us)", "plan");
 }
@@ -112,5 +112,5 @@ void report_end(const totals *sums, size_t host_buffer_bytes)
     say("# Peak resident memory : %.1f MiB beyond the two buffers, MPI's included\n", beyond / MIB);
     say("# Out of bounds values : %.0f %s\n", sums->failed, sums->failed > 0 ? "FAILED" : "OK");
     say("# Avg bus bandwidth    : %g\n", sums->bus_bandwidth / sums->halves);
-    say("#\n# Collective test concluded: all_reduce_perf\n");
+    say("#\n# Collective test concluded: %s\n", timed_names.program);
 }

@@ -86,16 +86,22 @@ static double count_wrong(const series *calls, const data *source)
     return wrong;
 }
 
+static double bus_factor(void)
+{
+    double others = (double)(hvd_size() - 1) / hvd_size();
+    return timed == ALLREDUCE ? 2 * others : timed == BROADCAST ? 1 : others;
+}
+
 static row_half measure_half(const series *calls, const data *source)
 {
     const options *given = calls->given;
-    int64_t timed = (int64_t)given->iterations * given->calls_per_iteration;
+    int64_t count = (int64_t)given->iterations * given->calls_per_iteration;
     time_calls(calls, (int64_t)given->warmups * given->calls_per_iteration);
-    double seconds = average_over_ranks(time_calls(calls, timed) / (double)timed, given->average);
+    double seconds = average_over_ranks(time_calls(calls, count) / (double)count, given->average);
     double bandwidth = (double)bytes_of(&calls->each) / seconds * 1e-9;
     return (row_half){.microseconds = seconds * 1e6,
                       .algorithm_bandwidth = bandwidth,
-                      .bus_bandwidth = bandwidth * 2 * (hvd_size() - 1) / hvd_size(),
+                      .bus_bandwidth = bandwidth * bus_factor(),
                       .wrong = count_wrong(calls, source)};
 }
 
@@ -107,6 +113,11 @@ row measure_row(const options *given, const data *source, const contender *who, 
     if (given->checks)
         measured.out_of_place.wrong += count_lost(source, who, test);
 
+    if (timed == ALLTOALL) { /* which has no form in place */
+        measured.in_place = measured.out_of_place;
+        measured.in_place.wrong = NAN;
+        return measured;
+    }
     calls.each.input = test->output;
     calls.original = test->input;
     /* State would grow with the values, and a sparse result is no input to time a codec on. */

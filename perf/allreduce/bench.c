@@ -1,0 +1,163 @@
+#include "bench.h"
+
+#include "../common/fail.h"
+#include "../common/job.h"
+#include "../common/types.h"
+#include "json.h"
+#include "report.h"
+
+#include <stdlib.h>
+
+enum { MOST_CONTENDERS = 2 + LIST_CAPACITY };
+
+collective timed;
+collective_names timed_names;
+
+typedef struct bench {
+    options given;
+    data source;
+    call test;                             /* on the two buffers */
+    contender contenders[MOST_CONTENDERS]; /* any rivals, MPI first, then Halved's codecs */
+    int contender_count;
+    totals sums;
+} bench;
+
+static void enter_contenders(bench *run)
+{
+    const options *given = &run->given;
+    const memory *place = run->test.place;
+    contender *next = run->contenders;
+    if (given->compare)
+        *next++ = mpi_contender(place, given->max_bytes);
+    if (given->compare && place->on_gpu && timed == ALLREDUCE)
+        *next++ = nccl_contender(place);
+    if (given->codecs.count == 0)
+        *next++ = halved_contender(place, NULL, given->algorithm);
+    for (int i = 0; i < given->codecs.count; i++)
+        *next++ = halved_contender(place, given->codecs.items[i], given->algorithm);
+    run->contender_count = (int)(next - run->contenders);
+}
+
+static void start_test(bench *run, size_t bytes)
+{
+    run->test.count = bytes / types[run->test.type].size;
+    if (timed != ALLREDUCE && timed != BROADCAST)
+        run->test.count -= run->test.count % (size_t)hvd_size();
+    set_deadline(run->given.timeout);
+}
+
+static void add_half(totals *sums, const row_half *half)
+{
+    sums->failed += half->wrong > 0;
+    sums->bus_bandwidth += half->bus_bandwidth;
+    sums->halves++;
+}
+
+static void run_rows(bench *run, const contender *who)
+{
+    const options *given = &run->given;
+    if (who->options.codec)
+        say("# codec %s\n", who->options.codec);
+    for (size_t size = given->min_bytes; size <= given->max_bytes; size = next_size(given, size)) {
+        start_test(run, size);
+        row measured = measure_row(given, &run->source, who, &run->test);
+        report_row(&run->test, &measured);
+        json_row(given, who, &run->test, &measured);
+        add_half(&run->sums, &measured.out_of_place);
+        add_half(&run->sums, &measured.in_place);
+    }
+}
+
+static void run_races(bench *run)
+{
+    const options *given = &run->given;
+    standing standings[MOST_CONTENDERS];
+    report_race_heading(given, &run->test);
+    for (size_t size = given->min_bytes; size <= given->max_bytes; size = next_size(given, size)) {
+        start_test(run, size);
+        race(given, &run->source, run->contenders, run->contender_count, &run->test, standings);
+        for (int i = 0; i < run->contender_count; i++) {
+            report_standing(&run->test, &standings[i]);
+            json_standing(&run->test, &standings[i]);
+        }
+    }
+}
+
+/* Makes the pair current, and tells whether the flags ask for it. */
+static bool select_pair(bench *run, int pair)
+{
+    run->test.type = run->source.type = (hvd_type)(pair / OP_COUNT);
+    run->test.op = run->source.op = (hvd_op)(pair % OP_COUNT);
+    return (run->given.types >> run->test.type & 1) && (run->given.ops >> run->test.op & 1);
+}
+
+/* "all" may take in pairs of type and op that cannot run, but not only those. */
+static void require_a_pair(bench *run)
+{
+    const char *unfit = NULL;
+    for (int pair = 0; pair < TYPE_COUNT * OP_COUNT; pair++) {
+        if (!select_pair(run, pair))
+            continue;
+        unfit = data_unfit(&run->source);
+        if (!unfit)
+            return;
+    }
+    fail("nothing to run: %s", unfit ? unfit : "no type or op");
+}
+
+static void run_cycle(bench *run, void *input)
+{
+    for (int pair = 0; pair < TYPE_COUNT * OP_COUNT; pair++) {
+        if (!select_pair(run, pair))
+            continue;
+        const element_type *type = &types[run->test.type];
+        const char *unfit = data_unfit(&run->source);
+        if (unfit) {
+            say("# skipped %s %s: %s\n", type->name, op_names[run->test.op], unfit);
+            continue;
+        }
+        data_fill(&run->source, hvd_rank(), run->given.max_bytes / type->size, run->test.place,
+                  input);
+        for (int i = 0; i < run->contender_count; i++)
+            if (run->contenders[i].is_halved)
+                run_rows(run, &run->contenders[i]);
+        if (run->given.compare)
+            run_races(run);
+        set_deadline(0);
+    }
+}
+
+int bench_main(int argc, char **argv, collective which, collective_names names)
+{
+    static bench run;
+    timed = which;
+    timed_names = names;
+    options *given = &run.given;
+    options_parse(argc, argv, given);
+    job_start();
+    run.source = data_open(given->input, hvd_size());
+    options_settle_sizes(given, run.source.share);
+    require_a_pair(&run);
+    json_start(given, argc, argv);
+
+    const memory *place = given->gpus ? gpu_memory(hvd_nearest_gpu()) : host_memory();
+    void *input = place->allocate(given->max_bytes), *output = place->allocate(given->max_bytes);
+    set_now(place, output, 0, given->max_bytes); /* so that no timed call pays for its pages */
+    run.test = (call){.place = place, .input = input, .output = output, .root = given->root};
+    enter_contenders(&run);
+
+    report_start(given, place);
+    for (int64_t cycle = 0; given->cycles == 0 || cycle < given->cycles; cycle++)
+        run_cycle(&run, input);
+    report_end(&run.sums, place->on_gpu ? 0 : 2 * given->max_bytes);
+    json_end(&run.sums);
+
+    for (int i = 0; i < run.contender_count; i++)
+        if (run.contenders[i].close)
+            run.contenders[i].close();
+    place->release(input);
+    place->release(output);
+    data_close(&run.source);
+    job_stop();
+    return run.sums.failed > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

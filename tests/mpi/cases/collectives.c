@@ -1,0 +1,241 @@
+/* Broadcast, allgather, reduce-scatter, alltoall and Adasum. */
+#include "tests/mpi/trial.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum kind { BROADCAST, ALLGATHER, REDUCESCATTER, ALLTOALL, KINDS } kind;
+
+enum { WIDTH = 3, POISON = 0x5a, GUARD = 64 };
+
+/* Small integers, whose sums are exact in every type. */
+static long double datum(int rank, size_t index)
+{
+    return mix((uint64_t)rank, index) % 16;
+}
+
+static void *filled(hvd_type type, size_t count, int rank)
+{
+    size_t bytes = count * types[type].size + GUARD;
+    void *host = memset(host_alloc(bytes), POISON, bytes), *buffer = memory_alloc(bytes);
+    for (size_t i = 0; rank >= 0 && i < count; i++)
+        value_store(type, host, i, datum(rank, i));
+    memory_upload(buffer, host, bytes);
+    free(host);
+    return buffer;
+}
+
+/* Frees the buffer, and returns its digest. `limit` is on the relative squared error. */
+static uint64_t judge(void *buffer, hvd_type type, const double *right, size_t count, double limit)
+{
+    size_t bytes = count * types[type].size;
+    unsigned char *host = host_alloc(bytes + GUARD);
+    memory_download(host, buffer, bytes + GUARD);
+    double error = 0, energy = 0;
+    for (size_t i = 0; i < count; i++) {
+        error += pow((double)value_load(type, host, i) - right[i], 2);
+        energy += right[i] * right[i];
+    }
+    CHECK_THAT(error <= limit * energy, "squared error %g of %g", error, energy);
+    uint64_t digest = 0;
+    for (size_t i = 0; i < bytes + GUARD; i++) {
+        digest = mix(digest, host[i]);
+        CHECK(i < bytes || host[i] == POISON);
+    }
+    free(host);
+    memory_free(buffer);
+    return digest;
+}
+
+static void check_alike(uint64_t digest)
+{
+    uint64_t all[MOST_RANKS];
+    world_gather(&digest, all, sizeof digest);
+    CHECK(digest == all[0]);
+}
+
+/* Uneven, and sometimes none. */
+static size_t rows_between(int from, int to, size_t rows)
+{
+    return (size_t)((from + 2 * to + 1) % 3) * rows / 2;
+}
+
+/* Among the first `size` ranks. Returns the length of the right result. */
+static size_t foresee(kind k, size_t rows, int size, double *right)
+{
+    size_t n = 0, own = (size_t)world.rank, longer = rows % (size_t)size;
+    size_t first = own * (rows / (size_t)size) + (own < longer ? own : longer);
+    for (; k == BROADCAST && n < rows * WIDTH; n++)
+        right[n] = (double)datum(size - 1, n);
+    for (; k == REDUCESCATTER && n < (rows / (size_t)size + (own < longer)) * WIDTH; n++) {
+        right[n] = 0;
+        for (int from = 0; from < size; from++)
+            right[n] += (double)datum(from, first * WIDTH + n);
+    }
+    for (int from = 0; (k == ALLGATHER || k == ALLTOALL) && from < size; from++) {
+        int to = k == ALLTOALL ? world.rank : 0;
+        size_t skipped = 0;
+        for (int before = 0; before < to; before++)
+            skipped += rows_between(from, before, rows);
+        for (size_t i = 0; i < rows_between(from, to, rows) * WIDTH; i++)
+            right[n++] = (double)datum(from, skipped * WIDTH + i);
+    }
+    return n;
+}
+
+static void try_one(kind k, hvd_type type, size_t rows, bool waits, hvd_options options)
+{
+    check_context("kind %d, %s, %zu rows, codec %s", k, types[type].name, rows,
+                  options.codec ? options.codec : "none");
+    int size = hvd_process_set_size(options.process_set);
+    double *right = host_alloc((rows * WIDTH * (size_t)size + 1) * sizeof *right);
+    size_t length = foresee(k, rows, size, right), splits[MOST_RANKS], got[MOST_RANKS];
+    size_t shape[] = {k == ALLTOALL    ? 0
+                      : k == ALLGATHER ? rows_between(world.rank, 0, rows)
+                                       : rows,
+                      WIDTH};
+    for (int to = 0; k == ALLTOALL && to < size; to++)
+        shape[0] += splits[to] = rows_between(world.rank, to, rows);
+    options.shape = shape;
+    options.dimensions = 2;
+    size_t n = shape[0] * WIDTH;
+    void *in = filled(type, n, world.rank), *out = filled(type, length, -1);
+    hvd_room room = {.data = out, .capacity = length, .rows = got};
+    const hvd_options *o = &options;
+    hvd_handle h = 0;
+    if (waits)
+        CHECK_OK(k == BROADCAST   ? hvd_broadcast_async(in, out, n, type, size - 1, o, &h)
+                 : k == ALLGATHER ? hvd_allgather_async(in, n, type, &room, o, &h)
+                 : k == ALLTOALL  ? hvd_alltoall_async(in, n, type, splits, &room, o, &h)
+                                  : hvd_reducescatter_async(in, out, n, type, HVD_SUM, o, &h));
+    CHECK_OK(waits            ? hvd_wait(h)
+             : k == BROADCAST ? hvd_broadcast(in, out, n, type, size - 1, o)
+             : k == ALLGATHER ? hvd_allgather(in, n, type, &room, o)
+             : k == ALLTOALL  ? hvd_alltoall(in, n, type, splits, &room, o)
+                              : hvd_reducescatter(in, out, n, type, HVD_SUM, o));
+    for (int from = 0; (k == ALLGATHER || k == ALLTOALL) && from < size; from++)
+        CHECK(got[from] == rows_between(from, k == ALLTOALL ? world.rank : 0, rows));
+    double limit = 0;
+    if (options.codec && strcmp(options.codec, "lossless") != 0)
+        limit = 1e-3;
+    uint64_t digest = judge(out, type, right, length, limit);
+    if (size == world.size && k <= ALLGATHER)
+        check_alike(digest);
+    memory_free(in);
+    free(right);
+}
+
+CASE(collectives, exact)
+{
+    start("HVD_FRAGMENT=4K");
+    const hvd_type some[] = {HVD_FLOAT32, HVD_BFLOAT16, HVD_UINT8, HVD_INT64};
+    const size_t rows[] = {0, 1, 50, scaled(30000) + 1};
+    for (kind k = 0; k < KINDS; k++)
+        for (size_t i = 0; i < LENGTH(some) * LENGTH(rows); i++)
+            try_one(k, some[i / 4], rows[i % 4], i % 3 == 0,
+                    *HVD_OPTIONS(.algorithm = i % 8 < 4 ? HVD_ALGORITHM_RING : HVD_ALGORITHM_TREE));
+}
+
+CASE(collectives, coded)
+{
+    start("HVD_SELECTIVE=0");
+    const char *codecs[] = {"q8", "bf16", "lossless", "abs:0.01"};
+    for (kind k = 0; k < KINDS; k++) {
+        for (size_t i = 0; i < LENGTH(codecs); i++) {
+            try_one(k, i % 3 ? HVD_FLOAT32 : HVD_FLOAT64, scaled(30000) + 2001, i % 2,
+                    *HVD_OPTIONS(.codec = codecs[i], .name = "coded"));
+            CHECK((library_stats().bypassed == NULL) == (world.size > 1));
+        }
+    }
+}
+
+CASE(collectives, only_reducescatter_heeds_the_default_codec)
+{
+    start("HVD_SELECTIVE=0 HVD_CODEC=bf16");
+    for (kind k = 0; k < KINDS; k++) {
+        try_one(k, HVD_FLOAT32, 3000, false, *HVD_OPTIONS());
+        CHECK_TEXT(library_stats().codec, k == REDUCESCATTER && world.size > 1 ? "bf16" : "none");
+    }
+}
+
+CASE(collectives, on_a_process_set)
+{
+    START();
+    int members[MOST_RANKS], count = world.size / 2 + 1;
+    for (int i = 0; i < count; i++)
+        members[i] = i;
+    hvd_process_set set = 0;
+    CHECK_OK(hvd_add_process_set(members, count, &set));
+    for (kind k = 0; k < KINDS && world.rank < count; k++)
+        try_one(k, HVD_INT32, 1001, k % 2, *HVD_OPTIONS(.process_set = set));
+    CHECK_OK(hvd_remove_process_set(set));
+}
+
+static void *hand_over(size_t count, void *buffer)
+{
+    return count == (size_t)world.size ? buffer : NULL;
+}
+
+CASE(collectives, errors_reach_all_and_touch_nothing)
+{
+    START();
+    size_t size = (size_t)world.size, splits[MOST_RANKS] = {2};
+    void *in = filled(HVD_INT8, 1, world.rank), *out = filled(HVD_INT8, 0, -1);
+    hvd_room room = {.data = out, .capacity = size - world_is_last()};
+#define FAILS(call, status, text) \
+    (CHECK_STATUS(call, status), CHECK_CONTAINS(hvd_last_error(), text))
+    FAILS(hvd_allgather(in, 1, HVD_INT8, &room, NULL), HVD_ERR_ARGUMENT, "too small");
+    FAILS(hvd_alltoall(in, 1, HVD_INT8, splits, &room, NULL), HVD_ERR_ARGUMENT, "splits");
+    FAILS(hvd_broadcast(in, out, 1, HVD_INT8, world.size, NULL), HVD_ERR_ARGUMENT, "root");
+    FAILS(hvd_allreduce(in, out, 1, HVD_INT8, HVD_ADASUM, NULL), HVD_ERR_ARGUMENT, "floats");
+    FAILS(hvd_broadcast(in, out, 1, HVD_INT8, 0, HVD_OPTIONS(.codec = "q4,feedback=1")),
+          HVD_ERR_ARGUMENT, "keeps state");
+    if (world.size > 1)
+        FAILS(hvd_broadcast(in, out, 1, HVD_INT8, world.rank, NULL), HVD_ERR_MISMATCH, "root");
+    room = (hvd_room){.allocate = hand_over, .argument = world_is_last() ? NULL : out};
+    FAILS(hvd_allgather(in, 1, HVD_INT8, &room, NULL), HVD_ERR_MEMORY, "allocator");
+    judge(out, HVD_INT8, NULL, 0, 0);
+
+    double right[MOST_RANKS];
+    for (int rank = 0; rank < world.size; rank++)
+        right[rank] = (double)datum(rank, 0);
+    room.argument = filled(HVD_INT8, size, -1);
+    CHECK_OK(hvd_allgather(in, 1, HVD_INT8, &room, NULL));
+    judge(room.argument, HVD_INT8, right, size, 0);
+    memory_free(in);
+}
+
+/* Leaves the result in the first of the vectors. */
+static void adasum_by_definition(double *vectors, size_t count)
+{
+    for (size_t reach = 1; reach < (size_t)world.size; reach *= 2) {
+        for (size_t first = 0; first + reach < (size_t)world.size; first += 2 * reach) {
+            double *a = vectors + first * count, *b = a + reach * count, ab = 0, aa = 0, bb = 0;
+            for (size_t i = 0; i < count; i++)
+                ab += a[i] * b[i], aa += a[i] * a[i], bb += b[i] * b[i];
+            for (size_t i = 0; i < count; i++)
+                a[i] = a[i] * (aa ? 1 - ab / aa / 2 : 1) + b[i] * (bb ? 1 - ab / bb / 2 : 1);
+        }
+    }
+}
+
+CASE(collectives, adasum)
+{
+    START();
+    const size_t counts[] = {0, 2, 1001, scaled(250000)};
+    const double limits[FLOAT_TYPES] = {1e-13, 1e-22, 1e-6, 1e-4};
+    for (size_t i = 0; i < FLOAT_TYPES * LENGTH(counts); i++) {
+        hvd_type type = (hvd_type)(i / LENGTH(counts));
+        size_t count = counts[i % LENGTH(counts)], all = count * (size_t)world.size;
+        check_context("%zu of %s", count, types[type].name);
+        double *right = host_alloc((all + 1) * sizeof *right);
+        for (size_t at = 0; at < all; at++)
+            right[at] = (double)datum((int)(at / count), at % count);
+        adasum_by_definition(right, count);
+        void *buffer = filled(type, count, world.rank);
+        CHECK_OK(hvd_allreduce(buffer, buffer, count, type, HVD_ADASUM, NULL));
+        check_alike(judge(buffer, type, right, count, limits[type]));
+        free(right);
+    }
+}
