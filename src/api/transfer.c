@@ -198,9 +198,11 @@ progress transfer_trade(transfer *t, const uint64_t *for_each, uint64_t *from_ea
 {
     int size = t->ranks->size;
     transfer_lay_out(t, &schedule_alltoall);
-    for (int rank = 0; rank < size; rank++)
-        t->portions[rank] = t->portions[size + rank] =
-            (portion){(const char *)&for_each[rank], (char *)&from_each[rank], 1};
+    for (int rank = 0; rank < size; rank++) {
+        uint64_t *arrival = &from_each[rank];
+        t->portions[rank] = (portion){(const char *)&for_each[rank], (char *)arrival, 1};
+        t->portions[size + rank] = t->portions[rank];
+    }
     pass *p = &t->op->call.dealing;
     *p = on_host(t, (reduction){.count = 1, .type = HVD_UINT64}, &schedule_alltoall);
     fit_to_portions(t, p);

@@ -82,12 +82,12 @@ typedef struct pass {
     unsigned stages;
     bool undivided; /* one slice, which every rank of the only node drives */
     bool fenced;    /* waits for all passes before it */
+    bool carries;   /* nothing is added: each portion has one sender */
 
     /* NULL in an allreduce. Otherwise the parts of each slice in turn, and `what` has no buffers,
      * and as its count the longest portion of any rank. */
     const portion *portions;
     extent extent;
-    bool carries;     /* nothing is added: each portion has one sender */
     int root;         /* the node that is the schedule's member 0 */
     const crew *flat; /* if not NULL, runs it in place of the engine's: a node for each rank */
 
