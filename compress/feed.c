@@ -42,9 +42,15 @@ SPECIALISED uint32_t chosen(uint32_t mask, float yes, float no)
     return (mask & bits_of(yes)) | (~mask & bits_of(no));
 }
 
+SPECIALISED float carried(float stored, double carry, bool rescales)
+{
+    return rescales ? (float)within(stored * carry, false) : stored;
+}
+
 /* What most calls do. It keeps to float32, since conversions take longer than the memory does, and
  * has no branches, so that it vectorises. */
-SPECIALISED void float_loop(const feed_job *job, size_t first, size_t end, bool moves, bool carries)
+SPECIALISED void float_loop(const feed_job *job, size_t first, size_t end, bool moves, bool carries,
+                            bool rescales)
 {
     const any_float *own = (const any_float *)job->own;
     const any_float *residual = (const any_float *)job->by.residual;
@@ -58,12 +64,14 @@ SPECIALISED void float_loop(const feed_job *job, size_t first, size_t end, bool 
         float y = x;
         uint32_t finite = -(uint32_t)((bits_of(x) & MAGNITUDE_BITS) < INFINITY_BITS);
         if (moves) {
-            float old = float_of(momentum[i]);
+            float old = carried(float_of(momentum[i]), job->by.momentum_carry, rescales);
             float m = saturated(decay * old + x);
             momentum[i] = chosen(finite, m, old);
             y = float_of(chosen(nesterov, saturated(x + decay * m), m));
         }
-        output[i] = chosen(finite, carries ? saturated(y + residual[i]) : y, x);
+        if (carries)
+            y = saturated(y + carried(residual[i], job->by.residual_carry, rescales));
+        output[i] = chosen(finite, y, x);
     }
 }
 
@@ -111,16 +119,18 @@ INLINE void feed_chunk(const feed_job *job, size_t index)
     bool leaves = job->by.residual && job->by.residual != job->output;
     bool rescales =
         (moves && job->by.momentum_carry != 1) || (carries && job->by.residual_carry != 1);
-    if (job->wide == HVD_FLOAT64 || leaves || rescales)
+    if (job->wide == HVD_FLOAT64 || leaves)
         double_loop(job, first, end, moves, carries, leaves);
+    else if (rescales)
+        float_loop(job, first, end, moves, carries, true);
     else if (moves && carries)
-        float_loop(job, first, end, true, true);
+        float_loop(job, first, end, true, true, false);
     else if (moves)
-        float_loop(job, first, end, true, false);
+        float_loop(job, first, end, true, false, false);
     else if (carries)
-        float_loop(job, first, end, false, true);
+        float_loop(job, first, end, false, true, false);
     else
-        float_loop(job, first, end, false, false);
+        float_loop(job, first, end, false, false, false);
 }
 
 EVERYWHERE size_t job_chunks(const feed_job *job)
