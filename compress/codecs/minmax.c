@@ -1,4 +1,5 @@
 /* minmax: even levels from a block's least value to its greatest. */
+#define NEEDS_REGISTERS
 #include "compress/quantiser.h"
 
 #define KEEPS_NON_FINITE /* such a block's ends are NaN */

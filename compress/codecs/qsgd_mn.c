@@ -2,6 +2,7 @@
  *
  * A sum of j codes travels with j times the reach added, which makes it unsigned. All ones, at
  * any width, stands for a value that is not finite. */
+#define NEEDS_REGISTERS
 #include "compress/shared_scale.h"
 
 enum { NOT_FINITE = (1 << WIDEST_CODE) - 1, PREFETCH_BLOCKS = 8 + TEAM_WARPS };
@@ -170,7 +171,7 @@ INLINE void sum_group(const codec_job *job, size_t index)
     gain by = gain_for(a.peak * job->scale);
 
     for (unsigned b = team_warp(); b < blocks; b += TEAM_WARPS) {
-        size_t at = first + b;
+        size_t at = (unsigned)first + b; /* in 32 bits, which saves a GPU register */
         block levels =
             starts || job->output ? levels_of(&a, job->first_block + at) : block_splat(1);
         codes sum;

@@ -348,7 +348,7 @@ INLINE void run_group(const codec_job *job, size_t index)
                0,
                job->use};
     /* A loop, so that the residual's two decodings share their code. */
-    NOT_UNROLLED
+    UNROLLED_IF_CRAMPED
     for (int sent = 0; sent < 2; sent++) {
         if (sent && job->own && (job->outgoing.data || !job->feedback))
             merge(&e, &d, job, &g, index);

@@ -227,4 +227,11 @@ typedef uint16_t UNALIGNED any_u16;
 typedef uint32_t UNALIGNED any_u32;
 typedef uint64_t UNALIGNED any_u64;
 
+/* With three teams there are no registers for what would stay alive around a large loop. */
+#if defined(__CUDACC__) && TEAMS_PER_PROCESSOR == 3
+#define UNROLLED_IF_CRAMPED UNROLLED
+#else
+#define UNROLLED_IF_CRAMPED NOT_UNROLLED
+#endif
+
 #endif
