@@ -1,0 +1,197 @@
+#include "collectives/census.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Prices under which one kind of toll rules, and the others only break ties. */
+#define TIE 0x1p-20
+static const tolls rulings[CENSUS_CHAINS] = {
+    {{1, TIE, TIE, TIE, TIE, TIE}},
+    {{TIE, 1, TIE, TIE, TIE, TIE}},
+    {{TIE, TIE, 1, 1, 1, 1}},
+};
+
+/* A moment, as the tolls on the longest chain that leads to it. */
+typedef tolls moment;
+
+typedef struct letter {
+    struct letter *next;
+    int from;
+    moment left; /* when it began to leave */
+} letter;
+
+typedef struct walker {
+    int index, steps, held_terms;
+    moment now, out_free, in_free; /* its processor, and the two directions of its link */
+    letter *inbox;
+    tolls paid;
+    int received;
+} walker;
+
+typedef struct walk {
+    const schedule *schedule;
+    int size, walked; /* member m is played by walkers[m % walked] */
+    const tolls *prices;
+    walker *walkers;
+    double encoded_terms;
+    bool short_of_memory;
+} walk;
+
+double tolls_seconds(const tolls *counts, const tolls *prices)
+{
+    double sum = 0;
+    for (int t = 0; t < TOLLS; t++)
+        sum += counts->of[t] * prices->of[t];
+    return sum;
+}
+
+static moment later(const walk *w, moment a, moment b)
+{
+    return tolls_seconds(&a, w->prices) >= tolls_seconds(&b, w->prices) ? a : b;
+}
+
+static moment after(moment m, toll paid)
+{
+    m.of[paid]++;
+    return m;
+}
+
+static void work(walker *me, toll paid, int times)
+{
+    me->now.of[paid] += times;
+    me->paid.of[paid] += times;
+}
+
+static bool receive(const walk *w, walker *me, int from)
+{
+    letter **place = &me->inbox;
+    while (*place && (*place)->from != from)
+        place = &(*place)->next;
+    letter *found = *place;
+    if (!found)
+        return false;
+    me->in_free = after(later(w, me->in_free, after(found->left, TOLL_HOP)), TOLL_WIRE);
+    me->now = later(w, me->now, me->in_free);
+    me->received++;
+    work(me, TOLL_POST, 1);
+    *place = found->next;
+    free(found);
+    return true;
+}
+
+static void send(walk *w, int member, int to)
+{
+    walker *me = &w->walkers[member];
+    work(me, TOLL_POST, 1);
+    moment leaves = later(w, me->now, me->out_free);
+    me->out_free = after(leaves, TOLL_WIRE);
+    me->paid.of[TOLL_WIRE]++;
+
+    int player = to % w->walked;
+    letter **place = &w->walkers[player].inbox;
+    while (*place)
+        place = &(*place)->next;
+    if ((*place = malloc(sizeof **place)))
+        **place = (letter){NULL, (member - to + player + w->size) % w->size, leaves};
+    else
+        w->short_of_memory = true;
+}
+
+static void add_up(walk *w, walker *me, const step *s)
+{
+    bool receives = s->from != NOBODY, finishes = s->kind == STEP_FINISH;
+    me->held_terms = (s->own ? 1 : me->held_terms) + s->from_terms;
+    work(me, TOLL_DECODE, receives);
+    work(me, TOLL_ADD, receives);
+    if (w->size == 1 || (s->to == NOBODY && !finishes))
+        return;
+    work(me, TOLL_ENCODE, 1);
+    work(me, TOLL_DECODE, finishes);
+    w->encoded_terms += me->held_terms;
+}
+
+/* Takes a member's steps up to one whose message is not there yet. Returns whether it took any. */
+static bool advance(walk *w, int member)
+{
+    walker *me = &w->walkers[member];
+    int began = me->index;
+    for (; me->index < me->steps; me->index++) {
+        step s = w->schedule->step_at(member, w->size, me->index);
+        if (s.from != NOBODY && !receive(w, me, s.from))
+            break;
+        if (s.kind == STEP_RELAY)
+            work(me, TOLL_DECODE, 1);
+        else if (s.kind != STEP_REPEAT)
+            add_up(w, me, &s);
+        if (s.to != NOBODY)
+            send(w, member, s.to);
+    }
+    return me->index > began;
+}
+
+/* Returns whether every member came to its end, and the last moment of all in `chain`. */
+static bool walk_through(walk *w, tolls *chain)
+{
+    for (int m = 0; m < w->walked; m++)
+        w->walkers[m] = (walker){.steps = w->schedule->steps(m, w->size)};
+    w->encoded_terms = 0;
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (int m = 0; m < w->walked; m++)
+            moved |= advance(w, m);
+    }
+    bool finished = !w->short_of_memory;
+    for (walker *each = w->walkers; each < w->walkers + w->walked; each++) {
+        finished &= each->index == each->steps;
+        *chain = later(w, *chain, each->now);
+        for (letter *unread; (unread = each->inbox); free(unread))
+            each->inbox = unread->next;
+    }
+    return finished;
+}
+
+static int turned(int member, int by, int size)
+{
+    return member == NOBODY ? NOBODY : (member + by) % size;
+}
+
+static bool mirrors_first(const schedule *s, int size, int member)
+{
+    int steps = s->steps(0, size);
+    bool same = s->steps(member, size) == steps;
+    for (int i = 0; i < steps && same; i++) {
+        step a = s->step_at(0, size, i), b = s->step_at(member, size, i);
+        same = a.kind == b.kind && a.own == b.own && a.from_terms == b.from_terms &&
+               turned(a.from, member, size) == b.from && turned(a.to, member, size) == b.to;
+    }
+    return same;
+}
+
+static bool is_symmetric(const schedule *s, int size)
+{
+    return mirrors_first(s, size, 1 % size) && mirrors_first(s, size, size / 2) &&
+           mirrors_first(s, size, size - 1);
+}
+
+bool census_take(const schedule *s, int size, census *out)
+{
+    *out = (census){.schedule = s, .size = size, .parts = s->parts(size)};
+    walk w = {.schedule = s, .size = size, .walked = is_symmetric(s, size) ? 1 : size};
+    w.walkers = calloc((size_t)w.walked, sizeof *w.walkers);
+    bool finished = w.walkers != NULL;
+    for (int c = 0; c < CENSUS_CHAINS && finished; c++) {
+        w.prices = &rulings[c];
+        finished = walk_through(&w, &out->chains[c]);
+    }
+    for (int m = 0; m < w.walked && finished; m++) {
+        const walker *each = &w.walkers[m];
+        for (int t = 0; t < TOLLS; t++) {
+            out->most.of[t] = fmax(out->most.of[t], each->paid.of[t]);
+            out->mean.of[t] += each->paid.of[t] / w.walked;
+        }
+        out->most.of[TOLL_WIRE] = fmax(out->most.of[TOLL_WIRE], each->received);
+    }
+    out->encoded_energy = w.encoded_terms / w.walked / out->parts;
+    free(w.walkers);
+    return finished;
+}

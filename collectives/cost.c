@@ -1,0 +1,218 @@
+/* A call is a pipeline of rows, each one fragment of every slice. A row alone takes its longest
+ * chain. Rows together go at the pace of the busiest resource, or of the depth if that is slower.
+ */
+#include "collectives/cost.h"
+
+#include <math.h>
+
+enum {
+    PIECE_BUFFERS = 2,                         /* of a track: the node's sum, and the running one */
+    MESSAGE_BUFFERS = 2 * SCHEDULE_WINDOW + 2, /* its two windows, and one more each way */
+    LEAST_MESSAGE_BUFFER = 64 << 10,
+    BOUNDS = BOUND_CPU + 1
+};
+
+#define HANDSHAKE_HOPS 3.0
+#define HANDSHAKE_WIRE 1.5 /* a handshake queues behind half a message, on average */
+#define WORTH_CODING 1.05
+#define WORTH_TUNING 1.02
+
+static double at_rate(double bytes, double rate)
+{
+    return rate > 0 ? bytes / rate : 0;
+}
+
+static double doublings(int members)
+{
+    int whole = ilogb(members);
+    return whole + (members > 1 << whole ? 2 : 0); /* the others are folded in, and out again */
+}
+
+/* The recursive doubling that opens every call, with `bytes` riding on it. */
+static double agreement(const cost_cluster *c, double bytes)
+{
+    double inside = c->node.latency + at_rate(bytes, c->node.bandwidth);
+    double across = c->network.latency + at_rate(bytes * c->ranks, c->network.bandwidth);
+    return doublings(c->ranks) * inside + doublings(c->nodes) * across;
+}
+
+/* How a call is cut up. */
+typedef struct cut {
+    double slices, depth, rows;
+    double piece;   /* values in a message, on average */
+    double message; /* its bytes */
+} cut;
+
+static cut cut_up(const cost_call *call, const cost_choice *choice)
+{
+    const cost_codec *codec = choice->codec;
+    const cost_engine *e = call->engine;
+    cut c = {.slices = fmin(call->cluster->ranks, e->tracks)};
+    c.depth = fmin(choice->depth, floor(e->tracks / c.slices));
+
+    double wire = codec ? codec->bytes : (double)call->value_bytes;
+    double unit = codec ? (double)codec->group : 1;
+    double fits = fmin((double)choice->fragment / wire,
+                       (double)e->piece_bytes / fmax((double)call->value_bytes, sizeof(float)));
+    double part = (double)call->count / c.slices / choice->census->parts;
+    c.rows = fmax(ceil(part / (unit * fmax(floor(fits / unit), 1))), 1);
+    c.piece = part / c.rows;
+    c.message = c.piece * wire;
+    return c;
+}
+
+/* The slices of a row cross a node's link together, and each has a processor of its own. */
+static tolls prices_of(const cost_call *call, const cost_codec *codec, const cut *c)
+{
+    const cost_level *net = &call->cluster->network;
+    bool shakes = net->eager > 0 && c->message > net->eager;
+    double floats = c->piece * sizeof(float);
+    return (tolls){{
+        [TOLL_HOP] = fmax(net->latency * (shakes ? HANDSHAKE_HOPS : 1) - net->overhead, 0),
+        [TOLL_WIRE] =
+            at_rate(c->slices * c->message, net->bandwidth) * (shakes ? HANDSHAKE_WIRE : 1),
+        [TOLL_POST] = (net->overhead + at_rate(c->message, net->processor)) / 2,
+        [TOLL_ENCODE] = codec ? at_rate(floats, codec->encode) : 0,
+        [TOLL_DECODE] = codec ? at_rate(floats, codec->decode) : 0,
+        [TOLL_ADD] = at_rate(c->piece * (double)call->value_bytes, call->cluster->add),
+    }};
+}
+
+static double processor_seconds(tolls counts, const tolls *prices)
+{
+    counts.of[TOLL_HOP] = counts.of[TOLL_WIRE] = 0;
+    return tolls_seconds(&counts, prices);
+}
+
+typedef struct node_seconds {
+    double links, processor;
+} node_seconds;
+
+/* Inside a node, a rank hands each other rank its slice of `bytes`, and fetches its result. */
+static node_seconds inside_node(const cost_cluster *c, double bytes)
+{
+    double slice = bytes / c->ranks, neighbours = fmax((double)c->ranks / c->domains, 1);
+    double near = 2 * slice * (neighbours - 1), far = 2 * slice * (c->ranks - neighbours);
+    double own = at_rate(near, c->numa.bandwidth) + at_rate(far, c->node.bandwidth);
+    double shared =
+        fmax(at_rate(near * neighbours, c->numa.shared), at_rate(far * c->ranks, c->node.shared));
+    return (node_seconds){fmax(own, shared), at_rate(near, c->numa.processor) +
+                                                 at_rate(far, c->node.processor) +
+                                                 at_rate(bytes - slice, c->add)};
+}
+
+static double memory_of(const cost_call *call, const cost_choice *choice, const cut *c)
+{
+    const cost_engine *e = call->engine;
+    double messages = MESSAGE_BUFFERS * fmax((double)choice->fragment, LEAST_MESSAGE_BUFFER);
+    double track = (double)e->piece_bytes;
+    if (call->cluster->nodes > 1)
+        track = PIECE_BUFFERS * track + messages;
+    double seats = call->cluster->ranks > 1 ? c->slices * (double)e->seat_bytes : 0;
+    double state = choice->codec ? choice->codec->state * (double)call->count / c->slices : 0;
+    return c->depth * (track + seats) + state;
+}
+
+static cost predict_riding(const cost_call *call, cost_choice choice)
+{
+    const cost_cluster *c = call->cluster;
+    double bytes = (double)call->count * (double)call->value_bytes;
+    cost made = {.choice = choice, .seconds = agreement(c, bytes)};
+    made.wire_bytes = ceil(log2(c->nodes)) * c->ranks * bytes;
+    if (made.seconds > 2 * agreement(c, 0))
+        made.bound = c->nodes > 1 ? BOUND_LINK : BOUND_NODE;
+    return made;
+}
+
+cost cost_predict(const cost_call *call, cost_choice choice)
+{
+    if (!choice.census)
+        return predict_riding(call, choice);
+    const cost_cluster *cluster = call->cluster;
+    const census *counts = choice.census;
+    cut c = cut_up(call, &choice);
+    tolls prices = prices_of(call, choice.codec, &c);
+    node_seconds node =
+        inside_node(cluster, (double)call->count * (double)call->value_bytes / c.rows);
+
+    /* How long a row keeps each resource busy. */
+    double all_sent = counts->mean.of[TOLL_WIRE] * cluster->nodes * c.slices * c.message;
+    double all_work =
+        processor_seconds(counts->mean, &prices) * c.slices + node.processor * cluster->ranks;
+    double busy[BOUNDS] = {
+        [BOUND_LINK] = counts->most.of[TOLL_WIRE] * prices.of[TOLL_WIRE],
+        [BOUND_FABRIC] = at_rate(all_sent, cluster->network.shared),
+        [BOUND_NODE] = node.links,
+        [BOUND_CPU] = fmax(processor_seconds(counts->most, &prices) + node.processor,
+                           all_work / cluster->cores),
+    };
+    cost made = {.choice = choice};
+    for (int b = 0; b < BOUNDS; b++)
+        if (busy[b] > busy[made.bound])
+            made.bound = b;
+    double pace = busy[made.bound];
+
+    double alone = 0;
+    for (int i = 0; i < CENSUS_CHAINS; i++)
+        alone = fmax(alone, tolls_seconds(&counts->chains[i], &prices));
+    alone +=
+        fmax(node.links, node.processor) + (cluster->ranks > 1 ? 2 * cluster->node.latency : 0);
+    alone = fmax(alone, pace);
+
+    /* What the busiest resource idles in a lone row is shared by the rows in flight. */
+    double flowing = c.rows * pace + (alone - pace) / fmin(c.rows, c.depth);
+    made.seconds = agreement(cluster, 0) + fmax(flowing, ceil(c.rows / c.depth) * alone);
+    if (made.seconds > 2 * c.rows * pace)
+        made.bound = BOUND_LATENCY;
+    made.choice.depth = (int)c.depth;
+    made.wire_bytes = counts->most.of[TOLL_WIRE] * c.rows * c.slices * c.message;
+    made.memory = memory_of(call, &choice, &c);
+    made.error = choice.codec ? choice.codec->error * counts->encoded_energy : 0;
+    return made;
+}
+
+cost cost_tune(const cost_call *call, const cost_codec *codec, const census *schedule_taken)
+{
+    cost best = {.seconds = INFINITY};
+    for (const size_t *fragment = call->engine->fragments; *fragment; fragment++) {
+        for (const int *depth = call->engine->depths; *depth; depth++) {
+            cost each = cost_predict(call, (cost_choice){codec, schedule_taken, *fragment, *depth});
+            if (each.seconds * WORTH_TUNING < best.seconds)
+                best = each;
+        }
+    }
+    return best;
+}
+
+/* The time that it would take to match a single encoding's error by spending more bits. */
+static double weighed(const cost *c)
+{
+    const cost_codec *codec = c->choice.codec;
+    if (!codec || c->error <= codec->error)
+        return c->seconds;
+    return c->seconds * (1 + log2(c->error / codec->error) / 2 / (8 * codec->bytes));
+}
+
+/* The best of those that take less than `limit` seconds. Of equals, the first. */
+static cost best_under(double limit, const cost_call *call, const cost_codec *codec,
+                       const census *schedules, int count)
+{
+    cost best = {.seconds = INFINITY};
+    for (int i = 0; i < count; i++) {
+        cost each = cost_tune(call, codec, &schedules[i]);
+        if (each.seconds < limit && weighed(&each) * WORTH_TUNING < weighed(&best))
+            best = each;
+    }
+    return best;
+}
+
+cost cost_choose(const cost_call *call, const cost_codec *codec, const census *schedules, int count)
+{
+    bool rides = call->count <= call->engine->rider_bytes / call->value_bytes;
+    cost exact = rides ? cost_predict(call, (cost_choice){0})
+                       : best_under(INFINITY, call, NULL, schedules, count);
+    if (!codec)
+        return exact;
+    cost coded = best_under(exact.seconds / WORTH_CODING, call, codec, schedules, count);
+    return coded.choice.codec ? coded : exact;
+}

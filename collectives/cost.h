@@ -1,0 +1,91 @@
+/* The cost model: the time, bytes, memory and error of one allreduce, and the best way to run it.
+ *
+ * It is pure, and a prediction takes constant time. Times are in seconds, and rates in bytes a
+ * second. A rate of 0 sets no limit. docs/planning.md explains the model. */
+#ifndef COLLECTIVES_COST_H
+#define COLLECTIVES_COST_H
+
+#include "collectives/census.h"
+
+#include <stddef.h>
+
+/* How the members of one level reach one another. The network's members are nodes; the others' are
+ * ranks. */
+typedef struct cost_level {
+    double latency;   /* one way, with the overhead at both ends */
+    double bandwidth; /* from one member to another, while as much comes back */
+    double shared;    /* all that the members of one group send at once */
+    double overhead;  /* processor time to send a message, and to receive one */
+    double processor; /* the rate at which a processor that does nothing else sends and receives */
+    double eager;     /* bytes; a larger message waits for a handshake. 0 if none does */
+} cost_level;
+
+typedef struct cost_cluster {
+    int nodes;
+    int ranks, domains; /* in a node */
+    double cores;       /* for a node's ranks; a fraction where nodes share a machine */
+    double add;         /* the rate at which a rank adds one buffer to another */
+    cost_level numa, node, network;
+} cost_cluster;
+
+typedef struct cost_codec {
+    double bytes;          /* a value, on the wire */
+    double encode, decode; /* in bytes of float32 */
+    double error;          /* of one encoding, relative to the energy encoded */
+    double state;          /* bytes a value that are kept between calls */
+    size_t group;          /* values; a message holds whole groups */
+} cost_codec;
+
+/* What the engine allows. */
+typedef struct cost_engine {
+    int tracks;         /* the most slices, times the depth */
+    size_t piece_bytes; /* the most of a buffer that one message stands for */
+    size_t seat_bytes;  /* a rank's shared memory for each track */
+    size_t rider_bytes; /* the most that can ride on the ranks' agreement */
+    /* The values to try. Each list starts with the default, and ends with 0. */
+    size_t fragments[4];
+    int depths[6];
+} cost_engine;
+
+typedef struct cost_call {
+    const cost_cluster *cluster;
+    const cost_engine *engine;
+    size_t count, value_bytes;
+} cost_call;
+
+typedef struct cost_choice {
+    const cost_codec *codec; /* NULL is exact */
+    const census *census;    /* for the cluster's nodes; NULL rides on the agreement */
+    size_t fragment;         /* the size that messages aim at */
+    int depth;
+} cost_choice;
+
+typedef enum cost_bound {
+    BOUND_LATENCY,
+    BOUND_LINK,
+    BOUND_FABRIC,
+    BOUND_NODE,
+    BOUND_CPU
+} cost_bound;
+
+typedef struct cost {
+    cost_choice choice;
+    double seconds;
+    double wire_bytes; /* that the busiest node sends */
+    double memory;     /* bytes of scratch and state on one rank */
+    double error;      /* |result - exact|^2 / |exact|^2 */
+    cost_bound bound;  /* what most of the time goes to */
+} cost;
+
+cost cost_predict(const cost_call *call, cost_choice choice);
+
+/* The best fragment size and depth for one codec and schedule. */
+cost cost_tune(const cost_call *call, const cost_codec *codec, const census *schedule_taken);
+
+/* The best way to run a call that permits `codec`, which may be NULL. It is exact unless the codec
+ * saves 5% of the time. Between lossy choices, four times the error counts as much as the time of
+ * one more bit a value, since that is what it would take to undo. */
+cost cost_choose(const cost_call *call, const cost_codec *codec, const census *schedules,
+                 int count);
+
+#endif
