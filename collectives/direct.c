@@ -1,26 +1,6 @@
 /* Direct: every member sends part m straight to member m, which sends the result straight back.
- *
- * Both phases are an exchange with every peer. In turn t a member sends to the member t ahead and
- * receives from the one t behind, so each turn is a permutation and nobody is a hot spot. */
-#include "collectives/schedule.h"
-
-typedef struct move {
-    bool sends;
-    int turn; /* 1 .. peers */
-} move;
-
-/* An exchange is 2 * peers moves: a window of sends, then a receive and a send by turns, then the
- * receives that remain. */
-static move exchange(int peers, int index)
-{
-    int window = peers < SCHEDULE_WINDOW ? peers : SCHEDULE_WINDOW;
-    if (index < window)
-        return (move){true, index + 1};
-    if (index >= 2 * peers - window)
-        return (move){false, index + 1 - peers};
-    bool sends = (index - window) % 2 == 1;
-    return (move){sends, (index - window) / 2 + 1 + (sends ? window : 0)};
-}
+ * Both phases are an exchange among all members. */
+#include "collectives/exchange.h"
 
 static int direct_parts(int size)
 {
@@ -40,7 +20,7 @@ static step direct_step(int member, int size, int index)
         return (step){STEP_FINISH, 0, NOBODY, NOBODY, .own = true};
 
     int peers = size - 1, finish = 2 * peers - 1;
-    move now = exchange(peers, index <= finish ? index : index - finish);
+    move now = exchange_move(peers, index <= finish ? index : index - finish);
     int ahead = (member + now.turn) % size, behind = (member + size - now.turn) % size;
     bool first = now.turn == 1;
 

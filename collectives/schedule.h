@@ -42,7 +42,7 @@ typedef struct schedule {
 } schedule;
 
 /* With one member, each has one part and the single step "finish my own data". */
-extern const schedule schedule_ring, schedule_tree, schedule_direct;
+extern const schedule schedule_ring, schedule_tree, schedule_direct, schedule_two_level;
 
 /* These are not allreduces. A part that only one member has is "finished" by it, without adding. */
 extern const schedule schedule_reducescatter; /* member m ends with the sum of part m */

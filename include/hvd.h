@@ -23,7 +23,8 @@ typedef enum hvd_algorithm {
     HVD_ALGORITHM_AUTO = 1,
     HVD_ALGORITHM_RING = 2,
     HVD_ALGORITHM_TREE = 3,
-    HVD_ALGORITHM_DIRECT = 4
+    HVD_ALGORITHM_DIRECT = 4,
+    HVD_ALGORITHM_TWO_LEVEL = 5
 } hvd_algorithm;
 
 typedef int hvd_process_set; /* 0 is all ranks */
@@ -215,13 +216,13 @@ typedef struct hvd_statistics {
     /* The plan of the latest of them. */
     char codec[HVD_CODEC_NAME]; /* the codec that ran, or "none" */
     const char *bypassed;       /* why a permitted codec did not run, or NULL */
-    const char *algorithm;   /* "ring", "tree", "direct"; "inline" if it rode on the ranks' check;
-                                "node" if one node did it all */
-    const char *node_link;   /* "none", "shared memory" or "nccl" */
-    const char *route;       /* where MPI finds the bytes: "host", "staged" or "cuda-aware" */
-    uint64_t fragment_bytes; /* the largest message */
-    int depth;               /* fragments in flight */
-    int encodings;           /* the most times that a value was encoded; 0 if exact */
+    const char *algorithm;      /* "ring", "tree", "direct", "two-level"; "inline" if it rode on the
+                                   ranks' check; "node" if one node did it all */
+    const char *node_link;      /* "none", "shared memory" or "nccl" */
+    const char *route;          /* where MPI finds the bytes: "host", "staged" or "cuda-aware" */
+    uint64_t fragment_bytes;    /* the largest message */
+    int depth;                  /* fragments in flight */
+    int encodings;              /* the most times that a value was encoded; 0 if exact */
 
     uint64_t state_bytes; /* this rank's memory for residuals, momentum and codecs' own use */
     double residual_norm; /* hvd_stats_of only: the L2 norm of this rank's residual */

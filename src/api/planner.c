@@ -112,6 +112,7 @@ static const schedule *choose_schedule(const crew *team, const request *r, bool 
     case HVD_ALGORITHM_RING: return &schedule_ring;
     case HVD_ALGORITHM_TREE: return &schedule_tree;
     case HVD_ALGORITHM_DIRECT: return &schedule_direct;
+    case HVD_ALGORITHM_TWO_LEVEL: return &schedule_two_level;
     default: break;
     }
     int nodes = team->layout->nodes;

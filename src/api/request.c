@@ -41,7 +41,7 @@ static hvd_status check_kinds(const request *r)
         return REFUSE("type %d is not an hvd_type", (int)r->type);
     if ((unsigned)r->op > HVD_ADASUM)
         return REFUSE("op %d is not an hvd_op", (int)r->op);
-    if ((unsigned)r->algorithm > HVD_ALGORITHM_DIRECT)
+    if ((unsigned)r->algorithm > HVD_ALGORITHM_TWO_LEVEL)
         return REFUSE("algorithm %d is not an hvd_algorithm", (int)r->algorithm);
     if (r->type == HVD_BOOL && r->op == HVD_AVERAGE)
         return REFUSE("bool has no average");

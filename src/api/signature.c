@@ -89,7 +89,8 @@ static void describe_scale(char *text, double scale)
 static void describe(signature *s, const request *r)
 {
     static const char *const ops[] = {"sum", "average", "min", "max", "product", "adasum"};
-    static const char *const algorithms[] = {"default", "auto", "ring", "tree", "direct"};
+    static const char *const algorithms[] = {"default", "auto",   "ring",
+                                             "tree",    "direct", "two-level"};
     const char *plain[SIGNATURE_FIELDS] = {[KIND] = call_kind_name(r->kind),
                                            [TYPE] = element_name(r->type),
                                            [OP] = ops[r->op],

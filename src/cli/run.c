@@ -135,7 +135,7 @@ const command command_run = {
             "Runs PROGRAM with " PRELOAD " preloaded. Sums are exact unless a codec is named.\n"
             "\n"
             "  --codec C          permit this codec for float sums, as in q8 or bf16\n"
-            "  --algorithm A      auto, ring, tree or direct\n"
+            "  --algorithm A      auto, ring, tree, direct or two-level\n"
             "  --report[=FILE]    at exit, list the calls on stderr or in FILE\n"
             "  --observe[=LIST]   change no result; report what each codec in LIST would do\n"
             "  --audit N          repeat every Nth coded call in MPI; report error and time saved\n"

@@ -70,8 +70,9 @@ static bool parse_algorithm(parsing *p)
         [HVD_ALGORITHM_RING] = "ring",
         [HVD_ALGORITHM_TREE] = "tree",
         [HVD_ALGORITHM_DIRECT] = "direct",
+        [HVD_ALGORITHM_TWO_LEVEL] = "two-level|two_level|twolevel",
     };
-    for (hvd_algorithm each = HVD_ALGORITHM_AUTO; each <= HVD_ALGORITHM_DIRECT; each++) {
+    for (hvd_algorithm each = HVD_ALGORITHM_AUTO; each <= HVD_ALGORITHM_TWO_LEVEL; each++) {
         p->into->algorithm = each;
         if (word(p, names[each]))
             return true;
@@ -265,7 +266,8 @@ enum { PER_RANK, SHARED };
 const setting setting_table[] = {
     {"HVD_CODEC", parse_codec, SHARED, "none", "a codec, such as `none`, `bf16` or `q4`",
      "The codec for calls that name none.", NULL},
-    {"HVD_ALGORITHM", parse_algorithm, SHARED, "auto", "`auto`, `ring`, `tree` or `direct`",
+    {"HVD_ALGORITHM", parse_algorithm, SHARED, "auto",
+     "`auto`, `ring`, `tree`, `direct` or `two-level`",
      "The schedule between nodes, for calls that name none.", NULL},
     {"HVD_SELECTIVE", parse_selective, SHARED, "on", "`on` or `off`",
      "On, a call goes exact where its codec would not pay. Off, the codec applies to every float "

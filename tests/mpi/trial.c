@@ -7,7 +7,8 @@
 
 enum { GUARD = 256, FILLER = 0xa5 };
 
-const char *const algorithm_names[ALGORITHMS] = {"default", "auto", "ring", "tree", "direct"};
+const char *const algorithm_names[ALGORITHMS] = {"default", "auto",   "ring",
+                                                 "tree",    "direct", "two-level"};
 
 /* A buffer between guard bytes, with a copy in host memory of what it held before the call. */
 typedef struct guarded {

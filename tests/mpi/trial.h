@@ -58,7 +58,7 @@ trial_data typical;
 trial_data constant;
 
 /* The algorithms that can be forced, and their names in hvd_stats. */
-enum { FIRST_SCHEDULE = HVD_ALGORITHM_RING, ALGORITHMS = HVD_ALGORITHM_DIRECT + 1 };
+enum { FIRST_SCHEDULE = HVD_ALGORITHM_RING, ALGORITHMS = HVD_ALGORITHM_TWO_LEVEL + 1 };
 extern const char *const algorithm_names[ALGORITHMS];
 
 #endif

@@ -256,6 +256,40 @@ static void tree_is_right(void **state)
         prove(&schedule_tree, size);
 }
 
+static void two_level_is_right(void **state)
+{
+    (void)state;
+    prove_sizes(&schedule_two_level);
+    prove(&schedule_two_level, 4093); /* a prime */
+}
+
+static void two_level_has_few_peers_and_little_extra_traffic(void **state)
+{
+    (void)state;
+    const schedule *plan = &schedule_two_level;
+    for (int size = 2; size <= EVERY_SIZE_TO; size++) {
+        assert_in_range(plan->encodings(size), 2, 3);
+        for (int me = 0; me < size; me++) {
+            bool met[EVERY_SIZE_TO] = {0};
+            int peers = 0, sent = 0, received = 0;
+            for (int index = 0; index < plan->steps(me, size); index++) {
+                step s = plan->step_at(me, size, index);
+                sent += s.to != NOBODY;
+                received += s.from != NOBODY;
+                if (s.to != NOBODY)
+                    met[s.to] = true;
+                if (s.from != NOBODY)
+                    met[s.from] = true;
+            }
+            for (int other = 0; other < size; other++)
+                peers += met[other];
+            assert_true(peers * peers <= 4 * size);
+            assert_true(sent <= 2.25 * plan->parts(size));
+            assert_int_equal(received, sent);
+        }
+    }
+}
+
 static void direct_spreads_every_turn_over_all_members(void **state)
 {
     (void)state;
@@ -350,8 +384,9 @@ static void mutate_step(const schedule *plan, int me, int index)
 static void any_change_to_any_step_is_caught(void **state)
 {
     (void)state;
-    const schedule *const plans[] = {&schedule_ring, &schedule_tree, &schedule_direct};
-    for (int i = 0; i < 3; i++)
+    const schedule *const plans[] = {&schedule_ring, &schedule_tree, &schedule_direct,
+                                     &schedule_two_level};
+    for (int i = 0; i < 4; i++)
         for (int me = 0; me < BROKEN_SIZE; me++)
             for (int index = 0; index < plans[i]->steps(me, BROKEN_SIZE); index++)
                 mutate_step(plans[i], me, index);
@@ -410,6 +445,8 @@ int main(void)
         cmocka_unit_test(ring_is_right),
         cmocka_unit_test(tree_is_right),
         cmocka_unit_test(direct_is_right),
+        cmocka_unit_test(two_level_is_right),
+        cmocka_unit_test(two_level_has_few_peers_and_little_extra_traffic),
         cmocka_unit_test(direct_spreads_every_turn_over_all_members),
         cmocka_unit_test(tree_is_light_on_every_member),
         cmocka_unit_test(any_change_to_any_step_is_caught),

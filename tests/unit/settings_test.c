@@ -70,6 +70,8 @@ static void words_are_read_as_people_type_them(void **state)
     assert_int_equal(with("HVD_ALGORITHM", "Ring")->algorithm, HVD_ALGORITHM_RING);
     assert_int_equal(with("HVD_ALGORITHM", "tree")->algorithm, HVD_ALGORITHM_TREE);
     assert_int_equal(with("HVD_ALGORITHM", "DIRECT")->algorithm, HVD_ALGORITHM_DIRECT);
+    assert_int_equal(with("HVD_ALGORITHM", "two-level")->algorithm, HVD_ALGORITHM_TWO_LEVEL);
+    assert_int_equal(with("HVD_ALGORITHM", "TWO_LEVEL")->algorithm, HVD_ALGORITHM_TWO_LEVEL);
     assert_false(with("HVD_SELECTIVE", "0")->selective);
     assert_true(with("HVD_SELECTIVE", "True")->selective);
     assert_false(with("HVD_NCCL", "no")->nccl);
