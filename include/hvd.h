@@ -166,6 +166,23 @@ HVD_API hvd_status hvd_remove_process_set(hvd_process_set set);
 HVD_API int hvd_process_set_rank(hvd_process_set set);
 HVD_API int hvd_process_set_size(hvd_process_set set);
 
+/* ---- Meshes -------------------------------------------------------------------------------- */
+
+typedef enum hvd_mesh_axis { HVD_MESH_ROWS = 0, HVD_MESH_COLUMNS = 1 } hvd_mesh_axis;
+
+/* This rank's place in a mesh. Its rank in a set need not be its coordinate. */
+typedef struct hvd_mesh_place {
+    int rows, columns;
+    int row, column;
+    hvd_process_set row_set;    /* the `columns` ranks of this row */
+    hvd_process_set column_set; /* the `rows` ranks of this column */
+} hvd_mesh_place;
+
+/* Both are collective over all ranks, of which there must be rows x columns. The sets of the
+ * `busier` axis are kept within NUMA domains and nodes as far as they fit. */
+HVD_API hvd_status hvd_mesh(int rows, int columns, hvd_mesh_axis busier, hvd_mesh_place *mesh);
+HVD_API hvd_status hvd_mesh_free(hvd_mesh_place *mesh);
+
 /* ---- Codec state --------------------------------------------------------------------------- */
 
 /* Collective. They checkpoint every name's residual, momentum, counters and plan in one file, which

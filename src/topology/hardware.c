@@ -93,6 +93,21 @@ static int links_towards(hwloc_obj_t device, hwloc_obj_t other)
     return links;
 }
 
+/* Several may serve the same CPUs, as plain and fast memory do; then the smallest, or the first. */
+int hardware_numa_domain(hardware *h)
+{
+    hwloc_bitmap_t cpus = as_bitmap(&h->cpus[h->rank]);
+    hwloc_topology_t machine = cpus ? machine_of(h) : NULL;
+    hwloc_obj_t best = NULL;
+    for (hwloc_obj_t numa = NULL;
+         machine && (numa = hwloc_get_next_obj_by_type(machine, HWLOC_OBJ_NUMANODE, numa));)
+        if (hwloc_bitmap_isincluded(cpus, numa->cpuset) &&
+            (!best || hwloc_bitmap_weight(numa->cpuset) < hwloc_bitmap_weight(best->cpuset)))
+            best = numa;
+    hwloc_bitmap_free(cpus);
+    return best ? (int)best->os_index : -1;
+}
+
 /* ---- GPUs ---------------------------------------------------------------------------------- */
 
 enum { SERVED = INT_MAX };

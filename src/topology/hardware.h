@@ -26,6 +26,9 @@ void hardware_forget(hardware *h);
 /* See topology_nearest_gpu. */
 int hardware_nearest_gpu(hardware *h, const char *const *bus_ids, int count);
 
+/* See topology_numa_domain. */
+int hardware_numa_domain(hardware *h);
+
 /* The CPUs for a thread that works beside the rank's own: the last of its cores if it has several
  * to itself, since programs fill cores from the first, and otherwise all that it has. */
 cpu_mask hardware_helper_cpus(hardware *h);

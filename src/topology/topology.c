@@ -114,3 +114,8 @@ int topology_nearest_gpu(topology *found, const char *const *bus_ids, int count)
 {
     return hardware_nearest_gpu(found->hardware, bus_ids, count);
 }
+
+int topology_numa_domain(topology *found)
+{
+    return hardware_numa_domain(found->hardware);
+}

@@ -22,4 +22,7 @@ void topology_free(topology *found);
  * are none. Not collective, yet the ranks of a machine spread over its GPUs. */
 int topology_nearest_gpu(topology *found, const char *const *bus_ids, int count);
 
+/* The OS index of the NUMA domain that this rank is bound within, or -1. Not collective. */
+int topology_numa_domain(topology *found);
+
 #endif

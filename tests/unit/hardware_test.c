@@ -88,6 +88,23 @@ static void cores_and_numa_domains_are_found(void **state)
     assert_string_equal(all.numa, "0-1");
 }
 
+static int domain_of(const char *file, unsigned binding)
+{
+    hardware h = on_machine(file, 0, BOUND(binding));
+    int domain = hardware_numa_domain(&h);
+    hardware_forget(&h);
+    return domain;
+}
+
+static void only_a_rank_bound_within_a_domain_has_one(void **state)
+{
+    (void)state;
+    assert_int_equal(domain_of(TWO_SOCKETS, SOCKET_0), 0);
+    assert_int_equal(domain_of(TWO_SOCKETS, 0x44), 1);
+    assert_int_equal(domain_of(TWO_SOCKETS, 0x06), -1);
+    assert_int_equal(domain_of(TWO_SOCKETS, UNBOUND), -1);
+}
+
 static void the_nearest_nic_is_found(void **state)
 {
     (void)state;
@@ -203,6 +220,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_faulty_machine_is_read_in_silence),
         cmocka_unit_test(cores_and_numa_domains_are_found),
+        cmocka_unit_test(only_a_rank_bound_within_a_domain_has_one),
         cmocka_unit_test(the_nearest_nic_is_found),
         cmocka_unit_test(ranks_get_gpus_on_their_own_socket),
         cmocka_unit_test(no_gpu_is_shared_while_another_is_free),
