@@ -100,14 +100,16 @@ static void send(walk *w, int member, int to)
 static void add_up(walk *w, walker *me, const step *s)
 {
     bool receives = s->from != NOBODY, finishes = s->kind == STEP_FINISH;
-    me->held_terms = (s->own ? 1 : me->held_terms) + s->from_terms;
+    int terms = (s->own ? 1 : me->held_terms) + s->from_terms;
     work(me, TOLL_DECODE, receives);
     work(me, TOLL_ADD, receives);
-    if (w->size == 1 || (s->to == NOBODY && !finishes))
+    if (w->size == 1 || (s->to == NOBODY && !finishes)) {
+        me->held_terms = terms;
         return;
+    }
     work(me, TOLL_ENCODE, 1);
     work(me, TOLL_DECODE, finishes);
-    w->encoded_terms += me->held_terms;
+    w->encoded_terms += terms;
 }
 
 /* Takes a member's steps up to one whose message is not there yet. Returns whether it took any. */

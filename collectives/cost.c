@@ -38,7 +38,7 @@ static double agreement(const cost_cluster *c, double bytes)
 
 /* How a call is cut up. */
 typedef struct cut {
-    double slices, depth, rows;
+    double slices, depth, fragment, rows;
     double piece;   /* values in a message, on average */
     double message; /* its bytes */
 } cut;
@@ -49,10 +49,13 @@ static cut cut_up(const cost_call *call, const cost_choice *choice)
     const cost_engine *e = call->engine;
     cut c = {.slices = fmin(call->cluster->ranks, e->tracks)};
     c.depth = fmin(choice->depth, floor(e->tracks / c.slices));
+    c.fragment = (double)choice->fragment;
+    if (e->all_message_bytes)
+        c.fragment = fmin(c.fragment, (double)e->all_message_bytes / MESSAGE_BUFFERS / c.depth);
 
     double wire = codec ? codec->bytes : (double)call->value_bytes;
     double unit = codec ? (double)codec->group : 1;
-    double fits = fmin((double)choice->fragment / wire,
+    double fits = fmin(c.fragment / wire,
                        (double)e->piece_bytes / fmax((double)call->value_bytes, sizeof(float)));
     double part = (double)call->count / c.slices / choice->census->parts;
     c.rows = fmax(ceil(part / (unit * fmax(floor(fits / unit), 1))), 1);
@@ -101,16 +104,15 @@ static node_seconds inside_node(const cost_cluster *c, double bytes)
                                                  at_rate(bytes - slice, c->add)};
 }
 
-static double memory_of(const cost_call *call, const cost_choice *choice, const cut *c)
+static double scratch_of(const cost_call *call, const cut *c)
 {
     const cost_engine *e = call->engine;
-    double messages = MESSAGE_BUFFERS * fmax((double)choice->fragment, LEAST_MESSAGE_BUFFER);
+    double messages = MESSAGE_BUFFERS * fmax(c->fragment, LEAST_MESSAGE_BUFFER);
     double track = (double)e->piece_bytes;
     if (call->cluster->nodes > 1)
         track = PIECE_BUFFERS * track + messages;
     double seats = call->cluster->ranks > 1 ? c->slices * (double)e->seat_bytes : 0;
-    double state = choice->codec ? choice->codec->state * (double)call->count / c->slices : 0;
-    return c->depth * (track + seats) + state;
+    return c->depth * (track + seats);
 }
 
 static cost predict_riding(const cost_call *call, cost_choice choice)
@@ -165,9 +167,13 @@ cost cost_predict(const cost_call *call, cost_choice choice)
     if (made.seconds > 2 * c.rows * pace)
         made.bound = BOUND_LATENCY;
     made.choice.depth = (int)c.depth;
+    made.choice.fragment = (size_t)c.fragment;
     made.wire_bytes = counts->most.of[TOLL_WIRE] * c.rows * c.slices * c.message;
-    made.memory = memory_of(call, &choice, &c);
-    made.error = choice.codec ? choice.codec->error * counts->encoded_energy : 0;
+    made.scratch = scratch_of(call, &c);
+    if (choice.codec) {
+        made.state = choice.codec->state * (double)call->count / c.slices;
+        made.error = choice.codec->error * counts->encoded_energy;
+    }
     return made;
 }
 

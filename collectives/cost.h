@@ -38,10 +38,11 @@ typedef struct cost_codec {
 
 /* What the engine allows. */
 typedef struct cost_engine {
-    int tracks;         /* the most slices, times the depth */
-    size_t piece_bytes; /* the most of a buffer that one message stands for */
-    size_t seat_bytes;  /* a rank's shared memory for each track */
-    size_t rider_bytes; /* the most that can ride on the ranks' agreement */
+    int tracks;               /* the most slices, times the depth */
+    size_t piece_bytes;       /* the most of a buffer that one message stands for */
+    size_t seat_bytes;        /* a rank's shared memory for each track */
+    size_t all_message_bytes; /* the most in all of a rank's message buffers; 0 is any */
+    size_t rider_bytes;       /* the most that can ride on the ranks' agreement */
     /* The values to try. Each list starts with the default, and ends with 0. */
     size_t fragments[4];
     int depths[6];
@@ -50,7 +51,7 @@ typedef struct cost_engine {
 typedef struct cost_call {
     const cost_cluster *cluster;
     const cost_engine *engine;
-    size_t count, value_bytes;
+    size_t count, value_bytes; /* exact sums are taken to travel at that size too */
 } cost_call;
 
 typedef struct cost_choice {
@@ -71,10 +72,10 @@ typedef enum cost_bound {
 typedef struct cost {
     cost_choice choice;
     double seconds;
-    double wire_bytes; /* that the busiest node sends */
-    double memory;     /* bytes of scratch and state on one rank */
-    double error;      /* |result - exact|^2 / |exact|^2 */
-    cost_bound bound;  /* what most of the time goes to */
+    double wire_bytes;     /* that the busiest node sends */
+    double scratch, state; /* bytes on one rank: for any call, and kept for this one's name */
+    double error;          /* |result - exact|^2 / |exact|^2 */
+    cost_bound bound;      /* what most of the time goes to */
 } cost;
 
 cost cost_predict(const cost_call *call, cost_choice choice);
