@@ -94,11 +94,7 @@ static bool parse_link(parsing *p)
 {
     uint64_t rate = 0, latency = 0;
     if (!word(p, "auto")) {
-        const char *comma = p->text + strcspn(p->text, ",");
-        /* Nobody means 10 bit/s by "10". */
-        if (!quantity_read(p->text, (size_t)(comma - p->text), rate_units, &rate) || rate < 1000)
-            return false;
-        if (*comma && !quantity_read(comma + 1, strlen(comma + 1), latency_units, &latency))
+        if (!link_read(p->text, &rate, &latency))
             return false;
         char first[QUANTITY_TEXT], second[QUANTITY_TEXT];
         quantity_write(rate, rate_units, first);

@@ -140,6 +140,16 @@ bool quantity_read(const char *text, size_t length, const unit *units, uint64_t 
     return true;
 }
 
+bool link_read(const char *text, uint64_t *bits_per_second, uint64_t *nanoseconds)
+{
+    const char *comma = text + strcspn(text, ",");
+    /* Nobody means 10 bit/s by "10". */
+    if (!quantity_read(text, (size_t)(comma - text), rate_units, bits_per_second) ||
+        *bits_per_second < 1000)
+        return false;
+    return !*comma || quantity_read(comma + 1, strlen(comma + 1), latency_units, nanoseconds);
+}
+
 void quantity_write(uint64_t value, const unit *units, char text[QUANTITY_TEXT])
 {
     while (value % units->worth != 0)

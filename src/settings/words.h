@@ -30,6 +30,9 @@ extern const unit plain_units[], size_units[], rate_units[], duration_units[], l
  * gives 0, and saturates at UINT64_MAX. */
 bool quantity_read(const char *text, size_t length, const unit *units, uint64_t *out);
 
+/* Reads "10gbit" or "10gbit,50us". Without a latency it leaves `nanoseconds` alone. */
+bool link_read(const char *text, uint64_t *bits_per_second, uint64_t *nanoseconds);
+
 /* Writes the value exactly, so equal texts mean equal values. */
 enum { QUANTITY_TEXT = 32 };
 void quantity_write(uint64_t value, const unit *units, char text[QUANTITY_TEXT]);
