@@ -9,7 +9,13 @@
 
 #include <stdio.h>
 
-enum { PROFILE_CODECS = 32, PROFILE_MOST_NODES = 1 << 16, PROFILE_MOST_RANKS = 4096 };
+enum {
+    PROFILE_CODECS = 32,
+    PROFILE_MOST_NODES = 16384,
+    PROFILE_MOST_RANKS = 4096,
+    PROFILE_EAGER = 62 << 10 /* what Open MPI sends over TCP without a handshake */
+};
+#define PROFILE_GPU_RATE 200e9 /* assumed for every kernel on a GPU */
 
 typedef struct profile_codec {
     char name[CODEC_NAME]; /* canonical */
@@ -37,7 +43,7 @@ void profile_state_link(profile *p, double bytes_per_second, double seconds);
 hvd_status profile_enter_codec(profile *p, const char *text, profile_codec **entered);
 
 /* The same, but runs a new one on a sample for its figures. On GPUs its speeds are assumed. */
-hvd_status profile_try_codec(profile *p, const char *text, lane_set lanes, profile_codec **tried);
+hvd_status profile_try_codec(profile *p, const char *text, lane_set lanes, profile_codec **timed);
 
 /* Tries the codecs that a profile usually has, and the adding. */
 hvd_status profile_try_usual(profile *p, lane_set lanes);

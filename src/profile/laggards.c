@@ -1,0 +1,44 @@
+#include "src/profile/probe.h"
+#include "src/profile/survey.h"
+
+#include <string.h>
+
+#define SLOW 0.5
+
+/* Not the median: of three nodes' links, one slow node spoils two. */
+static double usual_of(const double *rates, int count, double *work)
+{
+    memcpy(work, rates, (size_t)count * sizeof *work);
+    return probe_quantile(work, count, 0.75);
+}
+
+static void add(laggards *found, laggard one)
+{
+    if (found->count < MOST_LAGGARDS)
+        found->list[found->count] = one;
+    found->count++;
+}
+
+void laggards_of_links(const double *links, int nodes, double *work, laggards *found)
+{
+    if (nodes < 3) /* one link has nothing to be compared with */
+        return;
+    double usual = usual_of(links, nodes, work), limit = SLOW * usual;
+    for (int node = 0; node < nodes; node++) {
+        int before = (node + nodes - 1) % nodes, next = (node + 1) % nodes;
+        if (links[node] >= limit)
+            continue;
+        if (links[before] < limit)
+            add(found, (laggard){SLOW_NODE_LINKS, node, node, links[node], usual});
+        else if (links[next] >= limit)
+            add(found, (laggard){SLOW_LINK, node, next, links[node], usual});
+    }
+}
+
+void laggards_of_processors(const double *speeds, int nodes, double *work, laggards *found)
+{
+    double usual = usual_of(speeds, nodes, work);
+    for (int node = 0; node < nodes; node++)
+        if (speeds[node] < SLOW * usual)
+            add(found, (laggard){SLOW_PROCESSOR, node, node, speeds[node], usual});
+}

@@ -1,0 +1,21 @@
+/* Timing the link between two ranks, in about the same time whatever its speed. */
+#ifndef PROFILE_PROBE_H
+#define PROFILE_PROBE_H
+
+#include "src/profile/profile.h"
+
+#include <mpi.h>
+
+enum { PROBE_MESSAGES = 32, PROBE_BUFFER = (PROBE_MESSAGES + 1) * PROFILE_EAGER };
+
+/* Both ranks call this, with PROBE_BUFFER bytes of `buffer`. It goes on for `seconds` and a few
+ * messages, or less on a fast link, and fills all of `out` but `shared` and `eager`. */
+hvd_status probe_link(MPI_Comm comm, int peer, double seconds, void *buffer, cost_level *out);
+
+/* A barrier that leaves the core to those who are still measuring. */
+hvd_status probe_rest(MPI_Comm comm);
+
+/* Sorts `values`, and returns the one that has a `share` of the others below it. */
+double probe_quantile(double *values, int count, double share);
+
+#endif

@@ -1,0 +1,172 @@
+/* A profile as text, its codecs' figures, and the blame for slow links. */
+#include "src/profile/survey.h"
+
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define CLUSTER "[cluster]\nnodes = 4\nranks = 2\ndomains = 1\ncores = 0.5\nadd = 8 GB/s\n"
+#define INSIDE(name) "[" name "]\nlatency = 1 us\nbandwidth = 40 Gbit/s\n"
+#define BUT_NETWORK "halved-profile 1\n" CLUSTER INSIDE("numa") INSIDE("node")
+#define WHOLE BUT_NETWORK "[network]\nlatency = 50 us\nbandwidth = 1 Gbit/s\n" /* 16 lines */
+
+static hvd_status read_text(const char *text, profile *out)
+{
+    FILE *file = fmemopen((void *)text, strlen(text), "r");
+    hvd_status status = profile_read(file, "p", out);
+    fclose(file);
+    return status;
+}
+
+static char *as_text(const profile *p)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *file = open_memstream(&text, &length);
+    profile_write(p, file);
+    fclose(file);
+    return text;
+}
+
+static bool near(double value, double wanted)
+{
+    return fabs(value - wanted) <= 1e-3 * wanted;
+}
+
+static void test_a_profile_survives_being_saved(void **unused)
+{
+    (void)unused;
+    profile made = profile_typical(512, 8, false), loaded;
+    assert_int_equal(profile_try_usual(&made, lane_set_best()), HVD_OK);
+    profile_state_link(&made, 1.25e9, 40e-6);
+    made.cluster.network.shared = 3e10;
+    char *first = as_text(&made);
+    assert_int_equal(read_text(first, &loaded), HVD_OK);
+    char *second = as_text(&loaded);
+    assert_string_equal(first, second);
+    free(first);
+    free(second);
+
+    const cost_level *network = &loaded.cluster.network;
+    assert_int_equal(loaded.cluster.nodes, 512);
+    assert_true(near(network->bandwidth, 1.25e9) && near(network->latency, 40e-6));
+    assert_true(near(network->shared, 3e10) && network->eager == PROFILE_EAGER);
+    assert_int_equal(loaded.codec_count, made.codec_count);
+    for (int i = 0; i < made.codec_count; i++) {
+        const cost_codec *a = &loaded.codecs[i].cost, *b = &made.codecs[i].cost;
+        assert_true(near(a->bytes, b->bytes) && near(a->error, b->error));
+        assert_true(near(a->encode, b->encode) && near(a->decode, b->decode));
+        assert_true(a->group == b->group && a->state == b->state);
+    }
+}
+
+static void test_it_reads_what_an_editor_leaves(void **unused)
+{
+    (void)unused;
+    profile p;
+    assert_int_equal(
+        read_text("\xef\xbb\xbf# ours\r\n" BUT_NETWORK "\r\n [ Network ] \r\n"
+                  "\tBandwidth=2.5GB/s # bytes\r\nlatency : 0.1ms\r\n"
+                  "[codec TOPK:0.01]\nbits=0.64\nencode=1GB/s\ndecode=9GB/s\nerror=3e-1",
+                  &p),
+        HVD_OK);
+    assert_true(near(p.cluster.network.bandwidth, 2.5e9) && near(p.cluster.network.latency, 1e-4));
+    profile_codec *found = NULL;
+    assert_int_equal(profile_try_codec(&p, "topk:0.01", LANES_SCALAR, &found), HVD_OK);
+    assert_true(near(found->cost.bytes, 0.08) && near(found->cost.error, 0.3));
+    assert_true(found->cost.state == sizeof(float));
+}
+
+static void test_a_fault_is_named_with_its_line(void **unused)
+{
+    (void)unused;
+    static const char *const cases[][2] = {
+        {"# nothing\n", "p is empty"},
+        {CLUSTER, "p:1: this is not a profile"},
+        {"halved-profile 2\n", "p:1: the version is \"2\""},
+        {"halved-profile 1\nnodes = 2\n", "p:2: a section such as"},
+        {"halved-profile 1\n[cluster]\nnodes = 2.5\n", "p:3: nodes = \"2.5\" is not valid"},
+        {"halved-profile 1\n[cluster]\nnodes = 0\n", "p:3: nodes = \"0\" is not valid"},
+        {"halved-profile 1\n[cluster]\nnodes = 99999\n", "p:3: nodes = 99999 is too large"},
+        {"halved-profile 1\n[cluster]\ncores = 0\n", "p:3: cores = \"0\" is not valid"},
+        {BUT_NETWORK, "p: [network] lacks latency"},
+        {WHOLE "shared = 1e9\n", "p:17: shared = \"1e9\" is not valid: it takes a rate with its"},
+        {WHOLE "shared = 1,5 Gbit/s\n", "p:17: shared = \"1,5 Gbit/s\" is not valid"},
+        {WHOLE "overhead = -1 us\n", "p:17: overhead = \"-1 us\" is not valid"},
+        {WHOLE "shared =\n", "p:17: shared = \"\" is not valid"},
+        {WHOLE "latency = 1 us\n", "p:17: latency is given twice"},
+        {WHOLE "speed = 1\n", "p:17: unknown key \"speed\"; this section takes latency, band"},
+        {WHOLE "shared\n", "p:17: \"shared\" is neither"},
+        {WHOLE "[rack]\n", "p:17: unknown section \"rack\""},
+        {WHOLE "[node\n", "p:17: the heading"},
+        {WHOLE "[codec q44]\n", "p:17: "},
+        {WHOLE "[codec q4]\nbits = 4\n", "p: [codec q4] lacks encode"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        profile p;
+        assert_int_equal(read_text(cases[i][0], &p), HVD_ERR_FILE);
+        if (strncmp(hvd_last_error(), cases[i][1], strlen(cases[i][1])) != 0)
+            fail_msg("\"%s\" does not start with \"%s\"", hvd_last_error(), cases[i][1]);
+    }
+}
+
+static void test_codecs_get_their_figures(void **unused)
+{
+    (void)unused;
+    profile p = profile_typical(2, 1, false);
+    profile_codec *q4 = NULL, *q5 = NULL, *again = NULL;
+    assert_int_equal(profile_try_codec(&p, "q4", lane_set_best(), &q4), HVD_OK);
+    assert_int_equal(profile_try_codec(&p, "q5", lane_set_best(), &q5), HVD_OK);
+    assert_int_equal(profile_try_codec(&p, " Q4", lane_set_best(), &again), HVD_OK);
+    assert_ptr_equal(q4, again);
+    assert_true(fabs(q4->cost.bytes - 0.5) < 0.002);
+    double gain = q4->cost.error / q5->cost.error; /* of one more bit */
+    assert_true(gain > 3 && gain < 4.5);
+
+    assert_int_equal(profile_try_codec(&p, "powersgd:4", LANES_SCALAR, &again), HVD_ERR_ARGUMENT);
+    assert_int_equal(p.codec_count, 2);
+}
+
+static laggards blamed(const double *links, int nodes)
+{
+    laggards found = {0};
+    double work[8];
+    laggards_of_links(links, nodes, work, &found);
+    return found;
+}
+
+static void test_blame_goes_to_the_node_or_the_link(void **unused)
+{
+    (void)unused;
+    assert_int_equal(blamed((double[]){9, 10, 7, 10}, 4).count, 0);
+
+    laggards node = blamed((double[]){1, 10, 1}, 3);
+    assert_int_equal(node.count, 1);
+    assert_true(node.list->kind == SLOW_NODE_LINKS && node.list->node == 0);
+
+    laggards link = blamed((double[]){10, 10, 10, 10, 2}, 5);
+    assert_int_equal(link.count, 1);
+    assert_true(link.list->kind == SLOW_LINK && link.list->node == 4 && link.list->other == 0);
+    assert_true(link.list->rate == 2 && link.list->usual == 10);
+
+    laggards processor = {0};
+    double work[2];
+    laggards_of_processors((double[]){10, 4}, 2, work, &processor);
+    assert_true(processor.count == 1 && processor.list->node == 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_profile_survives_being_saved),
+        cmocka_unit_test(test_it_reads_what_an_editor_leaves),
+        cmocka_unit_test(test_a_fault_is_named_with_its_line),
+        cmocka_unit_test(test_codecs_get_their_figures),
+        cmocka_unit_test(test_blame_goes_to_the_node_or_the_link),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
