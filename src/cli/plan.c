@@ -1,0 +1,172 @@
+/* hvd plan: finds the cluster to plan for, by measuring, from flags or from a file. */
+#include "src/cli/plan.h"
+
+#include "src/cli/command.h"
+#include "src/settings/values.h"
+#include "src/transport/checked.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Only one process comes here. */
+static hvd_status answer(const plan_request *asked, const plan_calls *calls, plan_site *site)
+{
+    if (asked->save)
+        TRY(profile_save(&site->known.profile, asked->save));
+    return plan_report(asked, calls, site);
+}
+
+/* ---- Without MPI --------------------------------------------------------------------------- */
+
+static hvd_status describe(const plan_request *asked, const settings *stated, profile *p)
+{
+    int ranks = asked->gpus ? asked->gpus : asked->ranks;
+    cost_cluster *c = &p->cluster;
+    if (asked->profile) {
+        TRY(profile_load(asked->profile, p));
+        if (ranks && p->on_gpus != (asked->gpus > 0))
+            return FAIL(HVD_ERR_ARGUMENT, "%.300s has gpus = %s, so it goes with %s",
+                        asked->profile, p->on_gpus ? "yes" : "no",
+                        p->on_gpus ? "--gpus" : "--ranks");
+    } else {
+        *p = profile_typical(1, 1, asked->gpus > 0);
+        TRY(profile_try_usual(p, stated->simd));
+    }
+    c->nodes = asked->nodes ? asked->nodes : c->nodes;
+    if (ranks) {
+        c->cores = c->cores / c->ranks * ranks;
+        c->ranks = ranks;
+        c->domains = c->domains < ranks ? c->domains : ranks;
+    }
+    profile_state_link(p, stated->link.bytes_per_second, stated->link.seconds);
+    profile_state_link(p, asked->link, asked->latency);
+    if (c->nodes > 1 && c->network.bandwidth == 0)
+        return FAIL(HVD_ERR_ARGUMENT, "%d nodes need a link between them, such as --link 10gbit",
+                    c->nodes);
+    profile_codec *timed = NULL;
+    for (const char *const *name = asked->codecs; *name; name++)
+        TRY(profile_try_codec(p, *name, stated->simd, &timed));
+    return HVD_OK;
+}
+
+static hvd_status plan_described(const plan_request *asked, plan_calls *calls, plan_site *site)
+{
+    settings stated;
+    site->source = asked->profile ? "profile" : "described";
+    hvd_status status = settings_read(0, &stated);
+    if (status == HVD_OK)
+        status = describe(asked, &stated, &site->known.profile);
+    settings_free(&stated);
+    TRY(status);
+    TRY(plan_calls_for(asked, calls));
+    return answer(asked, calls, site);
+}
+
+/* ---- Under a launcher ---------------------------------------------------------------------- */
+
+static hvd_status name_hosts(MPI_Comm comm, const layout *l, plan_site *site)
+{
+    char mine[sizeof *site->hosts] = "";
+    int length = 0;
+    PMPI_Get_processor_name(mine, &length);
+    site->hosts = calloc(l->rank == 0 ? (size_t)l->size : 1, sizeof *site->hosts);
+    TRY(fail_together(comm, site->hosts ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory")));
+    TRY_MPI(PMPI_Gather(mine, sizeof mine, MPI_CHAR, site->hosts, sizeof mine, MPI_CHAR, 0, comm));
+    for (int node = 0; l->rank == 0 && node < l->nodes; node++)
+        memmove(site->hosts[node], site->hosts[layout_driver(l, node, 0)], sizeof mine);
+    return HVD_OK;
+}
+
+static hvd_status measure(MPI_Comm comm, const plan_request *asked, plan_site *site)
+{
+    settings stated;
+    topology found;
+    TRY(settings_load(comm, &stated));
+    hvd_status status = topology_discover(comm, stated.node_map, &found);
+    if (status == HVD_OK && found.layout.size == 1)
+        status = FAIL(HVD_ERR_ARGUMENT,
+                      "one rank has nothing to measure; start this under mpirun as you would your "
+                      "job, or describe a cluster, as in --nodes 16 --gpus 8 --link 100gbit");
+    if (status == HVD_OK)
+        status = survey_take(comm, &found, &stated, asked->codecs, &site->known);
+    if (status == HVD_OK)
+        status = name_hosts(comm, &found.layout, site);
+    topology_free(&found);
+    settings_free(&stated);
+    profile_state_link(&site->known.profile, asked->link, asked->latency);
+    site->source = "measured";
+    return status;
+}
+
+static hvd_status plan_measured(const plan_request *asked, plan_calls *calls, plan_site *site,
+                                int *rank)
+{
+    TRY_MPI(PMPI_Init(NULL, NULL));
+    PMPI_Comm_rank(MPI_COMM_WORLD, rank);
+    /* A file need only be where rank 0 is. */
+    hvd_status status =
+        fail_together(MPI_COMM_WORLD, *rank == 0 ? plan_calls_for(asked, calls) : HVD_OK);
+    if (status == HVD_OK)
+        status = measure(MPI_COMM_WORLD, asked, site);
+    if (status == HVD_OK && *rank == 0)
+        status = answer(asked, calls, site);
+    PMPI_Finalize();
+    return status;
+}
+
+/* Whether a launcher has started this beside another copy, which will answer. */
+static bool is_a_later_rank(void)
+{
+    const char *rank = getenv("OMPI_COMM_WORLD_RANK");
+    rank = rank ? rank : getenv("PMI_RANK");
+    return rank && strcmp(rank, "0") != 0;
+}
+
+static int run_plan(int count, char **arguments)
+{
+    plan_request asked;
+    int exit_status = plan_read_flags(count, arguments, &asked), rank = 0;
+    bool described = asked.nodes || asked.ranks || asked.gpus || asked.profile;
+    if (exit_status != EXIT_SUCCESS || (described && is_a_later_rank()))
+        return exit_status;
+
+    plan_calls calls = {0};
+    plan_site site = {0};
+    hvd_status status = described ? plan_described(&asked, &calls, &site)
+                                  : plan_measured(&asked, &calls, &site, &rank);
+    free(calls.counts);
+    free(site.hosts);
+    if (status == HVD_OK)
+        return EXIT_SUCCESS;
+    if (rank == 0)
+        fprintf(stderr, "hvd: %s\n", hvd_last_error());
+    return status == HVD_ERR_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+const command command_plan = {
+    .name = "plan",
+    .summary = "predict whether a codec pays, on this cluster or a described one",
+    .help = "Usage: mpirun ... hvd plan [OPTION...]\n"
+            "       hvd plan --nodes N [--gpus N | --ranks N] --link RATE [OPTION...]\n"
+            "       hvd plan --profile FILE [OPTION...]\n"
+            "Predicts the time, bytes, memory and error of a float32 allreduce for each codec and\n"
+            "algorithm, and from what size each codec pays. Under mpirun it measures the cluster\n"
+            "first, and points out a slow node or link.\n"
+            "\n"
+            "The cluster\n"
+            "  --nodes N        describe it, and measure no link\n"
+            "  --gpus N         GPUs in a node, which hold the buffers\n"
+            "  --ranks N        or ranks in a node, with buffers in host memory (1)\n"
+            "  --link RATE      between nodes, as 10gbit or 10gbit,50us (HVD_LINK)\n"
+            "  --profile FILE   start from a saved profile; the flags above change it\n"
+            "  --save FILE      save the profile, as text that can be edited\n"
+            "The calls\n"
+            "  --size BYTES     one message (64M)\n"
+            "  --model MODEL    or a model's gradients: vgg19, resnet50, bert-base, or a file\n"
+            "                   with each tensor's count or shape on a line\n"
+            "  --bucket BYTES   a model's tensors are joined into calls of this much (25M)\n"
+            "  --codec LIST     the codecs to compare (fp16,q8,q4,q2,q1,onebit)\n"
+            "The output\n"
+            "  --json           JSON in place of text\n",
+    .run = run_plan,
+};

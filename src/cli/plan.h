@@ -1,0 +1,45 @@
+/* hvd plan: what was asked (plan_flags.c), the calls that it stands for (plan_calls.c), and the
+ * report (plan_report.c). */
+#ifndef CLI_PLAN_H
+#define CLI_PLAN_H
+
+#include "src/profile/survey.h"
+
+enum { MOST_ASKED = 16 };
+
+/* Zero means not given. */
+typedef struct plan_request {
+    int nodes, ranks, gpus;
+    double link, latency;
+    const char *profile, *save;
+    size_t size, bucket;
+    const char *model;
+    int codec_count;
+    const char *codecs[MOST_ASKED + 1];
+    bool json;
+} plan_request;
+
+/* Returns an exit status, and has explained any but success. `asked` points into `arguments`. */
+int plan_read_flags(int count, char **arguments, plan_request *asked);
+
+/* The float32 allreduces to plan for. */
+typedef struct plan_calls {
+    size_t *counts; /* for the caller to free, also after a failure */
+    size_t calls, values;
+} plan_calls;
+
+hvd_status plan_calls_for(const plan_request *asked, plan_calls *out);
+
+/* The cluster to plan for. */
+typedef struct plan_site {
+    const char *source;                    /* "measured", "described" or "profile" */
+    survey known;                          /* only a measured one has laggards */
+    char (*hosts)[MPI_MAX_PROCESSOR_NAME]; /* of the nodes, if measured */
+} plan_site;
+
+/* What the engine allows on such a cluster (plan_forecast.c). */
+const cost_engine *plan_engine(const profile *p);
+
+hvd_status plan_report(const plan_request *asked, const plan_calls *calls, plan_site *site);
+
+#endif

@@ -1,0 +1,110 @@
+#include "src/cli/plan_forecast.h"
+
+#include "src/coordinator/ballot.h"
+#include "src/engine/crew.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { LARGEST_TRIED = 1 << 30 };
+
+/* Of equals, the first is chosen. */
+static const schedule *const schedules[MOST_SCHEDULES] = {&schedule_direct, &schedule_ring,
+                                                          &schedule_tree, &schedule_two_level};
+static const char *const usual_codecs[] = {"fp16", "q8", "q4", "q2", "q1", "onebit", NULL};
+
+/* The sizes that src/api/planner.c gives the engine. */
+#define GROUP_BYTES(type) (sizeof(type) * GROUP_BLOCKS * BLOCK)
+static const cost_engine on_hosts = {.tracks = MOST_TRACKS,
+                                     .piece_bytes = 512 << 10,
+                                     .seat_bytes = GROUP_BYTES(double),
+                                     .all_message_bytes = 24 << 20,
+                                     .rider_bytes = RIDER_BYTES,
+                                     .fragments = {PROFILE_EAGER, 256 << 10},
+                                     .depths = {8, 16, 32}};
+static const cost_engine on_gpus = {.tracks = MOST_TRACKS,
+                                    .piece_bytes = 32 * GROUP_BYTES(float),
+                                    .fragments = {1 << 20, 256 << 10, 64 << 10},
+                                    .depths = {8, 16, 32}};
+
+const cost_engine *plan_engine(const profile *p)
+{
+    return p->on_gpus ? &on_gpus : &on_hosts;
+}
+
+/* `only` forces a schedule, and with it the codec. */
+static cost total(cost_call call, const plan_calls *calls, const cost_codec *coding,
+                  const forecast *f, const census *only)
+{
+    cost sum = {0};
+    size_t largest = 0;
+    double scratch = 0;
+    for (size_t i = 0; i < calls->calls; i++) {
+        call.count = calls->counts[i];
+        cost each = only ? cost_tune(&call, coding, only)
+                         : cost_choose(&call, coding, f->censuses, f->schedules);
+        sum.seconds += each.seconds;
+        sum.wire_bytes += each.wire_bytes;
+        sum.state += each.state;
+        sum.error += each.error * (double)call.count / (double)calls->values;
+        scratch = fmax(scratch, each.scratch);
+        if (call.count > largest) {
+            largest = call.count;
+            sum.choice = each.choice;
+            sum.bound = each.bound;
+        }
+    }
+    sum.scratch = scratch;
+    return sum;
+}
+
+/* The least power of two from which the codec is chosen at every size tried. */
+static size_t pays_from(cost_call call, const cost_codec *coding, const forecast *f)
+{
+    size_t from = 0;
+    for (size_t bytes = LARGEST_TRIED; bytes >= BLOCK * sizeof(float); bytes /= 2) {
+        call.count = bytes / sizeof(float);
+        if (cost_choose(&call, coding, f->censuses, f->schedules).choice.codec)
+            from = bytes;
+        else if (from)
+            break;
+    }
+    return from;
+}
+
+static void add_codec(forecast *f, cost_call call, const plan_calls *calls, const char *name,
+                      const cost_codec *coding)
+{
+    for (int i = 0; i < f->codec_count; i++)
+        if (strcmp(f->codecs[i].name, name) == 0)
+            return;
+    codec_forecast *added = &f->codecs[f->codec_count++];
+    added->name = name;
+    added->best = total(call, calls, coding, f, NULL);
+    for (int i = 0; i < f->schedules; i++)
+        added->forced[i] = total(call, calls, coding, f, &f->censuses[i]);
+    added->pays_from = pays_from(call, coding, f);
+}
+
+hvd_status forecast_make(const plan_request *asked, const plan_calls *calls, profile *p,
+                         forecast *out)
+{
+    *out = (forecast){0};
+    if (p->cluster.nodes == 1 && p->cluster.ranks == 1)
+        return FAIL(HVD_ERR_ARGUMENT,
+                    "one rank has nothing to plan; give more nodes, ranks or GPUs");
+    int most = p->cluster.nodes > 1 ? MOST_SCHEDULES : 1; /* on one node they are all alike */
+    for (int i = 0; i < most; i++)
+        if (!census_take(schedules[i], p->cluster.nodes, &out->censuses[out->schedules++]))
+            return FAIL(HVD_ERR_MEMORY, "no memory to walk the %s schedule", schedules[i]->name);
+
+    cost_call call = {&p->cluster, plan_engine(p), 0, sizeof(float)};
+    add_codec(out, call, calls, "none", NULL);
+    for (const char *const *name = asked->codec_count ? asked->codecs : usual_codecs; *name;
+         name++) {
+        profile_codec *found = NULL;
+        TRY(profile_try_codec(p, *name, lane_set_best(), &found));
+        add_codec(out, call, calls, found->name, &found->cost);
+    }
+    return HVD_OK;
+}
