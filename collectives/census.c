@@ -11,8 +11,13 @@ static const tolls rulings[CENSUS_CHAINS] = {
     {{TIE, TIE, 1, 1, 1, 1}},
 };
 
-/* A moment, as the tolls on the longest chain that leads to it. */
-typedef tolls moment;
+/* A moment, as the longest chain that leads to it under each ruling. */
+typedef struct moment {
+    struct chain {
+        double length;
+        int paid[TOLLS];
+    } by[CENSUS_CHAINS];
+} moment;
 
 typedef struct letter {
     struct letter *next;
@@ -22,6 +27,7 @@ typedef struct letter {
 
 typedef struct walker {
     int index, steps, held_terms;
+    step next;                     /* the one at `index` */
     moment now, out_free, in_free; /* its processor, and the two directions of its link */
     letter *inbox;
     tolls paid;
@@ -31,7 +37,6 @@ typedef struct walker {
 typedef struct walk {
     const schedule *schedule;
     int size, walked; /* member m is played by walkers[m % walked] */
-    const tolls *prices;
     walker *walkers;
     double encoded_terms;
     bool short_of_memory;
@@ -45,24 +50,28 @@ double tolls_seconds(const tolls *counts, const tolls *prices)
     return sum;
 }
 
-static moment later(const walk *w, moment a, moment b)
+static void wait_for(moment *m, const moment *other)
 {
-    return tolls_seconds(&a, w->prices) >= tolls_seconds(&b, w->prices) ? a : b;
+    for (int c = 0; c < CENSUS_CHAINS; c++)
+        if (other->by[c].length > m->by[c].length)
+            m->by[c] = other->by[c];
 }
 
-static moment after(moment m, toll paid)
+static void pay(moment *m, toll paid)
 {
-    m.of[paid]++;
-    return m;
+    for (int c = 0; c < CENSUS_CHAINS; c++) {
+        m->by[c].length += rulings[c].of[paid];
+        m->by[c].paid[paid]++;
+    }
 }
 
-static void work(walker *me, toll paid, int times)
+static void work(walker *me, toll paid)
 {
-    me->now.of[paid] += times;
-    me->paid.of[paid] += times;
+    pay(&me->now, paid);
+    me->paid.of[paid]++;
 }
 
-static bool receive(const walk *w, walker *me, int from)
+static bool receive(walker *me, int from)
 {
     letter **place = &me->inbox;
     while (*place && (*place)->from != from)
@@ -70,10 +79,13 @@ static bool receive(const walk *w, walker *me, int from)
     letter *found = *place;
     if (!found)
         return false;
-    me->in_free = after(later(w, me->in_free, after(found->left, TOLL_HOP)), TOLL_WIRE);
-    me->now = later(w, me->now, me->in_free);
+    pay(&found->left, TOLL_HOP);
+    wait_for(&me->in_free, &found->left);
+    pay(&me->in_free, TOLL_WIRE);
+    wait_for(&me->now, &me->in_free);
     me->received++;
-    work(me, TOLL_POST, 1);
+    work(me, TOLL_POST);
+    work(me, TOLL_DECODE);
     *place = found->next;
     free(found);
     return true;
@@ -82,33 +94,34 @@ static bool receive(const walk *w, walker *me, int from)
 static void send(walk *w, int member, int to)
 {
     walker *me = &w->walkers[member];
-    work(me, TOLL_POST, 1);
-    moment leaves = later(w, me->now, me->out_free);
-    me->out_free = after(leaves, TOLL_WIRE);
-    me->paid.of[TOLL_WIRE]++;
+    work(me, TOLL_POST);
+    wait_for(&me->out_free, &me->now);
 
     int player = to % w->walked;
     letter **place = &w->walkers[player].inbox;
     while (*place)
         place = &(*place)->next;
     if ((*place = malloc(sizeof **place)))
-        **place = (letter){NULL, (member - to + player + w->size) % w->size, leaves};
+        **place = (letter){NULL, (member - to + player + w->size) % w->size, me->out_free};
     else
         w->short_of_memory = true;
+    pay(&me->out_free, TOLL_WIRE);
+    me->paid.of[TOLL_WIRE]++;
 }
 
 static void add_up(walk *w, walker *me, const step *s)
 {
-    bool receives = s->from != NOBODY, finishes = s->kind == STEP_FINISH;
+    bool finishes = s->kind == STEP_FINISH;
     int terms = (s->own ? 1 : me->held_terms) + s->from_terms;
-    work(me, TOLL_DECODE, receives);
-    work(me, TOLL_ADD, receives);
+    if (s->from != NOBODY)
+        work(me, TOLL_ADD);
     if (w->size == 1 || (s->to == NOBODY && !finishes)) {
         me->held_terms = terms;
         return;
     }
-    work(me, TOLL_ENCODE, 1);
-    work(me, TOLL_DECODE, finishes);
+    work(me, TOLL_ENCODE);
+    if (finishes) /* the owner too uses what its result decodes to */
+        work(me, TOLL_DECODE);
     w->encoded_terms += terms;
 }
 
@@ -116,27 +129,26 @@ static void add_up(walk *w, walker *me, const step *s)
 static bool advance(walk *w, int member)
 {
     walker *me = &w->walkers[member];
+    const step *s = &me->next;
     int began = me->index;
-    for (; me->index < me->steps; me->index++) {
-        step s = w->schedule->step_at(member, w->size, me->index);
-        if (s.from != NOBODY && !receive(w, me, s.from))
-            break;
-        if (s.kind == STEP_RELAY)
-            work(me, TOLL_DECODE, 1);
-        else if (s.kind != STEP_REPEAT)
-            add_up(w, me, &s);
-        if (s.to != NOBODY)
-            send(w, member, s.to);
+    while (me->index < me->steps && (s->from == NOBODY || receive(me, s->from))) {
+        if (s->kind == STEP_REDUCE || s->kind == STEP_FINISH)
+            add_up(w, me, s);
+        if (s->to != NOBODY)
+            send(w, member, s->to);
+        if (++me->index < me->steps)
+            me->next = w->schedule->step_at(member, w->size, me->index);
     }
     return me->index > began;
 }
 
-/* Returns whether every member came to its end, and the last moment of all in `chain`. */
-static bool walk_through(walk *w, tolls *chain)
+/* Returns whether every member came to its end, and moves `last` to the latest end. */
+static bool walk_through(walk *w, moment *last)
 {
-    for (int m = 0; m < w->walked; m++)
-        w->walkers[m] = (walker){.steps = w->schedule->steps(m, w->size)};
-    w->encoded_terms = 0;
+    for (int m = 0; m < w->walked; m++) {
+        w->walkers[m].steps = w->schedule->steps(m, w->size);
+        w->walkers[m].next = w->schedule->step_at(m, w->size, 0);
+    }
     for (bool moved = true; moved;) {
         moved = false;
         for (int m = 0; m < w->walked; m++)
@@ -145,7 +157,7 @@ static bool walk_through(walk *w, tolls *chain)
     bool finished = !w->short_of_memory;
     for (walker *each = w->walkers; each < w->walkers + w->walked; each++) {
         finished &= each->index == each->steps;
-        *chain = later(w, *chain, each->now);
+        wait_for(last, &each->now);
         for (letter *unread; (unread = each->inbox); free(unread))
             each->inbox = unread->next;
     }
@@ -180,11 +192,11 @@ bool census_take(const schedule *s, int size, census *out)
     *out = (census){.schedule = s, .size = size, .parts = s->parts(size)};
     walk w = {.schedule = s, .size = size, .walked = is_symmetric(s, size) ? 1 : size};
     w.walkers = calloc((size_t)w.walked, sizeof *w.walkers);
-    bool finished = w.walkers != NULL;
-    for (int c = 0; c < CENSUS_CHAINS && finished; c++) {
-        w.prices = &rulings[c];
-        finished = walk_through(&w, &out->chains[c]);
-    }
+    moment last = {0};
+    bool finished = w.walkers && walk_through(&w, &last);
+    for (int c = 0; c < CENSUS_CHAINS; c++)
+        for (int t = 0; t < TOLLS; t++)
+            out->chains[c].of[t] = last.by[c].paid[t];
     for (int m = 0; m < w.walked && finished; m++) {
         const walker *each = &w.walkers[m];
         for (int t = 0; t < TOLLS; t++) {
