@@ -19,19 +19,20 @@ static void add(laggards *found, laggard one)
     found->count++;
 }
 
-void laggards_of_links(const double *links, int nodes, double *work, laggards *found)
+void laggards_of_links(const double *links, const double *peaks, int nodes, double *work,
+                       laggards *found)
 {
     if (nodes < 3) /* one link has nothing to be compared with */
         return;
     double usual = usual_of(links, nodes, work), limit = SLOW * usual;
     for (int node = 0; node < nodes; node++) {
         int before = (node + nodes - 1) % nodes, next = (node + 1) % nodes;
-        if (links[node] >= limit)
+        if (peaks[node] >= limit)
             continue;
-        if (links[before] < limit)
-            add(found, (laggard){SLOW_NODE_LINKS, node, node, links[node], usual});
-        else if (links[next] >= limit)
-            add(found, (laggard){SLOW_LINK, node, next, links[node], usual});
+        if (peaks[before] < limit)
+            add(found, (laggard){SLOW_NODE_LINKS, node, node, peaks[node], usual});
+        else if (peaks[next] >= limit)
+            add(found, (laggard){SLOW_LINK, node, next, peaks[node], usual});
     }
 }
 

@@ -32,7 +32,8 @@ typedef struct pair {
 
 /* For one message each way. */
 typedef struct pace {
-    double seconds, processor;
+    double usual, least; /* seconds */
+    double processor;
 } pace;
 
 static int by_value(const void *a, const void *b)
@@ -95,12 +96,16 @@ static hvd_status time_swaps(const pair *p, int bytes, int most, double seconds,
                               fmin(GROWTH * count, most));
         more = batches + 1 < FEWEST_BATCHES || (batches + 1 < BATCHES && both.spent < seconds);
     }
-    *out = (pace){probe_quantile(took + 1, batches - 1, 0.5),
-                  probe_quantile(worked + 1, batches - 1, 0.5)};
+    /* In pairs: a rank that waits long for one batch finds the next one there already. */
+    out->least = INFINITY;
+    for (int i = 2; i < batches; i++)
+        out->least = fmin(out->least, (took[i - 1] + took[i]) / 2);
+    out->usual = probe_quantile(took + 1, batches - 1, 0.5);
+    out->processor = probe_quantile(worked + 1, batches - 1, 0.5);
     return HVD_OK;
 }
 
-hvd_status probe_link(MPI_Comm comm, int peer, double seconds, void *buffer, cost_level *out)
+hvd_status probe_link(MPI_Comm comm, int peer, double seconds, void *buffer, probed *out)
 {
     pair p = {comm, peer, buffer, (char *)buffer + PROFILE_EAGER};
     pace small, large;
@@ -109,10 +114,11 @@ hvd_status probe_link(MPI_Comm comm, int peer, double seconds, void *buffer, cos
     /* Messages in a batch share some of the overhead, so taking off all of it could leave nothing.
      */
     double copying = fmax(large.processor - small.processor, large.processor / 2);
-    *out = (cost_level){.latency = small.seconds,
-                        .bandwidth = PROFILE_EAGER / large.seconds,
-                        .overhead = fmin(small.processor, small.seconds),
-                        .processor = copying > 0 ? PROFILE_EAGER / copying : 0};
+    out->peak = PROFILE_EAGER / fmin(large.least, large.usual);
+    out->level = (cost_level){.latency = small.least,
+                              .bandwidth = PROFILE_EAGER / large.usual,
+                              .overhead = fmin(small.processor, small.least),
+                              .processor = copying > 0 ? PROFILE_EAGER / copying : 0};
     return HVD_OK;
 }
 

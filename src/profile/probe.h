@@ -8,9 +8,14 @@
 
 enum { PROBE_MESSAGES = 32, PROBE_BUFFER = (PROBE_MESSAGES + 1) * PROFILE_EAGER };
 
+typedef struct probed {
+    cost_level level; /* without `shared` and `eager` */
+    double peak;      /* the bandwidth at its best moment, which a busy machine spoils least */
+} probed;
+
 /* Both ranks call this, with PROBE_BUFFER bytes of `buffer`. It goes on for `seconds` and a few
- * messages, or less on a fast link, and fills all of `out` but `shared` and `eager`. */
-hvd_status probe_link(MPI_Comm comm, int peer, double seconds, void *buffer, cost_level *out);
+ * messages, or less on a fast link. */
+hvd_status probe_link(MPI_Comm comm, int peer, double seconds, void *buffer, probed *out);
 
 /* A barrier that leaves the core to those who are still measuring. */
 hvd_status probe_rest(MPI_Comm comm);

@@ -13,10 +13,10 @@
 #include <string.h>
 
 enum { EVEN, ODD, ALONE, ROUNDS };
-enum { LEVEL_FIGURES = sizeof(cost_level) / sizeof(double) };
+enum { LINK_FIGURES = sizeof(probed) / sizeof(double) };
 
 /* For a round. */
-#define NETWORK_SECONDS 0.025
+#define NETWORK_SECONDS 0.02
 #define NODE_SECONDS 0.003
 /* Links that keep this share of their speed when all are busy have met no shared limit. */
 #define UNHINDERED 0.75
@@ -33,8 +33,8 @@ typedef struct surveyor {
     /* Each has room for one more than the ranks. */
     seat *seats;
     int *members;
-    cost_level *links; /* after a ring's links comes the last one as it was alone */
-    double *rates, *work;
+    probed *links; /* after a ring's links comes the last one as it was alone */
+    double *rates, *peaks, *work;
 } surveyor;
 
 /* ---- A level ------------------------------------------------------------------------------- */
@@ -55,10 +55,10 @@ static hvd_status time_round(surveyor *s, int members, int round, double seconds
         int rank = s->layout->rank;
         if (!is_timed(link, members, round) || (rank != first && rank != second))
             continue;
-        cost_level *kept = &s->links[round == ALONE ? members : link];
+        probed *kept = &s->links[round == ALONE ? members : link];
         TRY(probe_link(s->comm, rank == first ? second : first, seconds, s->buffer, kept));
         if (rank != first)
-            *kept = (cost_level){0};
+            *kept = (probed){0};
     }
     return probe_rest(s->comm);
 }
@@ -68,29 +68,32 @@ static double median(surveyor *s, size_t offset, int end, int stride)
 {
     int count = 0;
     for (int link = 0; link < end; link += stride)
-        memcpy(&s->work[count++], (char *)&s->links[link] + offset, sizeof *s->work);
+        memcpy(&s->work[count++], (char *)&s->links[link].level + offset, sizeof *s->work);
     return probe_quantile(s->work, count, 0.5);
 }
 
-/* Leaves each link's bandwidth in `rates`. */
+/* Leaves each link's bandwidth in `rates` and `peaks`. */
 static hvd_status time_level(surveyor *s, int members, double seconds, cost_level *out)
 {
     memset(s->links, 0, (size_t)(members + 1) * sizeof *s->links);
     for (int round = EVEN; round < (members > 2 ? ROUNDS : ODD); round++)
         TRY(time_round(s, members, round, seconds));
-    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, s->links, (members + 1) * LEVEL_FIGURES, MPI_DOUBLE,
+    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, s->links, (members + 1) * LINK_FIGURES, MPI_DOUBLE,
                            MPI_MAX, s->comm));
-    const cost_level *alone = &s->links[members];
+    const probed *alone = &s->links[members];
     if (members % 2 == 1)
         s->links[members - 1] = *alone;
     int links = members > 2 ? members : 1;
-    for (int link = 0; link < links; link++)
-        s->rates[link] = s->links[link].bandwidth;
+    for (int link = 0; link < links; link++) {
+        s->rates[link] = s->links[link].level.bandwidth;
+        s->peaks[link] = s->links[link].peak;
+    }
 
     double together = median(s, offsetof(cost_level, bandwidth), members - 1, 2);
     *out = (cost_level){
         .latency = median(s, offsetof(cost_level, latency), links, 1),
-        .bandwidth = fmax(median(s, offsetof(cost_level, bandwidth), links, 1), alone->bandwidth),
+        .bandwidth =
+            fmax(median(s, offsetof(cost_level, bandwidth), links, 1), alone->level.bandwidth),
         .overhead = median(s, offsetof(cost_level, overhead), links, 1),
         .processor = median(s, offsetof(cost_level, processor), links, 1),
     };
@@ -113,9 +116,9 @@ static hvd_status time_network(surveyor *s, survey *out)
     network->eager = PROFILE_EAGER;
 
     int before = out->slow.count;
-    laggards_of_links(s->rates, l->nodes, s->work, &out->slow);
+    laggards_of_links(s->rates, s->peaks, l->nodes, s->work, &out->slow);
     if (out->slow.count > before) { /* a call waits for the slowest */
-        network->bandwidth = probe_quantile(s->rates, l->nodes, 0);
+        network->bandwidth = probe_quantile(s->peaks, l->nodes, 0);
         network->shared = 0;
     }
     return HVD_OK;
@@ -241,8 +244,9 @@ hvd_status survey_take(MPI_Comm comm, const topology *found, const settings *sta
                       calloc(2 * room, sizeof *s.members), /* the second half is for sorting */
                   .links = calloc(room, sizeof *s.links),
                   .rates = calloc(room, sizeof *s.rates),
+                  .peaks = calloc(room, sizeof *s.peaks),
                   .work = calloc(room, sizeof *s.work)};
-    bool ready = s.buffer && s.seats && s.members && s.links && s.rates && s.work;
+    bool ready = s.buffer && s.seats && s.members && s.links && s.rates && s.peaks && s.work;
     hvd_status status =
         fail_together(comm, ready ? HVD_OK : FAIL(HVD_ERR_MEMORY, "no memory to take a profile"));
     if (ready && status == HVD_OK)
@@ -253,6 +257,7 @@ hvd_status survey_take(MPI_Comm comm, const topology *found, const settings *sta
     free(s.members);
     free(s.links);
     free(s.rates);
+    free(s.peaks);
     free(s.work);
     return status; // NOLINT(clang-analyzer-unix.Malloc)
 }

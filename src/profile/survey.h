@@ -20,9 +20,10 @@ typedef struct laggards {
     laggard list[MOST_LAGGARDS];
 } laggards;
 
-/* `links[i]` is the rate between nodes i and i + 1, and the last closes the ring. A node is to
- * blame if both of its links are slow. `work` has room for `nodes` numbers. */
-void laggards_of_links(const double *links, int nodes, double *work, laggards *found);
+/* `links[i]` is the rate between nodes i and i + 1, and the last closes the ring. A link is slow if
+ * even its peak is, and a node if both of its links are. `work` has room for `nodes` numbers. */
+void laggards_of_links(const double *links, const double *peaks, int nodes, double *work,
+                       laggards *found);
 void laggards_of_processors(const double *speeds, int nodes, double *work, laggards *found);
 
 typedef struct survey {

@@ -135,7 +135,7 @@ static laggards blamed(const double *links, int nodes)
 {
     laggards found = {0};
     double work[8];
-    laggards_of_links(links, nodes, work, &found);
+    laggards_of_links(links, links, nodes, work, &found);
     return found;
 }
 
@@ -153,8 +153,11 @@ static void test_blame_goes_to_the_node_or_the_link(void **unused)
     assert_true(link.list->kind == SLOW_LINK && link.list->node == 4 && link.list->other == 0);
     assert_true(link.list->rate == 2 && link.list->usual == 10);
 
-    laggards processor = {0};
-    double work[2];
+    laggards processor = {0}, disturbed = {0};
+    double work[3];
+    laggards_of_links((double[]){1, 10, 1}, (double[]){9, 25, 6}, 3, work, &disturbed);
+    assert_int_equal(disturbed.count, 0);
+
     laggards_of_processors((double[]){10, 4}, 2, work, &processor);
     assert_true(processor.count == 1 && processor.list->node == 1);
 }
