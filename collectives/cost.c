@@ -157,8 +157,10 @@ cost cost_predict(const cost_call *call, cost_choice choice)
     double alone = 0;
     for (int i = 0; i < CENSUS_CHAINS; i++)
         alone = fmax(alone, tolls_seconds(&counts->chains[i], &prices));
-    alone +=
-        fmax(node.links, node.processor) + (cluster->ranks > 1 ? 2 * cluster->node.latency : 0);
+    /* A node gathers and shares each part between its other work, while messages travel. */
+    double inside = fmax(node.links, node.processor);
+    alone = fmax(alone + inside / counts->parts, processor_seconds(counts->most, &prices) + inside);
+    alone += cluster->ranks > 1 ? 2 * cluster->node.latency : 0;
     alone = fmax(alone, pace);
 
     /* What the busiest resource idles in a lone row is shared by the rows in flight. */
