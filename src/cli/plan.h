@@ -26,6 +26,7 @@ int plan_read_flags(int count, char **arguments, plan_request *asked);
 typedef struct plan_calls {
     size_t *counts; /* for the caller to free, also after a failure */
     size_t calls, values;
+    size_t bucket; /* bytes */
 } plan_calls;
 
 hvd_status plan_calls_for(const plan_request *asked, plan_calls *out);

@@ -1,6 +1,7 @@
 /* The allreduces of a message, or of a model's gradients. Tensors are joined in turn, and a call
  * closes once it holds a bucket's worth. */
 #include "src/cli/plan.h"
+#include "src/profile/lines.h"
 #include "src/settings/words.h"
 
 #include <errno.h>
@@ -9,7 +10,6 @@
 
 enum { USUAL_SIZE = 64 << 20, USUAL_BUCKET = 25 << 20 };
 #define MOST_VALUES 0x1p48
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* A run of like layers, each with its biases and norms. */
 typedef struct layers {
@@ -47,11 +47,11 @@ static const struct {
     {"bert-base|bert", {{1, 590592}, {12, 7087872}, {1, 23837184}}},
 };
 
-static hvd_status add_tensor(plan_calls *all, size_t values, size_t bucket)
+static hvd_status add_tensor(plan_calls *all, size_t values)
 {
     if ((double)all->values + (double)values > MOST_VALUES)
         return FAIL(HVD_ERR_ARGUMENT, "the model has over 2^48 values");
-    if (all->calls == 0 || all->counts[all->calls - 1] * sizeof(float) >= bucket) {
+    if (all->calls == 0 || all->counts[all->calls - 1] * sizeof(float) >= all->bucket) {
         size_t *grown = realloc(all->counts, (all->calls + 1) * sizeof *grown);
         if (!grown)
             return FAIL(HVD_ERR_MEMORY, "out of memory");
@@ -81,62 +81,43 @@ static bool read_shape(const char *text, size_t *values)
     return !*text && *values > 0;
 }
 
-static hvd_status add_line(plan_calls *all, char *line, size_t length, size_t bucket)
+static hvd_status add_line(void *all, char *line)
 {
     size_t values = 0;
-    if (strlen(line) != length)
-        return FAIL(HVD_ERR_FILE, "this is not plain text; save it as UTF-8, not UTF-16");
-    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        line += strlen(BYTE_ORDER_MARK);
-    line[strcspn(line, "#")] = '\0';
-    if (!line[strspn(line, BLANKS)])
-        return HVD_OK;
     if (read_shape(line, &values))
-        return add_tensor(all, values, bucket);
-    line[strcspn(line, "\r\n")] = '\0';
+        return add_tensor(all, values);
     return FAIL(HVD_ERR_FILE,
                 "\"%.60s\" is neither a count of values, such as 4096, nor a shape, such as "
                 "768x3072; a name goes after #",
                 line);
 }
 
-static hvd_status add_file(plan_calls *all, const char *path, size_t bucket)
+static hvd_status add_file(plan_calls *all, const char *path)
 {
     FILE *file = fopen(path, "re");
     if (!file)
         return FAIL(HVD_ERR_ARGUMENT,
                     "the model \"%.300s\" is not vgg19, resnet50 or bert-base, nor a file: %s",
                     path, strerror(errno));
-    char *line = NULL;
-    size_t room = 0, number = 0;
-    hvd_status status = HVD_OK;
-    for (ssize_t length = 0; status == HVD_OK && (length = getline(&line, &room, file)) > 0;
-         number++)
-        status = add_line(all, line, (size_t)length, bucket);
-    if (status != HVD_OK)
-        status = FAIL(status, "%.200s:%zu: %s", path, number, hvd_last_error());
-    else if (ferror(file))
-        status = FAIL(HVD_ERR_FILE, "cannot read %.300s: %s", path, strerror(errno));
-    else if (all->calls == 0)
+    hvd_status status = lines_read(file, path, add_line, all);
+    if (status == HVD_OK && all->calls == 0)
         status = FAIL(HVD_ERR_FILE, "%.300s lists no tensors", path);
-    free(line);
     fclose(file);
     return status;
 }
 
 hvd_status plan_calls_for(const plan_request *asked, plan_calls *out)
 {
-    size_t bucket = asked->bucket ? asked->bucket : USUAL_BUCKET;
-    *out = (plan_calls){0};
+    *out = (plan_calls){.bucket = asked->bucket ? asked->bucket : USUAL_BUCKET};
     if (!asked->model)
-        return add_tensor(out, (asked->size ? asked->size : USUAL_SIZE) / sizeof(float), bucket);
+        return add_tensor(out, (asked->size ? asked->size : USUAL_SIZE) / sizeof(float));
     for (size_t m = 0; m < sizeof models / sizeof *models; m++) {
         if (!word_is(asked->model, models[m].names))
             continue;
         for (const layers *run = models[m].runs; run->times; run++)
             for (size_t i = 0; i < run->times; i++)
-                TRY(add_tensor(out, run->values, bucket));
+                TRY(add_tensor(out, run->values));
         return HVD_OK;
     }
-    return add_file(out, asked->model, bucket);
+    return add_file(out, asked->model);
 }

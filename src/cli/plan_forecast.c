@@ -24,7 +24,7 @@ static const cost_engine on_hosts = {.tracks = MOST_TRACKS,
                                      .depths = {8, 16, 32}};
 static const cost_engine on_gpus = {.tracks = MOST_TRACKS,
                                     .piece_bytes = 32 * GROUP_BYTES(float),
-                                    .fragments = {1 << 20, 256 << 10, 64 << 10},
+                                    .fragments = {1 << 20, 256 << 10},
                                     .depths = {8, 16, 32}};
 
 const cost_engine *plan_engine(const profile *p)

@@ -7,9 +7,9 @@ static const cost_level shared_memory = {.latency = 1e-6, .bandwidth = 5e9, .pro
 static const cost_level tcp = {
     .latency = 25e-6, .overhead = 10e-6, .processor = 2e9, .eager = PROFILE_EAGER};
 
-/* NVLink, and RDMA. A kernel's launch counts as latency. */
+/* NVLink, and RDMA. Kernels' launches count as latency and overhead. */
 static const cost_level nvlink = {.latency = 10e-6, .bandwidth = 100e9};
-static const cost_level rdma = {.latency = 20e-6, .overhead = 2e-6};
+static const cost_level rdma = {.latency = 20e-6, .overhead = 10e-6};
 
 profile profile_typical(int nodes, int ranks, bool on_gpus)
 {

@@ -1,16 +1,15 @@
 /* A profile as text: a first line with the version, then sections of "key = value". One table of
  * fields for each kind of section serves both writing and reading. */
+#include "src/profile/lines.h"
 #include "src/profile/profile.h"
 #include "src/settings/words.h"
 #include "src/state/file.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define OPENING "halved-profile"
 #define VERSION "1"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define UNLIMITED "unlimited"
 
 /* ---- Fields -------------------------------------------------------------------------------- */
@@ -167,22 +166,13 @@ typedef struct reader {
     unsigned seen[SECTIONS + PROFILE_CODECS]; /* for each section, a bit for each field */
 } reader;
 
-static char *trim(char *text)
-{
-    text += strspn(text, BLANKS);
-    size_t length = strlen(text);
-    while (length > 0 && strchr(BLANKS, text[length - 1]))
-        text[--length] = '\0';
-    return text;
-}
-
 /* Splits `text` at the first of `marks`, and returns what follows. */
 static char *split(char *text, const char *marks)
 {
     char *rest = text + strcspn(text, marks);
     if (*rest)
         *rest++ = '\0';
-    return trim(rest);
+    return text_trim(rest);
 }
 
 static bool read_number(const field *f, const char *text, double *value)
@@ -227,7 +217,7 @@ static hvd_status read_field(reader *r, char *line)
         return REFUSE("a section such as [cluster] must come before \"%.60s\"", line);
     if (!strpbrk(line, "=:"))
         return REFUSE("\"%.60s\" is neither KEY = VALUE nor [SECTION]", line);
-    const char *value = split(line, "=:"), *key = trim(line);
+    const char *value = split(line, "=:"), *key = text_trim(line);
     char keys[96] = "";
     for (const field *f = r->fields; f->key; f++) {
         size_t used = strlen(keys);
@@ -249,7 +239,7 @@ static hvd_status read_heading(reader *r, char *line)
     if (*last != ']')
         return REFUSE("the heading \"%.60s\" does not end with ]", line);
     *last = '\0';
-    char *name = trim(line + 1);
+    char *name = text_trim(line + 1);
     for (int i = 0; i < SECTIONS; i++) {
         if (!word_is(name, sections[i].name))
             continue;
@@ -271,16 +261,9 @@ static hvd_status read_heading(reader *r, char *line)
     return HVD_OK;
 }
 
-static hvd_status read_line(reader *r, char *line, size_t length)
+static hvd_status read_line(void *argument, char *line)
 {
-    if (strlen(line) != length)
-        return REFUSE("this is not plain text; a profile is saved as UTF-8, not UTF-16");
-    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        line += strlen(BYTE_ORDER_MARK);
-    split(line, "#");
-    line = trim(line);
-    if (!*line)
-        return HVD_OK;
+    reader *r = argument;
     if (r->opened)
         return *line == '[' ? read_heading(r, line) : read_field(r, line);
 
@@ -316,17 +299,7 @@ hvd_status profile_read(FILE *from, const char *path, profile *out)
 {
     *out = (profile){0};
     reader r = {.into = out};
-    char *line = NULL;
-    size_t room = 0, number = 0;
-    hvd_status status = HVD_OK;
-    for (ssize_t length = 0; status == HVD_OK && (length = getline(&line, &room, from)) > 0;
-         number++)
-        status = read_line(&r, line, (size_t)length);
-    free(line);
-    if (status != HVD_OK)
-        return REFUSE("%.200s:%zu: %s", path, number, hvd_last_error());
-    if (ferror(from))
-        return REFUSE("cannot read %.300s: %s", path, strerror(errno));
+    TRY(lines_read(from, path, read_line, &r));
     return check_whole(&r, path);
 }
 

@@ -92,13 +92,14 @@ static hvd_status time_level(surveyor *s, int members, double seconds, cost_leve
     double together = median(s, offsetof(cost_level, bandwidth), members - 1, 2);
     *out = (cost_level){
         .latency = median(s, offsetof(cost_level, latency), links, 1),
-        .bandwidth =
-            fmax(median(s, offsetof(cost_level, bandwidth), links, 1), alone->level.bandwidth),
+        .bandwidth = median(s, offsetof(cost_level, bandwidth), links, 1),
         .overhead = median(s, offsetof(cost_level, overhead), links, 1),
         .processor = median(s, offsetof(cost_level, processor), links, 1),
     };
-    if (members >= 4 && together < UNHINDERED * out->bandwidth)
+    if (members >= 4 && together < UNHINDERED * alone->level.bandwidth) {
+        out->bandwidth = alone->level.bandwidth;
         out->shared = together * (members - members % 2);
+    }
     return HVD_OK;
 }
 
