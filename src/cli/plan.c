@@ -13,7 +13,7 @@ static hvd_status answer(const plan_request *asked, const plan_calls *calls, pla
 {
     if (asked->save)
         TRY(profile_save(&site->known.profile, asked->save));
-    return plan_report(asked, calls, site);
+    return asked->mesh ? plan_mesh(asked, site) : plan_report(asked, calls, site);
 }
 
 /* ---- Without MPI --------------------------------------------------------------------------- */
@@ -166,6 +166,11 @@ const command command_plan = {
             "                   with each tensor's count or shape on a line\n"
             "  --bucket BYTES   a model's tensors are joined into calls of this much (25M)\n"
             "  --codec LIST     the codecs to compare (fp16,q8,q4,q2,q1,onebit)\n"
+            "Or tensor parallelism\n"
+            "  --mesh           rank every mesh for a transformer, exact or with one --codec\n"
+            "  --hidden N       its hidden size (4096)\n"
+            "  --tokens N       batch size times sequence length (8192)\n"
+            "  --type TYPE      bfloat16, float16 or float32 (bfloat16)\n"
             "The output\n"
             "  --json           JSON in place of text\n",
     .run = run_plan,

@@ -17,6 +17,8 @@ typedef struct plan_request {
     int codec_count;
     const char *codecs[MOST_ASKED + 1];
     bool json;
+    bool mesh;
+    int hidden, tokens, value_bytes;
 } plan_request;
 
 /* Returns an exit status, and has explained any but success. `asked` points into `arguments`. */
@@ -42,5 +44,6 @@ typedef struct plan_site {
 const cost_engine *plan_engine(const profile *p);
 
 hvd_status plan_report(const plan_request *asked, const plan_calls *calls, plan_site *site);
+hvd_status plan_mesh(const plan_request *asked, plan_site *site);
 
 #endif

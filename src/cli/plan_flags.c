@@ -57,6 +57,22 @@ static bool take_bucket(char *text, plan_request *r)
     return read_bytes(text, &r->bucket);
 }
 
+static bool take_hidden(char *text, plan_request *r)
+{
+    return read_count(text, 1 << 20, &r->hidden);
+}
+
+static bool take_tokens(char *text, plan_request *r)
+{
+    return read_count(text, 1 << 24, &r->tokens);
+}
+
+static bool take_type(char *text, plan_request *r)
+{
+    r->value_bytes = word_is(text, "float32|fp32|float") ? 4 : 2;
+    return r->value_bytes == 4 || word_is(text, "bfloat16|bf16|float16|fp16|half");
+}
+
 /* A comma starts the next codec, unless KEY=VALUE follows it. */
 static bool take_codecs(char *text, plan_request *r)
 {
@@ -92,6 +108,10 @@ static const flag flags[] = {
     {"--model", "a model's name or a file", NULL, offsetof(plan_request, model)},
     {"--bucket", "a size from 4 bytes to 1024T, such as 25M", take_bucket, 0},
     {"--codec", "up to 16 codecs", take_codecs, 0},
+    {"--mesh", NULL, NULL, offsetof(plan_request, mesh)},
+    {"--hidden", "a whole number from 1 to 1048576", take_hidden, 0},
+    {"--tokens", "a whole number from 1 to 16777216", take_tokens, 0},
+    {"--type", "bfloat16, float16 or float32", take_type, 0},
     {"--json", NULL, NULL, offsetof(plan_request, json)},
     {0},
 };
@@ -139,5 +159,11 @@ int plan_read_flags(int count, char **arguments, plan_request *asked)
         return usage_error(&command_plan, "--size does not go with", "--model");
     if (asked->bucket && !asked->model)
         return usage_error(&command_plan, "--bucket needs", "--model");
+    if (!asked->mesh && (asked->hidden || asked->tokens || asked->value_bytes))
+        return usage_error(&command_plan, "--hidden, --tokens and --type need", "--mesh");
+    if (asked->mesh && (asked->size || asked->model))
+        return usage_error(&command_plan, "--size and --model do not go with", "--mesh");
+    if (asked->mesh && asked->codec_count > 1)
+        return usage_error(&command_plan, "only one codec goes with", "--mesh");
     return EXIT_SUCCESS;
 }

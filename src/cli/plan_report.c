@@ -1,4 +1,6 @@
 /* A forecast as text, and as JSON. */
+#include "src/cli/plan_report.h"
+
 #include "src/cli/plan_forecast.h"
 
 #include <string.h>
@@ -26,10 +28,6 @@ static int listed(const laggards *slow)
 
 /* ---- Text ---------------------------------------------------------------------------------- */
 
-typedef struct words {
-    char text[24];
-} words;
-
 /* In the first of `names` that leaves under four digits. Each is `factor` times the one before. */
 static words scaled(double value, double factor, const char *const *names)
 {
@@ -42,12 +40,12 @@ static words scaled(double value, double factor, const char *const *names)
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static words as_time(double seconds)
+words as_time(double seconds)
 {
     return scaled(seconds * 1e6, 1000, NAMES("us", "ms", "s"));
 }
 
-static words as_size(double bytes)
+words as_size(double bytes)
 {
     return bytes > 0 ? scaled(bytes, 1024, NAMES("B", "KiB", "MiB", "GiB", "TiB")) : (words){"-"};
 }
@@ -75,7 +73,7 @@ static void print_level(const char *name, const cost_level *l)
            as_byte_rate(l->processor).text);
 }
 
-static void print_cluster(const plan_site *site)
+void print_cluster(const plan_site *site)
 {
     const profile *p = &site->known.profile;
     const cost_cluster *c = &p->cluster;
@@ -98,7 +96,7 @@ static void print_cluster(const plan_site *site)
         print_level("network", &c->network);
 }
 
-static void print_laggards(const plan_site *site)
+void print_laggards(const plan_site *site)
 {
     const laggards *slow = &site->known.slow;
     for (const laggard *l = slow->list; l < slow->list + listed(slow); l++) {
@@ -171,7 +169,7 @@ static void print_text(const plan_request *asked, const plan_calls *calls, const
 
 /* ---- JSON ---------------------------------------------------------------------------------- */
 
-static void write_string(const char *key, const char *text)
+void write_string(const char *key, const char *text)
 {
     printf("\"%s\": \"", key);
     for (; *text; text++) {
@@ -202,7 +200,7 @@ static void write_level(const char *name, const cost_level *l)
     putchar('}');
 }
 
-static void write_cluster(const plan_site *site)
+void write_cluster(const plan_site *site)
 {
     static const char *const kinds[] = {
         [SLOW_LINK] = "link", [SLOW_NODE_LINKS] = "node", [SLOW_PROCESSOR] = "processor"};
