@@ -55,7 +55,8 @@ static hvd_status add_line(const placing *p, int line, hvd_process_set *set)
 static hvd_status remove_sets(hvd_process_set first, int count)
 {
     for (int i = 0; i < count; i++)
-        TRY(hvd_remove_process_set(first + i));
+        if (hvd_process_set_size(first + i) > 0) /* an earlier try may have come this far */
+            TRY(hvd_remove_process_set(first + i));
     return HVD_OK;
 }
 
@@ -123,13 +124,13 @@ hvd_status hvd_mesh_free(hvd_mesh_place *mesh)
         return HVD_ERR_STATE;
     hvd_mesh_place m = mesh ? *mesh : (hvd_mesh_place){0};
     bool made = m.row_set > 0 && m.row_set - m.row == m.column_set - m.column - m.rows &&
-                hvd_process_set_size(m.row_set) == m.columns &&
-                hvd_process_set_size(m.column_set) == m.rows;
+                hvd_process_set_size(m.column_set - m.column + m.columns - 1) == m.rows;
     hvd_status refused = made ? HVD_OK : FAIL(HVD_ERR_ARGUMENT, "there is no such mesh to free");
     char what[64];
     snprintf(what, sizeof what, "hvd_mesh_free from process set %d on", m.row_set - m.row);
     TRY(context_together(all, what, refused, nothing, NULL));
+    TRY(remove_sets(m.row_set - m.row, m.rows + m.columns));
     if (mesh)
         *mesh = (hvd_mesh_place){0};
-    return remove_sets(m.row_set - m.row, m.rows + m.columns);
+    return HVD_OK;
 }

@@ -65,7 +65,7 @@ static spread spread_of(const study *s, sets all)
     memset(s->node_met, 0, bytes);
     memset(s->domain_met, 0, bytes);
     memset(s->leaving, 0, bytes);
-    spread found = {0};
+    spread found = {.nodes = 1, .domains = 1};
     for (int set = 0; set < all.count; set++) {
         int nodes = places_of(s, all, set, s->node_of, s->node_met, NULL);
         int domains = places_of(s, all, set, s->domain_of, s->domain_met, NULL);

@@ -88,6 +88,7 @@ CASE(mesh, freeing_removes_all_its_sets_and_no_others)
     hvd_mesh_place copy = meshes[1];
     CHECK_STATUS(hvd_mesh_free(&meshes[world.rank % 2]), HVD_ERR_MISMATCH);
     CHECK_STATUS(hvd_mesh_free(world_is_last() ? NULL : &meshes[1]), HVD_ERR_ARGUMENT);
+    CHECK_OK(hvd_remove_process_set(copy.row_set - copy.row)); /* as a try that failed may have */
     CHECK_OK(hvd_mesh_free(&meshes[1]));
     CHECK_STATUS(hvd_mesh_free(&meshes[1]), HVD_ERR_ARGUMENT);
     CHECK_STATUS(hvd_mesh_free(&copy), HVD_ERR_ARGUMENT);
