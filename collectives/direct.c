@@ -20,7 +20,7 @@ static step direct_step(int member, int size, int index)
         return (step){STEP_FINISH, 0, NOBODY, NOBODY, .own = true};
 
     int peers = size - 1, finish = 2 * peers - 1;
-    move now = exchange_move(peers, index <= finish ? index : index - finish);
+    move now = exchange(peers, index <= finish ? index : index - finish);
     int ahead = (member + now.turn) % size, behind = (member + size - now.turn) % size;
     bool first = now.turn == 1;
 

@@ -13,7 +13,7 @@ typedef struct move {
     int turn; /* 1 .. peers */
 } move;
 
-static inline move exchange_move(int peers, int index)
+static inline move exchange(int peers, int index)
 {
     int window = peers < SCHEDULE_WINDOW ? peers : SCHEDULE_WINDOW;
     if (index < window)
@@ -24,7 +24,7 @@ static inline move exchange_move(int peers, int index)
     return (move){sends, (index - window) / 2 + 1 + (sends ? window : 0)};
 }
 
-/* The inverse of exchange_move. */
+/* The inverse of that. */
 static inline int exchange_index(int peers, move of)
 {
     int window = peers < SCHEDULE_WINDOW ? peers : SCHEDULE_WINDOW;

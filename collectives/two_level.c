@@ -72,7 +72,7 @@ static move row_move(const seat *s, bool scatters, int index)
     int peers = width(s, s->row) - 1;
     move left_out = {scatters, scatters ? s->in.columns - s->column : s->column + 1};
     bool passed = peers == s->in.columns && index >= exchange_index(peers, left_out);
-    return exchange_move(peers, index + passed);
+    return exchange(peers, index + passed);
 }
 
 static int column_met(const seat *s, move now)
