@@ -72,7 +72,7 @@ static hvd_status name_hosts(MPI_Comm comm, const layout *l, plan_site *site)
     site->hosts = calloc(l->rank == 0 ? (size_t)l->size : 1, sizeof *site->hosts);
     TRY(fail_together(comm, site->hosts ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory")));
     TRY_MPI(PMPI_Gather(mine, sizeof mine, MPI_CHAR, site->hosts, sizeof mine, MPI_CHAR, 0, comm));
-    for (int node = 0; l->rank == 0 && node < l->nodes; node++)
+    for (int node = 0; l->rank == 0 && site->hosts && node < l->nodes; node++)
         memmove(site->hosts[node], site->hosts[layout_driver(l, node, 0)], sizeof mine);
     return HVD_OK;
 }

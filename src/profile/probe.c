@@ -48,7 +48,8 @@ double probe_quantile(double *values, int count, double share)
     return values[(int)ceil(share * (count - 1))];
 }
 
-/* MPI spins while it waits, so only the calls that get something done count as processor time. */
+/* MPI spins while it waits, so only the calls that get something done count as processor time.
+ * Open MPI reports what one call has done in the next, so the call before counts too. */
 static hvd_status swap(const pair *p, int count, int bytes, double *processor)
 {
     MPI_Request requests[2 * PROBE_MESSAGES];
@@ -62,13 +63,15 @@ static hvd_status swap(const pair *p, int count, int bytes, double *processor)
             PMPI_Isend(p->outgoing, bytes, MPI_BYTE, p->peer, 0, p->comm, &requests[count + i]));
     *processor = processor_now() - began;
 
+    double uncounted = 0;
     for (int left = 2 * count, done = 0; left > 0; left -= done) {
         int which[2 * PROBE_MESSAGES];
         began = processor_now();
         TRY_MPI(PMPI_Testsome(2 * count, requests, &done, which, ignored));
-        if (done > 0)
-            *processor += processor_now() - began;
-        else
+        double took = processor_now() - began;
+        *processor += done > 0 ? uncounted + took : 0;
+        uncounted = done > 0 ? 0 : took;
+        if (done == 0)
             sched_yield();
     }
     return HVD_OK;

@@ -162,6 +162,9 @@ static hvd_status time_node(surveyor *s, cost_cluster *c)
         TRY(time_level(s, count, NODE_SECONDS, &c->node));
         c->numa = near > 1 ? c->numa : c->node;
     }
+    /* In shared memory it is the ranks themselves that copy. */
+    c->numa.processor = c->numa.bandwidth;
+    c->node.processor = c->node.bandwidth;
     return HVD_OK;
 }
 
@@ -252,13 +255,12 @@ hvd_status survey_take(MPI_Comm comm, const topology *found, const settings *sta
         fail_together(comm, ready ? HVD_OK : FAIL(HVD_ERR_MEMORY, "no memory to take a profile"));
     if (ready && status == HVD_OK)
         status = time_all(&s, found, stated, codecs, out);
-    if (status != HVD_ERR_TRANSPORT) /* or else MPI may still be writing to it */
-        free(s.buffer);
+    free(status == HVD_ERR_TRANSPORT ? NULL : s.buffer); /* MPI may still be writing to it */
     free(s.seats);
     free(s.members);
     free(s.links);
     free(s.rates);
     free(s.peaks);
-    free(s.work);
-    return status; // NOLINT(clang-analyzer-unix.Malloc)
+    free(s.work); // NOLINT(clang-analyzer-unix.Malloc)
+    return status;
 }
