@@ -57,13 +57,21 @@ static span part_span(const pass *p, int slice, int part)
     return span_share(span_share((span){0, p->what.count}, slice, p->slices), part, p->parts);
 }
 
+/* All ranks must cut alike, and each knows only its own portions. */
+static size_t longest_part(const pass *p)
+{
+    if (p->portions)
+        return p->what.count;
+    size_t first = part_span(p, 0, 0).count;
+    size_t last = part_span(p, p->slices - 1, p->parts - 1).count;
+    return first > last ? first : last;
+}
+
 void pass_cut(pass *p, const crew *c)
 {
     p->slices = p->undivided ? 1 : c->slices;
     p->parts = p->schedule->parts(c->layout->nodes);
-    size_t first = p->portions ? p->what.count : part_span(p, 0, 0).count;
-    size_t last = part_span(p, p->slices - 1, p->parts - 1).count;
-    size_t longest = BLOCK * quotient_up(first > last ? first : last, BLOCK);
+    size_t longest = BLOCK * quotient_up(longest_part(p), BLOCK);
     p->piece_count = p->undivided ? longest : smaller(piece_count(p, c), longest);
     p->first_fragment = 0;
     p->end_fragment = longest ? quotient_up(longest, p->piece_count) : 0;
