@@ -6,6 +6,7 @@
 #include "compress/dots.h"
 #include "src/api/transfer.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct adasum {
@@ -73,8 +74,11 @@ static progress finish(transfer *t)
     return transfer_go_to(t, gather);
 }
 
+/* A square that has overflowed would give a plausible weight, and a wrong one. */
 static double weight(double product, double square)
 {
+    if (isinf(square))
+        return NAN;
     return square == 0 ? 1 : 1 - product / square / 2;
 }
 
