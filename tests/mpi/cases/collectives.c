@@ -150,6 +150,75 @@ CASE(collectives, coded)
     }
 }
 
+/* Only one rank sees the longest share, which ends just past a fragment or fills no block. */
+CASE(collectives, coded_alltoall_with_one_share)
+{
+    start("HVD_SELECTIVE=0 HVD_FRAGMENT=4K HVD_TIMEOUT=20");
+    const size_t counts[] = {HVD_BLOCK - 1, 65536 + 1};
+    for (size_t c = 0; c < LENGTH(counts); c++) {
+        size_t splits[MOST_RANKS] = {world_is_last() ? counts[c] : 0};
+        size_t length = world.rank == 0 ? counts[c] : 0;
+        double *right = host_alloc(counts[c] * sizeof *right);
+        for (size_t i = 0; i < length; i++)
+            right[i] = (double)datum(world.size - 1, i);
+        void *in = filled(HVD_FLOAT32, splits[0], world.rank);
+        hvd_room room = {.data = filled(HVD_FLOAT32, length, -1), .capacity = length};
+        CHECK_OK(
+            hvd_alltoall(in, splits[0], HVD_FLOAT32, splits, &room, HVD_OPTIONS(.codec = "bf16")));
+        CHECK_TEXT(library_stats().codec, world.size > 1 ? "bf16" : "none");
+        judge(room.data, HVD_FLOAT32, right, length, 0);
+        memory_free(in);
+        free(right);
+    }
+}
+
+static double reduced(hvd_op op, hvd_type type, size_t index, const hvd_options *options)
+{
+    double result = 0;
+    for (int from = 0; from < world.size; from++) {
+        double x = (double)datum(from, index) * options->prescale;
+        result = from == 0       ? x
+                 : op == HVD_MIN ? fmin(result, x)
+                 : op == HVD_MAX ? fmax(result, x)
+                                 : result + x;
+    }
+    result = result / (op == HVD_AVERAGE ? world.size : 1) * options->postscale;
+    return type == HVD_INT32 ? trunc(result) : result;
+}
+
+CASE(collectives, reducescatter_ops_and_scales)
+{
+    start("HVD_SELECTIVE=0 HVD_FRAGMENT=4K");
+    const struct {
+        hvd_type type;
+        const char *codec;
+        double prescale, postscale, limit;
+    } ways[] = {{HVD_INT32, "none", 1, 1, 0},           {HVD_FLOAT32, "none", 1, 1, 1e-13},
+                {HVD_FLOAT64, "none", -0.5, 3, 1e-28},  {HVD_FLOAT16, "none", 0.25, -2, 1e-6},
+                {HVD_FLOAT32, "q8", -0.5, 3, 1e-3},     {HVD_BFLOAT16, "q8", 2, 0.25, 1e-3},
+                {HVD_FLOAT32, "lossless", 2, 3, 1e-13}, {HVD_FLOAT32, "abs:0.01", 0.3, 3, 1e-3}};
+    const hvd_op ops[] = {HVD_SUM, HVD_AVERAGE, HVD_MIN, HVD_MAX};
+    size_t share = scaled(9000) + 1001, count = share * (size_t)world.size;
+    size_t first = share * (size_t)world.rank;
+    double *right = host_alloc(share * sizeof *right);
+    for (size_t i = 0; i < LENGTH(ways) * LENGTH(ops); i++) {
+        size_t w = i / LENGTH(ops);
+        hvd_type type = ways[w].type;
+        hvd_op op = ops[i % LENGTH(ops)];
+        check_context("%s, op %d, codec %s", types[type].name, op, ways[w].codec);
+        const hvd_options *options =
+            HVD_OPTIONS(.codec = ways[w].codec, .prescale = ways[w].prescale,
+                        .postscale = ways[w].postscale);
+        for (size_t at = 0; at < share; at++)
+            right[at] = reduced(op, type, first + at, options);
+        void *in = filled(type, count, world.rank), *out = filled(type, share, -1);
+        CHECK_OK(hvd_reducescatter(in, out, count, type, op, options));
+        judge(out, type, right, share, ways[w].limit);
+        memory_free(in);
+    }
+    free(right);
+}
+
 CASE(collectives, only_reducescatter_heeds_the_default_codec)
 {
     start("HVD_SELECTIVE=0 HVD_CODEC=bf16");
@@ -206,11 +275,14 @@ CASE(collectives, errors_reach_all_and_touch_nothing)
     memory_free(in);
 }
 
-/* Leaves the result in the first of the vectors. */
-static void adasum_by_definition(double *vectors, size_t count)
+/* Of `size` ranks' data, from rank `lowest` on. Free it. */
+static double *adasum_by_definition(size_t count, int lowest, size_t size)
 {
-    for (size_t reach = 1; reach < (size_t)world.size; reach *= 2) {
-        for (size_t first = 0; first + reach < (size_t)world.size; first += 2 * reach) {
+    double *vectors = host_alloc((count * size + 1) * sizeof *vectors);
+    for (size_t at = 0; at < count * size; at++)
+        vectors[at] = (double)datum(lowest + (int)(at / count), at % count);
+    for (size_t reach = 1; reach < size; reach *= 2) {
+        for (size_t first = 0; first + reach < size; first += 2 * reach) {
             double *a = vectors + first * count, *b = a + reach * count, ab = 0, aa = 0, bb = 0;
             for (size_t i = 0; i < count; i++)
                 ab += a[i] * b[i], aa += a[i] * a[i], bb += b[i] * b[i];
@@ -218,6 +290,7 @@ static void adasum_by_definition(double *vectors, size_t count)
                 a[i] = a[i] * (aa ? 1 - ab / aa / 2 : 1) + b[i] * (bb ? 1 - ab / bb / 2 : 1);
         }
     }
+    return vectors;
 }
 
 CASE(collectives, adasum)
@@ -227,15 +300,76 @@ CASE(collectives, adasum)
     const double limits[FLOAT_TYPES] = {1e-13, 1e-22, 1e-6, 1e-4};
     for (size_t i = 0; i < FLOAT_TYPES * LENGTH(counts); i++) {
         hvd_type type = (hvd_type)(i / LENGTH(counts));
-        size_t count = counts[i % LENGTH(counts)], all = count * (size_t)world.size;
+        size_t count = counts[i % LENGTH(counts)];
         check_context("%zu of %s", count, types[type].name);
-        double *right = host_alloc((all + 1) * sizeof *right);
-        for (size_t at = 0; at < all; at++)
-            right[at] = (double)datum((int)(at / count), at % count);
-        adasum_by_definition(right, count);
+        double *right = adasum_by_definition(count, 0, (size_t)world.size);
         void *buffer = filled(type, count, world.rank);
         CHECK_OK(hvd_allreduce(buffer, buffer, count, type, HVD_ADASUM, NULL));
         check_alike(judge(buffer, type, right, count, limits[type]));
         free(right);
     }
+}
+
+/* Odd calls are on a set without rank 0. Each rank starts from another call. */
+CASE(collectives, adasum_asynchronously_and_on_a_set)
+{
+    start("HVD_FRAGMENT=4K");
+    enum { CALLS = 6 };
+    const char *names[CALLS] = {"a", "a", "b", "b", "c", "c"};
+    const size_t counts[CALLS] = {1, 2, 1001, 777, scaled(50000), scaled(40000)};
+    int lowest[] = {0, world.size > 1}, members[MOST_RANKS];
+    for (int rank = 0; rank < world.size; rank++)
+        members[rank] = rank;
+    hvd_process_set sets[2] = {0};
+    CHECK_OK(hvd_add_process_set(members + lowest[1], world.size - lowest[1], &sets[1]));
+    void *in[CALLS], *out[CALLS];
+    hvd_handle handles[CALLS] = {0};
+    for (int turn = 0; turn < CALLS; turn++) {
+        int i = (turn + world.rank) % CALLS;
+        if (world.rank < lowest[i % 2])
+            continue;
+        in[i] = filled(HVD_FLOAT32, counts[i], world.rank);
+        out[i] = filled(HVD_FLOAT32, counts[i], -1);
+        const hvd_options *options = HVD_OPTIONS(.name = names[i], .process_set = sets[i % 2],
+                                                 .priority = i, .prescale = 4, .postscale = 0.25);
+        CHECK_OK(hvd_allreduce_async(in[i], out[i], counts[i], HVD_FLOAT32, HVD_ADASUM, options,
+                                     &handles[i]));
+    }
+    for (int i = 0; i < CALLS; i++) {
+        if (!handles[i])
+            continue;
+        check_context("call %d", i);
+        size_t size = (size_t)(world.size - lowest[i % 2]);
+        double *right = adasum_by_definition(counts[i], lowest[i % 2], size);
+        CHECK_OK(hvd_wait(handles[i]));
+        judge(out[i], HVD_FLOAT32, right, counts[i], 1e-13);
+        memory_free(in[i]);
+        free(right);
+    }
+    CHECK_OK(hvd_remove_process_set(sets[1]));
+}
+
+/* Rank 0 has `first` and the last rank `last`, as their only value, and the others zero. */
+static double adasum_of(double first, double last)
+{
+    double x = world.rank == 0 ? first : world_is_last() ? last : 0;
+    void *buffer = memory_alloc(sizeof x);
+    memory_upload(buffer, &x, sizeof x);
+    CHECK_OK(hvd_allreduce(buffer, buffer, 1, HVD_FLOAT64, HVD_ADASUM, NULL));
+    memory_download(&x, buffer, sizeof x);
+    memory_free(buffer);
+    return x;
+}
+
+CASE(collectives, adasum_at_the_extremes)
+{
+    START();
+    CHECK(adasum_of(0, 0) == 0);
+    CHECK(adasum_of(3, 0) == 3);
+    CHECK(adasum_of(3, 3) == 3);
+    if (world.size == 1)
+        return;
+    CHECK(isnan(adasum_of(INFINITY, 0)));
+    CHECK(isnan(adasum_of(0, NAN)));
+    CHECK(isnan(adasum_of(1.5e154, 1e154))); /* only one square overflows */
 }
