@@ -139,7 +139,8 @@ static size_t item_length(const char *text)
     size_t length = strcspn(text, ",");
     while (text[length] == ',') {
         size_t next = strcspn(text + length + 1, ",");
-        if (!memchr(text + length + 1, '=', next))
+        /* A colon ahead of the sign opens an item of its own, as in "q:nmse=1e-3". */
+        if (text[length + 1 + strcspn(text + length + 1, ",:=")] != '=')
             break;
         length += 1 + next;
     }
