@@ -4,6 +4,7 @@
  * that a refusal can offer the nearest valid string. */
 #include "compress/codec.h"
 #include "compress/likeness.h"
+#include "compress/tally.h"
 
 #include <locale.h>
 #include <math.h>
@@ -192,6 +193,26 @@ static char *read_name(reading *r, char *typed)
     return guess_name(r, typed);
 }
 
+/* q with an error target in place of its bits is a codec of its own. */
+static void choose_variant(reading *r, const char *rest)
+{
+    if (strcmp(r->codec->name, "q") != 0)
+        return;
+    bool has_bits = false;
+    for (const char *item = rest; *item; item += strcspn(item, ",")) {
+        item += !!strchr(":,=", *item);
+        text key = {0};
+        append(&key, "%.*s", (int)strcspn(item, ",="), item);
+        has_bits |= strcmp(key.letters, "bits") == 0 || !isnan(read_decimal(key.letters));
+        if (likeness(key.letters, codec_q_nmse.parameters->key) > NEAR)
+            r->codec = &codec_q_nmse;
+    }
+    if (r->codec == &codec_q_nmse && has_bits) {
+        FAULT(r, "q takes bits or nmse, not both");
+        r->hopeless = true;
+    }
+}
+
 static void list_keys(reading *r)
 {
     memcpy(r->keys, r->codec->parameters, sizeof r->codec->parameters);
@@ -233,6 +254,7 @@ static void read_item(reading *r, char *item, bool first)
 
 static void read_items(reading *r, char *rest)
 {
+    choose_variant(r, rest);
     list_keys(r);
     bool first = *rest != ',';
     if (*rest == '=')
@@ -248,13 +270,16 @@ static void read_items(reading *r, char *rest)
 static text canonical(const reading *r)
 {
     text name = {0};
-    append(&name, "%s", r->codec ? r->codec->name : "none");
+    bool is_variant = r->codec == &codec_q_nmse;
+    append(&name, "%s", is_variant ? "q" : r->codec ? r->codec->name : "none");
     for (int key = 0; key < KEYS; key++) {
         const hvd_parameter *p = &r->keys[key];
         bool telling = key == FEEDBACK && r->given[key] && extras_of(r->codec)->feedback_if_named;
         if (!p->key || (r->values[key] == p->usual && !p->required && !telling))
             continue;
-        if (key == 0)
+        if (key == 0 && is_variant)
+            append(&name, ":%s=", p->key);
+        else if (key == 0)
             append(&name, "%s", name.length > 1 || p->kind == HVD_WORD ? ":" : "");
         else
             append(&name, ",%s=", p->key);

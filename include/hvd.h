@@ -243,6 +243,10 @@ typedef struct hvd_statistics {
 
     uint64_t state_bytes; /* this rank's memory for residuals, momentum and codecs' own use */
     double residual_norm; /* hvd_stats_of only: the L2 norm of this rank's residual */
+
+    /* The latest allreduce's squared error over its sum's energy, as estimated by "q:nmse=" on the
+     * slices that this rank drives. 0 if the call was exact; NaN if there is no estimate. */
+    double estimated_nmse;
 } hvd_statistics;
 
 HVD_API hvd_status hvd_stats(hvd_statistics *statistics);

@@ -5,6 +5,7 @@
 #include "src/api/stateful.h"
 #include "src/device/device.h"
 
+#include <math.h>
 #include <string.h>
 
 reduction reduction_of(const request *r, int ranks)
@@ -43,6 +44,16 @@ static int encodings(const plan *p, int nodes)
     return recodes ? p->schedule->encodings(nodes) : codec_loses(p->codec.codec);
 }
 
+static double estimated_nmse(const call *made)
+{
+    const work_account *a = &made->account;
+    if (a->tallies == 0)
+        return codec_loses(made->plan.codec.codec) ? NAN : 0;
+    if (a->error == 0)
+        return 0;
+    return a->energy > 0 ? (double)(a->error / a->energy) : INFINITY;
+}
+
 static void record(hvd_statistics *s, const operation *op, const crew *team, size_t fragment_bytes)
 {
     const request *r = &op->request;
@@ -58,6 +69,7 @@ static void record(hvd_statistics *s, const operation *op, const crew *team, siz
     s->node_link = p->node ? p->node->name : "none";
     s->route = p->staged ? "staged" : crossed && r->device != HOST_MEMORY ? "cuda-aware" : "host";
     s->encodings = encodings(p, team->layout->nodes);
+    s->estimated_nmse = estimated_nmse(&op->call);
     s->depth = op->rides ? 1 : team->depth;
     s->fragment_bytes = fragment_bytes;
 }

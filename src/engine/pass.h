@@ -40,6 +40,9 @@ typedef struct work_account {
     const char *name; /* for the timeline */
     uint64_t wire_bytes;
     double work_seconds;
+    /* From the results whose messages carry a tally. Squares of doubles need the range. */
+    size_t tallies;
+    long double error, energy;
 } work_account;
 
 /* Where a node's contribution comes from. */

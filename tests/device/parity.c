@@ -19,6 +19,7 @@ static const trial trials[] = {
     {.type = HVD_FLOAT16, .op = HVD_AVERAGE, .options = {.prescale = 0.3, .postscale = 1.7}},
     {.type = HVD_BFLOAT16, .in_place = true},
     {.type = HVD_FLOAT32, .op = HVD_AVERAGE, .options.codec = "q4"},
+    {.type = HVD_FLOAT32, .options.codec = "q:nmse=0.001"},
     {.type = HVD_FLOAT64, .options = {.codec = "q2.5", .prescale = 3}},
     {.type = HVD_FLOAT16, .op = HVD_AVERAGE, .options.codec = "q8", .in_place = true},
     {.type = HVD_BFLOAT16, .options.codec = "fp16"},
