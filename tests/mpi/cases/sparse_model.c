@@ -124,9 +124,10 @@ static void follow(definition d, trial t, int steps)
         run_sparse(t, share);
         for (size_t i = 0; i < t.count; i++) {
             double x = (double)value_kept(t.type, last_alone(&t, world.size - 1, i));
-            double moved = d.momentum * u[i] + x;
-            u[i] = (double)value_kept(state, moved);
-            v[i] = (double)value_kept(state, d.forgets ? moved : v[i] + moved);
+            /* Every operation rounds to the state's type. */
+            double decayed = (double)value_kept(state, (double)value_kept(state, d.momentum) * u[i]);
+            u[i] = (double)value_kept(state, decayed + x);
+            v[i] = (double)value_kept(state, d.forgets ? u[i] : v[i] + u[i]);
         }
         for (size_t s = 0; s < slices; s++) {
             run slice = piece_of((run){0, t.count}, s, slices);
