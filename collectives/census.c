@@ -1,5 +1,7 @@
 #include "collectives/census.h"
 
+#include "collectives/served.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -208,4 +210,33 @@ bool census_take(const schedule *s, int size, census *out)
     out->encoded_energy = w.encoded_terms / w.walked / out->parts;
     free(w.walkers);
     return finished;
+}
+
+bool census_take_all(int size, census out[CENSUSES])
+{
+    static const schedule *const all[CENSUSES] = {&schedule_direct, &schedule_ring, &schedule_tree,
+                                                  &schedule_two_level};
+    bool taken = true;
+    for (int i = 0; i < CENSUSES && taken; i++)
+        taken = census_take(all[i], size, &out[i]);
+    return taken;
+}
+
+/* A worker sends the servers' share once, and the rest as before. The weights leave no server's
+ * link busier than that. */
+census census_served(const census *direct, int servers)
+{
+    census made = *direct;
+    made.servers = servers;
+    if (made.size == 1)
+        return made;
+    double share = served_share((service){made.size, servers});
+    double left = 1 - share + share * made.size / (2.0 * (made.size - 1));
+    made.most.of[TOLL_WIRE] *= left;
+    for (tolls *chain = made.chains; chain < made.chains + CENSUS_CHAINS; chain++) {
+        chain->of[TOLL_WIRE] *= left;
+        chain->of[TOLL_HOP]++; /* the order that starts a server */
+    }
+    made.encoded_energy += share / made.size;
+    return made;
 }

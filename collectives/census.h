@@ -22,11 +22,12 @@ typedef struct tolls {
     double of[TOLLS];
 } tolls;
 
-enum { CENSUS_CHAINS = 3 };
+enum { CENSUS_CHAINS = 3, CENSUSES = 4 };
 
 typedef struct census {
     const schedule *schedule;
     int size, parts;
+    int servers;      /* beside the members */
     tolls most, mean; /* over the members */
     /* The longest chains of things that wait for one another: where latency rules, where the wire
      * does, and where the processor does. */
@@ -39,6 +40,12 @@ typedef struct census {
 /* If the members that it samples all do what member 0 does, turned by their number, it walks that
  * one; otherwise all. Returns false if memory is short, or if the schedule does not finish. */
 bool census_take(const schedule *s, int size, census *out);
+
+/* Of every allreduce schedule, the direct one first. */
+bool census_take_all(int size, census out[CENSUSES]);
+
+/* The direct schedule's, once summation servers own their share of it. */
+census census_served(const census *direct, int servers);
 
 double tolls_seconds(const tolls *counts, const tolls *prices);
 

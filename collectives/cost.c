@@ -43,6 +43,13 @@ typedef struct cut {
     double message; /* its bytes */
 } cut;
 
+/* Where partial sums are passed on, they are half of the traffic. */
+static double exact_bytes(const cost_call *call, const census *taken)
+{
+    bool passes_sums = call->sum_bytes && taken->schedule->encodings(taken->size) > 2;
+    return (double)(call->value_bytes + (passes_sums ? call->sum_bytes : call->value_bytes)) / 2;
+}
+
 static cut cut_up(const cost_call *call, const cost_choice *choice)
 {
     const cost_codec *codec = choice->codec;
@@ -53,7 +60,7 @@ static cut cut_up(const cost_call *call, const cost_choice *choice)
     if (e->all_message_bytes)
         c.fragment = fmin(c.fragment, (double)e->all_message_bytes / MESSAGE_BUFFERS / c.depth);
 
-    double wire = codec ? codec->bytes : (double)call->value_bytes;
+    double wire = codec ? codec->bytes : exact_bytes(call, choice->census);
     double unit = codec ? (double)codec->group : 1;
     double fits = fmin(c.fragment / wire,
                        (double)e->piece_bytes / fmax((double)call->value_bytes, sizeof(float)));
@@ -192,13 +199,21 @@ cost cost_tune(const cost_call *call, const cost_codec *codec, const census *sch
     return best;
 }
 
+/* log2, to within 0.01. The C library's may differ between nodes. */
+static double octaves(double x)
+{
+    int whole = 0;
+    double rest = 2 * frexp(x, &whole) - 1;
+    return whole - 1 + rest + 0.346 * rest * (1 - rest);
+}
+
 /* The time that it would take to match a single encoding's error by spending more bits. */
 static double weighed(const cost *c)
 {
     const cost_codec *codec = c->choice.codec;
     if (!codec || c->error <= codec->error)
         return c->seconds;
-    return c->seconds * (1 + log2(c->error / codec->error) / 2 / (8 * codec->bytes));
+    return c->seconds * (1 + octaves(c->error / codec->error) / 2 / (8 * codec->bytes));
 }
 
 /* The best of those that take less than `limit` seconds. Of equals, the first. */
@@ -214,13 +229,22 @@ static cost best_under(double limit, const cost_call *call, const cost_codec *co
     return best;
 }
 
+cost cost_best_exact(const cost_call *call, const census *schedules, int count)
+{
+    if (call->engine->rider_bytes && call->count <= call->engine->rider_bytes / call->value_bytes)
+        return cost_predict(call, (cost_choice){0});
+    return best_under(INFINITY, call, NULL, schedules, count);
+}
+
+cost cost_best_coded(const cost_call *call, const cost_codec *codec, const census *schedules,
+                     int count, double exact_seconds)
+{
+    return best_under(exact_seconds / WORTH_CODING, call, codec, schedules, count);
+}
+
 cost cost_choose(const cost_call *call, const cost_codec *codec, const census *schedules, int count)
 {
-    bool rides = call->count <= call->engine->rider_bytes / call->value_bytes;
-    cost exact = rides ? cost_predict(call, (cost_choice){0})
-                       : best_under(INFINITY, call, NULL, schedules, count);
-    if (!codec)
-        return exact;
-    cost coded = best_under(exact.seconds / WORTH_CODING, call, codec, schedules, count);
+    cost exact = cost_best_exact(call, schedules, count);
+    cost coded = codec ? cost_best_coded(call, codec, schedules, count, exact.seconds) : exact;
     return coded.choice.codec ? coded : exact;
 }

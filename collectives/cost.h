@@ -1,7 +1,8 @@
 /* The cost model: the time, bytes, memory and error of one allreduce, and the best way to run it.
  *
- * It is pure, and a prediction takes constant time. Times are in seconds, and rates in bytes a
- * second. A rate of 0 sets no limit. docs/planning.md explains the model. */
+ * It is pure, and a prediction takes constant time. Ranks must come to the same choice, so that
+ * rests on correctly rounded operations alone. Times are in seconds, and rates in bytes a second. A
+ * rate of 0 sets no limit. docs/planning.md explains the model. */
 #ifndef COLLECTIVES_COST_H
 #define COLLECTIVES_COST_H
 
@@ -51,7 +52,8 @@ typedef struct cost_engine {
 typedef struct cost_call {
     const cost_cluster *cluster;
     const cost_engine *engine;
-    size_t count, value_bytes; /* exact sums are taken to travel at that size too */
+    size_t count, value_bytes;
+    size_t sum_bytes; /* of a value in an exact partial sum; 0 is the same */
 } cost_call;
 
 typedef struct cost_choice {
@@ -83,9 +85,15 @@ cost cost_predict(const cost_call *call, cost_choice choice);
 /* The best fragment size and depth for one codec and schedule. */
 cost cost_tune(const cost_call *call, const cost_codec *codec, const census *schedule_taken);
 
-/* The best way to run a call that permits `codec`, which may be NULL. It is exact unless the codec
- * saves 5% of the time. Between lossy choices, four times the error counts as much as the time of
- * one more bit a value, since that is what it would take to undo. */
+/* Rides if it can, and otherwise takes the fastest schedule. Of equals, the first. */
+cost cost_best_exact(const cost_call *call, const census *schedules, int count);
+
+/* Its choice has no codec unless that saves 5% of `exact_seconds`. Between schedules, four times
+ * the error counts as much as the time of one more bit a value, which is what would undo it. */
+cost cost_best_coded(const cost_call *call, const cost_codec *codec, const census *schedules,
+                     int count, double exact_seconds);
+
+/* The best way to run a call that permits `codec`, which may be NULL. */
 cost cost_choose(const cost_call *call, const cost_codec *codec, const census *schedules,
                  int count);
 

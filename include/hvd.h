@@ -66,6 +66,10 @@ HVD_API hvd_status hvd_init(void);
  * other rank and does not finalize. */
 HVD_API hvd_status hvd_shutdown(void);
 
+/* In place of hvd_init and hvd_shutdown, on a spare machine: adds up a share of the other ranks'
+ * sums, and returns when they shut down. They do not count it as a rank. */
+HVD_API hvd_status hvd_serve(void);
+
 /* Each gives -1 outside hvd_init .. hvd_shutdown. "Local" counts the ranks of this node, "cross"
  * the ranks that have this local rank, one on each node that is full enough. */
 HVD_API int hvd_rank(void);
@@ -233,13 +237,13 @@ typedef struct hvd_statistics {
     /* The plan of the latest of them. */
     char codec[HVD_CODEC_NAME]; /* the codec that ran, or "none" */
     const char *bypassed;       /* why a permitted codec did not run, or NULL */
-    const char *algorithm;      /* "ring", "tree", "direct", "two-level"; "inline" if it rode on the
-                                   ranks' check; "node" if one node did it all */
-    const char *node_link;      /* "none", "shared memory" or "nccl" */
-    const char *route;          /* where MPI finds the bytes: "host", "staged" or "cuda-aware" */
-    uint64_t fragment_bytes;    /* the largest message */
-    int depth;                  /* fragments in flight */
-    int encodings;              /* the most times that a value was encoded; 0 if exact */
+    const char *algorithm;   /* "ring", "tree", "direct", "two-level", "served"; "inline" if it rode
+                                on the   ranks' check; "node" if one node did it all */
+    const char *node_link;   /* "none", "shared memory" or "nccl" */
+    const char *route;       /* where MPI finds the bytes: "host", "staged" or "cuda-aware" */
+    uint64_t fragment_bytes; /* the largest message */
+    int depth;               /* fragments in flight */
+    int encodings;           /* the most times that a value was encoded; 0 if exact */
 
     uint64_t state_bytes; /* this rank's memory for residuals, momentum and codecs' own use */
     double residual_norm; /* hvd_stats_of only: the L2 norm of this rank's residual */
@@ -247,6 +251,7 @@ typedef struct hvd_statistics {
     /* The latest allreduce's squared error over its sum's energy, as estimated by "q:nmse=" on the
      * slices that this rank drives. 0 if the call was exact; NaN if there is no estimate. */
     double estimated_nmse;
+    double predicted_seconds; /* for the latest allreduce, by the planner; 0 for other calls */
 } hvd_statistics;
 
 HVD_API hvd_status hvd_stats(hvd_statistics *statistics);

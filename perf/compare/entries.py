@@ -17,7 +17,7 @@ class Entry:
     @property
     def name(self) -> str:
         """As `hvd info --codecs` has it."""
-        return "q" if self.family == "q" else self.codec.partition(":")[0]
+        return "q" if self.codec[1:].isdigit() else self.codec.partition(":")[0]
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ def entries_for(count: int, rms: float) -> list[Entry]:
     side = math.sqrt(count)
     return [
         *(Entry("q", f"q{bits}", bits) for bits in (1, 2, 3, 4, 6, 8)),
+        Entry("q", "q-nmse:0.01", None),
         Entry("plain", "bf16", 16),
         Entry("plain", "fp16", 16),
         Entry("plain", "lossless", None),

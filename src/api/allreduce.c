@@ -1,9 +1,9 @@
 /* What is particular to an allreduce, on its way through the coordinator. */
 #include "src/api/allreduce.h"
 
-#include "src/api/planner.h"
 #include "src/api/stateful.h"
 #include "src/device/device.h"
+#include "src/planner/planner.h"
 
 #include <math.h>
 #include <string.h>
@@ -24,10 +24,22 @@ static hvd_status prepare(operation *op)
     const request *r = &op->request;
     context *c = op->context;
     op->call.what = reduction_of(r, c->topology.layout.size);
-    op->call.plan = planner_plan(c, r);
+    op->call.plan = planner_plan(c, r, op->blocking);
     op->call.rounds = stateful_describe(r, &c->engine.crew);
     TRY(stateful_prepare(op->named, r, &op->call));
     op->rides = r->count == 0 || (op->blocking && planner_rides(r, &op->call));
+    return HVD_OK;
+}
+
+/* A provisional plan has taken all the memory that the final one can need. */
+static hvd_status revise(operation *op)
+{
+    bool rode = op->rides, had_codec = op->call.plan.codec.codec;
+    TRY(prepare(op));
+    if (op->phase == OP_RUNNING) /* its ballot has been cast */
+        op->rides = rode;
+    if (had_codec && !op->call.plan.codec.codec)
+        stateful_forgo(op->named);
     return HVD_OK;
 }
 
@@ -66,6 +78,8 @@ static void record(hvd_statistics *s, const operation *op, const crew *team, siz
     memcpy(s->codec, p->codec.name, sizeof s->codec);
     s->bypassed = p->bypassed;
     s->algorithm = crossed ? p->schedule->name : op->rides ? "inline" : "node";
+    s->algorithm = p->with_servers ? "served" : s->algorithm;
+    s->predicted_seconds = p->predicted_seconds;
     s->node_link = p->node ? p->node->name : "none";
     s->route = p->staged ? "staged" : crossed && r->device != HOST_MEMORY ? "cuda-aware" : "host";
     s->encodings = encodings(p, team->layout->nodes);
@@ -92,4 +106,5 @@ static void succeed(operation *op)
     operation_record(op, team, fragment_bytes);
 }
 
-const collective collective_allreduce = {prepare, start, succeed, NULL};
+const collective collective_allreduce = {
+    .prepare = prepare, .revise = revise, .start = start, .succeed = succeed};

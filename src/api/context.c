@@ -1,7 +1,8 @@
 #include "src/api/context.h"
 
-#include "src/api/planner.h"
 #include "src/device/device.h"
+#include "src/planner/briefing.h"
+#include "src/planner/limits.h"
 #include "src/transport/checked.h"
 
 #include <sched.h>
@@ -26,10 +27,11 @@ static hvd_status share_memory(context *c, crew *team, bool *shared)
     return HVD_OK;
 }
 
-static hvd_status choose_crew(context *c, crew *team, bool *shared)
+static hvd_status choose_crew(context *c, const profile *stated, crew *team, bool *shared)
 {
     const layout *nodes = &c->topology.layout;
-    int depth = planner_depth(&c->settings);
+    int depth = adviser_depth(stated, &c->settings, nodes);
+    TRY(fail_together(c->comm, depth ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory")));
     *team = crew_for(nodes, depth);
     if (nodes->fullest == 1)
         return HVD_OK;
@@ -46,7 +48,7 @@ static hvd_status make_host_space(context *c, const crew *team)
 {
     c->host = host_space(c->settings.simd);
     c->host.node_memory = c->shared.segment.memory;
-    space_set_sizes(&c->host, planner_sizes(&c->settings, team, true));
+    space_set_sizes(&c->host, limits_sizes(&c->settings, team, false));
     size_t bytes = space_lay_out(&c->host, team, false, NULL, NULL).memory;
     if (bytes > 0 && !(c->host_scratch = aligned_alloc(64, bytes)))
         return FAIL(HVD_ERR_MEMORY, "out of memory for %zu bytes of scratch", bytes);
@@ -69,10 +71,20 @@ static hvd_status furnish(context *c, const settings *agreed)
     int size = c->topology.layout.size;
     TRY(fail_together(c->comm, watch_open(&c->watch, c->comm, rank, size)));
 
+    const context *parent = c->runtime->contexts == c ? NULL : c->runtime->contexts;
+    profile stated;
+    if (parent)
+        stated = parent->adviser.stated;
+    else
+        TRY(briefing_stated(c->comm, &c->settings, &stated));
+
     crew team;
     bool shared = false;
-    TRY(choose_crew(c, &team, &shared));
-    TRY(fail_together(c->comm, make_host_space(c, &team)));
+    TRY(choose_crew(c, &stated, &team, &shared));
+    hvd_status status = adviser_open(&c->adviser, &stated, &c->settings, &team);
+    TRY(fail_together(c->comm, status == HVD_OK ? make_host_space(c, &team) : status));
+    if (parent)
+        adviser_learn(&c->adviser, &parent->adviser.known);
     c->host_link = shared ? &c->shared.link : NULL;
     engine_open(&c->engine, c->comm, team, &c->failure, &c->runtime->timeline);
     exchange *e = &c->coordinator.exchange;
@@ -141,13 +153,49 @@ hvd_status context_open_with(MPI_Comm comm, const settings *agreed, runtime *sha
     return status;
 }
 
+static hvd_status meet_servers(context *c, hvd_status opened, servers *found)
+{
+    if (opened != HVD_OK)
+        return servers_meet(found, opened, false, 0, &(engine_shape){0});
+    crew team = c->engine.crew;
+    engine_shape shape = {team.layout->nodes, team.slices, team.depth,
+                          limits_sizes(&c->settings, &team, false)};
+    TRY(servers_meet(found, HVD_OK, false, team.layout->node, &shape));
+    TRY(fail_together(found->everyone, HVD_OK)); /* the servers take their memory */
+    c->servers = *found;
+    adviser_add_servers(&c->adviser, found->count);
+    engine_open(&c->engine, found->everyone, team, &c->failure, &c->runtime->timeline);
+    return HVD_OK;
+}
+
+hvd_status context_open_among_servers(MPI_Comm comm, context **out)
+{
+    servers found;
+    MPI_Comm workers = MPI_COMM_NULL;
+    TRY(servers_muster(comm, false, &found, &workers));
+    if (workers == MPI_COMM_NULL)
+        return context_open(comm, out);
+    context *c = NULL;
+    hvd_status opened = context_open(workers, &c);
+    PMPI_Comm_free(&workers);
+    hvd_status status = meet_servers(c, opened, &found);
+    if (status == HVD_OK) {
+        *out = c;
+        return HVD_OK;
+    }
+    servers_free(&found);
+    if (opened == HVD_OK)
+        context_close(c);
+    return status;
+}
+
 hvd_status context_open_device(context *c)
 {
     device_setup setup = {.ordinal = c->ordinal,
                           .comm = c->members ? MPI_COMM_SELF : c->comm,
                           .node = c->node,
                           .settings = &c->settings,
-                          .sizes = planner_sizes(&c->settings, &c->engine.crew, false),
+                          .sizes = limits_sizes(&c->settings, &c->engine.crew, true),
                           .crew = &c->engine.crew,
                           .shared = &c->shared.segment,
                           .failure = &c->failure,
@@ -193,8 +241,19 @@ hvd_status context_left(context *c, bool *freed)
     return HVD_OK;
 }
 
+static hvd_status dismiss_servers(context *c)
+{
+    MPI_Request parted = MPI_REQUEST_NULL;
+    TRY(servers_start_parting(&c->servers, &parted));
+    TRY_MPI(PMPI_Wait(&parted, MPI_STATUS_IGNORE));
+    servers_free(&c->servers);
+    return HVD_OK;
+}
+
 hvd_status context_close(context *c)
 {
+    if (c->servers.count > 0)
+        TRY(dismiss_servers(c));
     TRY(context_leave(c));
     for (bool freed = false; !freed; sched_yield())
         TRY(context_left(c, &freed));

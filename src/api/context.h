@@ -6,6 +6,8 @@
 #include "src/coordinator/runtime.h"
 #include "src/engine/engine.h"
 #include "src/node/shared_link.h"
+#include "src/planner/adviser.h"
+#include "src/servers/servers.h"
 #include "src/settings/settings.h"
 #include "src/state/names.h"
 #include "src/topology/topology.h"
@@ -30,6 +32,8 @@ struct context {
     char *host_scratch;
     int ordinal;           /* of the GPU that its calls use, or HOST_MEMORY if none has */
     struct device *device; /* opened by the first call on device buffers */
+    servers servers;       /* only the default context can have any */
+    adviser adviser;
     engine engine;
     coordinator coordinator;
     watch watch;
@@ -48,6 +52,9 @@ hvd_status context_open(MPI_Comm comm, context **out);
 /* The same with settings that the ranks have already agreed, and that outlive the context. A
  * `shared` runtime, unless NULL, drives it once the caller has listed it there. */
 hvd_status context_open_with(MPI_Comm comm, const settings *agreed, runtime *shared, context **out);
+
+/* The same for the default context, whose ranks are those of `comm` that are not servers. */
+hvd_status context_open_among_servers(MPI_Comm comm, context **out);
 
 /* A context keeps to one GPU. For a process set this also opens it. */
 hvd_status context_bind_device(context *c, int ordinal);

@@ -51,21 +51,24 @@ static hvd_status close_timeline(context *c, void *unused)
     return timeline_close(t);
 }
 
-hvd_status hvd_init_comm(MPI_Comm comm)
+static hvd_status check_communicator(MPI_Comm comm, const char *caller)
 {
     bool mpi_running = false;
     TRY(check_can_init(&mpi_running));
     if (!mpi_running)
-        return FAIL(HVD_ERR_STATE, "hvd_init_comm needs MPI to have been started");
+        return FAIL(HVD_ERR_STATE, "%s needs MPI to have been started", caller);
     if (comm == MPI_COMM_NULL)
         return FAIL(HVD_ERR_ARGUMENT, "the communicator is MPI_COMM_NULL");
     int inter = 0;
     TRY_MPI(PMPI_Comm_test_inter(comm, &inter));
-    if (inter)
-        return FAIL(HVD_ERR_ARGUMENT, "the communicator is an intercommunicator");
+    return inter ? FAIL(HVD_ERR_ARGUMENT, "the communicator is an intercommunicator") : HVD_OK;
+}
 
+hvd_status hvd_init_comm(MPI_Comm comm)
+{
+    TRY(check_communicator(comm, "hvd_init_comm"));
     float_mode callers = float_mode_enter();
-    hvd_status status = context_open(comm, &current);
+    hvd_status status = context_open_among_servers(comm, &current);
     float_mode_leave(callers);
     life++;
     const char *path = status == HVD_OK ? current->settings.timeline : NULL;
@@ -74,7 +77,7 @@ hvd_status hvd_init_comm(MPI_Comm comm)
     return status;
 }
 
-hvd_status hvd_init(void)
+static hvd_status start_mpi_if_needed(void)
 {
     bool mpi_running = false;
     TRY(check_can_init(&mpi_running));
@@ -85,6 +88,12 @@ hvd_status hvd_init(void)
         TRY_MPI(PMPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided));
         started_mpi = true;
     }
+    return HVD_OK;
+}
+
+hvd_status hvd_init(void)
+{
+    TRY(start_mpi_if_needed());
     return hvd_init_comm(MPI_COMM_WORLD);
 }
 
@@ -95,6 +104,19 @@ static hvd_status finalize_if_ours(void)
     bool ours = started_mpi && !finalized;
     started_mpi = false;
     return ours ? mpi_checked(PMPI_Finalize()) : HVD_OK;
+}
+
+hvd_status hvd_serve_comm(MPI_Comm comm)
+{
+    TRY(check_communicator(comm, "hvd_serve_comm"));
+    return servers_serve(comm);
+}
+
+hvd_status hvd_serve(void)
+{
+    TRY(start_mpi_if_needed());
+    TRY(hvd_serve_comm(MPI_COMM_WORLD));
+    return finalize_if_ours();
 }
 
 /* A final error in one set ends the whole job: ranks outside it must not wait for this one. */

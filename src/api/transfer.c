@@ -1,9 +1,9 @@
 #include "src/api/transfer.h"
 
 #include "src/api/allreduce.h"
-#include "src/api/planner.h"
 #include "src/base/hash.h"
 #include "src/device/device.h"
+#include "src/planner/planner.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,6 +44,15 @@ static progress unfold(call *c, const crew *team)
     return t->next ? t->next(t) : DONE;
 }
 
+/* The size of some calls is not known yet. */
+static bool may_code(const operation *op)
+{
+    request large = op->request;
+    large.count = PTRDIFF_MAX / sizeof(double);
+    return large.codec.codec && !transfer_cannot_use(&large.codec) &&
+           !planner_rules_out(op->context, &large);
+}
+
 hvd_status transfer_prepare(operation *op, transfer_stage *first)
 {
     context *c = op->context;
@@ -60,6 +69,7 @@ hvd_status transfer_prepare(operation *op, transfer_stage *first)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
     op->call.what = reduction_of(&op->request, t->ranks->size);
     op->call.plan.codec = (codec_choice){.name = "none"};
+    op->call.plan.provisional = may_code(op) && !c->adviser.informed;
     op->call.unfold = unfold;
     op->call.one_way = true;
     return HVD_OK;
@@ -99,7 +109,7 @@ void transfer_plan(transfer *t, size_t count)
     p->bypassed = transfer_cannot_use(&like.codec);
     if (p->bypassed)
         return;
-    plan chosen = planner_plan(t->op->context, &like);
+    plan chosen = planner_plan(t->op->context, &like, false);
     p->codec = chosen.codec;
     p->bypassed = chosen.bypassed;
 }

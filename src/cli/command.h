@@ -15,7 +15,7 @@ typedef struct command {
     bool wraps; /* its arguments end with another program's, so it looks for --help itself */
 } command;
 
-extern const command command_info, command_plan, command_run;
+extern const command command_info, command_plan, command_run, command_serve;
 
 bool asks_for_help(const char *argument);
 

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&command_run, &command_plan, &command_info, NULL};
+static const command *const commands[] = {&command_run, &command_plan, &command_serve,
+                                          &command_info, NULL};
 
 int usage_error(const command *of, const char *problem, const char *argument)
 {

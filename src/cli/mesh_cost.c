@@ -144,7 +144,7 @@ static hvd_status cost_axis(const study *s, hvd_mesh_axis axis, sets all, axis_c
     for (int i = 0; i < CALLS; i++) {
         size_t among = (size_t)all.count;
         size_t width = (call_widths[axis][i] * s->work->hidden + among - 1) / among;
-        cost_call call = {&part, s->engine, width * s->work->tokens, s->work->value_bytes};
+        cost_call call = {&part, s->engine, width * s->work->tokens, s->work->value_bytes, 0};
         cost best = best_way(call, s->work->codec, counts);
         out->values += call.count;
         out->seconds += best.seconds;

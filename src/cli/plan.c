@@ -32,12 +32,7 @@ static hvd_status describe(const plan_request *asked, const settings *stated, pr
         *p = profile_typical(1, 1, asked->gpus > 0);
         TRY(profile_try_usual(p, stated->simd));
     }
-    c->nodes = asked->nodes ? asked->nodes : c->nodes;
-    if (ranks) {
-        c->cores = c->cores / c->ranks * ranks;
-        c->ranks = ranks;
-        c->domains = c->domains < ranks ? c->domains : ranks;
-    }
+    profile_resize(p, asked->nodes ? asked->nodes : c->nodes, ranks ? ranks : c->ranks);
     profile_state_link(p, stated->link.bytes_per_second, stated->link.seconds);
     profile_state_link(p, asked->link, asked->latency);
     if (c->nodes > 1 && c->network.bandwidth == 0)
@@ -157,6 +152,7 @@ const command command_plan = {
             "  --nodes N        describe it, and measure no link\n"
             "  --gpus N         GPUs in a node, which hold the buffers\n"
             "  --ranks N        or ranks in a node, with buffers in host memory (1)\n"
+            "  --servers N      spare machines that run `hvd serve`\n"
             "  --link RATE      between nodes, as 10gbit or 10gbit,50us (HVD_LINK)\n"
             "  --profile FILE   start from a saved profile; the flags above change it\n"
             "  --save FILE      save the profile, as text that can be edited\n"

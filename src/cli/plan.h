@@ -9,7 +9,7 @@ enum { MOST_ASKED = 16 };
 
 /* Zero means not given. */
 typedef struct plan_request {
-    int nodes, ranks, gpus;
+    int nodes, ranks, gpus, servers;
     double link, latency;
     const char *profile, *save;
     size_t size, bucket;
@@ -39,9 +39,6 @@ typedef struct plan_site {
     survey known;                          /* only a measured one has laggards */
     char (*hosts)[MPI_MAX_PROCESSOR_NAME]; /* of the nodes, if measured */
 } plan_site;
-
-/* What the engine allows on such a cluster (plan_forecast.c). */
-const cost_engine *plan_engine(const profile *p);
 
 hvd_status plan_report(const plan_request *asked, const plan_calls *calls, plan_site *site);
 hvd_status plan_mesh(const plan_request *asked, plan_site *site);

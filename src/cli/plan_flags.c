@@ -28,6 +28,11 @@ static bool take_nodes(char *text, plan_request *r)
     return read_count(text, PROFILE_MOST_NODES, &r->nodes);
 }
 
+static bool take_servers(char *text, plan_request *r)
+{
+    return read_count(text, PROFILE_MOST_NODES, &r->servers);
+}
+
 static bool take_ranks(char *text, plan_request *r)
 {
     return read_count(text, PROFILE_MOST_RANKS, &r->ranks);
@@ -101,6 +106,7 @@ static const flag flags[] = {
     {"--nodes", "a whole number from 1 to 16384", take_nodes, 0},
     {"--ranks", "a whole number from 1 to 4096", take_ranks, 0},
     {"--gpus", "a whole number from 1 to 4096", take_gpus, 0},
+    {"--servers", "a whole number from 1 to 16384", take_servers, 0},
     {"--link", "a rate and an optional latency, such as 10gbit or 10gbit,50us", take_link, 0},
     {"--profile", "a file", NULL, offsetof(plan_request, profile)},
     {"--save", "a file", NULL, offsetof(plan_request, save)},
@@ -155,6 +161,8 @@ int plan_read_flags(int count, char **arguments, plan_request *asked)
     }
     if (asked->gpus && asked->ranks)
         return usage_error(&command_plan, "--gpus does not go with", "--ranks");
+    if (asked->servers && (asked->gpus || asked->mesh))
+        return usage_error(&command_plan, "--gpus and --mesh do not go with", "--servers");
     if (asked->size && asked->model)
         return usage_error(&command_plan, "--size does not go with", "--model");
     if (asked->bucket && !asked->model)

@@ -1,36 +1,13 @@
 #include "src/cli/plan_forecast.h"
 
-#include "src/coordinator/ballot.h"
-#include "src/engine/crew.h"
+#include "src/planner/limits.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { LARGEST_TRIED = 1 << 30 };
 
-/* Of equals, the first is chosen. */
-static const schedule *const schedules[MOST_SCHEDULES] = {&schedule_direct, &schedule_ring,
-                                                          &schedule_tree, &schedule_two_level};
 static const char *const usual_codecs[] = {"fp16", "q8", "q4", "q2", "q1", "onebit", NULL};
-
-/* The sizes that src/api/planner.c gives the engine. */
-#define GROUP_BYTES(type) (sizeof(type) * GROUP_BLOCKS * BLOCK)
-static const cost_engine on_hosts = {.tracks = MOST_TRACKS,
-                                     .piece_bytes = 512 << 10,
-                                     .seat_bytes = GROUP_BYTES(double),
-                                     .all_message_bytes = 24 << 20,
-                                     .rider_bytes = RIDER_BYTES,
-                                     .fragments = {PROFILE_EAGER, 256 << 10},
-                                     .depths = {8, 16, 32}};
-static const cost_engine on_gpus = {.tracks = MOST_TRACKS,
-                                    .piece_bytes = 32 * GROUP_BYTES(float),
-                                    .fragments = {1 << 20, 256 << 10},
-                                    .depths = {8, 16, 32}};
-
-const cost_engine *plan_engine(const profile *p)
-{
-    return p->on_gpus ? &on_gpus : &on_hosts;
-}
 
 /* `only` forces a schedule, and with it the codec. */
 static cost total(cost_call call, const plan_calls *calls, const cost_codec *coding,
@@ -38,7 +15,7 @@ static cost total(cost_call call, const plan_calls *calls, const cost_codec *cod
 {
     cost sum = {0};
     size_t largest = 0;
-    double scratch = 0;
+    double most_scratch = 0;
     for (size_t i = 0; i < calls->calls; i++) {
         call.count = calls->counts[i];
         cost each = only ? cost_tune(&call, coding, only)
@@ -47,14 +24,14 @@ static cost total(cost_call call, const plan_calls *calls, const cost_codec *cod
         sum.wire_bytes += each.wire_bytes;
         sum.state += each.state;
         sum.error += each.error * (double)call.count / (double)calls->values;
-        scratch = fmax(scratch, each.scratch);
+        most_scratch = fmax(most_scratch, each.scratch);
         if (call.count > largest) {
             largest = call.count;
             sum.choice = each.choice;
             sum.bound = each.bound;
         }
     }
-    sum.scratch = scratch;
+    sum.scratch = most_scratch;
     return sum;
 }
 
@@ -93,12 +70,14 @@ hvd_status forecast_make(const plan_request *asked, const plan_calls *calls, pro
     if (p->cluster.nodes == 1 && p->cluster.ranks == 1)
         return FAIL(HVD_ERR_ARGUMENT,
                     "one rank has nothing to plan; give more nodes, ranks or GPUs");
-    int most = p->cluster.nodes > 1 ? MOST_SCHEDULES : 1; /* on one node they are all alike */
-    for (int i = 0; i < most; i++)
-        if (!census_take(schedules[i], p->cluster.nodes, &out->censuses[out->schedules++]))
-            return FAIL(HVD_ERR_MEMORY, "no memory to walk the %s schedule", schedules[i]->name);
+    if (!census_take_all(p->cluster.nodes, out->censuses))
+        return FAIL(HVD_ERR_MEMORY, "no memory to walk the schedules");
+    out->schedules = p->cluster.nodes > 1 ? CENSUSES : 1; /* on one node they are all alike */
+    if (asked->servers)
+        out->censuses[out->schedules++] = census_served(out->censuses, asked->servers);
 
-    cost_call call = {&p->cluster, plan_engine(p), 0, sizeof(float)};
+    cost_call call = {
+        .cluster = &p->cluster, .engine = limits_usual(p->on_gpus), .value_bytes = sizeof(float)};
     add_codec(out, call, calls, "none", NULL);
     for (const char *const *name = asked->codec_count ? asked->codecs : usual_codecs; *name;
          name++) {

@@ -4,7 +4,7 @@
 
 #include "src/cli/plan.h"
 
-enum { MOST_SCHEDULES = 4 };
+enum { MOST_SCHEDULES = CENSUSES + 1 };
 
 /* Times and bytes are summed over the calls, and errors averaged over the values. The choice and
  * the bound are the largest call's. */

@@ -1,6 +1,7 @@
 /* hvd plan --mesh: every mesh for a transformer, the fastest first, as text and as JSON. */
 #include "src/cli/mesh_cost.h"
 #include "src/cli/plan_report.h"
+#include "src/planner/limits.h"
 
 enum { USUAL_HIDDEN = 4096, USUAL_TOKENS = 8192, USUAL_VALUE_BYTES = 2 };
 
@@ -102,7 +103,7 @@ hvd_status plan_mesh(const plan_request *asked, plan_site *site)
         r.work.codec = &found->cost;
         r.codec = found->name;
     }
-    TRY(mesh_rank_all(&p->cluster, plan_engine(p), &r.work, r.meshes, &r.count));
+    TRY(mesh_rank_all(&p->cluster, limits_usual(p->on_gpus), &r.work, r.meshes, &r.count));
     (asked->json ? write_json : print_text)(site, &r);
     return HVD_OK;
 }

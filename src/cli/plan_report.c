@@ -13,7 +13,10 @@ static const char *const bounds[] = {[BOUND_LATENCY] = "latency",
 
 static const char *algorithm_of(const cost *c)
 {
-    return c->choice.census ? c->choice.census->schedule->name : "doubling";
+    const census *taken = c->choice.census;
+    if (!taken)
+        return "doubling";
+    return taken->servers ? "served" : taken->schedule->name;
 }
 
 static double speed_up(const forecast *f, const cost *c)

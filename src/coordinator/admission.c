@@ -5,6 +5,7 @@
 #include "src/api/signature.h"
 #include "src/coordinator/stand_in.h"
 #include "src/device/device.h"
+#include "src/planner/planner.h"
 
 _Static_assert(sizeof(dispute) <= EXCHANGE_BYTES, "a dispute must fit");
 _Static_assert(sizeof(description) <= EXCHANGE_BYTES, "a description must fit");
@@ -87,9 +88,12 @@ static progress after_roll_call(context *c)
     if (exchange_progress(&c->coordinator.exchange) != DONE)
         return BLOCKED;
     const operation *op = c->coordinator.admission.op;
+    hvd_status status = op->call.plan.provisional ? planner_inform(c) : HVD_OK;
+    if (status != HVD_OK)
+        return end_turn(c, status);
     if (!uses_gpu(op))
         return go_to(c, op->request.kind == CALL_TOGETHER ? run_errand : start);
-    hvd_status status = context_open_device(c);
+    status = c->device ? HVD_OK : context_open_device(c);
     /* The rest goes on in the next round of progress, which makes the GPU current. */
     go_to(c, await_gpu);
     return status == HVD_OK ? DONE : end_turn(c, status);
@@ -101,7 +105,8 @@ static progress take_roll_call_if_needed(context *c)
 {
     const operation *op = c->coordinator.admission.op;
     call_kind kind = op->request.kind;
-    if (uses_gpu(op) ? c->device != NULL : kind != CALL_TOGETHER && kind != CALL_SHUTDOWN)
+    bool blocks = op->call.plan.provisional || kind == CALL_TOGETHER || kind == CALL_SHUTDOWN;
+    if (!blocks && (!uses_gpu(op) || c->device))
         return go_to(c, uses_gpu(op) ? await_gpu : start);
     exchange_start(&c->coordinator.exchange, 0, merge_nothing, NULL);
     return go_to(c, after_roll_call);

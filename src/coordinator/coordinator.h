@@ -61,6 +61,9 @@ bool coordinator_progress(context *c);
 /* Finishes an operation that it has taken. */
 void coordinator_finish(context *c, operation *op, hvd_status status);
 
+/* Has every operation that is yet to start planned again. */
+void coordinator_revise(context *c);
+
 /* Once the context's `failure` is set: tells the other ranks, and fails every operation with this
  * thread's error text. */
 void coordinator_fail(context *c);

@@ -19,7 +19,8 @@ typedef struct operation operation;
 typedef struct collective {
     /* Before the ranks agree, with `named` taken: plans, and takes memory. It changes no state. */
     hvd_status (*prepare)(operation *op);
-    /* After they have: completes `call`, which the engine then runs unless it `rides`. */
+    hvd_status (*revise)(operation *op); /* plans again, now that the network has been measured */
+    /* Once they agree: completes `call`, which the engine then runs unless it `rides`. */
     void (*start)(operation *op);
     void (*succeed)(operation *op); /* keeps the books */
     void (*release)(operation *op); /* frees `more`, however the call ended */

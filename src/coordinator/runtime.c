@@ -1,18 +1,14 @@
 #include "src/api/context.h"
 #include "src/base/float_mode.h"
+#include "src/base/pause.h"
 #include "src/base/thread.h"
 #include "src/topology/hardware.h"
 
 #include <math.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 
-/* In seconds without progress. Yielding lets ranks that share a core run, at the cost of a system
- * call; sleeping frees the core, at the cost of waking late. */
-#define SPIN 20e-6
-#define DOZE 0.01
-#define LONGEST_NAP 0.001
+/* In seconds. */
 #define THREADS_SHORTEST_NAP 30e-6
 #define THREADS_STANDBY 300e-6
 enum { BURST_NAPS = 20 };
@@ -53,11 +49,6 @@ static bool drive(runtime *rt)
     for (context *c = rt->contexts; c; c = c->next)
         moved |= coordinator_progress(c);
     return moved;
-}
-
-static void nap(double seconds)
-{
-    nanosleep(&(struct timespec){.tv_nsec = (long)(fmin(seconds, LONGEST_NAP) * 1e9)}, NULL);
 }
 
 /* ---- The progress thread ------------------------------------------------------------------- */
@@ -208,15 +199,6 @@ void runtime_post(runtime *rt, operation *first)
 static bool is_finished(operation *op)
 {
     return atomic_load_explicit(&op->finished, memory_order_acquire);
-}
-
-/* A yield does not reach ranks in other scheduling groups, so a crowded rank sleeps early. */
-static void pause_a_moment(double waited, bool crowded)
-{
-    if (waited >= (crowded ? SPIN : DOZE))
-        nap(waited / 100); /* adds 1% to the wait */
-    else if (waited > SPIN || crowded)
-        sched_yield();
 }
 
 /* Once the operation is finished, another thread may remove its process set. */

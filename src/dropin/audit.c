@@ -1,18 +1,18 @@
 #include "src/dropin/audit.h"
 
-#include "src/api/planner.h"
 #include "src/base/error.h"
 #include "src/device/device.h"
+#include "src/planner/planner.h"
 
 #include <string.h>
 
-bool audit_is_due(const context *c, const taken_call *taken)
+bool audit_is_due(context *c, const taken_call *taken)
 {
     if (c->settings.audit == 0 || (c->coded_calls + 1) % c->settings.audit != 0)
         return false;
     request r = request_allreduce(taken->input, taken->output, taken->count, taken->type, taken->op,
                                   taken->options, &c->settings);
-    return r.refused == HVD_OK && planner_plan(c, &r).codec.codec;
+    return r.refused == HVD_OK && planner_plan(c, &r, true).codec.codec;
 }
 
 static hvd_status audit_in(context *c, const taken_call *taken, const rerun *room, examination *out)

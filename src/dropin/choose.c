@@ -1,12 +1,15 @@
 #include "src/dropin/choose.h"
 
-#include "src/api/planner.h"
 #include "src/device/device.h"
 #include "src/dropin/datatype.h"
 #include "src/dropin/perform.h"
+#include "src/planner/planner.h"
 
 /* From here up an exact call is no slower than MPI's; docs/drop-in.md has the measurements. */
 enum { EXACT_BYTES = 1 << 20, EXACT_BYTES_IN_A_NODE = 32 << 20 };
+
+/* No measurement may decide whether a call is MPI's, so the planner's own threshold cannot. */
+enum { CODED_BYTES = 64 << 10 };
 
 static const char SMALL[] = "small";
 
@@ -28,7 +31,8 @@ static bool may_be_coded(const attachment *a, const taken_call *t, size_t bytes)
 {
     const settings *s = &a->settings;
     bool observed = s->observe.count > 0;
-    if (!(t->options || s->codec.codec || observed) || (s->selective && bytes < s->threshold))
+    size_t least = s->threshold == THRESHOLD_AUTO ? CODED_BYTES : s->threshold;
+    if (!(t->options || s->codec.codec || observed) || (s->selective && bytes < least))
         return false;
     if (!a->context || observed)
         return true;
@@ -37,7 +41,7 @@ static bool may_be_coded(const attachment *a, const taken_call *t, size_t bytes)
         return !s->selective || a->context->topology.layout.nodes > 1;
     request r = {
         .device = HOST_MEMORY, .count = t->count, .type = t->type, .op = t->op, .codec = s->codec};
-    return !planner_plan(a->context, &r).bypassed;
+    return !planner_rules_out(a->context, &r);
 }
 
 const char *choose_by_communicator(const attachment *a, const taken_call *t)

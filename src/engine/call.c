@@ -32,6 +32,7 @@ static pass whole(call *c)
                   .feed = c->feed,
                   .held = c->rounds.cut,
                   .schedule = c->plan.schedule,
+                  .message_bytes = c->plan.message_bytes,
                   .space = c->plan.space,
                   .node = c->plan.node,
                   .staged = c->plan.staged,
@@ -72,6 +73,9 @@ pass call_body(call *c, const crew *team)
     p.packer = codec_packs(chosen) ? chosen : NULL;
     p.on_grid = p.packer && chosen->extras->tolerance;
     p.grid = p.on_grid ? grid_for(c, team->layout->nodes) : 0;
+    p.with_servers = c->plan.with_servers;
+    if (p.with_servers)
+        p.service = (service){team->layout->nodes, p.with_servers->nodes - team->layout->nodes};
     p.undivided = c->plan.body == BODY_UNDIVIDED;
     pass_cut(&p, team);
     return p;
@@ -175,7 +179,7 @@ bool call_unfold_small(call *c, const crew *team)
 {
     const plan *p = &c->plan;
     if (c->unfold || rounds_of(c) || codec_packs(p->codec.codec) || p->body != BODY_PIPELINED ||
-        p->exclusive || (p->node && p->node->ordered))
+        p->exclusive || p->with_servers || (p->node && p->node->ordered))
         return false;
     pass body = call_body(c, team);
     bool crosses = team->layout->nodes > 1;

@@ -176,17 +176,19 @@ static bool deal_once(engine *e)
 
 /* ---- Advancing ----------------------------------------------------------------------------- */
 
-/* MPI moves data only while it is being called. */
-static bool poll(engine *e)
+bool engine_poll(engine *e)
 {
-    if ((e->crew.layout->nodes == 1 ? e->rows_flat : e->rows_live) == 0)
-        return false;
     int completed = 0;
     int which[MOST_TRACKS * MAILBOX_REQUESTS];
     MPI_Status *volatile ignored = MPI_STATUSES_IGNORE; /* gcc takes MPICH's for an empty array */
     int code = PMPI_Testsome(crew_tracks(&e->crew) * MAILBOX_REQUESTS, e->requests, &completed,
                              which, ignored);
     return note(e->failure, mpi_checked(code)) && completed > 0;
+}
+
+static bool poll(engine *e)
+{
+    return (e->crew.layout->nodes == 1 ? e->rows_flat : e->rows_live) > 0 && engine_poll(e);
 }
 
 static bool advance_row(engine *e, int index)

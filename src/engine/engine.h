@@ -43,7 +43,9 @@ static inline bool engine_is_idle(const engine *e)
     return !e->queue.ready.first && !e->queue.pending.first && e->rows_live == 0;
 }
 
-/* Returns whether anything moved. */
+/* Both return whether anything moved. The second only tests the tracks' requests, as the first
+ * does often: MPI moves data only while it is being called. */
 bool engine_progress(engine *e);
+bool engine_poll(engine *e);
 
 #endif

@@ -4,7 +4,7 @@
  * unless they are on a grid, which scaling or narrowing would leave. */
 static element message_kind(const pass *p, bool result, bool leaf)
 {
-    bool narrow = result || (leaf && !p->node && p->what.prescale == 1 && p->origin == FROM_INPUTS);
+    bool narrow = result || (leaf && leaves_are_narrow(p));
     return narrow && !p->on_grid ? (element)p->what.type : pass_wide(p);
 }
 

@@ -15,6 +15,14 @@ static inline bool is_summed(const piece *p)
     return p->other_count == 0 && p->own.scale == 1;
 }
 
+/* Whether a node's contribution is one rank's input as it stands. */
+static inline bool leaves_are_narrow(const pass *p)
+{
+    if (p->at_server.zeros)
+        return p->at_server.narrow_leaves;
+    return !p->node && p->what.prescale == 1 && p->origin == FROM_INPUTS;
+}
+
 /* Of the exact values, before any packer. */
 element incoming_kind(const pass *p, const step *s);
 element outgoing_kind(const pass *p, const step *s);

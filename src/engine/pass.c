@@ -29,13 +29,19 @@ size_t pass_room(const pass *p, const crew *c)
     return smaller(p->space->piece_bytes, p->node ? p->node->piece_bytes : SIZE_MAX);
 }
 
+static size_t unit_of(const pass *p)
+{
+    return BLOCK * (p->format.codec ? p->format.group_blocks : 1);
+}
+
 /* As many whole groups, or blocks, as fit a message and the scratch; at least one. */
 static size_t piece_count(const pass *p, const crew *c)
 {
-    size_t unit = BLOCK * (p->format.codec ? p->format.group_blocks : 1);
+    size_t unit = unit_of(p);
     size_t units = pass_room(p, c) / (unit * element_size(pass_wide(p)));
+    size_t aim = p->message_bytes ? p->message_bytes : p->space->message_bytes;
     if (c->layout->nodes > 1 && (p->stages & STAGE_CROSS))
-        units = smaller(units, p->space->message_bytes / message_size(p, c, unit));
+        units = smaller(units, aim / message_size(p, c, unit));
     if (p->packer)
         units = smaller(units, PACKED_BLOCKS);
     if (p->format.codec)
@@ -50,11 +56,19 @@ static span portion_span(const pass *p, size_t count)
     return p->extent == THEIR_TAILS ? (span){count - tail, tail} : (span){0, count - tail};
 }
 
+static span served_span(const pass *p, span slice, int part)
+{
+    size_t first = BLOCK * served_before(p->service, slice.count / BLOCK, part);
+    size_t end = BLOCK * served_before(p->service, slice.count / BLOCK, part + 1);
+    return (span){slice.first + first, (part == p->parts - 1 ? slice.count : end) - first};
+}
+
 static span part_span(const pass *p, int slice, int part)
 {
     if (p->portions)
         return portion_span(p, p->portions[slice * p->parts + part].count);
-    return span_share(span_share((span){0, p->what.count}, slice, p->slices), part, p->parts);
+    span whole = span_share((span){0, p->what.count}, slice, p->slices);
+    return p->with_servers ? served_span(p, whole, part) : span_share(whole, part, p->parts);
 }
 
 /* All ranks must cut alike, and each knows only its own portions. */
@@ -62,6 +76,8 @@ static size_t longest_part(const pass *p)
 {
     if (p->portions)
         return p->what.count;
+    if (p->with_servers) /* a server's, and a block each for rounding and for the tail */
+        return part_span(p, 0, p->service.workers).count + 2 * (size_t)BLOCK;
     size_t first = part_span(p, 0, 0).count;
     size_t last = part_span(p, p->slices - 1, p->parts - 1).count;
     return first > last ? first : last;
@@ -70,11 +86,20 @@ static size_t longest_part(const pass *p)
 void pass_cut(pass *p, const crew *c)
 {
     p->slices = p->undivided ? 1 : c->slices;
-    p->parts = p->schedule->parts(c->layout->nodes);
+    p->parts = p->with_servers ? p->with_servers->nodes : p->schedule->parts(c->layout->nodes);
     size_t longest = BLOCK * quotient_up(longest_part(p), BLOCK);
     p->piece_count = p->undivided ? longest : smaller(piece_count(p, c), longest);
     p->first_fragment = 0;
     p->end_fragment = longest ? quotient_up(longest, p->piece_count) : 0;
+}
+
+/* Unequal parts are each spread over all fragments, so that the links stay equally busy. */
+static size_t before_fragment(const pass *p, size_t count, size_t fragment)
+{
+    if (!p->with_servers)
+        return smaller(fragment * p->piece_count, count);
+    size_t units = quotient_up(count, unit_of(p)), all = p->end_fragment;
+    return smaller(unit_of(p) * (units / all * fragment + units % all * fragment / all), count);
 }
 
 span pass_piece(const pass *p, int slice, int part, size_t fragment)
@@ -82,12 +107,14 @@ span pass_piece(const pass *p, int slice, int part, size_t fragment)
     if (slice >= p->slices)
         return (span){0, 0};
     span whole = part_span(p, slice, part);
-    size_t before = smaller(fragment * p->piece_count, whole.count);
-    return (span){whole.first + before, smaller(p->piece_count, whole.count - before)};
+    size_t before = before_fragment(p, whole.count, fragment);
+    return (span){whole.first + before, before_fragment(p, whole.count, fragment + 1) - before};
 }
 
 portion pass_place(const pass *p, int slice, int part, span of)
 {
+    if (p->at_server.zeros)
+        return (portion){p->at_server.zeros, p->at_server.result, of.count};
     portion in = p->portions ? p->portions[slice * p->parts + part]
                              : (portion){p->what.input, p->what.output, 0};
     size_t skipped = of.first * element_size(p->what.type);

@@ -6,7 +6,7 @@
 #ifndef ENGINE_PASS_H
 #define ENGINE_PASS_H
 
-#include "collectives/schedule.h"
+#include "collectives/served.h"
 #include "src/engine/space.h"
 
 struct node_link;
@@ -79,6 +79,7 @@ typedef struct pass {
     size_t offset; /* of the pass's first element in that cut */
 
     const schedule *schedule;
+    size_t message_bytes; /* to aim at; 0 leaves it to the space */
     space *space;
     struct node_link *node; /* NULL if every node is one rank */
     bool staged;            /* messages go through pinned host memory */
@@ -93,6 +94,15 @@ typedef struct pass {
     extent extent;
     int root;         /* the node that is the schedule's member 0 */
     const crew *flat; /* if not NULL, runs it in place of the engine's: a node for each rank */
+
+    /* If not NULL, the nodes and then the summation servers, which run the served schedule. */
+    const layout *with_servers;
+    service service;
+    struct {
+        const char *zeros; /* stand in for each piece's input; NULL on a worker */
+        char *result;
+        bool narrow_leaves;
+    } at_server;
 
     size_t seat; /* in a shared row, where its pieces start in the scratch, in bytes */
 

@@ -14,7 +14,7 @@ void space_set_sizes(space *s, space_sizes sizes)
     s->piece_bytes = sizes.piece_bytes;
     s->message_bytes = sizes.message_bytes;
     size_t least = s->lanes == LANES_CUDA ? LARGEST_VARYING_GROUP : HOST_ROOM;
-    s->message_room = aligned(s->message_bytes > least ? s->message_bytes : least);
+    s->message_room = aligned(sizes.largest_message > least ? sizes.largest_message : least);
 }
 
 static char *take(char *base, size_t *used, size_t bytes)

@@ -33,8 +33,8 @@ struct space {
 
     lane_set lanes;
     size_t piece_bytes;   /* room for a piece's values, as wide elements */
-    size_t message_bytes; /* the size that messages aim at */
-    size_t message_room;  /* the same, but at least an encoded group */
+    size_t message_bytes; /* the size that messages aim at, unless a pass has its own */
+    size_t message_room;  /* for the largest of those, and at least an encoded group */
     char *node_memory;    /* the node's shared memory, as this space addresses it */
     scratch tracks[MOST_TRACKS];
 };
@@ -48,6 +48,7 @@ typedef struct scratch_size {
 
 typedef struct space_sizes {
     size_t piece_bytes, message_bytes;
+    size_t largest_message; /* that a call may choose instead */
 } space_sizes;
 
 void space_set_sizes(space *s, space_sizes sizes);

@@ -21,6 +21,8 @@ static int own_member(const track *t)
 
 static step step_at(const track *t, int index)
 {
+    if (lead(t)->with_servers)
+        return served_step(lead(t)->service, own_member(t), index);
     return lead(t)->schedule->step_at(own_member(t), t->crew->layout->nodes, index);
 }
 
@@ -36,7 +38,7 @@ static span span_of(const track *t, const piece *p, const step *s)
 
 static int rank_on(const track *t, int member)
 {
-    const layout *l = t->crew->layout;
+    const layout *l = lead(t)->with_servers ? lead(t)->with_servers : t->crew->layout;
     return layout_driver(l, (member + lead(t)->root) % l->nodes, slice_of(t));
 }
 
@@ -112,7 +114,8 @@ static void begin_step(track *t, int index)
     if (index == t->steps)
         return;
     t->step = step_at(t, index);
-    int terms = (t->step.own ? 1 : t->held_terms) + t->step.from_terms;
+    int own_terms = lead(t)->at_server.zeros ? 0 : 1;
+    int terms = (t->step.own ? own_terms : t->held_terms) + t->step.from_terms;
     if (t->step.kind == STEP_REDUCE && t->step.to == NOBODY)
         t->held_terms = terms;
     EACH_PIECE (p, t->pieces)
@@ -299,7 +302,11 @@ void track_start(track *t, const pass *const *passes, int members, uint64_t tick
                                .ticket = ticket};
     t->ticket_stride = stride;
     t->fragment = p->first_fragment;
-    t->steps = p->schedule->steps(own_member(t), t->crew->layout->nodes);
+    t->steps = p->with_servers ? served_steps(p->service, own_member(t))
+                               : p->schedule->steps(own_member(t), t->crew->layout->nodes);
+    t->unordered = p->with_servers && own_member(t) == 0 && crosses(t) ? p->service.servers : 0;
+    if (t->unordered > 0)
+        order_write(&t->order, p);
     begin_step(t, 0);
 
     const scratch *room = &p->space->tracks[t->number];
@@ -312,8 +319,23 @@ void track_start(track *t, const pass *const *passes, int members, uint64_t tick
         post_receives(t);
 }
 
+/* A server with nothing to do gets none, since no result would show that it has kept up. */
+static bool send_orders(track *t)
+{
+    for (; t->unordered > 0 && mailbox_can_send(&t->mailbox); t->unordered--) {
+        int server = lead(t)->parts - t->unordered;
+        message m = mailbox_message(&t->mailbox, &t->order, sizeof t->order);
+        if (pass_piece(lead(t), slice_of(t), server, t->fragment).count > 0 &&
+            !note(t->failure, mailbox_send(&t->mailbox, m, rank_on(t, server))))
+            return false;
+    }
+    return t->unordered == 0;
+}
+
 progress track_progress(track *t)
 {
+    if (!send_orders(t))
+        return BLOCKED;
     if (t->index == t->steps)
         return mailbox_all_sent(&t->mailbox) ? DONE : BLOCKED;
     space *where = lead(t)->space;

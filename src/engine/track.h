@@ -5,6 +5,7 @@
 #ifndef ENGINE_TRACK_H
 #define ENGINE_TRACK_H
 
+#include "src/engine/order.h"
 #include "src/engine/timeline.h"
 #include "src/node/link.h"
 #include "src/transport/mailbox.h"
@@ -26,6 +27,8 @@ typedef struct track {
     step step;
     double waiting_since; /* for the step's message; only for a timeline */
     message outgoing;
+    server_order order;
+    int unordered; /* servers that are yet to get it */
     piece pieces[MOST_MEMBERS];
 } track;
 

@@ -35,3 +35,21 @@ void profile_state_link(profile *p, double bytes_per_second, double seconds)
     if (seconds > 0)
         network->latency = seconds;
 }
+
+void profile_resize(profile *p, int nodes, int ranks)
+{
+    cost_cluster *c = &p->cluster;
+    c->nodes = nodes;
+    c->cores = c->cores / c->ranks * ranks;
+    c->ranks = ranks;
+    c->domains = c->domains < ranks ? c->domains : ranks;
+}
+
+cost_cluster profile_cluster(const profile *p, bool on_gpus)
+{
+    if (on_gpus == p->on_gpus)
+        return p->cluster;
+    cost_cluster made = profile_typical(p->cluster.nodes, p->cluster.ranks, on_gpus).cluster;
+    made.network = p->cluster.network;
+    return made;
+}

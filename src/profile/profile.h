@@ -16,6 +16,7 @@ enum {
     PROFILE_EAGER = 62 << 10 /* what Open MPI sends over TCP without a handshake */
 };
 #define PROFILE_GPU_RATE 200e9 /* assumed for every kernel on a GPU */
+#define PROFILE_ASSUMED_ADDING 8e9
 
 typedef struct profile_codec {
     char name[CODEC_NAME]; /* canonical */
@@ -37,6 +38,13 @@ profile profile_typical(int nodes, int ranks, bool on_gpus);
 /* States the network, as HVD_LINK does. A 0 leaves that figure as it is. */
 void profile_state_link(profile *p, double bytes_per_second, double seconds);
 
+/* The same machines, in other numbers. */
+void profile_resize(profile *p, int nodes, int ranks);
+
+/* Its cluster, for buffers in either kind of memory. For the kind that the profile is not of, all
+ * but the network is typical. */
+cost_cluster profile_cluster(const profile *p, bool on_gpus);
+
 /* ---- Codecs (codecs.c). Nothing here is collective. ---------------------------------------- */
 
 /* Finds the codec that `text` names, or adds one with a name but no figures. */
@@ -47,6 +55,9 @@ hvd_status profile_try_codec(profile *p, const char *text, lane_set lanes, profi
 
 /* Tries the codecs that a profile usually has, and the adding. */
 hvd_status profile_try_usual(profile *p, lane_set lanes);
+
+/* Without running anything (figures.c). */
+cost_codec profile_figures(const profile *p, const codec_choice *chosen, element type, bool on_gpu);
 
 /* ---- As text (profile_file.c) -------------------------------------------------------------- */
 

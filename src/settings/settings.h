@@ -12,15 +12,17 @@ typedef enum choice { CHOICE_AUTO, CHOICE_OFF, CHOICE_ON } choice;
 
 enum { MOST_OBSERVED = 8 };
 #define REPORT_TO_STDERR "stderr"
+#define THRESHOLD_AUTO (SIZE_MAX - 1)
 
 typedef struct settings {
     codec_choice codec;
     hvd_algorithm algorithm; /* never HVD_ALGORITHM_DEFAULT */
     bool selective;
-    size_t threshold; /* bytes; smaller calls go exact */
+    size_t threshold; /* bytes from which a codec runs, or THRESHOLD_AUTO */
     struct {
         double bytes_per_second, seconds; /* 0 if not stated */
     } link;
+    const char *profile;   /* a path; NULL if not stated */
     char *node_map;        /* "rank", or a list such as "0,0,1"; NULL if not stated */
     size_t fragment_bytes; /* 0 is automatic */
     int depth;             /* 0 is automatic */
@@ -39,6 +41,12 @@ typedef struct settings {
     bool stateless;               /* not a setting: the drop-in keeps no codec state */
     struct setting_value *values; /* the same as text, for reports: see values.h */
 } settings;
+
+/* Whether they leave the cost model no say in whether a codec runs. */
+static inline bool settings_decide_coding(const settings *s)
+{
+    return !s->selective || s->threshold != THRESHOLD_AUTO;
+}
 
 /* Collective and blocking; fails on all ranks or none. Reads the environment, and gives a shared
  * setting that is unset here the value that it has elsewhere. */

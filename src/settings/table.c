@@ -87,7 +87,15 @@ static bool parse_selective(parsing *p)
 
 static bool parse_threshold(parsing *p)
 {
-    return bytes(p, 0, SIZE_MAX, &p->into->threshold);
+    p->into->threshold = THRESHOLD_AUTO;
+    return word(p, "auto") || bytes(p, 0, SIZE_MAX, &p->into->threshold);
+}
+
+static bool parse_profile(parsing *p)
+{
+    bool none = word(p, "auto|none|" OFF);
+    p->into->profile = none ? NULL : memcpy(p->canonical, p->text, strlen(p->text) + 1);
+    return true;
 }
 
 static bool parse_link(parsing *p)
@@ -269,11 +277,18 @@ const setting setting_table[] = {
      "On, a call goes exact where its codec would not pay. Off, the codec applies to every float "
      "sum and average, however small, and on a single node each rank acts as a node.",
      NULL},
-    {"HVD_THRESHOLD", parse_threshold, SHARED, "64 KiB", "a size, such as `64K`",
-     "Smaller calls go exact, while `HVD_SELECTIVE` is on.", NULL},
+    {"HVD_THRESHOLD", parse_threshold, SHARED, "auto", "`auto`, or a size, such as `64K`",
+     "With a size, a codec runs on calls between nodes of that size or more, whatever the link, "
+     "and "
+     "nothing is measured. It counts while `HVD_SELECTIVE` is on.",
+     NULL},
     {"HVD_LINK", parse_link, SHARED, "auto",
      "`auto`, or a rate and an optional latency, such as `10gbit` or `10gbit,50us`",
-     "States the link between nodes, for planning calls.", NULL},
+     "States the link between nodes, in place of measuring it.", NULL},
+    {"HVD_PROFILE", parse_profile, SHARED, "auto", "`auto`, or a file name",
+     "A profile that `hvd plan --save` wrote, in place of measuring one. Rank 0 reads it, and "
+     "`HVD_LINK` overrides its link.",
+     NULL},
     {"HVD_NODE_MAP", parse_node_map, SHARED, "auto",
      "`auto`, `rank`, or a number for each rank, such as `0,0,1`",
      "The node of each rank; `rank` gives each its own. It can only split real nodes.", NULL},

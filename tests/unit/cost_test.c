@@ -45,7 +45,7 @@ static cost predicted(const cost_cluster *on, const schedule *s, const cost_code
                       size_t bytes, int depth)
 {
     census counts = taken(s, on->nodes);
-    cost_call call = {on, &engine, bytes / sizeof(float), sizeof(float)};
+    cost_call call = {on, &engine, bytes / sizeof(float), sizeof(float), 0};
     return cost_predict(&call, (cost_choice){codec, &counts, FRAGMENT, depth});
 }
 
@@ -307,7 +307,7 @@ static cost chosen(cost_cluster on, const cost_engine *with, const cost_codec *c
     census all[SCHEDULES];
     for (int i = 0; i < SCHEDULES; i++)
         all[i] = taken(schedules[i], on.nodes);
-    cost_call call = {&on, with, bytes / sizeof(float), sizeof(float)};
+    cost_call call = {&on, with, bytes / sizeof(float), sizeof(float), 0};
     cost best = cost_choose(&call, codec, all, SCHEDULES);
 
     /* Nothing with no more error is much faster. */
@@ -341,7 +341,7 @@ static void test_error_counts_against_a_faster_schedule(void **unused)
     (void)unused;
     cost_cluster on = hosts(256, 1e8, 1e-6);
     census pair[] = {taken(&schedule_ring, on.nodes), taken(&schedule_two_level, on.nodes)};
-    cost_call call = {&on, &engine, 64 * MEBI, sizeof(float)};
+    cost_call call = {&on, &engine, 64 * MEBI, sizeof(float), 0};
     assert_true(1.05 * cost_tune(&call, &four_bits, &pair[0]).seconds <
                 cost_tune(&call, &four_bits, &pair[1]).seconds);
     assert_ptr_equal(cost_choose(&call, NULL, pair, 2).choice.census, &pair[0]);

@@ -1,0 +1,127 @@
+#include "src/planner/adviser.h"
+
+#include "src/base/hash.h"
+#include "src/planner/limits.h"
+
+#include <math.h>
+#include <string.h>
+
+#define LONG_CALL ((size_t)1 << 28) /* values */
+
+int adviser_depth(const profile *stated, const settings *s, const layout *nodes)
+{
+    const cost_engine *e = limits_usual(false);
+    if (s->depth || nodes->nodes == 1)
+        return s->depth ? s->depth : e->depths[0];
+    /* Depth must cover one link's round trip, which two nodes show as well as many. */
+    profile pair = *stated;
+    profile_resize(&pair, 2, nodes->fullest);
+    census counted;
+    if (!census_take(&schedule_direct, 2, &counted))
+        return 0;
+    cost_call call = {&pair.cluster, e, LONG_CALL, sizeof(float), sizeof(float)};
+    int depth = cost_tune(&call, NULL, &counted).choice.depth;
+    return depth > e->depths[0] ? depth : e->depths[0];
+}
+
+hvd_status adviser_open(adviser *a, const profile *stated, const settings *s, const crew *team)
+{
+    const layout *l = team->layout;
+    a->stated = *stated;
+    profile_resize(&a->stated, l->nodes, l->fullest);
+    a->known = a->stated;
+    a->informed =
+        l->nodes == 1 || s->profile || s->link.bytes_per_second > 0 || settings_decide_coding(s);
+    for (int on_gpu = 0; on_gpu < 2; on_gpu++)
+        a->engines[on_gpu] = limits_in_force(s, team, on_gpu);
+    if (!census_take_all(l->nodes, a->censuses))
+        return FAIL(HVD_ERR_MEMORY, "no memory to walk the schedules");
+    return HVD_OK;
+}
+
+void adviser_learn(adviser *a, const profile *measured)
+{
+    a->known = *measured;
+    profile_resize(&a->known, a->stated.cluster.nodes, a->stated.cluster.ranks);
+    a->informed = true;
+    memset(a->kept, 0, sizeof a->kept);
+}
+
+void adviser_add_servers(adviser *a, int servers)
+{
+    a->servers = servers;
+    memset(a->kept, 0, sizeof a->kept);
+}
+
+typedef struct candidates {
+    census list[CENSUSES + 1];
+    int count;
+} candidates;
+
+static candidates candidates_for(const adviser *a, hvd_algorithm asked, bool may_serve)
+{
+    static const schedule *const named[] = {[HVD_ALGORITHM_RING] = &schedule_ring,
+                                            [HVD_ALGORITHM_TREE] = &schedule_tree,
+                                            [HVD_ALGORITHM_DIRECT] = &schedule_direct,
+                                            [HVD_ALGORITHM_TWO_LEVEL] = &schedule_two_level};
+    candidates found = {.count = 0};
+    for (const census *each = a->censuses; each < a->censuses + CENSUSES; each++) {
+        if (named[asked] && each->schedule != named[asked])
+            continue;
+        found.list[found.count++] = *each;
+        if (each->schedule == &schedule_direct && may_serve && a->servers > 0)
+            found.list[found.count++] = census_served(each, a->servers);
+    }
+    return found;
+}
+
+static advice advice_from(const cost *best, const cost *exact)
+{
+    const census *taken = best->choice.census;
+    return (advice){.coded = best->choice.codec != NULL,
+                    .latency_rules = exact->bound == BOUND_LATENCY,
+                    .served = taken && taken->servers > 0,
+                    .schedule = taken ? taken->schedule : &schedule_direct,
+                    .fragment_bytes = best->choice.fragment,
+                    .seconds = best->seconds};
+}
+
+static advice work_out(const adviser *a, const plan_question *q)
+{
+    cost_engine engine = a->engines[q->on_gpu];
+    engine.rider_bytes = q->may_ride ? SIZE_MAX : 0;
+    cost_cluster stated = profile_cluster(&a->stated, q->on_gpu);
+    cost_cluster known = profile_cluster(&a->known, q->on_gpu);
+    cost_call call = {&stated, &engine, q->count, element_size(q->type), element_size(q->wide)};
+
+    candidates exacts = candidates_for(a, q->algorithm, q->servers_if_exact);
+    const census *taken = cost_best_exact(&call, exacts.list, exacts.count).choice.census;
+    call.cluster = &known;
+    cost exact = cost_best_exact(&call, taken, taken ? 1 : 0);
+    if (!q->codec)
+        return advice_from(&exact, &exact);
+
+    cost_codec figures = profile_figures(&a->known, q->codec, q->type, q->on_gpu);
+    candidates codeds = candidates_for(a, q->algorithm, q->servers_if_coded);
+    if (codec_packs(q->codec->codec) && taken) /* it must add in the exact call's order */
+        codeds = (candidates){{*taken}, 1};
+    cost coded = cost_best_coded(&call, &figures, codeds.list, codeds.count,
+                                 q->must_code ? INFINITY : exact.seconds);
+    return advice_from(coded.choice.codec ? &coded : &exact, &exact);
+}
+
+advice adviser_ask(adviser *a, const plan_question *q)
+{
+    uint64_t small = q->type | q->wide << 8 | q->algorithm << 16 | q->must_code << 24 |
+                     q->on_gpu << 25 | q->may_ride << 26 | q->servers_if_exact << 27 |
+                     q->servers_if_coded << 28;
+    uint64_t key = hash_word(hash_word(0, small), q->count);
+    if (q->codec)
+        key = hash_word(hash_text(key, q->codec->name), q->codec->parameters.feedback);
+    advice *kept = &a->kept[key % ADVICE_KEPT];
+    if (kept->key != key || !kept->schedule) {
+        *kept = work_out(a, q);
+        kept->key = key;
+    }
+    return *kept;
+}

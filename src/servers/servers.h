@@ -1,0 +1,45 @@
+/* Summation servers are ranks outside every context. They hear of no call: each fragment that they
+ * are to add up comes after an order that describes it (src/engine/order.h). */
+#ifndef SERVERS_SERVERS_H
+#define SERVERS_SERVERS_H
+
+#include "src/engine/space.h"
+
+#include <mpi.h>
+
+/* What workers and servers know of one another. Zeroed, there are no servers. */
+typedef struct servers {
+    int count;         /* of their nodes */
+    MPI_Comm everyone; /* the workers, with their own ranks, and then the servers */
+    layout nodes;      /* of those */
+    int codecs;        /* how many of the registered ones every rank has */
+} servers;
+
+/* What a server needs to match the workers' engine. */
+typedef struct engine_shape {
+    int nodes, slices, depth;
+    space_sizes sizes;
+} engine_shape;
+
+/* The next three are collective and blocking, over workers and servers. */
+
+/* If any rank of `comm` serves, makes `everyone`, and gives each rank a communicator of its own
+ * kind to free. Otherwise that is MPI_COMM_NULL. */
+hvd_status servers_muster(MPI_Comm comm, bool serves, servers *out, MPI_Comm *own_kind);
+
+/* Takes how the rank's own set-up went, and fails on all ranks or none. `node` is among its own
+ * kind. The workers give the shape, and the servers get it. */
+hvd_status servers_meet(servers *s, hvd_status set_up, bool serves, int node, engine_shape *shape);
+
+/* A server starts this at once, and it completes when all workers have come to it. */
+hvd_status servers_start_parting(servers *s, MPI_Request *parted);
+
+void servers_free(servers *s);
+
+/* They keep no state, and know only one round. */
+bool servers_can_run(const servers *s, const codec_choice *chosen);
+
+/* serve.c: the whole life of a server. */
+hvd_status servers_serve(MPI_Comm comm);
+
+#endif
