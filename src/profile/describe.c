@@ -31,6 +31,9 @@ void profile_state_link(profile *p, double bytes_per_second, double seconds)
     if (bytes_per_second > 0) {
         network->bandwidth = bytes_per_second;
         network->shared = 0;
+        /* A link that outruns a core's TCP is taken to have a card that does the work. */
+        if (network->processor > 0 && network->processor < bytes_per_second)
+            network->processor = bytes_per_second;
     }
     if (seconds > 0)
         network->latency = seconds;

@@ -3,6 +3,7 @@
  * Members run under the strictest transport that schedule.h allows. A step that can run stays
  * able to run whatever the others do, so if one order of running finishes, every order does. */
 #include "collectives/schedule.h"
+#include "collectives/served.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -47,6 +48,7 @@ typedef enum stage { UNTOUCHED, CONTRIBUTED, KEPT } stage;
 typedef struct run {
     const schedule *plan;
     int size, parts;
+    int workers; /* the other members serve: they have no data, and need no result */
     member *members;
     uint8_t *stages; /* per member and part */
     int encodings;
@@ -96,7 +98,7 @@ static void post_receives(run *r, int me)
 
 static void keep(run *r, uint8_t *progress, sum result)
 {
-    require(r, result.terms == r->size, "a result lacks contributions");
+    require(r, result.terms == r->workers, "a result lacks contributions");
     require(r, *progress == CONTRIBUTED, "kept twice, or before contributing");
     *progress = KEPT;
     if (result.encodings > r->encodings)
@@ -106,7 +108,7 @@ static void keep(run *r, uint8_t *progress, sum result)
 /* Only one sum can reach `size` terms, so keep() also shows that each part has one owner. */
 static sum add_up(run *r, member *m, step s, sum arrived, uint8_t *progress)
 {
-    sum total = {.part = s.part, .terms = 1};
+    sum total = {.part = s.part, .terms = m - r->members < r->workers};
     if (s.own) {
         require(r, *progress == UNTOUCHED, "contributed twice");
         require(r, !m->held.terms || (s.from == NOBODY && s.to != NOBODY), "two sums at once");
@@ -179,6 +181,11 @@ static bool advance(run *r, int me)
     return true;
 }
 
+static bool is_empty(const run *r, int part)
+{
+    return part < r->workers && r->size >= 2 * r->workers;
+}
+
 static void check_the_end(run *r)
 {
     for (int me = 0; me < r->size; me++)
@@ -187,15 +194,16 @@ static void check_the_end(run *r)
         for (int i = 0; i < WINDOW; i++)
             require(r, r->members[me].outbox[i].to == NOBODY, "a message is never received");
     }
-    for (size_t i = 0; i < (size_t)r->size * (size_t)r->parts; i++)
-        require(r, r->stages[i] == KEPT, "a part is never kept");
+    for (size_t i = 0; i < (size_t)r->workers * (size_t)r->parts; i++)
+        require(r, r->stages[i] == KEPT || is_empty(r, (int)(i % (size_t)r->parts)),
+                "a part is never kept");
     require(r, r->encodings == r->plan->encodings(r->size), "encodings() is wrong");
 }
 
 /* The schedule's first fault, or "none". */
-static const char *fault_of(const schedule *plan, int size)
+static const char *fault_among(const schedule *plan, int size, int workers)
 {
-    run r = {.plan = plan, .size = size, .parts = plan->parts(size)};
+    run r = {.plan = plan, .size = size, .parts = plan->parts(size), .workers = workers};
     r.members = test_calloc((size_t)size, sizeof *r.members);
     r.stages = test_calloc((size_t)size, (size_t)r.parts);
     for (int me = 0; me < size; me++) {
@@ -216,6 +224,11 @@ static const char *fault_of(const schedule *plan, int size)
     test_free(r.members);
     test_free(r.stages);
     return r.fault ? r.fault : "none";
+}
+
+static const char *fault_of(const schedule *plan, int size)
+{
+    return fault_among(plan, size, size);
 }
 
 /* ---- The real schedules -------------------------------------------------------------------- */
@@ -261,6 +274,40 @@ static void two_level_is_right(void **state)
     (void)state;
     prove_sizes(&schedule_two_level);
     prove(&schedule_two_level, 4093); /* a prime */
+}
+
+static service serving;
+
+static int steps_when_served(int me, int size)
+{
+    (void)size;
+    return served_steps(serving, me);
+}
+
+static step step_when_served(int me, int size, int index)
+{
+    (void)size;
+    return served_step(serving, me, index);
+}
+
+static void served_is_right(void **state)
+{
+    (void)state;
+    schedule served = schedule_direct;
+    served.steps = steps_when_served;
+    served.step_at = step_when_served;
+    for (int n = 2; n <= 40; n++) {
+        for (int k = 1; k <= 40; k++) {
+            serving = (service){n, k};
+            const char *fault = fault_among(&served, n + k, n);
+            if (strcmp(fault, "none") != 0)
+                fail_msg("%d workers and %d servers: %s", n, k, fault);
+            double share = k < n ? 2.0 * k * (n - 1) / (n * n + k * n - 2 * k) : 1;
+            assert_float_equal(served_share(serving), share, 1e-6);
+            assert_float_equal(served_before(serving, 1000000, n), (1e6 * (1 - share)), 1.1);
+            assert_int_equal(served_before(serving, SIZE_MAX, n + k), SIZE_MAX);
+        }
+    }
 }
 
 static void two_level_has_few_peers_and_little_extra_traffic(void **state)
@@ -446,6 +493,7 @@ int main(void)
         cmocka_unit_test(tree_is_right),
         cmocka_unit_test(direct_is_right),
         cmocka_unit_test(two_level_is_right),
+        cmocka_unit_test(served_is_right),
         cmocka_unit_test(two_level_has_few_peers_and_little_extra_traffic),
         cmocka_unit_test(direct_spreads_every_turn_over_all_members),
         cmocka_unit_test(tree_is_light_on_every_member),

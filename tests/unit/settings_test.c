@@ -50,7 +50,7 @@ static void blank_means_default(void **state)
     assert_null(s->codec.codec);
     assert_int_equal(s->algorithm, HVD_ALGORITHM_AUTO);
     assert_true(s->selective && s->nccl);
-    assert_int_equal(s->threshold, 65536);
+    assert_int_equal(s->threshold, THRESHOLD_AUTO);
     assert_true(s->link.bytes_per_second == 0 && s->link.seconds == 0);
     assert_null(s->node_map);
     assert_true(s->fragment_bytes == 0 && s->depth == 0);

@@ -18,7 +18,7 @@ CASE(bypass, integers_and_ops_that_do_not_add)
 
 CASE(bypass, calls_under_the_threshold)
 {
-    start("HVD_NODE_MAP=rank");
+    start("HVD_NODE_MAP=rank HVD_THRESHOLD=64K");
     trial t = {.count = THRESHOLD_COUNT - 1, .options.codec = "q4"};
     run_bypassed(t);
     t.count++;

@@ -1,0 +1,141 @@
+/* What the cost model chooses, and how it comes by its profile. Three ranks or more. */
+#include "tests/mpi/plan.h"
+#include "tests/mpi/tensors.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { LARGE = 1 << 20 };
+
+static const trial large = {.count = LARGE, .options.codec = "q4"};
+
+static void check_all_ranks_planned(const hvd_statistics *stats)
+{
+    double all[MOST_RANKS];
+    world_gather(&stats->predicted_seconds, all, sizeof *all);
+    for (int rank = 0; rank < world.size; rank++)
+        CHECK(all[rank] > 0 && all[rank] == all[0]);
+}
+
+CASE(planner, a_slower_link_lowers_the_size_from_which_a_codec_runs)
+{
+    const trial middling = {.count = 8 << 10, .options.codec = "q4"};
+    start("HVD_NODE_MAP=rank HVD_LINK=10mbit,50us");
+    run_coded(middling, "q4");
+    start("HVD_NODE_MAP=rank HVD_LINK=2gbit,20ms");
+    CHECK_TEXT(run_bypassed(middling).stats.bypassed, "small call");
+    run_coded((trial){.count = 8 * LARGE, .options.codec = "q4"}, "q4");
+}
+
+CASE(planner, predicts_the_time_of_a_slow_link)
+{
+    start("HVD_NODE_MAP=rank HVD_LINK=10mbit");
+    double wire = 2.0 * (world.size - 1) / world.size * LARGE * sizeof(float) / 1.25e6;
+    CHECK(fabs(trial_run((trial){.count = LARGE}).stats.predicted_seconds / wire - 1) < 0.02);
+    hvd_statistics coded = run_coded(large, "q4").stats;
+    CHECK(fabs(8 * coded.predicted_seconds / wire - 1) < 0.05);
+    CHECK_TEXT(coded.algorithm, "direct"); /* the ring is as fast, with more error */
+}
+
+/* Whichever way the measurement falls, all ranks must follow it alike. Each of these needs a launch
+ * of its own, since a process measures once. */
+CASE(measuring, happens_in_the_first_call_that_permits_a_codec)
+{
+    start("HVD_NODE_MAP=rank");
+    outcome before = trial_run((trial){.count = LARGE});
+    outcome first = trial_run(large), second = trial_run(large);
+    outcome after = trial_run((trial){.count = LARGE});
+    check_all_ranks_planned(&first.stats);
+    CHECK_TEXT(first.stats.codec, second.stats.codec);
+    CHECK(first.stats.predicted_seconds == second.stats.predicted_seconds);
+    CHECK(before.stats.predicted_seconds != after.stats.predicted_seconds);
+    CHECK(before.digest == after.digest);
+
+    start("HVD_NODE_MAP=rank");
+    CHECK(trial_run(large).stats.predicted_seconds == first.stats.predicted_seconds);
+}
+
+static void check_planned_alike(const tensor *t)
+{
+    hvd_options options = tensor_options(t);
+    hvd_statistics stats = HVD_STATISTICS_INIT;
+    CHECK_OK(hvd_stats_of(&options, &stats));
+    check_all_ranks_planned(&stats);
+}
+
+CASE(measuring, revises_the_calls_that_wait)
+{
+    start("HVD_NODE_MAP=rank");
+    tensor tensors[20];
+    int order[LENGTH(tensors)];
+    shuffle(order, LENGTH(order), (uint64_t)world.rank);
+    for (size_t i = 0; i < LENGTH(tensors); i++) {
+        tensors[i] = tensor_make((int)i, 3000 + 20000 * i, HVD_FLOAT32);
+        tensors[i].options.codec = i % 2 ? "lossless" : "none";
+    }
+    for (size_t i = 0; i < LENGTH(tensors); i++) {
+        pause_at_random(i + 100 * (uint64_t)world.rank);
+        tensor_submit(&tensors[order[i]]);
+    }
+    for (size_t i = 0; i < LENGTH(tensors); i++)
+        tensor_finish(&tensors[i]);
+    for (size_t i = 0; i < LENGTH(tensors); i++) {
+        check_planned_alike(&tensors[i]);
+        tensor_free(&tensors[i]);
+    }
+}
+
+CASE(measuring, includes_a_rank_that_has_joined)
+{
+    start("HVD_NODE_MAP=rank");
+    if (!world_is_last()) {
+        tensor t = tensor_make(0, LARGE, HVD_FLOAT32);
+        t.options.codec = "lossless";
+        CHECK_OK(tensor_reduce(&t, HVD_SUM));
+        tensor_check(&t, ((uint64_t)1 << (world.size - 1)) - 1);
+        tensor_free(&t);
+    }
+    CHECK_OK(hvd_join(NULL, NULL));
+    outcome later = trial_run(large);
+    check_all_ranks_planned(&later.stats);
+}
+
+/* Only rank 0 has the file. */
+static hvd_status start_with_profile(const char *bandwidth, const char *q4_encodes,
+                                     const char *more)
+{
+    char path[64], settings[256];
+    snprintf(path, sizeof path, "/tmp/hvd-test-%ld.profile", world_sum(getpid()));
+    FILE *file = world.rank == 0 ? fopen(path, "w") : NULL;
+    if (file) {
+        fprintf(file,
+                "halved-profile 1\n[cluster]\nnodes = 64\nranks = 1\ndomains = 1\ncores = 1\n"
+                "add = 9 GB/s\n[numa]\nlatency = 1 us\nbandwidth = 5 GB/s\n[node]\nlatency = 1 us\n"
+                "bandwidth = 5 GB/s\n[network]\nlatency = 25 us\nbandwidth = %s\n"
+                "[codec q4]\nbits = 4\nencode = %s\ndecode = 9 GB/s\nerror = 0.003\n",
+                bandwidth, q4_encodes);
+        fclose(file);
+    }
+    snprintf(settings, sizeof settings, "HVD_NODE_MAP=rank HVD_PROFILE=%s %s", path, more);
+    hvd_status status = try_start(settings);
+    if (file)
+        unlink(path);
+    return status;
+}
+
+CASE(planner, follows_a_stored_profile)
+{
+    CHECK_OK(start_with_profile("1 Gbit/s", "5 GB/s", ""));
+    run_coded(large, "q4");
+    CHECK_OK(start_with_profile("1 Gbit/s", "10 MB/s", ""));
+    CHECK_TEXT(run_bypassed(large).stats.bypassed, "fast link");
+    CHECK_OK(start_with_profile("1 Gbit/s", "10 MB/s", "HVD_LINK=1mbit"));
+    run_coded(large, "q4");
+
+    CHECK_STATUS(start_with_profile("1", "5 GB/s", ""), HVD_ERR_ARGUMENT);
+    CHECK_CONTAINS(hvd_last_error(), ".profile:16: bandwidth");
+    CHECK_STATUS(try_start("HVD_PROFILE=/no/such"), HVD_ERR_FILE);
+    CHECK_CONTAINS(hvd_last_error(), "/no/such");
+}
