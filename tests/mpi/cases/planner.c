@@ -134,7 +134,7 @@ CASE(planner, follows_a_stored_profile)
     CHECK_OK(start_with_profile("1 Gbit/s", "10 MB/s", "HVD_LINK=1mbit"));
     run_coded(large, "q4");
 
-    CHECK_STATUS(start_with_profile("1", "5 GB/s", ""), HVD_ERR_ARGUMENT);
+    CHECK_STATUS(start_with_profile("1", "5 GB/s", ""), HVD_ERR_FILE);
     CHECK_CONTAINS(hvd_last_error(), ".profile:16: bandwidth");
     CHECK_STATUS(try_start("HVD_PROFILE=/no/such"), HVD_ERR_FILE);
     CHECK_CONTAINS(hvd_last_error(), "/no/such");

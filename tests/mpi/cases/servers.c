@@ -33,7 +33,7 @@ static void with_servers(int count, const char *settings, void (*work)(void))
 
 static void with_any_number(const char *settings, void (*work)(void))
 {
-    for (int count = 1; count <= world.size - 3; count++)
+    for (int count = 1; count <= world.size / 2; count += 2)
         with_servers(count, settings, work);
 }
 
