@@ -9,6 +9,8 @@ enum {
     PIECE_BUFFERS = 2,                         /* of a track: the node's sum, and the running one */
     MESSAGE_BUFFERS = 2 * SCHEDULE_WINDOW + 2, /* its two windows, and one more each way */
     LEAST_MESSAGE_BUFFER = 64 << 10,
+    RIDES_IN_A_NODE = 2 << 10, /* under MPI's eager limit there */
+    ALWAYS_RIDES = 8 << 10,    /* between nodes */
     BOUNDS = BOUND_CPU + 1
 };
 
@@ -229,6 +231,21 @@ static cost best_under(double limit, const cost_call *call, const cost_codec *co
     return best;
 }
 
+size_t cost_rider_bytes(const cost_cluster *cluster, const cost_engine *engine,
+                        const census *schedules, int count)
+{
+    size_t bytes = engine->rider_bytes;
+    if (cluster->nodes == 1)
+        return bytes < RIDES_IN_A_NODE ? bytes : RIDES_IN_A_NODE;
+    for (; bytes > ALWAYS_RIDES; bytes /= 2) {
+        cost_call call = {cluster, engine, bytes / sizeof(float), sizeof(float), 0};
+        cost scheduled = best_under(INFINITY, &call, NULL, schedules, count);
+        if (predict_riding(&call, (cost_choice){0}).seconds <= scheduled.seconds)
+            break;
+    }
+    return bytes;
+}
+
 cost cost_best_exact(const cost_call *call, const census *schedules, int count)
 {
     if (call->engine->rider_bytes && call->count <= call->engine->rider_bytes / call->value_bytes)
@@ -239,7 +256,9 @@ cost cost_best_exact(const cost_call *call, const census *schedules, int count)
 cost cost_best_coded(const cost_call *call, const cost_codec *codec, const census *schedules,
                      int count, double exact_seconds)
 {
-    return best_under(exact_seconds / WORTH_CODING, call, codec, schedules, count);
+    /* The model is not true to within a message, and a tie should go to the exact call. */
+    double limit = exact_seconds / WORTH_CODING - call->cluster->network.latency;
+    return best_under(limit, call, codec, schedules, count);
 }
 
 cost cost_choose(const cost_call *call, const cost_codec *codec, const census *schedules, int count)

@@ -85,11 +85,16 @@ cost cost_predict(const cost_call *call, cost_choice choice);
 /* The best fragment size and depth for one codec and schedule. */
 cost cost_tune(const cost_call *call, const cost_codec *codec, const census *schedule_taken);
 
+/* The most that is worth riding on the ranks' agreement, of what the engine allows. */
+size_t cost_rider_bytes(const cost_cluster *cluster, const cost_engine *engine,
+                        const census *schedules, int count);
+
 /* Rides if it can, and otherwise takes the fastest schedule. Of equals, the first. */
 cost cost_best_exact(const cost_call *call, const census *schedules, int count);
 
-/* Its choice has no codec unless that saves 5% of `exact_seconds`. Between schedules, four times
- * the error counts as much as the time of one more bit a value, which is what would undo it. */
+/* Its choice has no codec unless that saves 5% of `exact_seconds`, and a latency more. Between
+ * schedules, four times the error counts as much as the time of one more bit a value, which is what
+ * would undo it. */
 cost cost_best_coded(const cost_call *call, const cost_codec *codec, const census *schedules,
                      int count, double exact_seconds);
 

@@ -164,13 +164,14 @@ static void run_size(int count)
         if (!c->retired)
             run_heat(c, count);
     contender *planned = &field[PLANNED], *rival = fastest_forced(false);
-    contender *boldest = fastest_forced(true), *finalists[5] = {planned, &field[BARRIER]};
+    contender *boldest = fastest_forced(true), *finalists[4] = {planned};
     contender *const others[] = {&field[MPI_OWN], rival, boldest == rival ? NULL : boldest};
-    int running = 2;
+    int running = 1;
     double round = planned->seconds * planned->calls;
     for (int i = 0; i < 3; i++)
         if (others[i] && !others[i]->retired && others[i]->seconds < 4 * planned->seconds + 1e-3)
             finalists[running++] = others[i];
+    /* The barrier keeps its heat's time: whoever followed it would find a rested link. */
     race(finalists, running, count, clamped(final_ms / 1e3 / round, 3, MOST_SAMPLES));
 
     hvd_statistics stats = HVD_STATISTICS_INIT;

@@ -27,7 +27,7 @@ static hvd_status prepare(operation *op)
     op->call.plan = planner_plan(c, r, op->blocking);
     op->call.rounds = stateful_describe(r, &c->engine.crew);
     TRY(stateful_prepare(op->named, r, &op->call));
-    op->rides = r->count == 0 || (op->blocking && planner_rides(r, &op->call));
+    op->rides = r->count == 0 || (op->blocking && planner_rides(c, r, &op->call));
     return HVD_OK;
 }
 

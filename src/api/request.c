@@ -6,6 +6,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #define REFUSE(...) FAIL(HVD_ERR_ARGUMENT, __VA_ARGS__)
 
@@ -109,11 +110,32 @@ hvd_status request_locate(request *r)
     return HVD_OK;
 }
 
+/* Parsing takes longer than a small call inside a node, and most calls repeat the last codec. */
+static hvd_status parse_codec(const char *text, codec_choice *out)
+{
+    static _Thread_local struct {
+        char text[HVD_CODEC_NAME];
+        codec_choice choice;
+    } last;
+    if (strcmp(text, last.text) == 0) {
+        *out = last.choice;
+        return HVD_OK;
+    }
+    char why[ERROR_TEXT];
+    if (!codec_parse(text, out, why, sizeof why))
+        return REFUSE("%s", why);
+    size_t bytes = strlen(text) + 1;
+    if (bytes <= sizeof last.text) {
+        memcpy(last.text, text, bytes);
+        last.choice = *out;
+    }
+    return HVD_OK;
+}
+
 hvd_status request_choose_codec(request *r, const char *text, const settings *defaults)
 {
-    char why[ERROR_TEXT];
-    if (text && *text && !codec_parse(text, &r->codec, why, sizeof why))
-        return REFUSE("%s", why);
+    if (text && *text)
+        TRY(parse_codec(text, &r->codec));
     if (*r->name && r->kind == CALL_ALLREDUCE && !defaults->stateless)
         codec_suit_name(&r->codec);
     return HVD_OK;

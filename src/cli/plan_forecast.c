@@ -76,8 +76,9 @@ hvd_status forecast_make(const plan_request *asked, const plan_calls *calls, pro
     if (asked->servers)
         out->censuses[out->schedules++] = census_served(out->censuses, asked->servers);
 
-    cost_call call = {
-        .cluster = &p->cluster, .engine = limits_usual(p->on_gpus), .value_bytes = sizeof(float)};
+    cost_engine engine = *limits_usual(p->on_gpus);
+    engine.rider_bytes = cost_rider_bytes(&p->cluster, &engine, out->censuses, out->schedules);
+    cost_call call = {.cluster = &p->cluster, .engine = &engine, .value_bytes = sizeof(float)};
     add_codec(out, call, calls, "none", NULL);
     for (const char *const *name = asked->codec_count ? asked->codecs : usual_codecs; *name;
          name++) {

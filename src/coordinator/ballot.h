@@ -7,7 +7,7 @@
 #include "src/coordinator/cache.h"
 
 enum {
-    RIDER_BYTES = 8192, /* the most data, as wide elements, that can ride along */
+    RIDER_BYTES = 32 << 10, /* the most data, as wide elements, that can ride along */
     MOST_LISTED = 1024
 };
 

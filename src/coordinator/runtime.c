@@ -11,7 +11,7 @@
 /* In seconds. */
 #define THREADS_SHORTEST_NAP 30e-6
 #define THREADS_STANDBY 300e-6
-enum { BURST_NAPS = 20 };
+enum { BURST_NAPS = 20, SHORT_CALL = 1 << 18 /* elements */ };
 
 void runtime_open(runtime *rt, context *first)
 {
@@ -220,7 +220,8 @@ static void drive_until(runtime *rt, operation *op, double deadline, bool may_dr
             idle_since = idle_until = 0;
         } else if (!is_finished(op)) {
             idle_since = idle_since ? idle_since : seconds_now();
-            pause_a_moment(seconds_now() - idle_since, rt->contexts->topology.crowded);
+            pause_a_moment(seconds_now() - idle_since, rt->contexts->topology.crowded,
+                           op->request.count <= SHORT_CALL);
             idle_until = seconds_now();
         }
     }

@@ -36,6 +36,8 @@ hvd_status adviser_open(adviser *a, const profile *stated, const settings *s, co
         a->engines[on_gpu] = limits_in_force(s, team, on_gpu);
     if (!census_take_all(l->nodes, a->censuses))
         return FAIL(HVD_ERR_MEMORY, "no memory to walk the schedules");
+    cost_engine *host = &a->engines[false];
+    host->rider_bytes = cost_rider_bytes(&a->stated.cluster, host, a->censuses, CENSUSES);
     return HVD_OK;
 }
 

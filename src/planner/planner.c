@@ -9,10 +9,11 @@ enum { SMALL_ASYNCHRONOUS = 256 << 10 };
 
 /* ---- Rules --------------------------------------------------------------------------------- */
 
-static bool could_ride(const request *r)
+static bool could_ride(const context *c, const request *r)
 {
+    size_t most = c->adviser.engines[false].rider_bytes;
     return r->device == HOST_MEMORY && r->algorithm == HVD_ALGORITHM_AUTO &&
-           r->count <= RIDER_BYTES / element_size(element_wide(r->type, r->op));
+           r->count <= most / element_size(element_wide(r->type, r->op));
 }
 
 static const char *why_declined(const context *c, const request *r)
@@ -45,7 +46,7 @@ const char *planner_rules_out(const context *c, const request *r)
         return "one rank";
     if (r->count < BLOCK)
         return "less than a block";
-    if (!loses && could_ride(r)) /* riding adds in another order */
+    if (!loses && could_ride(c, r)) /* riding adds in another order */
         return "small call";
     const char *declined = why_declined(c, r);
     if (declined || !s->selective)
@@ -79,7 +80,7 @@ plan planner_plan(context *c, const request *r, bool blocking)
                        .codec = permitted ? &r->codec : NULL,
                        .must_code = p.provisional || settings_decide_coding(&c->settings),
                        .on_gpu = r->device != HOST_MEMORY,
-                       .may_ride = blocking && could_ride(r),
+                       .may_ride = blocking && could_ride(c, r),
                        .servers_if_exact = servable,
                        .servers_if_coded = servable && servers_can_run(&c->servers, &r->codec)};
     /* A packer is served just when the exact call is, so its servers must know it. */
@@ -114,9 +115,9 @@ hvd_status planner_inform(context *c)
 
 /* ---- The route ----------------------------------------------------------------------------- */
 
-bool planner_rides(const request *r, const call *made)
+bool planner_rides(const context *c, const request *r, const call *made)
 {
-    return !made->plan.codec.codec && !made->feeds && could_ride(r);
+    return !made->plan.codec.codec && !made->feeds && could_ride(c, r);
 }
 
 void planner_route(context *c, const request *r, bool blocking, call *made)

@@ -18,7 +18,7 @@ plan planner_plan(context *c, const request *r, bool blocking);
 hvd_status planner_inform(context *c);
 
 /* Whether the data is small enough to ride on the ranks' check, and free to. */
-bool planner_rides(const request *r, const call *made);
+bool planner_rides(const context *c, const request *r, const call *made);
 /* The rest of the plan: the way that the bytes take. For device buffers the device must be open. */
 void planner_route(context *c, const request *r, bool blocking, call *made);
 

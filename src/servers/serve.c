@@ -152,7 +152,7 @@ static hvd_status serve(server *s)
         if (moved)
             idle_since = seconds_now();
         else
-            pause_a_moment(seconds_now() - idle_since, s->topology.crowded);
+            pause_a_moment(seconds_now() - idle_since, s->topology.crowded, false);
     }
     TRY(s->failure);
     EACH_POST (number, s) {

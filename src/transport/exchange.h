@@ -10,7 +10,7 @@
 
 #include <mpi.h>
 
-enum { EXCHANGE_BYTES = 25 << 10 };
+enum { EXCHANGE_BYTES = 49 << 10 };
 
 /* Merges into `out`, which is one of the two. Both partners must get the same bytes. Returns their
  * number. */
