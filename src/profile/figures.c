@@ -5,30 +5,30 @@
 #include <math.h>
 #include <string.h>
 
-/* Speeds are in GB/s of float32, on a core with AVX2. */
+/* Speeds are in GB/s of float32 on a core with AVX2, in the proportions of docs/codecs.md. */
 typedef struct assumption {
     const char *name;
     double encode, decode;
-    double share; /* of the exact bytes, where the data decides; otherwise 0 */
+    double share; /* of the exact bytes, where the format does not say; otherwise 0 */
+    bool sparse;  /* `share` is for each value that it sends, with its place */
 } assumption;
 
 static const assumption assumptions[] = {
-    {"q", 5, 9, 0},
-    {"bf16", 10, 15, 0},
-    {"fp16", 8, 15, 0},
-    {"q-nmse", 2, 7, 0.2},
-    {"lossless", 3, 3, 0.85},
-    {"abs", 2, 2, 0.2},
-    {"topk", 2, 10, 0},
-    {"graddrop", 2, 10, 0},
-    {"dgc", 1.5, 10, 0},
-    {"randomk", 10, 10, 0},
-    {"qsgd-mn", 1.5, 5, 0},
-    {"qsgd-mn-ts", 1.2, 4, 0},
-    {"grandk-mn", 3, 10, 0.02},
-    {"grandk-mn-ts", 3, 10, 0.02},
-    {"powersgd", 1.5, 8, 0.02},
-    {NULL, 4, 8, 0}, /* the quantisers, and a user's own */
+    {"q", 5, 9, 0, false},
+    {"bf16", 11, 20, 0, false},
+    {"fp16", 9, 15, 0, false},
+    {"q-nmse", 3.3, 9, 0.2, false},
+    {"lossless", 2.7, 4.5, 0.85, false},
+    {"abs", 2, 3.7, 0.25, false},
+    {"topk", 4, 12, 1.5, true},
+    {"graddrop", 4, 12, 1.5, true},
+    {"dgc", 3, 12, 1.5, true},
+    {"qsgd-mn", 3, 7, 0, false},
+    {"qsgd-mn-ts", 2.7, 6, 0, false},
+    {"grandk-mn", 5, 12, 0.02, false},
+    {"grandk-mn-ts", 5, 12, 0.02, false},
+    {"powersgd", 3.5, 10, 0.02, false},
+    {NULL, 5, 9, 0, false}, /* the quantisers, and a user's own */
 };
 
 static const cost_codec *find(const profile *p, const char *name)
@@ -55,6 +55,8 @@ static cost_codec assumed(const profile *p, const codec_choice *chosen, element 
                        .encode = a->encode * pace_of(p),
                        .decode = a->decode * pace_of(p),
                        .group = BLOCK};
+    if (a->sparse)
+        made.bytes *= chosen->parameters.value[0];
     if (!codec_recodes(chosen->codec))
         return made;
     made.error = !extras_of(chosen->codec)->encodes_once; /* only its growth counts */

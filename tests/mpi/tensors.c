@@ -85,6 +85,14 @@ void tensor_finish(tensor *t)
     tensor_check(t, EVERY_RANK);
 }
 
+hvd_statistics tensor_stats(const tensor *t)
+{
+    hvd_options options = tensor_options(t);
+    hvd_statistics stats = HVD_STATISTICS_INIT;
+    CHECK_OK(hvd_stats_of(&options, &stats));
+    return stats;
+}
+
 uint64_t tensor_digest(const tensor *t)
 {
     unsigned char *host = download(t);

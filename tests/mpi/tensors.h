@@ -31,6 +31,7 @@ void tensor_check(const tensor *t, uint64_t ranks);
 /* Waits for it, and checks it. */
 void tensor_finish(tensor *t);
 uint64_t tensor_digest(const tensor *t);
+hvd_statistics tensor_stats(const tensor *t);
 
 /* 0 .. count - 1, in an order that follows from the seed. */
 void shuffle(int *order, int count, uint64_t seed);

@@ -39,6 +39,43 @@ CASE(planner, predicts_the_time_of_a_slow_link)
     CHECK_TEXT(coded.algorithm, "direct"); /* the ring is as fast, with more error */
 }
 
+CASE(planner, knows_about_how_much_each_codec_sends)
+{
+    static const char *const codecs[] = {"q2",
+                                         "q:nmse=0.001",
+                                         "bf16",
+                                         "fp16",
+                                         "lossless",
+                                         "onebit",
+                                         "tbq:1",
+                                         "terngrad",
+                                         "minmax:4",
+                                         "dithering:7",
+                                         "topk:0.01",
+                                         "topk:0.1",
+                                         "graddrop:0.01",
+                                         "dgc:0.01",
+                                         "randomk:0.05",
+                                         "qsgd-mn:4",
+                                         "qsgd-mn-ts:2/6",
+                                         "grandk-mn:100000",
+                                         "grandk-mn-ts:100000",
+                                         "powersgd:8"};
+    start("HVD_NODE_MAP=rank HVD_LINK=1mbit");
+    for (size_t i = 0; i < LENGTH(codecs); i++) {
+        check_context("%s", codecs[i]);
+        tensor t = tensor_make((int)i, LARGE, HVD_FLOAT32);
+        t.options.codec = codecs[i];
+        CHECK_OK(tensor_reduce(&t, HVD_SUM));
+        hvd_statistics stats = tensor_stats(&t);
+        CHECK_THAT(!stats.bypassed, "bypassed: %s", stats.bypassed);
+        double wire = (double)world_sum((long)stats.wire_bytes) / world.size / 125e3;
+        CHECK_THAT(fabs(log2(stats.predicted_seconds / wire)) < 1.3, "%g s, not %g",
+                   stats.predicted_seconds, wire);
+        tensor_free(&t);
+    }
+}
+
 /* Whichever way the measurement falls, all ranks must follow it alike. Each of these needs a launch
  * of its own, since a process measures once. */
 CASE(measuring, happens_in_the_first_call_that_permits_a_codec)
@@ -55,14 +92,6 @@ CASE(measuring, happens_in_the_first_call_that_permits_a_codec)
 
     start("HVD_NODE_MAP=rank");
     CHECK(trial_run(large).stats.predicted_seconds == first.stats.predicted_seconds);
-}
-
-static void check_planned_alike(const tensor *t)
-{
-    hvd_options options = tensor_options(t);
-    hvd_statistics stats = HVD_STATISTICS_INIT;
-    CHECK_OK(hvd_stats_of(&options, &stats));
-    check_all_ranks_planned(&stats);
 }
 
 CASE(measuring, revises_the_calls_that_wait)
@@ -82,7 +111,8 @@ CASE(measuring, revises_the_calls_that_wait)
     for (size_t i = 0; i < LENGTH(tensors); i++)
         tensor_finish(&tensors[i]);
     for (size_t i = 0; i < LENGTH(tensors); i++) {
-        check_planned_alike(&tensors[i]);
+        hvd_statistics stats = tensor_stats(&tensors[i]);
+        check_all_ranks_planned(&stats);
         tensor_free(&tensors[i]);
     }
 }

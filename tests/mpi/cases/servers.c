@@ -128,10 +128,7 @@ static void submit_many(void)
         tensor_submit(&tensors[order[i]]);
     for (size_t i = 0; i < LENGTH(tensors); i++) {
         tensor_finish(&tensors[i]);
-        hvd_options options = tensor_options(&tensors[i]);
-        hvd_statistics stats = HVD_STATISTICS_INIT;
-        CHECK_OK(hvd_stats_of(&options, &stats));
-        CHECK((strcmp(stats.algorithm, "served") == 0) == (i % 3 != 0));
+        CHECK((strcmp(tensor_stats(&tensors[i]).algorithm, "served") == 0) == (i % 3 != 0));
         tensor_free(&tensors[i]);
     }
 }
