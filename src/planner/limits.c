@@ -5,7 +5,8 @@
 #include "src/transport/mailbox.h"
 
 #define GROUP_BYTES(type) (sizeof(type) * GROUP_BLOCKS * BLOCK)
-#define FAST_LINK 1e9 /* bytes a second */
+#define FAST_LINK \
+    3e9 /* bytes a second; at 10 Gbit/s, handshakes cost shared rows more than they save */
 
 enum { USUAL, OTHER };
 
