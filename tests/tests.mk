@@ -41,6 +41,7 @@ include tests/overlap/overlap.mk
 CHECK_GROUPS := $(HOST_GROUPS)
 RUN_TESTS = BUILD='$(BUILD)' MPIRUN='$(MPIRUN)' ONLY='$(ONLY)' tests/run
 
+include tests/python/python.mk
 -include tests/sim/sim.mk
 
 check: host-tests

@@ -1,0 +1,109 @@
+"""Calls in flight."""
+
+import contextlib
+import ctypes
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Generic, TypeVar
+
+from .errors import FinalError
+from .library import call, check_not_forked
+
+T = TypeVar("T")
+
+# The longest that Python goes without running its signal handlers, in seconds.
+SLICE = 0.05
+
+# The library may write to these calls' buffers, even if the program has dropped the handle.
+in_flight: "set[Handle[Any]]" = set()
+
+
+class Handle(Generic[T]):
+    """An asynchronous call. Its buffers and its name are taken until it is seen to be done.
+
+    Any thread may use it, any number of times.
+    """
+
+    def __init__(
+        self,
+        function: str,
+        *arguments: Any,
+        keep: object,
+        finish: Callable[[], T],
+        rows: Sequence[int] = (),
+    ) -> None:
+        """Starts hvd_FUNCTION. `finish` makes the result, once it has succeeded."""
+        self._keep = keep, arguments
+        self._finish: Callable[[], T] | None = finish
+        self._rows = rows
+        self._error: Exception | None = None
+        self._lock = threading.Lock()
+        self._number = ctypes.c_uint64()
+        in_flight.add(self)
+        try:
+            call(function, *arguments, self._number)
+        except Exception:
+            in_flight.discard(self)
+            raise
+
+    @property
+    def rows(self) -> list[int]:
+        """How many rows came from each rank in an allgather or alltoall. Waits for the call."""
+        self.wait()
+        return list(self._rows)
+
+    def done(self, within: float = 0) -> bool:
+        """Whether `wait` would return or raise at once: now, or within some seconds."""
+        check_not_forked()
+        deadline = time.monotonic() + within
+        while not self._advance(min(max(within, 0), SLICE)):
+            within = deadline - time.monotonic()
+            if within <= 0:
+                return False
+        return True
+
+    def wait(self) -> T:
+        """Gives the call's result, or raises its error. After Ctrl-C it can be called again."""
+        self.done(math.inf)
+        if self._error:
+            raise self._error
+        return self._result
+
+    def _advance(self, seconds: float) -> bool:
+        # C forbids polling a handle that another thread is freeing.
+        if not self._lock.acquire(timeout=seconds):
+            return False
+        try:
+            if self._finish and not self._error:
+                done = ctypes.c_int()
+                call("poll_for", self._number, seconds, done)
+                if not done.value:
+                    return False
+                self._collect(self._finish)
+            return True
+        finally:
+            self._lock.release()
+
+    def _collect(self, finish: Callable[[], T]) -> None:
+        try:
+            call("wait", self._number)
+            self._result = finish()
+        except Exception as error:
+            self._error = error
+            if isinstance(error, FinalError):
+                return  # MPI may still hold the buffers
+        self._finish = None
+        del self._keep
+        in_flight.discard(self)
+
+
+@contextlib.contextmanager
+def group() -> Iterator[None]:
+    """The asynchronous calls that this thread makes within start together, at the end."""
+    call("group_start")
+    try:
+        yield
+    finally:
+        call("group_end")

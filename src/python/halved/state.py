@@ -1,0 +1,61 @@
+"""What codecs keep under each name: residuals, momentum and counters.
+
+The calls that take a name act on all names of the process set without one. They do not
+communicate, but all ranks must make them alike.
+"""
+
+import ctypes
+import os
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .blocking import call_aside
+from .library import call
+from .options import pack, text
+
+
+def save(path: str | os.PathLike[str]) -> None:
+    """Collective. Rank 0 writes all ranks' state to one file."""
+    call_aside("state_save", text(os.fspath(path), "path"))
+
+
+def load(path: str | os.PathLike[str], *, any_layout: bool = False) -> None:
+    """Collective. Replaces all state; with `any_layout`, from a job of other ranks or nodes too."""
+    call_aside(
+        "state_load_any_layout" if any_layout else "state_load", text(os.fspath(path), "path")
+    )
+
+
+def export() -> NDArray[np.uint8]:
+    """This rank's own state, as bytes."""
+    size = ctypes.c_size_t()
+    call("state_export", None, 0, size)
+    data = np.empty(size.value, np.uint8)
+    call("state_export", data.ctypes.data, data.size, size)
+    return data
+
+
+def restore(data: NDArray[np.uint8] | bytes) -> None:
+    """Replaces all of this rank's state with what it exported, in a job of the same layout."""
+    array = np.frombuffer(data, np.uint8)
+    call("state_import", array.ctypes.data, array.size)
+
+
+def rescale(factor: float, name: str | None = None, *, process_set: int = 0) -> None:
+    """Multiplies residual and momentum, for when the scale of the inputs changes."""
+    call("state_rescale", factor, pack(name=name, process_set=process_set))
+
+
+def mark(name: str | None = None, *, process_set: int = 0) -> None:
+    """Keeps a copy, to which `rollback` returns."""
+    call("state_mark", pack(name=name, process_set=process_set))
+
+
+def rollback(name: str | None = None, *, process_set: int = 0) -> None:
+    call("state_rollback", pack(name=name, process_set=process_set))
+
+
+def drop(name: str | None = None, *, process_set: int = 0) -> None:
+    """Forgets the name, with whatever it has not yet sent."""
+    call("state_drop", pack(name=name, process_set=process_set))

@@ -1,0 +1,5 @@
+"""Halved for PyTorch."""
+
+from .hook import Hook, register
+
+__all__ = ["Hook", "register"]

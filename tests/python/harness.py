@@ -1,0 +1,58 @@
+"""Runs the test_ functions of some files on every rank, in order, and reports them in TAP.
+
+    mpirun -np 2 python tests/python/harness.py FILE... [-k WORD]
+
+A test that fails on one rank may leave the others waiting, so the first failure ends the job.
+"""
+
+import argparse
+import contextlib
+import importlib
+import os
+import re
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import halved
+
+
+@contextlib.contextmanager
+def raises(kind, pattern=""):
+    try:
+        yield
+    except kind as error:
+        assert re.search(pattern, str(error)), f"{error!r} does not match {pattern!r}"
+    else:
+        raise AssertionError(f"no {kind} was raised")
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("-k", default="", help="only the tests with this in their name")
+    arguments = parser.parse_args()
+    tests = [
+        (f"{file.stem}.{name}", test)
+        for file in arguments.files
+        for name, test in vars(importlib.import_module(file.stem)).items()
+        if name.startswith("test_") and arguments.k in name
+    ]
+    halved.init()
+    for number, (name, test) in enumerate(tests, 1):
+        began = time.monotonic()
+        try:
+            test()
+            halved.barrier(name=name)
+        except BaseException:
+            print(f"not ok {number} - {name}, rank {halved.rank()}", flush=True)
+            traceback.print_exc()
+            sys.stderr.flush()
+            os._exit(1)
+        if halved.rank() == 0:
+            print(f"ok {number} - {name} # {time.monotonic() - began:.1f} s", flush=True)
+
+
+if __name__ == "__main__":
+    main()
