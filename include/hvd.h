@@ -70,6 +70,12 @@ HVD_API hvd_status hvd_shutdown(void);
  * sums, and returns when they shut down. They do not count it as a rank. */
 HVD_API hvd_status hvd_serve(void);
 
+/* Leaves hvd_shutdown to the end of this process, for a language that cannot see its exit status.
+ * It happens in the caller's MPI_Finalize, or if hvd_init started MPI, in an exit with status 0.
+ * Another status waits for no rank, so that the launcher ends the job. Call it as late as possible:
+ * exit handlers that come later, such as CUDA's, run earlier. */
+HVD_API hvd_status hvd_shutdown_at_exit(void);
+
 /* Each gives -1 outside hvd_init .. hvd_shutdown. "Local" counts the ranks of this node, "cross"
  * the ranks that have this local rank, one on each node that is full enough. */
 HVD_API int hvd_rank(void);

@@ -4,6 +4,8 @@
 #include "src/transport/checked.h"
 
 #include <hvd_mpi.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 static context *current;
 static uint64_t life;
@@ -161,6 +163,48 @@ hvd_status hvd_shutdown(void)
         return status;
     }
     return finalize_if_ours();
+}
+
+static pid_t leaving; /* a forked child inherits the exit handlers, but is no rank */
+
+static void shut_down_unasked(void)
+{
+    if ((current || started_mpi) && hvd_shutdown() != HVD_OK)
+        warning("at exit: %s", hvd_last_error());
+}
+
+static void on_process_exit(int status, void *unused)
+{
+    (void)unused;
+    int finalized = 0;
+    if (status == 0 && getpid() == leaving && PMPI_Finalized(&finalized) == MPI_SUCCESS &&
+        !finalized)
+        shut_down_unasked();
+}
+
+/* MPI_Finalize begins by deleting MPI_COMM_SELF's attributes. */
+static int on_finalize(MPI_Comm self, int key, void *value, void *unused)
+{
+    (void)self, (void)key, (void)value, (void)unused;
+    started_mpi = false;
+    shut_down_unasked();
+    return MPI_SUCCESS;
+}
+
+hvd_status hvd_shutdown_at_exit(void)
+{
+    int finalized = 0;
+    PMPI_Finalized(&finalized);
+    if (finalized || (!current && !started_mpi))
+        return FAIL(HVD_ERR_STATE, "there is nothing to shut down");
+    if (started_mpi) {
+        leaving = getpid();
+        return on_exit(on_process_exit, NULL) ? FAIL(HVD_ERR_MEMORY, "out of memory") : HVD_OK;
+    }
+    int key = 0;
+    TRY_MPI(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL));
+    TRY_MPI(PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL));
+    return mpi_checked(PMPI_Comm_free_keyval(&key));
 }
 
 static const layout *place(void)

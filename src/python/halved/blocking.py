@@ -20,7 +20,7 @@ def _on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
-def _any_thread_may_call() -> bool:
+def any_thread_may_call() -> bool:
     level = ctypes.c_int()
     if lib.hvd_size() > 0:
         lib.PMPI_Query_thread(ctypes.byref(level))
@@ -62,7 +62,7 @@ def call_here(name: str, *arguments: Any) -> None:
 def call_aside(name: str, *arguments: Any) -> None:
     """Makes the call on another thread where MPI allows, so that Ctrl-C raises as usual."""
     global _latest
-    if not _on_main_thread() or not _any_thread_may_call():
+    if not _on_main_thread() or not any_thread_may_call():
         return call_here(name, *arguments)
     _check_free()
     outcome: Future[None] = Future()

@@ -249,6 +249,7 @@ class Collectives(abc.ABC, Generic[A]):
             keep=source,
             finish=finish,
             rows=rows,
+            calls_python=out is None,
         )
 
 

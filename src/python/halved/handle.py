@@ -5,7 +5,7 @@ import ctypes
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 from .errors import FinalError
@@ -32,9 +32,11 @@ class Handle(Generic[T]):
         *arguments: Any,
         keep: object,
         finish: Callable[[], T],
-        rows: Sequence[int] = (),
+        rows: Iterable[int] = (),
+        calls_python: bool = False,
     ) -> None:
         """Starts hvd_FUNCTION. `finish` makes the result, once it has succeeded."""
+        self.calls_python = calls_python
         self._keep = keep, arguments
         self._finish: Callable[[], T] | None = finish
         self._rows = rows

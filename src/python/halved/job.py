@@ -2,12 +2,13 @@
 
 import atexit
 import ctypes
+import importlib
 import sys
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from . import launcher
-from .blocking import call_aside, call_here
+from .blocking import call_aside, call_here, is_abandoned
 from .errors import ArgumentError, StateError
 from .handle import in_flight
 from .library import MESH_AXES, CMeshPlace, check_not_forked, is_forked, lib
@@ -22,11 +23,10 @@ def init(comm: Any = None) -> None:
     Without a communicator, a second call does nothing.
     """
     if comm is not None:
-        from mpi4py import MPI
-
-        if not isinstance(comm, MPI.Comm):
+        mpi = sys.modules.get("mpi4py.MPI")
+        if not mpi or not isinstance(comm, mpi.Comm):
             raise TypeError(f"expected an mpi4py communicator, not {type(comm).__name__}")
-        call_here("init_comm", MPI._handleof(comm))
+        call_here("init_comm", mpi._handleof(comm))
     elif not is_initialized():
         launcher.check_before_mpi()
         call_here("init")
@@ -47,13 +47,25 @@ def shutdown() -> None:
         call_here("shutdown")
 
 
+def _is_dying() -> bool:
+    """Whether an exception has escaped the whole program."""
+    trace = getattr(sys, "last_traceback", None)
+    return trace is not None and trace.tb_frame.f_back is None and not hasattr(sys, "ps1")
+
+
 @atexit.register
 def _at_exit() -> None:
+    """A rank that has finished waits for the others. One that has failed must not."""
     if is_forked():
         return
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(in_flight))
-    if not hasattr(sys, "last_value"):
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(in_flight))  # they outlive the interpreter
+    if _is_dying() or is_abandoned():
+        if "mpi4py.MPI" in sys.modules:  # it would wait in MPI_Finalize
+            importlib.import_module("mpi4py.run").set_abort_status(1)
+    elif any(handle.calls_python for handle in in_flight):
         shutdown()
+    else:
+        lib.hvd_shutdown_at_exit()
 
 
 # ---- Ranks --------------------------------------------------------------------------------------

@@ -85,6 +85,8 @@ class CStatistics(ctypes.Structure):
         ("encodings", c_int),
         ("state_bytes", c_uint64),
         ("residual_norm", c_double),
+        ("estimated_nmse", c_double),
+        ("predicted_seconds", c_double),
     )
 
 

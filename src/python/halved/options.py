@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from .errors import ArgumentError
-from .library import ALGORITHMS, COptions, Op
+from .library import ALGORITHMS, COptions, Op, call
 
 
 class Options(TypedDict, total=False):
@@ -48,6 +48,11 @@ def op_code(op: Op | str) -> int:
     if isinstance(op, str):
         return choice(op.lower(), [each.name.lower() for each in Op], "op")
     return Op(op)
+
+
+def check_codec(codec: str) -> None:
+    """Raises now what a call with this codec would raise later."""
+    call("codec_limit", text(codec, "codec"), 1, ctypes.c_double())
 
 
 def sizes(values: Sequence[int]) -> "ctypes.Array[ctypes.c_size_t]":

@@ -29,6 +29,8 @@ class Statistics:
     encodings: int
     state_bytes: int
     residual_norm: float
+    estimated_nmse: float
+    predicted_seconds: float
 
 
 def _read(function: str, *arguments: object) -> Statistics:
