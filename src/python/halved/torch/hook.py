@@ -1,40 +1,291 @@
-"""The DDP communication hook."""
+"""The DDP hook. Each parameter is a call of its own, in place in the bucket and under its own name,
+so its state and its result do not depend on how DDP arranges buckets. Small calls share messages.
+"""
+
+import dataclasses
+import fnmatch
+import itertools
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
 
 import torch
 import torch.distributed as dist
+from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from .. import job
-from ..handle import group
+from .. import job, state
+from ..errors import ArgumentError, StateError
+from ..handle import Handle, group
+from ..library import Op
+from ..options import check_codec
+from . import backend, checkpoint
+from .sparse import SparseSum
 from .tensors import tensors
+from .work import after_backward, future_for
+
+backend.install()
+
+Codecs = str | Mapping[str, str] | Callable[[str, Tensor], str]
+EXACT = "none"
+
+
+class Scaler(Protocol):
+    def state_dict(self) -> dict[str, Any]: ...
+
+
+@dataclasses.dataclass
+class Gradient:
+    """What the hook knows of one parameter."""
+
+    name: str
+    codec: str
+    used: bool = False  # on this rank, since the last average
+
+    def note_use(self, _: Tensor) -> None:
+        self.used = True
+
+
+@dataclasses.dataclass
+class Step:
+    """One backward pass's calls."""
+
+    scale: float
+    handles: list[Handle[Tensor]] = dataclasses.field(default_factory=list)
+    buckets: list[tuple[torch.futures.Future[Tensor], Callable[[], Tensor]]] = dataclasses.field(
+        default_factory=list
+    )
+    # For each parameter that this rank did not use: its place in the bucket, and what was there.
+    idle: dict[Tensor, tuple[Tensor, Tensor | None]] = dataclasses.field(default_factory=dict)
 
 
 class Hook:
-    def __init__(self, model: DistributedDataParallel, codec: str) -> None:
-        self.codec = codec
-        self.names = {p: name for name, p in model.module.named_parameters()}
-        self.pending = []
+    """What `register` returns. `step` counts the backward passes that have been averaged."""
+
+    _prefixes: set[tuple[int, str]] = set()
+
+    def __init__(
+        self,
+        model: DistributedDataParallel,
+        codecs: Codecs,
+        warmup: int,
+        scaler: Scaler | None,
+        process_set: int,
+    ) -> None:
+        if warmup < 0:
+            raise ArgumentError(f"warmup must be a number of steps, not {warmup}")
+        self.step = 0
+        self.warmup = warmup
+        self.process_set = process_set
+        self._gradients = _choose(model, codecs)
+        self._scaler = scaler
+        self._scaling: dict[str, Any] = {}
+        self._open: Step | None = None
+        # The model is not kept: it holds this hook from C++, where no cycle is collected.
+        self._may_idle = model.find_unused_parameters or model.static_graph
+        self._may_skip = getattr(model, "skip_all_reduce_unused_params", False)
+        self._in_place = model.gradient_as_bucket_view
+        candidates = (f"ddp{number}/" for number in itertools.count())
+        self._adopt(next(p for p in candidates if (process_set, p) not in self._prefixes))
+        if self._may_idle:
+            for parameter, gradient in self._gradients.items():
+                parameter.register_post_accumulate_grad_hook(gradient.note_use)  # type: ignore[no-untyped-call]
+
+    def _adopt(self, prefix: str) -> None:
+        self._prefix = prefix
+        self._prefixes.add((self.process_set, prefix))
+
+    @property
+    def codecs(self) -> dict[str, str]:
+        """Each parameter's codec, by its name in the module."""
+        return {gradient.name: gradient.codec for gradient in self._gradients.values()}
+
+    def name_of(self, parameter: Tensor) -> str:
+        """The name of its calls, for halved.stats_of and in the timeline."""
+        return self._prefix + self._gradients[parameter].name
+
+    # ---- A step ---------------------------------------------------------------------------------
 
     def reduce(self, bucket: dist.GradBucket) -> torch.futures.Future[torch.Tensor]:
-        with group():
-            handles = [
-                tensors.allreduce_async(g, "average", out=g, name=self.names[p], codec=self.codec)
-                for p, g in zip(bucket.parameters(), bucket.gradients())
-            ]
-        future = torch.futures.Future()
-        self.pending.append((handles, future, bucket.buffer()))
+        """Starts the bucket's calls. The last bucket waits for all, here in Python, so that errors
+        and Ctrl-C reach the program."""
+        step = self._open or self._begin()
+        buffer, parameters = bucket.buffer(), bucket.parameters()
+        future = future_for([buffer])
+        if buffer.is_sparse:
+            total = SparseSum(buffer, True, self.name_of(parameters[0]), self.process_set)
+            step.handles += total.handles
+            step.buckets.append((future, total.wait))
+        else:
+            counts = [p.numel() * (2 if p.is_complex() else 1) for p in parameters]
+            with group():
+                for parameter, values in zip(parameters, buffer.split(counts), strict=True):
+                    self._start(step, parameter, values)
+            step.buckets.append((future, lambda: buffer))
         if bucket.is_last():
-            pending, self.pending = self.pending, []
-            for handles, each, buffer in pending:
-                for handle in handles:
-                    handle.wait()
-                each.set_result(buffer)
+            self._end()
         return future
 
+    def _begin(self) -> Step:
+        self._open = Step(self._follow_scaler())
+        if self._may_skip:  # the last bucket may never come
+            after_backward(self._end)
+        return self._open
 
-def register(model: DistributedDataParallel, codec: str = "q4") -> Hook:
-    """Has Halved average the model's gradients."""
+    def _start(self, step: Step, parameter: Tensor, values: Tensor) -> None:
+        gradient, name = self._gradients[parameter], self.name_of(parameter)
+        codec = gradient.codec if self.step >= self.warmup else EXACT
+        if not parameter.is_complex():
+            values = values.view(parameter.shape)
+        if self._may_idle and not gradient.used:
+            state.mark(name, process_set=self.process_set)
+            is_grad = self._in_place and parameter.grad is not None
+            step.idle[parameter] = values, values.clone() if is_grad else None
+        # Codecs see unscaled values, so their state and their tolerances outlast a change of scale.
+        scale = 1.0 if codec == EXACT else step.scale
+        step.handles.append(
+            tensors.allreduce_async(
+                values,
+                Op.AVERAGE,
+                out=values,
+                name=name,
+                codec=codec,
+                prescale=1 / scale,
+                postscale=scale,
+                process_set=self.process_set,
+            )
+        )
+
+    def _end(self) -> None:
+        step, self._open = self._open, None
+        if not step:
+            return
+        usage = self._count_users() if self._may_idle else None
+        for handle in step.handles:  # all of them, before any error is raised
+            handle.done(float("inf"))
+        used = usage.wait().tolist() if usage else []
+        for handle in step.handles:
+            handle.wait()
+        for parameter, anywhere in zip(self._gradients, used, strict=False):
+            if not anywhere and parameter in step.idle:
+                self._undo(parameter, *step.idle[parameter])
+        self.step += 1
+        for future, result in step.buckets:
+            future.set_result(result())
+
+    # ---- Steps that must leave no trace ---------------------------------------------------------
+
+    def _count_users(self) -> Handle[Tensor]:
+        mine = torch.tensor([each.used for each in self._gradients.values()], device="cpu")
+        for gradient in self._gradients.values():
+            gradient.used = False
+        return tensors.allreduce_async(
+            mine, name=self._prefix, codec=EXACT, process_set=self.process_set
+        )
+
+    def _undo(self, parameter: Tensor, values: Tensor, before: Tensor | None) -> None:
+        """DDP discards the result for a parameter that no rank used, with the residual in it."""
+        state.rollback(self.name_of(parameter), process_set=self.process_set)
+        if before is not None:
+            values.copy_(before)
+
+    def _follow_scaler(self) -> float:
+        """Undoes what a skipped step did to the state, and gives the loss scale.
+
+        Every update changes a scaler's state, and one that skipped the step lowers its scale.
+        """
+        now = self._scaler.state_dict() if self._scaler else {}
+        before, self._scaling = self._scaling, now
+        if not now:
+            return 1.0
+        # _start's marks replace ours, so then all must be renewed for all ranks to have the same.
+        if now != before or self._may_idle:
+            skipped = now["scale"] < before.get("scale", 0)
+            for parameter, gradient in self._gradients.items():
+                if gradient.codec != EXACT:
+                    act = state.rollback if skipped else state.mark
+                    act(self.name_of(parameter), process_set=self.process_set)
+        return float(now["scale"]) or 1.0
+
+    # ---- Checkpoints ----------------------------------------------------------------------------
+
+    def state_dict(self, all_ranks: bool = False) -> dict[str, Any]:
+        """The step count and this rank's codec state, for torch.save.
+
+        With `all_ranks` it is collective and has every rank's, so that one rank can save for all.
+        """
+        self._follow_scaler()
+        return {
+            "step": self.step,
+            "prefix": self._prefix,
+            "parameters": list(self.codecs),
+            **checkpoint.take(all_ranks, self.process_set),
+        }
+
+    def load_state_dict(self, saved: Mapping[str, Any], strict: bool = True) -> None:
+        """Collective. Unless `strict`, codecs start afresh if some rank's state is missing."""
+        if strict and saved["parameters"] != list(self.codecs):
+            odd = sorted(set(saved["parameters"]) ^ set(self.codecs))
+            raise ArgumentError(f"the state is of another model; they differ in {odd or 'order'}")
+        if checkpoint.restore(saved, strict, self.process_set):
+            self._adopt(saved["prefix"])
+        else:
+            for parameter in self._gradients:
+                state.drop(self.name_of(parameter), process_set=self.process_set)
+        self.step = saved["step"]
+        self._scaling = {}
+
+
+def _choose(model: DistributedDataParallel, codecs: Codecs) -> dict[Tensor, Gradient]:
+    named = {name: p for name, p in model.module.named_parameters() if p.requires_grad}
+    if isinstance(codecs, str):
+        chosen = dict.fromkeys(named, codecs)
+    elif isinstance(codecs, Mapping):
+        chosen = dict.fromkeys(named, EXACT)
+        for pattern in reversed(list(codecs)):
+            if not (matches := fnmatch.filter(named, pattern)):
+                raise ArgumentError(f"no parameter's name matches {pattern!r}")
+            chosen.update(dict.fromkeys(matches, codecs[pattern]))
+    elif callable(codecs):
+        chosen = {name: codecs(name, parameter) for name, parameter in named.items()}
+    else:
+        raise TypeError(f"codec must be a string, a mapping or a function, not {codecs!r}")
+    for codec in set(chosen.values()):
+        check_codec(codec)
+    return {parameter: Gradient(name, chosen[name]) for name, parameter in named.items()}
+
+
+def _process_set_of(model: DistributedDataParallel, given: int | None) -> int:
+    if given is None:
+        given = getattr(model.process_group, "process_set", 0)
+    replicas = model.process_group.size()
+    if replicas != job.size(given):
+        raise StateError(
+            f"the model has {replicas} replicas, but Halved would average over {job.size(given)} "
+            "ranks. Start the script with mpirun, and for a subgroup give its process_set."
+        )
+    return given
+
+
+def register(
+    model: DistributedDataParallel,
+    codec: Codecs = "q4",
+    *,
+    warmup: int = 0,
+    scaler: Scaler | None = None,
+    process_set: int | None = None,
+) -> Hook:
+    """Has Halved average the model's gradients, beside any backend. Call it on all ranks.
+
+    codec        one for all parameters; or one for each pattern of names, where the first match
+                 counts and the rest stay exact; or a function of the name and the parameter
+    warmup       how many steps go exact first
+    scaler       the GradScaler, if there is one, so that codec state follows it
+    process_set  the replicas' ranks, if they are a subgroup of another backend
+    """
+    model = getattr(model, "_orig_mod", model)  # as torch.compile wraps it
+    if not isinstance(model, DistributedDataParallel):
+        raise TypeError(f"expected a DistributedDataParallel, not {type(model).__name__}")
     job.init()
-    hook = Hook(model, codec)
+    hook = Hook(model, codec, warmup, scaler, _process_set_of(model, process_set))
     model.register_comm_hook(hook, Hook.reduce)
     return hook

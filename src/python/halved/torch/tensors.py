@@ -36,6 +36,8 @@ class Tensors(Collectives[Tensor]):
     def _copy(self, target: Tensor, source: Tensor) -> None:
         # Through .data, as the library itself writes: unseen by autograd and by inference mode.
         target.data.copy_(source.detach())
+        if source.is_cuda:  # whoever waits may be on another stream than the call was
+            source.record_stream(torch.cuda.current_stream(source.device))
 
     def _allocator(self, like: Tensor) -> Callable[[tuple[int, ...]], Tensor]:
         if not like.is_cuda:

@@ -1,0 +1,155 @@
+"""Halved's handles as torch.distributed's Work and Future."""
+
+import collections
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from ..blocking import any_thread_may_call
+from ..handle import Handle
+
+# Seconds between looks. A thread that waited would spin, on a core that backward needs.
+NAP = 0.001
+
+
+def future_for(tensors: Sequence[Tensor]) -> torch.futures.Future[Any]:
+    """A future whose users' streams will wait for the stream that completes it."""
+    devices: list[Any] = list({tensor.device for tensor in tensors if tensor.is_cuda})
+    return torch.futures.Future(devices=devices)
+
+
+def after_backward(callback: Callable[[], object]) -> bool:
+    """Runs it as the backward pass on this thread ends, ahead of DDP's own wait, if there is one."""
+    if torch._C._current_graph_task_id() < 0:
+        return False
+    torch.autograd.Variable._execution_engine.queue_callback(callback)
+    return True
+
+
+class Work(dist.Work):
+    """Some calls, and what must follow them before `outputs` hold the result."""
+
+    def __init__(
+        self,
+        handles: Sequence[Handle[Any]],
+        outputs: list[Tensor],
+        finish: Callable[[], object] | None,
+        timeout: timedelta,
+    ) -> None:
+        super().__init__()
+        self._handles = handles
+        self._outputs = outputs
+        self._finish = finish
+        self._timeout = timeout
+        self._lock = threading.Lock()
+        self._ended = threading.Event()
+        self._error: Exception | None = None
+        self._future: torch.futures.Future[list[Tensor]] | None = None
+
+    def _done(self, within: float = 0) -> bool:
+        deadline = time.monotonic() + within
+        if not all(handle.done(deadline - time.monotonic()) for handle in self._handles):
+            return False
+        with self._lock:
+            if not self._ended.is_set():
+                try:
+                    for handle in self._handles:
+                        handle.wait()
+                    if self._finish:
+                        with torch.no_grad():
+                            self._finish()
+                except Exception as error:
+                    self._error = error
+                self._ended.set()
+        return True
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        seconds = (timeout or self._timeout).total_seconds()
+        if not self._done(seconds if seconds > 0 else math.inf):
+            raise dist.DistBackendError(f"a collective is still waiting after {seconds:g} s")
+        if self._error:
+            raise self._error
+        return True
+
+    def is_completed(self) -> bool:
+        return self._done()
+
+    def is_success(self) -> bool:
+        return self._done() and not self._error
+
+    def exception(self) -> Exception | None:
+        return self._error if self._done() else None
+
+    def result(self) -> list[Tensor]:
+        self.wait()
+        return self._outputs
+
+    def synchronize(self) -> None:
+        self.wait()
+
+    def get_future(self) -> torch.futures.Future[list[Tensor]]:
+        if self._future is None:
+            self._future = future_for(self._outputs)
+            if _completer.is_this_thread() or not any_thread_may_call():
+                self._done(math.inf)
+                self._complete()
+            else:
+                _completer.add(self)
+            # DDP waits in C++, where neither Ctrl-C nor our errors would reach the program.
+            after_backward(self.wait)
+        return self._future
+
+    def _complete(self) -> None:
+        assert self._future is not None
+        if self._error:
+            self._future.set_exception(self._error)  # type: ignore[arg-type]
+        else:
+            self._future.set_result(self._outputs)
+
+
+class Completer:
+    """Completes futures, and so runs their callbacks, in order. Its thread ends when none is left."""
+
+    def __init__(self) -> None:
+        self._queue: collections.deque[Work] = collections.deque()
+        self._lock = threading.Lock()
+        self._thread: threading.Thread | None = None
+
+    def is_this_thread(self) -> bool:
+        return threading.current_thread() is self._thread
+
+    def add(self, work: Work) -> None:
+        with self._lock:
+            self._queue.append(work)
+            if not self._thread:
+                # No daemon: one that the interpreter stops inside torch aborts the process.
+                self._thread = threading.Thread(target=self._run, name="hvd futures", daemon=False)
+                self._thread.start()
+
+    def _next(self) -> Work | None:
+        with self._lock:
+            if self._queue:
+                return self._queue.popleft()
+            self._thread = None
+            return None
+
+    def _run(self) -> None:
+        while work := self._next():
+            try:
+                while not work._done():
+                    if not threading.main_thread().is_alive():
+                        return
+                    work._ended.wait(NAP)
+            except Exception as error:  # Halved was shut down
+                work._error = error
+            work._complete()
+
+
+_completer = Completer()
