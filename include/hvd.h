@@ -89,6 +89,9 @@ HVD_API int hvd_cross_size(void);
  * -1 if there is none. Not collective; starts CUDA. */
 HVD_API int hvd_nearest_gpu(void);
 
+/* Whether this build of the library takes GPU buffers. Needs no hvd_init. */
+HVD_API int hvd_cuda_built(void);
+
 /* ---- Collectives --------------------------------------------------------------------------- */
 
 /* Reduces `count` elements over all ranks, and gives every rank the same bytes. The buffers are

@@ -1,10 +1,12 @@
 /* hvd.h and hvd_mpi.h: the default context, and the calls on it. */
 #include "src/api/current.h"
 #include "src/base/float_mode.h"
+#include "src/device/device.h"
 #include "src/transport/checked.h"
 
 #include <hvd_mpi.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static context *current;
@@ -258,6 +260,11 @@ int hvd_nearest_gpu(void)
     int ordinal = context_nearest_gpu(c);
     runtime_leave(c->runtime);
     return ordinal;
+}
+
+int hvd_cuda_built(void)
+{
+    return strcmp(device_support(), "none") != 0;
 }
 
 hvd_status hvd_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,

@@ -1,0 +1,106 @@
+"""Parameters, optimiser state and Python objects, sent between ranks."""
+
+import importlib
+import importlib.util
+import io
+import pickle
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..errors import ArgumentError
+from . import starts
+from .pending import together
+from .process_sets import ProcessSet, global_process_set
+
+T = TypeVar("T")
+
+
+# cloudpickle, which Horovod uses, also takes lambdas and local classes.
+_PICKLER = "cloudpickle" if importlib.util.find_spec("cloudpickle") else "pickle"
+
+
+def _dumps(obj: object) -> bytes:
+    return bytes(importlib.import_module(_PICKLER).dumps(obj))
+
+
+def _as_tensor(data: bytes | memoryview) -> Tensor:
+    return torch.from_numpy(np.frombuffer(data, np.uint8).copy())
+
+
+def _is_root(root_rank: int, process_set: ProcessSet) -> bool:
+    process_set.number()
+    return process_set.rank() == process_set.place_of(root_rank)
+
+
+def _broadcast_bytes(
+    data: bytes | memoryview, name: str | None, process_set: ProcessSet
+) -> memoryview:
+    """Only the root has any. An allgather spares the others a call to learn how many."""
+    return starts.allgather(_as_tensor(data), name, process_set).wait()[0].numpy().data
+
+
+def broadcast_object(
+    obj: T,
+    root_rank: int = 0,
+    name: str | None = None,
+    process_set: ProcessSet = global_process_set,
+) -> T:
+    """Gives the root its own object back, and every other rank a pickled copy."""
+    is_root = _is_root(root_rank, process_set)
+    data = _broadcast_bytes(_dumps(obj) if is_root else b"", name, process_set)
+    return obj if is_root else pickle.loads(data)
+
+
+def allgather_object(
+    obj: Any, name: str | None = None, process_set: ProcessSet = global_process_set
+) -> list[Any]:
+    """Gives a pickled copy of each rank's object, in rank order."""
+    data, sizes = starts.allgather(_as_tensor(_dumps(obj)), name, process_set).wait()
+    return [pickle.loads(part.numpy().data) for part in torch.split(data, sizes)]
+
+
+def broadcast_parameters(
+    params: Mapping[str, Tensor] | Iterable[Tensor] | Iterable[tuple[str, Tensor]],
+    root_rank: int,
+    process_set: ProcessSet = global_process_set,
+) -> None:
+    """Overwrites with the root's a `state_dict()`, `named_parameters()` or `parameters()`."""
+    if isinstance(params, Tensor) or not isinstance(params, Iterable):
+        raise ArgumentError(f"expected a dict or list of tensors, not {type(params).__name__}")
+    entries = params.items() if isinstance(params, Mapping) else params
+    named = [entry if isinstance(entry, tuple) else (None, entry) for entry in entries]
+    for name, tensor in named:
+        if not isinstance(tensor, Tensor):
+            raise ArgumentError(f"{name or 'an entry'} is not a tensor but {type(tensor).__name__}")
+    together(
+        starts.broadcast(tensor, root_rank, name, process_set, tensor) for name, tensor in named
+    ).wait()
+
+
+def broadcast_optimizer_state(
+    optimizer: torch.optim.Optimizer,
+    root_rank: int,
+    model: torch.nn.Module | None = None,
+    process_set: ProcessSet = global_process_set,
+) -> None:
+    """Gives every rank the root's state and options, whatever state it had.
+
+    No step is taken to create state, so `model` is not needed.
+    """
+    is_root = _is_root(root_rank, process_set)
+    saved = io.BytesIO()
+    if is_root:
+        torch.save(optimizer.state_dict(), saved)
+    data = _broadcast_bytes(saved.getbuffer(), "optimizer state", process_set)
+    if is_root:
+        return
+    # Loading makes new groups, but a scheduler of the optimiser within may hold the old ones.
+    groups = optimizer.param_groups
+    optimizer.load_state_dict(torch.load(io.BytesIO(data), map_location="cpu", weights_only=False))
+    for group, loaded in zip(groups, optimizer.param_groups, strict=True):
+        group.update(loaded)
+    optimizer.param_groups = groups

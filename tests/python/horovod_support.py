@@ -1,0 +1,47 @@
+"""What the tests of the Horovod interface share. Each rank can compute every rank's data."""
+
+import contextlib
+import warnings
+
+import halved.torch as hvd
+import torch
+
+
+def of_rank(rank, *shape, dtype=torch.float32, salt=0):
+    """Small whole numbers, whose sums are exact in every type."""
+    generator = torch.Generator().manual_seed(1000 * salt + rank)
+    return torch.randint(1, 5, shape, generator=generator).to(dtype)
+
+
+def mine(*shape, **keywords):
+    return of_rank(hvd.rank(), *shape, **keywords)
+
+
+def everyones(*shape, **keywords):
+    return torch.stack([of_rank(rank, *shape, **keywords) for rank in range(hvd.size())])
+
+
+def same(actual, wanted):
+    torch.testing.assert_close(actual, wanted, rtol=0, atol=0)
+
+
+def assert_identical_on_all_ranks(tensors):
+    flat = torch.cat([tensor.detach().flatten() for tensor in tensors]).view(torch.uint8)
+    assert all(torch.equal(theirs, flat) for theirs in hvd.allgather(flat[None]))
+
+
+@contextlib.contextmanager
+def outer_ranks():
+    """A process set that lacks rank 0 or rank 1, so that places in it differ from ranks."""
+    added = hvd.add_process_set({0, hvd.size() - 1} if hvd.size() > 2 else [1])
+    yield added
+    assert hvd.remove_process_set(added)
+
+
+@contextlib.contextmanager
+def warnings_given():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        texts = []
+        yield texts
+    texts += [str(each.message) for each in caught]
