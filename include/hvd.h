@@ -210,6 +210,11 @@ HVD_API hvd_status hvd_state_load_any_layout(const char *path);
  * buffer, export gives the size. Neither is collective, but all ranks must import alike. */
 HVD_API hvd_status hvd_state_export(void *buffer, size_t capacity, size_t *bytes);
 HVD_API hvd_status hvd_state_import(const void *buffer, size_t bytes);
+/* The same for the name in `options` alone. What one name exported, another may import. */
+HVD_API hvd_status hvd_state_export_of(const hvd_options *options, void *buffer, size_t capacity,
+                                       size_t *bytes);
+HVD_API hvd_status hvd_state_import_of(const hvd_options *options, const void *buffer,
+                                       size_t bytes);
 
 /* These act on the name in `options`, or without one on all names. They do not communicate, but all
  * ranks must make them alike. */

@@ -68,23 +68,30 @@ hvd_status hvd_state_drop(const hvd_options *options)
 
 /* ---- Export and import --------------------------------------------------------------------- */
 
-hvd_status state_open_archive(archive *a)
+/* Of all sets, or if there is `only` one name, of its set `home`. */
+static hvd_status open_archive(archive *a, context *home, const char *only)
 {
     size_t count = 1;
-    while (context_at(count))
+    while (!only && context_at(count))
         count++;
-    *a = (archive){.sets = calloc(count, sizeof(holding)), .room = malloc(sizeof(record))};
+    *a = (archive){
+        .sets = calloc(count, sizeof(holding)), .room = malloc(sizeof(record)), .only = only};
     if (!a->sets || !a->room)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
     for (; a->count < count; a->count++) {
-        context *c = context_at(a->count);
+        context *c = only ? home : context_at(a->count);
         TRY(state_check_sound(c));
-        TRY(upkeep_check_idle(&c->names, ""));
+        TRY(upkeep_check_idle(&c->names, only ? only : ""));
         a->sets[a->count] =
             (holding){.names = &c->names, .team = &c->engine.crew, .members = c->members};
     }
     archive_identify(a);
     return HVD_OK;
+}
+
+hvd_status state_open_archive(archive *a)
+{
+    return open_archive(a, NULL, NULL);
 }
 
 void state_close_archive(archive *a)
@@ -98,6 +105,7 @@ typedef struct transfer {
     const void *from;
     size_t bytes;
     size_t *needed;
+    const char *only;
 } transfer;
 
 static hvd_status write_memory(void *argument, const void *data, size_t bytes)
@@ -132,25 +140,27 @@ static hvd_status import_into(archive *a, transfer *t)
 {
     record_source in = {.read = read_memory, .from = t, .what = "the buffer", .bytes = t->bytes};
     hvd_status status = archive_read(a, &in, false);
-    archive_settle(a, status == HVD_OK);
+    if (status == HVD_OK && a->only)
+        status = upkeep_replace(a->sets->names, a->only, &a->sets->staged);
+    archive_settle(a, status == HVD_OK && !a->only);
     return status;
 }
 
 static hvd_status do_transfer(context *c, void *argument)
 {
-    (void)c;
     transfer *t = argument;
     archive a;
-    hvd_status status = state_open_archive(&a);
+    hvd_status status = open_archive(&a, c, t->only);
     if (status == HVD_OK)
         status = t->from ? import_into(&a, t) : export_from(&a, t);
     state_close_archive(&a);
     return status;
 }
 
-static hvd_status run_transfer(transfer t)
+static hvd_status run_transfer(context *c, transfer t)
 {
-    context *c = context_default();
+    if (!t.from && !t.needed)
+        return FAIL(HVD_ERR_ARGUMENT, "an import needs a buffer, and an export room for the size");
     if (!c)
         return HVD_ERR_STATE;
     const void *buffer = t.from ? t.from : t.to;
@@ -161,14 +171,29 @@ static hvd_status run_transfer(transfer t)
 
 hvd_status hvd_state_export(void *buffer, size_t capacity, size_t *bytes)
 {
-    if (!bytes)
-        return FAIL(HVD_ERR_ARGUMENT, "hvd_state_export needs somewhere to put the size");
-    return run_transfer((transfer){.to = buffer, .bytes = capacity, .needed = bytes});
+    return run_transfer(context_default(),
+                        (transfer){.to = buffer, .bytes = capacity, .needed = bytes});
 }
 
 hvd_status hvd_state_import(const void *buffer, size_t bytes)
 {
-    if (!buffer)
-        return FAIL(HVD_ERR_ARGUMENT, "the buffer is NULL");
-    return run_transfer((transfer){.from = buffer, .bytes = bytes});
+    return run_transfer(context_default(), (transfer){.from = buffer, .bytes = bytes});
+}
+
+static hvd_status run_transfer_of(const hvd_options *options, transfer t)
+{
+    context *c = NULL;
+    TRY(state_pick(options, &c, &t.only));
+    return *t.only ? run_transfer(c, t) : FAIL(HVD_ERR_ARGUMENT, "the options have no name");
+}
+
+hvd_status hvd_state_export_of(const hvd_options *options, void *buffer, size_t capacity,
+                               size_t *bytes)
+{
+    return run_transfer_of(options, (transfer){.to = buffer, .bytes = capacity, .needed = bytes});
+}
+
+hvd_status hvd_state_import_of(const hvd_options *options, const void *buffer, size_t bytes)
+{
+    return run_transfer_of(options, (transfer){.from = buffer, .bytes = bytes});
 }

@@ -23,6 +23,7 @@ typedef struct archive {
     holding *sets;
     size_t count;
     record *room;
+    const char *only; /* the one name to write, or NULL for all */
 } archive;
 
 /* Comes first. Describes each set as a section does. */

@@ -32,6 +32,7 @@ void archive_identify(archive *a)
 
 typedef struct writer {
     record *room;
+    const char *only;
     bool values;
     record_taker *take;
     void *argument;
@@ -112,6 +113,10 @@ static hvd_status write_section(const writer *w, const holding *set)
 {
     w->room->section = set->section;
     TRY(emit(w, RECORD_SECTION, sizeof set->section));
+    if (w->only) {
+        const named *n = names_find(set->names, w->only);
+        return n && n->listed ? write_name(w, n, set->team) : HVD_OK;
+    }
     const named **sorted = (const named **)calloc(set->names->count + 1, sizeof(named *));
     if (!sorted)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
@@ -129,7 +134,7 @@ static hvd_status write_section(const writer *w, const holding *set)
 
 hvd_status archive_write(const archive *a, bool values, record_taker *take, void *argument)
 {
-    writer w = {a->room, values, take, argument};
+    writer w = {a->room, a->only, values, take, argument};
     for (size_t i = 0; i < a->count; i++)
         TRY(write_section(&w, &a->sets[i]));
     return HVD_OK;

@@ -154,6 +154,25 @@ hvd_status upkeep_drop(names *all, const char *name)
     return HVD_OK;
 }
 
+hvd_status upkeep_replace(names *all, const char *name, names *from)
+{
+    if (from->count > 1)
+        return FAIL(HVD_ERR_ARGUMENT, "the buffer holds the state of %zu names, not of one",
+                    from->count);
+    named *given = names_next(from, NULL);
+    if (!given)
+        return upkeep_drop(all, name);
+    named *n = NULL;
+    TRY(names_take(all, name, &n));
+    names_keep(all, n);
+    unmark(n);
+    codec_state old = n->state;
+    n->state = given->state;
+    given->state = old;
+    n->statistics = given->statistics;
+    return HVD_OK;
+}
+
 /* ---- Figures ------------------------------------------------------------------------------- */
 
 static uint64_t bytes_of(const codec_state *s)

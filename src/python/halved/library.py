@@ -120,6 +120,8 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "state_load_any_layout": (c_char_p,),
     "state_export": (c_void_p, c_size_t, POINTER(c_size_t)),
     "state_import": (c_void_p, c_size_t),
+    "state_export_of": (_OPTIONS, c_void_p, c_size_t, POINTER(c_size_t)),
+    "state_import_of": (_OPTIONS, c_void_p, c_size_t),
     "state_rescale": (c_double, _OPTIONS),
     "state_mark": (_OPTIONS,),
     "state_rollback": (_OPTIONS,),
@@ -153,6 +155,12 @@ lib = _load()
 lib.hvd_last_error.restype = c_char_p
 _functions = {name: _declare(name, arguments) for name, arguments in _CALLS.items()}
 _forked = False
+
+
+def mpi_version() -> str:
+    text = ctypes.create_string_buffer(1 << 16)  # MPICH's limit is the largest, at 8 KiB
+    lib.PMPI_Get_library_version(text, ctypes.byref(c_int()))
+    return text.value.decode(errors="replace")
 
 
 def _note_fork() -> None:

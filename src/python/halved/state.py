@@ -1,7 +1,7 @@
 """What codecs keep under each name: residuals, momentum and counters.
 
-The calls that take a name act on all names of the process set without one. They do not
-communicate, but all ranks must make them alike.
+Only `save` and `load` communicate, but all ranks must change the state alike. Without a name,
+`rescale`, `mark`, `rollback` and `drop` act on all names of the process set.
 """
 
 import ctypes
@@ -27,19 +27,28 @@ def load(path: str | os.PathLike[str], *, any_layout: bool = False) -> None:
     )
 
 
-def export() -> NDArray[np.uint8]:
-    """This rank's own state, as bytes."""
+def _transfer(verb: str, name: str | None, process_set: int, *arguments: object) -> None:
+    if name is None and not process_set:
+        call(f"state_{verb}", *arguments)
+    else:
+        call(f"state_{verb}_of", pack(name=name, process_set=process_set), *arguments)
+
+
+def export(name: str | None = None, *, process_set: int = 0) -> NDArray[np.uint8]:
+    """This rank's own state as bytes: that of one name, or that of all names in all sets."""
     size = ctypes.c_size_t()
-    call("state_export", None, 0, size)
+    _transfer("export", name, process_set, None, 0, size)
     data = np.empty(size.value, np.uint8)
-    call("state_export", data.ctypes.data, data.size, size)
+    _transfer("export", name, process_set, data.ctypes.data, data.size, size)
     return data
 
 
-def restore(data: NDArray[np.uint8] | bytes) -> None:
-    """Replaces all of this rank's state with what it exported, in a job of the same layout."""
+def restore(
+    data: NDArray[np.uint8] | bytes, name: str | None = None, *, process_set: int = 0
+) -> None:
+    """Replaces that state with what this rank exported, in a job of the same layout."""
     array = np.frombuffer(data, np.uint8)
-    call("state_import", array.ctypes.data, array.size)
+    _transfer("import", name, process_set, array.ctypes.data, array.size)
 
 
 def rescale(factor: float, name: str | None = None, *, process_set: int = 0) -> None:
