@@ -10,10 +10,14 @@ import contextlib
 import importlib
 import os
 import re
+import signal
 import sys
+import threading
 import time
 import traceback
 from pathlib import Path
+
+import numpy as np
 
 import halved
 
@@ -28,11 +32,28 @@ def raises(kind, pattern=""):
         raise AssertionError(f"no {kind} was raised")
 
 
+def go():
+    """Where all ranks meet, apart from the calls that a test has left waiting."""
+    halved.allreduce(np.ones(1), name="go")
+
+
+@contextlib.contextmanager
+def interrupted(after=0.3):
+    """Presses Ctrl-C in this process, and expects the body to end by it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may have had it ignored
+    threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT)).start()
+    began = time.monotonic()
+    with raises(KeyboardInterrupt):
+        yield
+    assert time.monotonic() - began < after + 3
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("-k", default="", help="only the tests with this in their name")
     arguments = parser.parse_args()
+    sys.path[:0] = {str(file.parent) for file in arguments.files}
     tests = [
         (f"{file.stem}.{name}", test)
         for file in arguments.files
@@ -45,7 +66,7 @@ def main():
         try:
             test()
             halved.barrier(name=name)
-        except BaseException:
+        except BaseException:  # noqa: BLE001 - any of them must end the job
             print(f"not ok {number} - {name}, rank {halved.rank()}", flush=True)
             traceback.print_exc()
             sys.stderr.flush()

@@ -70,7 +70,7 @@ def call_aside(name: str, *arguments: Any) -> None:
     def run() -> None:
         try:
             call(name, *arguments)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - the caller's thread raises it
             outcome.set_exception(error)
         else:
             outcome.set_result(None)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import ctypes
 import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
@@ -219,7 +218,7 @@ class Collectives(abc.ABC, Generic[A]):
             def allocate(_count: int, _argument: int) -> int | None:
                 try:
                     made.append(allocator((sum(rows), *row)))
-                except Exception:  # the library reports it, on all ranks
+                except Exception:  # noqa: BLE001 - the library reports it, on all ranks
                     return None
                 return self._describe(made[0]).address
 

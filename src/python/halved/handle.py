@@ -92,7 +92,7 @@ class Handle(Generic[T]):
         try:
             call("wait", self._number)
             self._result = finish()
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - wait raises it
             self._error = error
             if isinstance(error, FinalError):
                 return  # MPI may still hold the buffers

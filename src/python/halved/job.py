@@ -22,8 +22,9 @@ def init(comm: Any = None) -> None:
 
     Without a communicator, a second call does nothing.
     """
+    if mpi := sys.modules.get("mpi4py.MPI"):
+        launcher.check_same_mpi(mpi.Get_library_version())
     if comm is not None:
-        mpi = sys.modules.get("mpi4py.MPI")
         if not mpi or not isinstance(comm, mpi.Comm):
             raise TypeError(f"expected an mpi4py communicator, not {type(comm).__name__}")
         call_here("init_comm", mpi._handleof(comm))

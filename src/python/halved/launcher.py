@@ -1,8 +1,10 @@
-"""Tells when the processes of a job would each take themselves for the whole of it."""
+"""Tells when a job was started by something other than the MPI that Halved was built with."""
 
 import os
+import re
 
 from .errors import StateError
+from .library import mpi_version
 
 # Slurm comes last because mpirun may itself run inside one of its steps.
 MPI_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
@@ -18,6 +20,18 @@ def _refuse(launcher: str, processes: int) -> StateError:
         f"{launcher} started {processes} processes, but Halved runs on MPI, where each would be a "
         f"job of one rank. Start the script with MPI's launcher: mpirun -np {processes} python ..."
     )
+
+
+def _title(version: str) -> str:
+    return " ".join(re.split("[,\n\0]", version)[0].split())
+
+
+def check_same_mpi(mpi4pys: str) -> None:
+    """Another MPI's communicator would crash this one."""
+    if (theirs := _title(mpi4pys)) != (ours := _title(mpi_version())):
+        raise StateError(
+            f"mpi4py runs on {theirs}, but Halved on {ours}: build both with the same mpicc"
+        )
 
 
 def check_before_mpi() -> None:

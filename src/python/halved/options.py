@@ -52,6 +52,8 @@ def op_code(op: Op | str) -> int:
 
 def check_codec(codec: str) -> None:
     """Raises now what a call with this codec would raise later."""
+    if codec is None:
+        raise TypeError('the codec must be a string; the exact one is "none"')
     call("codec_limit", text(codec, "codec"), 1, ctypes.c_double())
 
 
