@@ -1,6 +1,13 @@
+"""The collectives on tensors, under the backend, the hook and Horovod's interface."""
+
+from types import SimpleNamespace
+from unittest import mock
+
 import torch
+from harness import raises
 
 import halved
+from halved import collectives
 from halved.torch.tensors import tensors
 
 
@@ -8,3 +15,40 @@ def test_gathers_uneven_rows():
     rank, size = halved.rank(), halved.size()
     wanted = torch.cat([torch.full((r, 2), r) for r in range(size)])
     assert torch.equal(tensors.allgather(torch.full((rank, 2), rank)), wanted)
+
+
+def test_views_count_by_their_values():
+    base = torch.complex(torch.arange(12.0), torch.ones(12)).view(3, 4)
+    for view in (base.t(), base[1:], base.conj(), base.conj().imag, base[0].expand(2, 4)):
+        assert torch.equal(tensors.allreduce(view), view * halved.size())
+
+
+def test_other_things_are_refused():
+    for pattern, thing in [
+        ("not list", [1.0]),
+        ("on meta", torch.ones(2, device="meta")),
+        ("sparse_coo", torch.ones(2).to_sparse()),
+        ("no type float8", torch.ones(2).to(torch.float8_e5m2)),
+    ]:
+        with raises(TypeError, pattern):
+            tensors.allreduce(thing)
+
+
+def test_a_cuda_tensor_passes_its_current_stream():
+    """With a stand-in for one, so this checks only what reaches the library's options."""
+
+    class OnCuda(torch.Tensor):
+        is_cuda = True
+
+    values = torch.ones(6).as_subclass(OnCuda)
+    stream = SimpleNamespace(cuda_stream=0xABC)
+    with (
+        mock.patch("torch.cuda.current_stream", return_value=stream),
+        mock.patch.object(collectives, "Handle") as started,
+    ):
+        for start in (tensors.allreduce_async, tensors.broadcast_async, tensors.alltoall_async):
+            stream.cuda_stream += 1
+            start(values, out=values)
+            assert started.call_args.args[-1].stream == stream.cuda_stream
+        tensors.allreduce_async(torch.ones(6))
+        assert started.call_args.args[-1].stream is None

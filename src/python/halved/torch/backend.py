@@ -1,5 +1,8 @@
 """The torch.distributed backend "halved". It is exact, whatever HVD_CODEC says."""
 
+# PyTorch's stubs list overloads that torch.distributed never calls.
+# mypy: disable-error-code="override"
+
 import collections
 import functools
 from collections.abc import Callable, Sequence
@@ -18,7 +21,7 @@ from ..options import Options
 from . import rendezvous
 from .sparse import SparseSum
 from .tensors import tensors
-from .work import Work
+from .work import Work, run_callbacks
 
 NAME = "halved"
 
@@ -55,7 +58,7 @@ def _spread(handle: Handle[Tensor], outputs: Sequence[Tensor]) -> None:
     counts = [output.numel() for output in outputs]
     if counts != handle.rows:
         raise ArgumentError(f"the outputs hold {counts} elements, but {handle.rows} came")
-    for output, part in zip(outputs, handle.wait().split(counts), strict=True):
+    for output, part in zip(outputs, torch.split(handle.wait(), counts), strict=True):
         output.copy_(part.view(output.shape))
 
 
@@ -67,9 +70,13 @@ class ProcessGroup(dist.ProcessGroup):
         self.process_set = process_set
         self._name = name
         self._timeout = timeout
-        self._exact: Options = {"codec": "none", "process_set": process_set}
         self._unfinished: collections.deque[Work] = collections.deque()
         self._subsets: list[int] = []
+
+    def _turn(self) -> Options:
+        """Waits until the next call may be made, and gives its options."""
+        run_callbacks()
+        return {"codec": "none", "process_set": self.process_set}
 
     def _work(
         self,
@@ -91,7 +98,7 @@ class ProcessGroup(dist.ProcessGroup):
         flats = [_flat(output) for output in outputs]
         with group():
             handles = [
-                start(_flat(given), out=flat, **self._exact)
+                start(_flat(given), out=flat, **self._turn())
                 for given, flat in zip(inputs, flats, strict=True)
             ]
 
@@ -104,28 +111,31 @@ class ProcessGroup(dist.ProcessGroup):
 
     # ---- Reductions -----------------------------------------------------------------------------
 
-    def allreduce(self, given: Any, opts: Any = None) -> Work:  # type: ignore[override]
+    def allreduce(self, given: Any, opts: Any = None) -> Work:
         outputs = _listed(given)
         if outputs[0].is_sparse:
             return self._allreduce_sparse(outputs, opts)
         if _op_name(opts) in _BITWISE:
             return self._allreduce_bits(outputs, _BITWISE[_op_name(opts)])
         with group():
-            handles = [tensors.allreduce_async(t, _op(opts), out=t, **self._exact) for t in outputs]
+            handles = [
+                tensors.allreduce_async(t, _op(opts), out=t, **self._turn()) for t in outputs
+            ]
         return self._work(handles, outputs)
 
-    def allreduce_coalesced(self, given: list[Tensor], opts: Any = None) -> Work:  # type: ignore[override]
+    def allreduce_coalesced(self, given: list[Tensor], opts: Any = None) -> Work:
         return self.allreduce(given, opts)
 
     def _allreduce_sparse(self, outputs: list[Tensor], opts: Any) -> Work:
         (tensor,) = outputs
         if _op(opts) not in (Op.SUM, Op.AVERAGE):
             raise ArgumentError("sparse tensors have only sums and averages")
+        run_callbacks()
         total = SparseSum(tensor, _op(opts) == Op.AVERAGE, process_set=self.process_set)
         return self._work(total.handles, outputs, lambda: tensor.copy_(total.wait()))
 
     def _allreduce_bits(self, outputs: list[Tensor], combine: Callable[..., Tensor]) -> Work:
-        handles = [tensors.allgather_async(t.unsqueeze(0), **self._exact) for t in outputs]
+        handles = [tensors.allgather_async(t.unsqueeze(0), **self._turn()) for t in outputs]
 
         def finish() -> None:
             for output, handle in zip(outputs, handles, strict=True):
@@ -133,11 +143,11 @@ class ProcessGroup(dist.ProcessGroup):
 
         return self._work(handles, outputs, finish)
 
-    def reduce(self, given: list[Tensor], opts: Any) -> Work:  # type: ignore[override]
+    def reduce(self, given: list[Tensor], opts: Any) -> Work:
         is_root = opts.rootRank == self.rank()
         return self.allreduce(given if is_root else [t.clone() for t in given], opts)
 
-    def reduce_scatter(  # type: ignore[override]
+    def reduce_scatter(
         self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any = None
     ) -> Work:
         (output,), (parts,) = outputs, inputs
@@ -145,14 +155,14 @@ class ProcessGroup(dist.ProcessGroup):
         whole = _joined(parts)
         if len(set(counts)) == 1:
             return self.reduce_scatter_single(output, whole, opts)
-        handle = tensors.allreduce_async(whole, _op(opts), out=whole, **self._exact)
-        share = whole.split(counts)[self.rank()].view(output.shape)
+        handle = tensors.allreduce_async(whole, _op(opts), out=whole, **self._turn())
+        share = torch.split(whole, counts)[self.rank()].view(output.shape)
         return self._work([handle], outputs, lambda: output.copy_(share))
 
-    def reduce_scatter_single(self, output: Tensor, given: Tensor, opts: Any = None) -> Work:  # type: ignore[override]
+    def reduce_scatter_single(self, output: Tensor, given: Tensor, opts: Any = None) -> Work:
         return self.reduce_scatter_single_coalesced([output], [given], opts)
 
-    def reduce_scatter_single_coalesced(  # type: ignore[override]
+    def reduce_scatter_single_coalesced(
         self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None
     ) -> Work:
         start = functools.partial(tensors.reducescatter_async, op=_op(opts))
@@ -160,54 +170,63 @@ class ProcessGroup(dist.ProcessGroup):
 
     # ---- Moving data ----------------------------------------------------------------------------
 
-    def broadcast(self, given: Any, opts: Any = 0) -> Work:  # type: ignore[override]
+    def broadcast(self, given: Any, opts: Any = 0) -> Work:
         outputs, root = _listed(given), getattr(opts, "rootRank", opts)
-        handles = [tensors.broadcast_async(t, root, out=t, **self._exact) for t in outputs]
+        handles = [tensors.broadcast_async(t, root, out=t, **self._turn()) for t in outputs]
         return self._work(handles, outputs)
 
-    def allgather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any = None) -> Work:  # type: ignore[override]
+    def allgather(
+        self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any = None
+    ) -> Work:
         (parts,), (given,) = outputs, inputs
-        handle = tensors.allgather_async(_flat(given), **self._exact)
+        handle = tensors.allgather_async(_flat(given), **self._turn())
         return self._work([handle], parts, lambda: _spread(handle, parts))
 
-    def all_gather_single(self, output: Tensor, given: Tensor, opts: Any = None) -> Work:  # type: ignore[override]
+    def all_gather_single(self, output: Tensor, given: Tensor, opts: Any = None) -> Work:
         return self.all_gather_single_coalesced([output], [given])
 
-    def all_gather_single_coalesced(  # type: ignore[override]
+    def all_gather_single_coalesced(
         self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None
     ) -> Work:
         return self._into(tensors.allgather_async, outputs, inputs)
 
-    def all_to_all_single(  # type: ignore[override]
-        self, output: Tensor, given: Tensor, arriving: list[int], leaving: list[int], opts: Any = None
+    def all_to_all_single(
+        self,
+        output: Tensor,
+        given: Tensor,
+        arriving: list[int],
+        leaving: list[int],
+        opts: Any = None,
     ) -> Work:
         row = given.shape[1:].numel()
         splits = [rows * row for rows in leaving] or None
-        return self._into(functools.partial(tensors.alltoall_async, splits=splits), [output], [given])
+        return self._into(
+            functools.partial(tensors.alltoall_async, splits=splits), [output], [given]
+        )
 
-    def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:  # type: ignore[override]
+    def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:
         splits = [part.numel() for part in inputs]
-        handle = tensors.alltoall_async(_joined(inputs), splits, **self._exact)
+        handle = tensors.alltoall_async(_joined(inputs), splits, **self._turn())
         return self._work([handle], outputs, lambda: _spread(handle, outputs))
 
     def _only_at(self, rank: int, tensor: Tensor) -> list[Tensor]:
         return [tensor if each == rank else tensor.new_empty(0) for each in range(self.size())]
 
-    def gather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any) -> Work:  # type: ignore[override]
+    def gather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any) -> Work:
         parts = outputs[0] if opts.rootRank == self.rank() else self._only_at(-1, inputs[0])
         return self.alltoall(parts, self._only_at(opts.rootRank, inputs[0]))
 
-    def scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any) -> Work:  # type: ignore[override]
+    def scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any) -> Work:
         parts = inputs[0] if opts.rootRank == self.rank() else self._only_at(-1, outputs[0])
         return self.alltoall(self._only_at(opts.rootRank, outputs[0]), parts)
 
-    def barrier(self, opts: Any = None) -> Work:  # type: ignore[override]
+    def barrier(self, opts: Any = None) -> Work:
         """An empty sum, which unlike hvd_barrier is asynchronous and in order with the others."""
         earlier = list(self._unfinished)
-        handle = tensors.allreduce_async(torch.empty(0, device="cpu"), **self._exact)
+        handle = tensors.allreduce_async(torch.empty(0, device="cpu"), **self._turn())
         return self._work([handle], [], lambda: [work.wait() for work in earlier])
 
-    def send(self, *arguments: Any) -> NoReturn:  # type: ignore[override]
+    def send(self, *arguments: Any) -> NoReturn:
         raise NotImplementedError(f"the {NAME} backend has collectives only, not send and recv")
 
     recv = recv_anysource = send  # type: ignore[assignment]
@@ -250,7 +269,9 @@ def _create(opts: Any, _: Any) -> ProcessGroup:
     if (opts.group_rank, opts.group_size) == (job.rank(), job.size()):
         return ProcessGroup(0, opts.group_id, opts.timeout)
     if opts.global_ranks_in_group:
-        raise StateError(f'a subgroup needs init_process_group("{NAME}"), and PyTorch 2.13 or later')
+        raise StateError(
+            f'a subgroup needs init_process_group("{NAME}"), and PyTorch 2.13 or later'
+        )
     raise StateError(
         f"PyTorch takes this process for rank {opts.group_rank} of {opts.group_size}, but MPI for "
         f"rank {job.rank()} of {job.size()}. Start the script with mpirun, and use MPI's ranks."

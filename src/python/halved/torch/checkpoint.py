@@ -1,50 +1,98 @@
-"""Codec state in a state_dict: plain values and tensors, which torch.load accepts by default."""
+"""Codec state in a state_dict: plain values and tensors, which torch.load accepts by default.
+
+`names` maps each key in the state_dict to the name of its calls.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from .. import job, state
-from ..errors import Error, MismatchError
-from ..reports import stats
+from ..errors import ArgumentError, Error, MismatchError
+from ..handle import group
+from ..reports import stats_of
 from .tensors import tensors
+
+Share = dict[str, Tensor]  # one rank's
 
 
 def _on_any_rank(condition: bool, process_set: int) -> bool:
     flag = torch.tensor(condition, device="cpu")
-    return bool(tensors.allreduce(flag, name="state_dict/vote", process_set=process_set))
+    return bool(tensors.allreduce(flag, name="ddp/vote", codec="none", process_set=process_set))
 
 
-def take(all_ranks: bool, process_set: int) -> dict[str, Any]:
-    mine = torch.from_numpy(state.export())
-    shares = {job.rank(process_set): mine}
-    if all_ranks:
-        handle = tensors.allgather_async(mine, name="state_dict", process_set=process_set)
-        shares = dict(enumerate(torch.split(handle.wait(), handle.rows)))
-    # Without residuals or the like, it holds only the counters behind random draws.
-    return {"ranks": job.size(process_set), "needed": stats().state_bytes > 0, "codecs": shares}
+def _export(names: Mapping[str, str], process_set: int) -> Share:
+    return {
+        key: torch.from_numpy(state.export(name, process_set=process_set))
+        for key, name in names.items()
+    }
 
 
-def restore(saved: Mapping[str, Any], strict: bool, process_set: int) -> bool:
-    """Whether the state was loaded: on all ranks, or on none."""
+def _import(share: Share, names: Mapping[str, str], process_set: int) -> None:
+    for key, name in names.items():
+        if key in share:
+            state.restore(share[key].cpu().contiguous().numpy(), name, process_set=process_set)
+        else:
+            state.drop(name, process_set=process_set)
+
+
+def _gather(mine: Share, process_set: int) -> dict[int, Share]:
+    with group():
+        handles = {
+            key: tensors.allgather_async(data, name=f"ddp/gather/{key}", process_set=process_set)
+            for key, data in mine.items()
+        }
+    parts = {key: torch.split(handle.wait(), handle.rows) for key, handle in handles.items()}
+    return {r: {key: parts[key][r] for key in mine} for r in range(job.size(process_set))}
+
+
+def _holds_state(name: str, process_set: int) -> bool:
+    """Residuals or the like, and not just the counter behind random draws."""
+    try:
+        return stats_of(name, process_set=process_set).state_bytes > 0
+    except ArgumentError:  # it has had no call
+        return False
+
+
+def take(names: Mapping[str, str], all_ranks: bool, process_set: int) -> dict[str, Any]:
+    mine = _export(names, process_set)
+    return {
+        "ranks": job.size(process_set),
+        "needed": any(_holds_state(name, process_set) for name in names.values()),
+        "codecs": _gather(mine, process_set) if all_ranks else {job.rank(process_set): mine},
+    }
+
+
+def _refuse_other_model(mine: Share, names: Mapping[str, str]) -> None:
+    if odd := sorted(set(mine) ^ set(names)):
+        raise MismatchError(f"the state is of another model: only one has {', '.join(odd[:5])}")
+
+
+def restore(
+    saved: Mapping[str, Any], names: Mapping[str, str], strict: bool, process_set: int
+) -> None:
+    """Changes the state on all ranks, or raises on all."""
     rank, size = job.rank(process_set), job.size(process_set)
     mine = saved["codecs"].get(rank) if saved["ranks"] == size else None
-    if _on_any_rank(mine is None, process_set):
-        if not _on_any_rank(strict and saved["needed"], process_set):
-            return False
-        raise MismatchError(
-            f"the codecs keep state on each of {size} ranks, but this state_dict has that of ranks "
-            f"{list(saved['codecs'])} of {saved['ranks']}. Save one on each rank, or save "
-            "state_dict(all_ranks=True); to start afresh, load with strict=False."
-        )
-    assert mine is not None
-    previous, failure = state.export(), None
+    afresh = _on_any_rank(mine is None, process_set)
+    previous, failure = _export(names, process_set), None
     try:
-        state.restore(mine.cpu().contiguous().numpy())
+        if strict:
+            _refuse_other_model(next(iter(saved["codecs"].values())), names)
+        if strict and afresh and saved["needed"]:
+            raise MismatchError(
+                f"the codecs keep state on each of {size} ranks, but this state_dict has that of "
+                f"ranks {list(saved['codecs'])} of {saved['ranks']}. Save one on each rank, or "
+                "save state_dict(all_ranks=True); to start afresh, load with strict=False."
+            )
+        if mine is not None and not afresh:
+            _import(mine, names, process_set)
     except Error as error:
         failure = error
     if _on_any_rank(failure is not None, process_set):
-        state.restore(previous)
+        _import(previous, names, process_set)
         raise failure or MismatchError("another rank could not load its codec state")
-    return True
+    if afresh:
+        _import({}, names, process_set)

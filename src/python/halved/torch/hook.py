@@ -4,24 +4,23 @@ so its state and its result do not depend on how DDP arranges buckets. Small cal
 
 import dataclasses
 import fnmatch
-import itertools
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 import torch
-import torch.distributed as dist
 from torch import Tensor
+from torch._C._distributed_c10d import GradBucket
 from torch.nn.parallel import DistributedDataParallel
 
 from .. import job, state
 from ..errors import ArgumentError, StateError
 from ..handle import Handle, group
 from ..library import Op
-from ..options import check_codec
-from . import backend, checkpoint
+from ..options import check_codec, integer
+from . import backend, checkpoint, prefixes
 from .sparse import SparseSum
 from .tensors import tensors
-from .work import after_backward, future_for
+from .work import after_backward, gpus_of
 
 backend.install()
 
@@ -61,18 +60,19 @@ class Step:
 class Hook:
     """What `register` returns. `step` counts the backward passes that have been averaged."""
 
-    _prefixes: set[tuple[int, str]] = set()
-
     def __init__(
         self,
         model: DistributedDataParallel,
         codecs: Codecs,
         warmup: int,
         scaler: Scaler | None,
+        name: str | None,
         process_set: int,
     ) -> None:
-        if warmup < 0:
+        if integer(warmup, "warmup") < 0:
             raise ArgumentError(f"warmup must be a number of steps, not {warmup}")
+        if scaler is not None and not hasattr(scaler, "get_scale"):
+            raise TypeError(f"scaler must be a GradScaler, not {type(scaler).__name__}")
         self.step = 0
         self.warmup = warmup
         self.process_set = process_set
@@ -84,15 +84,10 @@ class Hook:
         self._may_idle = model.find_unused_parameters or model.static_graph
         self._may_skip = getattr(model, "skip_all_reduce_unused_params", False)
         self._in_place = model.gradient_as_bucket_view
-        candidates = (f"ddp{number}/" for number in itertools.count())
-        self._adopt(next(p for p in candidates if (process_set, p) not in self._prefixes))
+        self._prefix = prefixes.claim(self, name, self.codecs, process_set)
         if self._may_idle:
             for parameter, gradient in self._gradients.items():
                 parameter.register_post_accumulate_grad_hook(gradient.note_use)  # type: ignore[no-untyped-call]
-
-    def _adopt(self, prefix: str) -> None:
-        self._prefix = prefix
-        self._prefixes.add((self.process_set, prefix))
 
     @property
     def codecs(self) -> dict[str, str]:
@@ -105,12 +100,12 @@ class Hook:
 
     # ---- A step ---------------------------------------------------------------------------------
 
-    def reduce(self, bucket: dist.GradBucket) -> torch.futures.Future[torch.Tensor]:
+    def reduce(self, bucket: GradBucket) -> torch.futures.Future[torch.Tensor]:
         """Starts the bucket's calls. The last bucket waits for all, here in Python, so that errors
         and Ctrl-C reach the program."""
         step = self._open or self._begin()
         buffer, parameters = bucket.buffer(), bucket.parameters()
-        future = future_for([buffer])
+        future = torch.futures.Future[Tensor](devices=gpus_of([buffer]))
         if buffer.is_sparse:
             total = SparseSum(buffer, True, self.name_of(parameters[0]), self.process_set)
             step.handles += total.handles
@@ -118,7 +113,7 @@ class Hook:
         else:
             counts = [p.numel() * (2 if p.is_complex() else 1) for p in parameters]
             with group():
-                for parameter, values in zip(parameters, buffer.split(counts), strict=True):
+                for parameter, values in zip(parameters, torch.split(buffer, counts), strict=True):
                     self._start(step, parameter, values)
             step.buckets.append((future, lambda: buffer))
         if bucket.is_last():
@@ -126,7 +121,8 @@ class Hook:
         return future
 
     def _begin(self) -> Step:
-        self._open = Step(self._follow_scaler())
+        # _start's marks replace the scaler's, so all must be renewed for ranks to have the same.
+        self._open = Step(self._follow_scaler(always_mark=self._may_idle))
         if self._may_skip:  # the last bucket may never come
             after_backward(self._end)
         return self._open
@@ -188,7 +184,7 @@ class Hook:
         if before is not None:
             values.copy_(before)
 
-    def _follow_scaler(self) -> float:
+    def _follow_scaler(self, always_mark: bool = False) -> float:
         """Undoes what a skipped step did to the state, and gives the loss scale.
 
         Every update changes a scaler's state, and one that skipped the step lowers its scale.
@@ -197,8 +193,7 @@ class Hook:
         before, self._scaling = self._scaling, now
         if not now:
             return 1.0
-        # _start's marks replace ours, so then all must be renewed for all ranks to have the same.
-        if now != before or self._may_idle:
+        if now != before or always_mark:
             skipped = now["scale"] < before.get("scale", 0)
             for parameter, gradient in self._gradients.items():
                 if gradient.codec != EXACT:
@@ -208,31 +203,23 @@ class Hook:
 
     # ---- Checkpoints ----------------------------------------------------------------------------
 
+    def _names(self) -> dict[str, str]:
+        return {key: self._prefix + key for key in self.codecs}
+
     def state_dict(self, all_ranks: bool = False) -> dict[str, Any]:
         """The step count and this rank's codec state, for torch.save.
 
         With `all_ranks` it is collective and has every rank's, so that one rank can save for all.
         """
         self._follow_scaler()
-        return {
-            "step": self.step,
-            "prefix": self._prefix,
-            "parameters": list(self.codecs),
-            **checkpoint.take(all_ranks, self.process_set),
-        }
+        return {"step": self.step, **checkpoint.take(self._names(), all_ranks, self.process_set)}
 
     def load_state_dict(self, saved: Mapping[str, Any], strict: bool = True) -> None:
-        """Collective. Unless `strict`, codecs start afresh if some rank's state is missing."""
-        if strict and saved["parameters"] != list(self.codecs):
-            odd = sorted(set(saved["parameters"]) ^ set(self.codecs))
-            raise ArgumentError(f"the state is of another model; they differ in {odd or 'order'}")
-        if checkpoint.restore(saved, strict, self.process_set):
-            self._adopt(saved["prefix"])
-        else:
-            for parameter in self._gradients:
-                state.drop(self.name_of(parameter), process_set=self.process_set)
+        """Collective. Unless `strict`, a parameter starts afresh if any rank lacks its state."""
+        self._follow_scaler()
+        self._scaling = {}  # loading loses the marks, even if it fails
+        checkpoint.restore(saved, self._names(), strict, self.process_set)
         self.step = saved["step"]
-        self._scaling = {}
 
 
 def _choose(model: DistributedDataParallel, codecs: Codecs) -> dict[Tensor, Gradient]:
@@ -272,6 +259,7 @@ def register(
     *,
     warmup: int = 0,
     scaler: Scaler | None = None,
+    name: str | None = None,
     process_set: int | None = None,
 ) -> Hook:
     """Has Halved average the model's gradients, beside any backend. Call it on all ranks.
@@ -280,12 +268,13 @@ def register(
                  counts and the rest stay exact; or a function of the name and the parameter
     warmup       how many steps go exact first
     scaler       the GradScaler, if there is one, so that codec state follows it
+    name         comes before the parameters' names; by default ddp0, ddp1 and so on
     process_set  the replicas' ranks, if they are a subgroup of another backend
     """
     model = getattr(model, "_orig_mod", model)  # as torch.compile wraps it
     if not isinstance(model, DistributedDataParallel):
         raise TypeError(f"expected a DistributedDataParallel, not {type(model).__name__}")
     job.init()
-    hook = Hook(model, codec, warmup, scaler, _process_set_of(model, process_set))
+    hook = Hook(model, codec, warmup, scaler, name, _process_set_of(model, process_set))
     model.register_comm_hook(hook, Hook.reduce)
     return hook

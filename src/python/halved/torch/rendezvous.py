@@ -13,6 +13,7 @@ from urllib.parse import parse_qsl, urlparse
 
 import numpy as np
 import torch.distributed as dist
+from torch._C._distributed_c10d import Store, TCPStore
 
 from .. import job
 from ..arrays import arrays
@@ -27,25 +28,25 @@ def _from_rank_0(text: str) -> str:
     return arrays.allgather(np.frombuffer(mine, np.uint8)).tobytes().decode()
 
 
-def _open_store(timeout: timedelta) -> dist.Store:
+def _open_store(timeout: timedelta) -> Store:
     host = _from_rank_0(socket.gethostname())
     alone = bool(arrays.allreduce(np.array(host == socket.gethostname()), "min"))
     host = _from_rank_0(os.environ.get("MASTER_ADDR") or ("127.0.0.1" if alone else host))
     if job.rank() > 0:
-        return dist.TCPStore(host, int(_from_rank_0("")), timeout=timeout)
+        return TCPStore(host, int(_from_rank_0("")), timeout=timeout)
     port = int(os.environ.get("MASTER_PORT") or 0)
     listener = None
     if host == "127.0.0.1":  # the store would otherwise listen on every interface
         server = socket.create_server((host, port))
         port, listener = server.getsockname()[1], server.detach()
-    store = dist.TCPStore(host, port, is_master=True, timeout=timeout, master_listen_fd=listener)
+    store = TCPStore(host, port, is_master=True, timeout=timeout, master_listen_fd=listener)
     _from_rank_0(str(store.port))
     return store
 
 
 def _rendezvous(
     url: str, timeout: timedelta = dist.default_pg_timeout, **more: Any
-) -> Iterator[tuple[dist.Store, int, int]]:
+) -> Iterator[tuple[Store, int, int]]:
     given = {key.upper(): value for key, value in parse_qsl(urlparse(url).query)}
     known = {**os.environ, **given}
     if not all(known.get(name) for name in ("RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT")):

@@ -6,31 +6,71 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
 from ..blocking import any_thread_may_call
+from ..errors import Error
 from ..handle import Handle
 
 # Seconds between looks. A thread that waited would spin, on a core that backward needs.
 NAP = 0.001
 
+T = TypeVar("T")
 
-def future_for(tensors: Sequence[Tensor]) -> torch.futures.Future[Any]:
-    """A future whose users' streams will wait for the stream that completes it."""
-    devices: list[Any] = list({tensor.device for tensor in tensors if tensor.is_cuda})
-    return torch.futures.Future(devices=devices)
+_chained: "set[Future]" = set()  # those whose callbacks have yet to run
 
 
-def after_backward(callback: Callable[[], object]) -> bool:
+def gpus_of(tensors: Sequence[Tensor]) -> list[Any]:
+    """For a future, so that its users' streams wait for the stream that completes it."""
+    return list({tensor.device for tensor in tensors if tensor.is_cuda})
+
+
+def after_backward(callback: Callable[[], Any]) -> bool:
     """Runs it as the backward pass on this thread ends, ahead of DDP's own wait, if there is one."""
     if torch._C._current_graph_task_id() < 0:
         return False
     torch.autograd.Variable._execution_engine.queue_callback(callback)
     return True
+
+
+class Future(torch.futures.Future[list[Tensor]]):
+    """Remembers that it has callbacks in Python, for `run_callbacks`."""
+
+    def __init__(self, outputs: list[Tensor]) -> None:
+        super().__init__(devices=gpus_of(outputs))
+        self.settled = threading.Event()
+
+    def then(self, callback: Callable[[Any], T]) -> torch.futures.Future[T]:
+        self._note_callback()
+        return super().then(callback)
+
+    def add_done_callback(self, callback: Callable[[Any], None]) -> None:
+        self._note_callback()
+        super().add_done_callback(callback)
+
+    def settle(self, outputs: list[Tensor], error: Exception | None) -> None:
+        if error:
+            self.set_exception(error)  # type: ignore[arg-type]
+        else:
+            self.set_result(outputs)
+        self.settled.set()
+        _chained.discard(self)
+
+    def _note_callback(self) -> None:
+        _chained.add(self)
+        if self.settled.is_set():
+            _chained.discard(self)
+
+
+def run_callbacks() -> None:
+    """Comes before a call. Callbacks may make calls too, and all ranks need the same order."""
+    if not _completer.is_this_thread():
+        for future in list(_chained):
+            future.settled.wait()
 
 
 class Work(dist.Work):
@@ -51,7 +91,7 @@ class Work(dist.Work):
         self._lock = threading.Lock()
         self._ended = threading.Event()
         self._error: Exception | None = None
-        self._future: torch.futures.Future[list[Tensor]] | None = None
+        self._future: Future | None = None
 
     def _done(self, within: float = 0) -> bool:
         deadline = time.monotonic() + within
@@ -63,9 +103,10 @@ class Work(dist.Work):
                     for handle in self._handles:
                         handle.wait()
                     if self._finish:
-                        with torch.no_grad():
+                        inferred = any(output.is_inference() for output in self._outputs)
+                        with torch.inference_mode(inferred), torch.no_grad():
                             self._finish()
-                except Exception as error:
+                except Exception as error:  # noqa: BLE001 - wait raises it
                     self._error = error
                 self._ended.set()
         return True
@@ -94,9 +135,9 @@ class Work(dist.Work):
     def synchronize(self) -> None:
         self.wait()
 
-    def get_future(self) -> torch.futures.Future[list[Tensor]]:
+    def get_future(self) -> Future:
         if self._future is None:
-            self._future = future_for(self._outputs)
+            self._future = Future(self._outputs)
             if _completer.is_this_thread() or not any_thread_may_call():
                 self._done(math.inf)
                 self._complete()
@@ -108,10 +149,7 @@ class Work(dist.Work):
 
     def _complete(self) -> None:
         assert self._future is not None
-        if self._error:
-            self._future.set_exception(self._error)  # type: ignore[arg-type]
-        else:
-            self._future.set_result(self._outputs)
+        self._future.settle(self._outputs, self._error)
 
 
 class Completer:
@@ -147,7 +185,7 @@ class Completer:
                     if not threading.main_thread().is_alive():
                         return
                     work._ended.wait(NAP)
-            except Exception as error:  # Halved was shut down
+            except Error as error:  # Halved was shut down
                 work._error = error
             work._complete()
 

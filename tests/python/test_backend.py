@@ -1,0 +1,229 @@
+"""torch.distributed on the backend "halved"."""
+
+import os
+import time
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+from harness import go, interrupted, raises
+from replicas import (
+    Net,
+    assert_identical_everywhere,
+    assert_rounding_apart,
+    backward,
+    flat,
+    loss,
+    mean_gradient,
+    replicated,
+    started,
+)
+from torch.distributed import ReduceOp
+from torch.distributed.algorithms.ddp_comm_hooks import default_hooks, powerSGD_hook
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.optim import ZeroRedundancyOptimizer
+
+import halved
+
+
+def of(rank, *shape):
+    """Whole numbers, so that the order of adding does not matter."""
+    return torch.randint(1, 9, shape, generator=torch.Generator().manual_seed(rank))
+
+
+def every_collective():
+    rank, size = dist.get_rank(), dist.get_world_size()
+    root = size - 1
+    results = {}
+
+    def blanks(*shape):
+        return [torch.zeros(shape, dtype=torch.long) for _ in range(size)]
+
+    for op in ("SUM", "PRODUCT", "MIN", "MAX", "BAND", "BOR", "BXOR"):
+        dist.all_reduce(results.setdefault(op, of(rank, 3, 5)), getattr(ReduceOp, op))
+    dist.broadcast(results.setdefault("broadcast", of(rank, 7)), root)
+    dist.reduce(reduced := of(rank, 7), root)
+    dist.all_gather(results.setdefault("all_gather", blanks(2, 3)), of(rank, 2, 3))
+    dist.all_gather_single(results.setdefault("gather single", of(0, size * 2, 3)), of(rank, 2, 3))
+    dist.reduce_scatter_single(results.setdefault("scatter single", of(0, 2)), of(rank, size * 2))
+    dist.reduce_scatter(results.setdefault("reduce_scatter", of(0, 4)), list(of(rank, size, 4)))
+    dist.gather(of(rank, 4), gathered := blanks(4) if rank == root else None, root)
+    parts = list(of(9, size, 4)) if rank == root else None
+    dist.scatter(results.setdefault("scatter", of(0, 4)), parts, root)
+    dist.all_to_all_single(results.setdefault("even", of(0, size, 2)), of(rank, size, 2))
+    leaving, arriving = [to + 1 for to in range(size)], [rank + 1] * size
+    uneven = results.setdefault("uneven", of(0, sum(arriving), 2))
+    dist.all_to_all_single(uneven, of(rank, sum(leaving), 2), arriving, leaving)
+    dist.all_reduce(sparse := (of(rank, 6, 2) // 6).float().to_sparse(1))
+    results["sparse"] = sparse.to_dense()
+    if rank == root:
+        results |= {"reduce": reduced, "gather": gathered}
+    return results
+
+
+def test_collectives_equal_gloos():
+    with started("gloo"):
+        theirs = every_collective()
+    with started():
+        assert dist.get_backend() == "halved"
+        assert (dist.get_rank(), dist.get_world_size()) == (halved.rank(), halved.size())
+        assert os.environ["LOCAL_RANK"] == str(halved.local_rank())
+        torch.testing.assert_close(every_collective(), theirs, rtol=0, atol=0)
+
+
+@started()
+def test_what_gloo_lacks():
+    rank, size = halved.rank(), halved.size()
+    dist.all_reduce(mean := torch.tensor(2.0 * rank, dtype=torch.bfloat16), ReduceOp.AVG)
+    assert mean == size - 1
+    outputs = [torch.zeros(r + 1, dtype=torch.long) for r in range(size)]
+    dist.all_gather(outputs, of(rank, rank + 1))
+    assert torch.equal(flat(outputs), flat(of(r, r + 1) for r in range(size)))
+    dist.all_to_all(outputs, [of(rank + 10 * to, rank + 1) for to in range(size)])
+    assert torch.equal(flat(outputs), flat(of(r + 10 * rank, r + 1) for r in range(size)))
+    dist.reduce_scatter(outputs[rank], [of(rank, to + 1) for to in range(size)])
+    assert torch.equal(outputs[rank], sum(of(r, rank + 1) for r in range(size)))
+    whole = torch.zeros(3, size, dtype=torch.long)
+    dist.all_gather_single(whole.t(), of(rank, 1, 3))
+    assert torch.equal(whole.t(), torch.cat([of(r, 1, 3) for r in range(size)]))
+
+
+@started()
+def test_objects():
+    rank, size = halved.rank(), halved.size()
+    dist.all_gather_object(gathered := [None] * size, "x" * rank)
+    assert gathered == ["x" * r for r in range(size)]
+    dist.broadcast_object_list(sent := [{"from": rank}], size - 1)
+    assert sent == [{"from": size - 1}]
+    dist.scatter_object_list(mine := [None], gathered, 0)
+    assert mine == ["x" * rank]
+
+
+@started()
+def test_work_and_futures():
+    values = [torch.full((5000,), float(i)) for i in range(8)]
+    works = [dist.all_reduce(each, async_op=True) for each in values]
+    doubled = works[0].get_future().then(lambda done: done.value()[0] + 2)
+    dist.barrier()
+    assert all(work.is_completed() for work in works)
+    assert [each[-1] for each in values] == [i * halved.size() for i in range(8)]
+    assert doubled.wait()[0] == 2
+
+
+@started()
+def test_waiting_outside_inference_mode():
+    with torch.inference_mode():
+        outputs = [torch.zeros(1) for _ in range(halved.size())]
+        work = dist.all_gather(outputs, torch.ones(1) * halved.rank(), async_op=True)
+    assert work.wait() and flat(outputs).tolist() == list(range(halved.size()))
+
+
+@started()
+def test_calls_in_callbacks_keep_their_order():
+    def follow_up(_):
+        time.sleep(0.05 * halved.rank())
+        dist.all_reduce(torch.ones(2))
+
+    first = dist.all_reduce(torch.ones(1), async_op=True).get_future().then(follow_up)
+    time.sleep(0.02)
+    dist.all_reduce(last := torch.ones(3))
+    first.wait()
+    assert (last == halved.size()).all()
+
+
+@started()
+def test_errors_leave_it_usable():
+    with raises(halved.MismatchError, "rank"):
+        dist.all_reduce(torch.ones(5 + halved.rank()))
+    with raises(NotImplementedError, "send and recv"):
+        dist.send(torch.ones(1), (halved.rank() + 1) % halved.size())
+    with raises(halved.ArgumentError, "no BOR"):
+        dist.reduce_scatter_single(of(0, 1), of(0, halved.size()), ReduceOp.BOR)
+    if halved.rank() > 0:
+        go()
+    work = dist.all_reduce(total := torch.ones(1), async_op=True)
+    if halved.rank() == 0:
+        with raises(dist.DistBackendError, "still waiting"):
+            work.wait(timedelta(seconds=0.1))
+        with interrupted():
+            work.wait()
+        go()
+    assert work.wait() and total == halved.size()
+
+
+def test_ranks_other_than_mpis_are_refused():
+    with raises(halved.StateError, "rank 0 of 1, but MPI"):
+        dist.init_process_group("halved", store=dist.HashStore(), rank=0, world_size=1)
+    with started():
+        assert dist.get_world_size() == halved.size()
+
+
+@started()
+def test_subgroups():
+    ends = [0, halved.size() - 1]
+    group = dist.new_group(ends)
+    if halved.rank() in ends:
+        dist.broadcast(value := torch.tensor(halved.rank()), ends[1], group)
+        assert value == ends[1]
+        assert_rounding_apart(backward(replicated(process_group=group), 0), mean_gradient(0, ends))
+
+
+@started()
+def test_ddp_without_a_hook_is_exact():
+    model = replicated()
+    for step in range(3):
+        assert_rounding_apart(backward(model, step), mean_gradient(step, range(halved.size())))
+
+
+@started()
+def test_pytorchs_own_hooks():
+    exact = mean_gradient(0, range(halved.size()))
+    low_rank = powerSGD_hook.PowerSGDState(None, 16, start_powerSGD_iter=2)
+    for state, hook, most in [
+        (None, default_hooks.fp16_compress_hook, 0.002),
+        (low_rank, powerSGD_hook.powerSGD_hook, 0.5),
+    ]:
+        model = replicated()
+        model.register_comm_hook(state, hook)
+        for _ in range(3):
+            result = backward(model, 0)
+        assert 1e-5 < (result - exact).norm() / exact.norm() < most
+        assert_identical_everywhere(result)
+
+
+@started()
+def test_a_sharded_optimizer():
+    weights = []
+    for make in (
+        lambda parameters: torch.optim.Adam(parameters),
+        lambda parameters: ZeroRedundancyOptimizer(parameters, torch.optim.Adam),
+    ):
+        model = replicated()
+        optimizer = make(list(model.parameters()))
+        for step in range(3):
+            optimizer.zero_grad()
+            loss(model, step).backward()
+            optimizer.step()
+        weights.append(flat(model.parameters()))
+    assert_rounding_apart(*weights)
+
+
+@started()
+def test_fsdp():
+    model = fully_shard(Net(), mesh=init_device_mesh("cpu", (halved.size(),)))
+    loss(model, 0).backward()
+    whole = flat(parameter.grad.full_tensor() for parameter in model.parameters())
+    assert_rounding_apart(whole, mean_gradient(0, range(halved.size())))
+
+
+@started()
+def test_ctrl_c_in_backward():
+    model = replicated()
+    pending = loss(model, 0)
+    if halved.rank() == 0:
+        with interrupted():
+            pending.backward()
+    go()
+    if halved.rank() > 0:
+        pending.backward()
