@@ -1,15 +1,19 @@
-# make lint       clang-format, clang-tidy, shellcheck, ruff and mypy on everything
-# make lint/FILE  the same on one file
+# make lint         clang-format, clang-tidy, shellcheck, ruff, and mypy where it needs no torch
+# make lint/FILE    the same on one file
+# make lint-python  ruff on all Python, and mypy with torch, as tests/python/python.mk provides it
 #
 # A folder that needs more flags adds them:  tidy/FOLDER/%: TIDY_FLAGS += -DSOMETHING
 LINT_FOLDERS := $(wildcard .ci collectives compress examples include perf src tests)
 LINT_CODE := $(sort $(shell find $(LINT_FOLDERS) -name '*.[ch]' -o -name '*.[ch]pp'))
 LINT_SCRIPTS := $(sort $(shell grep -rlE '^.(!/.*sh| shellcheck shell=bash.*)$$' $(LINT_FOLDERS)))
-LINT_PYTHON := $(sort $(shell find $(LINT_FOLDERS) -name '*.py'))
+LINT_PYTHON := $(sort setup.py $(shell find $(LINT_FOLDERS) -name '*.py'))
 RUFF ?= ruff
 MYPY ?= mypy
-# Tests need no annotations.
-TYPED_PYTHON := $(filter-out tests/%,$(LINT_PYTHON))
+# Tests need no annotations, and setuptools has none.
+TYPED_PYTHON := $(filter-out tests/% setup.py,$(LINT_PYTHON))
+NEEDS_TORCH := src/python/% examples/% perf/training/% perf/compare_training.py
+PLAIN_PYTHON := $(filter-out $(NEEDS_TORCH),$(TYPED_PYTHON))
+MYPY_FLAGS := --strict --no-error-summary
 # Headers are checked through the files that include them. Without a toolkit, code that needs
 # CUDA's headers is only formatted.
 NEEDS_CUDA := $(DEVICE_SOURCES) $(filter tests/sim/%,$(LINT_CODE))
@@ -24,19 +28,24 @@ tidy/%.cpp: TIDY_LANGUAGE = -std=c++17
 TIDY = clang-tidy --quiet $* -- $(TIDY_FLAGS) -fno-caret-diagnostics
 
 LINT_TARGETS := $(addprefix lint/,$(LINT_CODE) $(LINT_SCRIPTS) $(LINT_PYTHON))
-.PHONY: lint mypy $(LINT_TARGETS) $(TIDY_SOURCES:%=tidy/%) $(TIDY_AVX2:%=tidy-avx2/%)
+.PHONY: lint lint-python mypy mypy-torch $(LINT_TARGETS) $(LINT_PYTHON:%=ruff/%) \
+        $(TIDY_SOURCES:%=tidy/%) $(TIDY_AVX2:%=tidy-avx2/%)
 lint: $(LINT_TARGETS)
+lint-python: $(LINT_PYTHON:%=ruff/%) mypy-torch
 
 $(LINT_CODE:%=lint/%): lint/%:
 	@clang-format --dry-run --Werror $*
 $(LINT_SCRIPTS:%=lint/%): lint/%:
 	@shellcheck --external-sources $*
-$(LINT_PYTHON:%=lint/%): lint/%:
-	@$(RUFF) check --quiet --no-cache --line-length 100 $*
-	@$(RUFF) format --quiet --no-cache --line-length 100 --diff $*
-$(TYPED_PYTHON:%=lint/%): mypy
+$(LINT_PYTHON:%=lint/%): lint/%: ruff/%
+$(LINT_PYTHON:%=ruff/%): ruff/%:
+	@$(RUFF) check --quiet --no-cache $*
+	@$(RUFF) format --quiet --no-cache --diff $*
+$(PLAIN_PYTHON:%=lint/%): mypy
 mypy:
-	@$(MYPY) --strict --no-error-summary --cache-dir $(BUILD)/mypy $(TYPED_PYTHON)
+	@$(MYPY) $(MYPY_FLAGS) --cache-dir $(BUILD)/mypy $(PLAIN_PYTHON)
+mypy-torch: $(TORCH_READY)
+	@$(TORCH_PYTHON) -m mypy $(MYPY_FLAGS) --cache-dir $(BUILD)/mypy-torch $(TYPED_PYTHON)
 
 $(TIDY_SOURCES:%=lint/%): lint/%: tidy/%
 $(TIDY_SOURCES:%=tidy/%): tidy/%:

@@ -1,10 +1,25 @@
-# make test-python   installs what is missing, then tests the Python package
+# make test-python   installs what is missing, then does `make check-python`
+# make check-python  tests the Python package, on NumPy and with PyTorch
 #
-# TORCH_PYTHON names an interpreter that has torch; without it, one is made under $(BUILD).
+# TORCH_PYTHON names an interpreter that has torch and matplotlib. Without it, micromamba makes one.
 .PHONY: test-python check-python
-TORCH_PYTHON ?= $(abspath $(BUILD))/torch/bin/python
+ifndef TORCH_PYTHON
+TORCH_PYTHON := $(abspath $(BUILD))/torch/bin/python
+TORCH_READY := $(BUILD)/torch/complete
+endif
+TORCH_PACKAGES := python=3.12 pytorch-cpu=2.13 numpy matplotlib-base pip mypy ruff
 
-check-python: $(BUILD)/lib/libhvd.so
-	@TORCH_PYTHON='$(TORCH_PYTHON)' $(RUN_TESTS) python
+$(BUILD)/torch/complete:
+	@command -v micromamba >/dev/null || { echo 'micromamba is needed to install PyTorch; put it' \
+	    'on PATH, or set TORCH_PYTHON to an interpreter that has torch' >&2; exit 1; }
+	@echo 'installing from conda-forge into $(@D): $(TORCH_PACKAGES)'
+	@rm -rf $(@D)
+	@micromamba create --yes --quiet --prefix $(abspath $(@D)) -c conda-forge $(TORCH_PACKAGES)
+	@touch $@
 
-test-python: check-python
+check-python: $(BUILD)/lib/libhvd.so $(TORCH_READY)
+	@TORCH_PYTHON='$(TORCH_PYTHON)' $(RUN_TESTS) numpy python
+
+test-python:
+	@.ci/setup test
+	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) check-python
