@@ -1,10 +1,9 @@
 """A DDP script whose gradients travel at 4 bits a value: mpirun -np 2 python examples/ddp.py"""
 
+import halved.torch
 import torch
 import torch.distributed as dist
 from torch import nn
-
-import halved.torch
 
 dist.init_process_group("halved")
 layers = nn.Sequential(nn.Linear(64, 2048), nn.ReLU(), nn.Linear(2048, 64))

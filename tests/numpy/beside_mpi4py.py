@@ -3,11 +3,10 @@
 import importlib
 import sys
 
+import halved
 import mpi4py
 import numpy as np
 from harness import raises
-
-import halved
 
 mpi4py.rc.thread_level = sys.argv[1]
 MPI = importlib.import_module("mpi4py.MPI")

@@ -6,9 +6,8 @@ import sys
 import threading
 import time
 
-import numpy as np
-
 import halved
+import numpy as np
 
 
 def finish():

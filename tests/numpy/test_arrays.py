@@ -4,10 +4,9 @@ import json
 import tempfile
 from pathlib import Path
 
+import halved
 import numpy as np
 from harness import raises
-
-import halved
 
 
 def everyones(make):

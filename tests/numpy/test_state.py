@@ -3,12 +3,11 @@
 import tempfile
 from pathlib import Path
 
+import halved
 import numpy as np
+from halved import state
 from harness import raises
 from test_arrays import noise
-
-import halved
-from halved import state
 
 
 def step(name, **options):

@@ -6,11 +6,10 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-from harness import go, interrupted, raises
-
 import halved
+import numpy as np
 from halved import blocking
+from harness import go, interrupted, raises
 
 
 def test_other_threads_run():

@@ -17,9 +17,8 @@ import time
 import traceback
 from pathlib import Path
 
-import numpy as np
-
 import halved
+import numpy as np
 
 
 @contextlib.contextmanager

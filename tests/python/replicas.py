@@ -5,13 +5,12 @@ import copy
 import os
 import sys
 
+import halved
 import torch
 import torch.distributed as dist
+from halved.torch.tensors import tensors
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
-
-import halved
-from halved.torch.tensors import tensors
 
 
 @contextlib.contextmanager

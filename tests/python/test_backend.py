@@ -4,6 +4,7 @@ import os
 import time
 from datetime import timedelta
 
+import halved
 import torch
 import torch.distributed as dist
 from harness import go, interrupted, raises
@@ -23,8 +24,6 @@ from torch.distributed.algorithms.ddp_comm_hooks import default_hooks, powerSGD_
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.optim import ZeroRedundancyOptimizer
-
-import halved
 
 
 def of(rank, *shape):

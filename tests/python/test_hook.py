@@ -4,8 +4,10 @@ import contextlib
 import gc
 import io
 
+import halved
 import torch
 import torch.distributed as dist
+from halved.torch import register
 from harness import go, interrupted, raises
 from replicas import (
     Net,
@@ -21,9 +23,6 @@ from replicas import (
     train,
 )
 from torch import nn
-
-import halved
-from halved.torch import register
 
 CODECS = (
     *("q4", "q1", "q8", "q:nmse=0.01", "fp16", "bf16", "abs:1e-5", "lossless"),

@@ -3,12 +3,11 @@
 from types import SimpleNamespace
 from unittest import mock
 
-import torch
-from harness import raises
-
 import halved
+import torch
 from halved import collectives
 from halved.torch.tensors import tensors
+from harness import raises
 
 
 def test_gathers_uneven_rows():
