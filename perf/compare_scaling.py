@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compare.measure import BIN, TOP, Failure, cpu, run
-from compare.page import DOCS, Slot
+from compare.page import DOCS, Slot, table
 
 NAMES = {("MPI", "none"): "MPI's allreduce", ("ring", "none"): "ring, uncompressed"}
 
@@ -42,10 +42,9 @@ def replay(given: argparse.Namespace, hosts: int, compute_ms: int | None) -> Rep
     return Replay(model[1], max(1, round(float(compute[1]))), shares)
 
 
-def table(hosts: list[int], shares: dict[str, list[float]]) -> str:
-    rows = [["% of linear", *(f"{count} hosts" for count in hosts)], ["---"] * (1 + len(hosts))]
-    rows += [[name, *(f"{share:.1f}" for share in line)] for name, line in shares.items()]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+def tabulate(hosts: list[int], shares: dict[str, list[float]]) -> str:
+    rows = [[name, *(f"{share:.1f}" for share in line)] for name, line in shares.items()]
+    return table(["% of linear", *(f"{count} hosts" for count in hosts)], rows)
 
 
 def host_counts(text: str) -> list[int]:
@@ -90,7 +89,7 @@ def compare(given: argparse.Namespace) -> None:
     scaled = f" at 1/{given.scale} size" if given.scale > 1 else ""
     title = f"Emulated {most.model}{scaled}, {given.rate} links"
     text = (
-        f"{table(given.hosts, shares)}\n{title}, {most.compute_ms} ms of compute a step. "
+        f"{tabulate(given.hosts, shares)}\n{title}, {most.compute_ms} ms of compute a step. "
         f"The forward pass waits for {'all gradients' if given.wait_all else 'each layer'}.\n"
         f"All hosts share {len(os.sched_getaffinity(0))} cores of: {cpu()}.\n"
     )

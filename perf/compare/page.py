@@ -8,6 +8,10 @@ DOCS = TOP / "docs"
 END = "<!-- to here -->\n"
 
 
+def table(header: list[str], rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+
+
 class Slot:
     def __init__(self, page: Path, script: str) -> None:
         self.page = page

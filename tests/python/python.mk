@@ -23,3 +23,6 @@ check-python: $(BUILD)/lib/libhvd.so $(TORCH_READY)
 test-python:
 	@.ci/setup test
 	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) check-python
+
+# The training benchmark compares the hook with it.
+check-python: $(BUILD)/bin/all_reduce_perf

@@ -1,0 +1,118 @@
+"""What is compared, and by which rules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+HOSTS = 2
+CODEC = "q4"
+STEPS = {"transformer": 400, "convnet": 400}
+VALIDATIONS = 12  # in the planned steps
+OVERTIME = 1.5  # a run that has not reached the target goes on, to this many times its steps
+HOOK_ALLOWANCE = 1.1  # of the C call's time
+
+PLAIN = "Gloo"
+FP16 = "Gloo, fp16"
+POWERSGD = {f"Gloo, PowerSGD rank {rank}": rank for rank in (4, 16)}
+HALVED = f"Halved, {CODEC}"
+CONTENDERS = [PLAIN, FP16, *POWERSGD, HALVED]  # the plain runs come first: they set the target
+
+PHASES = ["forward", "backward", "waiting for gradients", "optimizer"]
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    paths: list[str]  # under /usr/share
+
+
+DATA_FILES = {
+    "transformer": Package("dict-devil", ["dictd/devil.dict.dz"]),
+    "convnet": Package(
+        "dataset-fashion-mnist",
+        [
+            f"datasets/fashion-mnist/{part}-{kind}-ubyte.gz"
+            for part in ("train", "t10k")
+            for kind in ("images-idx3", "labels-idx1")
+        ],
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    rate: str
+    other_rate: str  # where only the pace is measured
+    steps: dict[str, int]  # by model
+    seeds: int
+    data: str
+    hook_mib: int
+    iterations: int  # of the hook, of the C call, and of a step at the other rate
+
+
+@dataclass(frozen=True)
+class Run:
+    model: str
+    contender: str
+    seed: int
+    parameters: int
+    planned_steps: int
+    steps: list[int]  # like the next two, one for each validation
+    seconds: list[float]  # the clock stops while validating
+    losses: list[float]
+    phase_seconds: list[float]  # like the next, rank 0's mean over the planned steps
+    sent_bytes: float
+    codecs: dict[str, int]  # Halved only: the values that each averaged in the validated steps
+
+    @property
+    def final_loss(self) -> float:
+        return self.losses[self.steps.index(self.planned_steps)]
+
+    def seconds_to(self, loss: float) -> float | None:
+        """When the curve through the validations first comes down to `loss`."""
+        after = next((i for i, seen in enumerate(self.losses) if seen <= loss), None)
+        if after is None:
+            return None
+        if after == 0:
+            return self.seconds[0]
+        early = (loss - self.losses[after]) / (self.losses[after - 1] - self.losses[after])
+        return self.seconds[after] - early * (self.seconds[after] - self.seconds[after - 1])
+
+
+@dataclass(frozen=True)
+class Pace:
+    """One model's steps on another link."""
+
+    seconds: dict[str, float]  # of a step, by contender, once it compresses
+    codecs: dict[str, int]
+
+    def retime(self, run: Run) -> Run:
+        """Estimates the run's times on this link, which does not change its losses."""
+        late = powersgd_start(run.planned_steps) if run.contender in POWERSGD else 0
+        plain, own = self.seconds[PLAIN], self.seconds[run.contender]
+        seconds = [min(step, late) * plain + max(0, step - late) * own for step in run.steps]
+        return replace(run, seconds=seconds)
+
+
+@dataclass(frozen=True)
+class HookCost:
+    """Seconds from a gradient to the end of the backward pass, each the longest over ranks."""
+
+    halved: list[float]
+    idle: list[float]  # under a hook that does nothing, which leaves DDP's own copies
+    codecs: dict[str, int]
+
+
+@dataclass(frozen=True)
+class CallCost:
+    seconds: float
+    plan: str
+
+
+def powersgd_start(steps: int) -> int:
+    """PyTorch advises a tenth of the steps without compression, and demands two."""
+    return max(2, steps // 10)
+
+
+def target(runs: Sequence[Run]) -> float:
+    """The loss that every uncompressed run of a model ends at or below."""
+    return max(run.final_loss for run in runs if run.contender == PLAIN)

@@ -1,0 +1,74 @@
+"""The two networks, each with its data and its training settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from training.data import CONTEXT, Examples, dictionary, fashion_mnist
+
+
+class Transformer(nn.Module):
+    """Predicts each next byte."""
+
+    def __init__(self, width: int = 128, layers: int = 2, heads: int = 4) -> None:
+        super().__init__()
+        self.byte = nn.Embedding(256, width)
+        self.position = nn.Embedding(CONTEXT, width)
+        for table in self.byte, self.position:
+            nn.init.normal_(table.weight, std=0.02)
+        self.layers = nn.ModuleList(
+            nn.TransformerEncoderLayer(
+                width, heads, 4 * width, dropout=0, batch_first=True, norm_first=True
+            )
+            for _ in range(layers)
+        )
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 256))
+        # Not a buffer, which DDP would broadcast in every step.
+        self.mask = nn.Transformer.generate_square_subsequent_mask(CONTEXT)
+
+    def forward(self, text: Tensor) -> Tensor:
+        x = self.byte(text) + self.position(torch.arange(CONTEXT))
+        for layer in self.layers:
+            x = layer(x, self.mask, is_causal=True)
+        logits: Tensor = self.head(x)
+        return logits
+
+
+class ConvNet(nn.Module):
+    """Sorts 28 × 28 grey images into 10 classes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            *self.stage(1, 32),
+            *self.stage(32, 64),
+            nn.Flatten(),
+            nn.Linear(64 * 7 * 7, 128),
+            nn.ReLU(),
+            nn.Linear(128, 10),
+        )
+
+    @staticmethod
+    def stage(channels: int, filters: int) -> list[nn.Module]:
+        return [nn.Conv2d(channels, filters, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()]
+
+    def forward(self, images: Tensor) -> Tensor:
+        logits: Tensor = self.layers(images.unsqueeze(1) / 127.5 - 1)
+        return logits
+
+
+@dataclass(frozen=True)
+class Task:
+    network: Callable[[], nn.Module]
+    data: Callable[[Path], tuple[Examples, Examples]]
+    batch: int  # of one rank
+    learning_rate: float
+
+
+TASKS = {
+    "transformer": Task(Transformer, dictionary, batch=8, learning_rate=3e-3),
+    "convnet": Task(ConvNet, fashion_mnist, batch=32, learning_rate=2e-3),
+}
