@@ -1,8 +1,12 @@
-"""hvd.init and hvd.shutdown on three ranks, in TAP. Only under mpi4py can they be repeated."""
+"""hvd.init and hvd.shutdown on three ranks, in TAP. Only under mpi4py can they be repeated.
+
+HVD_CODEC must be q4.
+"""
 
 import importlib
 import importlib.util
 
+import halved
 import halved.torch as hvd
 import torch
 from harness import raises
@@ -21,6 +25,14 @@ def check_not_running():
             call()
 
 
+def check_codec_from_environment():
+    for compression, codec in (hvd.Compression.none, "q4"), (hvd.Compression.exact, "none"):
+        hvd.allreduce(torch.randn(4096), compression=compression)
+        assert halved.stats().codec == codec
+    hvd.SyncBatchNorm(512)(torch.randn(2, 512))
+    assert halved.stats().codec == "none"
+
+
 def sets_given_to_init():
     """Gives the rank."""
     check_not_running()
@@ -31,6 +43,7 @@ def sets_given_to_init():
     hvd.init(process_sets="dynamic")
     rank = hvd.rank()
     assert gathered(rank, odds if rank == 1 else twin) == ([1] if rank == 1 else [0, 2])
+    check_codec_from_environment()
     hvd.shutdown()
     check_not_running()
     assert evens.process_set_id is twin.process_set_id is None

@@ -8,7 +8,7 @@ from pathlib import Path
 import halved
 import halved.torch as hvd
 import torch
-from harness import raises
+from harness import interrupted, raises
 from horovod_support import (
     assert_identical_on_all_ranks,
     everyones,
@@ -117,6 +117,17 @@ def test_poll_tells_whether_the_others_have_come():
         time.sleep(0.001)
     same(hvd.synchronize(handle), everyones(2).sum(0))
     assert hvd.synchronize(handle) is None
+
+
+def test_a_handle_outlasts_ctrl_c():
+    if hvd.rank() == 0:
+        handle = hvd.allreduce_async(mine(2), name="late", op=hvd.Sum)
+        with interrupted():
+            hvd.synchronize(handle)
+    hvd.barrier()
+    if hvd.rank() != 0:
+        handle = hvd.allreduce_async(mine(2), name="late", op=hvd.Sum)
+    same(hvd.synchronize(handle), everyones(2).sum(0))
 
 
 def test_kinds_of_call_may_share_a_name():

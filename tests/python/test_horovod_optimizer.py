@@ -3,6 +3,7 @@ that make replicas start alike."""
 
 import copy
 import gc
+import tempfile
 import time
 
 import halved
@@ -176,6 +177,26 @@ def test_two_models_keep_their_codec_state_apart():
             optimizer.step()
             optimizer.zero_grad()
     same(list(first.parameters()), wanted)
+
+
+def test_codec_state_goes_into_a_checkpoint():
+    model = network()
+    optimizer = distributed(model, compression="topk:0.1")
+    train(model, optimizer, own_loss)
+    saved = copy.deepcopy((model.state_dict(), optimizer.state_dict()))
+
+    def resumed():
+        model.load_state_dict(saved[0])
+        optimizer.load_state_dict(copy.deepcopy(saved[1]))
+        return copy.deepcopy(train(model, optimizer, own_loss))
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = hvd.broadcast_object(f"{folder}/state")
+        halved.state.save(path)
+        wanted = resumed()
+        assert not torch.equal(resumed()[0], wanted[0])
+        halved.state.load(path)
+    same(resumed(), wanted)
 
 
 def test_a_discarded_optimizer_sends_nothing():

@@ -1,6 +1,7 @@
 """Horovod's life cycle, and its questions about the job and the build."""
 
 import functools
+import importlib
 import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -19,9 +20,7 @@ from .process_sets import (
 
 
 def _communicator(ranks: Sequence[int]) -> Any:
-    from mpi4py import MPI
-
-    world = MPI.COMM_WORLD
+    world = importlib.import_module("mpi4py.MPI").COMM_WORLD
     if world.rank not in ranks or sorted(set(ranks) & set(range(world.size))) != sorted(ranks):
         raise ArgumentError(
             f"comm must list distinct ranks below {world.size}, this one ({world.rank}) among "

@@ -5,7 +5,7 @@ import math
 import threading
 import warnings
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 
 import torch
 from torch import Tensor
@@ -32,16 +32,15 @@ class _Slot:
             owner.count_pass(parameter)
 
 
-_slots = WeakTensorKeyDictionary()
+_slots: MutableMapping[Tensor, _Slot] = WeakTensorKeyDictionary()
 _name_uses: collections.Counter[tuple[int, str]] = collections.Counter()
 
 
 def _slot_of(parameter: Tensor) -> _Slot:
-    slot: _Slot | None = _slots.get(parameter)
-    if slot is None:
-        slot = _slots[parameter] = _Slot()
-        parameter.register_post_accumulate_grad_hook(slot)  # type: ignore[no-untyped-call]
-    return slot
+    if parameter not in _slots:
+        _slots[parameter] = _Slot()
+        parameter.register_post_accumulate_grad_hook(_slots[parameter])  # type: ignore[no-untyped-call]
+    return _slots[parameter]
 
 
 def call_name(parameter: Tensor, label: str, process_set: int) -> str:

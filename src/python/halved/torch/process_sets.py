@@ -22,7 +22,7 @@ class ProcessSet:
 
     def __init__(self, ranks_or_comm: Iterable[int] | Any) -> None:
         self.process_set_id: int | None = None
-        self.mpi_comm = ranks_or_comm if hasattr(ranks_or_comm, "Get_group") else None
+        self.mpi_comm: Any = ranks_or_comm if hasattr(ranks_or_comm, "Get_group") else None
         self._ranks = _sorted_ranks(ranks_or_comm) if self.mpi_comm is None else None
 
     @property

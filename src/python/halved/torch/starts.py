@@ -146,7 +146,7 @@ def alltoall(
     if isinstance(splits, Tensor):
         if splits.dim() != 1 or splits.is_floating_point():
             raise ArgumentError(f"splits must be a vector of integers, not {splits}")
-        splits, device = splits.tolist(), splits.device
+        device, splits = splits.device, splits.tolist()
     call = tensors.alltoall_async(
         tensor, splits, name=_own("alltoall", name), process_set=process_set.number()
     )
