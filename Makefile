@@ -1,5 +1,6 @@
 # make            the library, the hvd command and the benchmarks, under build/
 # make test       installs what is missing, then runs the tests
+# make test-python  the same for the Python package, with PyTorch
 # make demo       installs what is missing, then compares Halved with MPI on two shaped hosts
 # make gpu-check  the tests and benchmarks on a real GPU
 # make install    see packaging/install.mk, which also has uninstall and dist
