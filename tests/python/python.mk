@@ -15,6 +15,10 @@ $(BUILD)/torch/complete:
 	@echo 'installing from conda-forge into $(@D): $(TORCH_PACKAGES)'
 	@rm -rf $(@D)
 	@micromamba create --yes --quiet --prefix $(abspath $(@D)) -c conda-forge $(TORCH_PACKAGES)
+# conda-forge's would bring an MPI of its own. The wheel loads the default one.
+ifeq ($(MPICC),mpicc)
+	@$(@D)/bin/python -m pip install --quiet --root-user-action ignore --only-binary :all: mpi4py
+endif
 	@touch $@
 
 check-python: $(BUILD)/lib/libhvd.so $(TORCH_READY)
