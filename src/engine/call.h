@@ -34,10 +34,10 @@ struct call {
     reduction what;
     plan plan;
     uint64_t seed;
-    feeding feed;      /* the name's state, if `feeds` */
-    bool feeds;        /* the same on all ranks, though some may hold no state */
     codec_call rounds; /* its cut is always set; the rest, for a codec that has rounds */
     work_account account;
+    feeding feed; /* the name's state, if `feeds` */
+    bool feeds;   /* the same on all ranks, though some may hold no state */
     int priority;
 
     /* For what is not a plain allreduce: stands in for call_unfold. On all ranks it must make
