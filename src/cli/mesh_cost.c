@@ -8,11 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CALLS = 2, SCHEDULES = 3 };
-
-/* Those that `auto` chooses from. */
-static const schedule *const chosen_from[SCHEDULES] = {&schedule_direct, &schedule_ring,
-                                                       &schedule_tree};
+enum { CALLS = 2 };
 
 /* In hidden sizes a token. Rows sum the attention's queries, keys and values, and the feed-forward
  * block's inner layer; columns sum the output of each. */
@@ -115,12 +111,12 @@ static cost exact_way(cost_call call, const census *counts)
     return cost_choose(&call, NULL, counts, 1);
 }
 
-static cost best_way(cost_call call, const cost_codec *codec, const census counts[SCHEDULES])
+static cost best_way(cost_call call, const cost_codec *codec, const census counts[CENSUSES])
 {
-    cost best = cost_choose(&call, codec, counts, SCHEDULES);
+    cost best = cost_choose(&call, codec, counts, CENSUSES);
     if (best.choice.codec)
         return best;
-    for (int i = 0; i < SCHEDULES; i++) {
+    for (int i = 0; i < CENSUSES; i++) {
         cost each = exact_way(call, &counts[i]);
         if (i == 0 || each.seconds < best.seconds)
             best = each;
@@ -136,10 +132,9 @@ static hvd_status cost_axis(const study *s, hvd_mesh_axis axis, sets all, axis_c
     cost_cluster part = share_of(s->cluster, all.members, spread_of(s, all));
     out->nodes = part.nodes;
 
-    census counts[SCHEDULES];
-    for (int i = 0; i < SCHEDULES; i++)
-        if (!census_take(chosen_from[i], part.nodes, &counts[i]))
-            return FAIL(HVD_ERR_MEMORY, "no memory to model %d nodes", part.nodes);
+    census counts[CENSUSES];
+    if (!census_take_all(part.nodes, counts))
+        return FAIL(HVD_ERR_MEMORY, "no memory to model %d nodes", part.nodes);
 
     for (int i = 0; i < CALLS; i++) {
         size_t among = (size_t)all.count;

@@ -1,6 +1,7 @@
 #include "src/cli/plan_forecast.h"
 
 #include "src/planner/limits.h"
+#include "src/servers/servers.h"
 
 #include <math.h>
 #include <string.h>
@@ -9,17 +10,35 @@ enum { LARGEST_TRIED = 1 << 30 };
 
 static const char *const usual_codecs[] = {"fp16", "q8", "q4", "q2", "q1", "onebit", NULL};
 
+/* A codec, or NULL, and the schedules that can run it. Any with servers is the last. */
+typedef struct option {
+    const cost_codec *coding;
+    const census *schedules;
+    int count;
+} option;
+
+static option without_servers(option o)
+{
+    o.count -= o.schedules[o.count - 1].servers > 0;
+    return o;
+}
+
+static cost choose(const cost_call *call, option o)
+{
+    if (call->count * sizeof(float) < LEAST_SERVED_BYTES)
+        o = without_servers(o);
+    return cost_choose(call, o.coding, o.schedules, o.count);
+}
+
 /* `only` forces a schedule, and with it the codec. */
-static cost total(cost_call call, const plan_calls *calls, const cost_codec *coding,
-                  const forecast *f, const census *only)
+static cost total(cost_call call, const plan_calls *calls, option o, const census *only)
 {
     cost sum = {0};
     size_t largest = 0;
     double most_scratch = 0;
     for (size_t i = 0; i < calls->calls; i++) {
         call.count = calls->counts[i];
-        cost each = only ? cost_tune(&call, coding, only)
-                         : cost_choose(&call, coding, f->censuses, f->schedules);
+        cost each = only ? cost_tune(&call, o.coding, only) : choose(&call, o);
         sum.seconds += each.seconds;
         sum.wire_bytes += each.wire_bytes;
         sum.state += each.state;
@@ -36,12 +55,12 @@ static cost total(cost_call call, const plan_calls *calls, const cost_codec *cod
 }
 
 /* The least power of two from which the codec is chosen at every size tried. */
-static size_t pays_from(cost_call call, const cost_codec *coding, const forecast *f)
+static size_t pays_from(cost_call call, option o)
 {
     size_t from = 0;
     for (size_t bytes = LARGEST_TRIED; bytes >= BLOCK * sizeof(float); bytes /= 2) {
         call.count = bytes / sizeof(float);
-        if (cost_choose(&call, coding, f->censuses, f->schedules).choice.codec)
+        if (choose(&call, o).choice.codec)
             from = bytes;
         else if (from)
             break;
@@ -50,17 +69,25 @@ static size_t pays_from(cost_call call, const cost_codec *coding, const forecast
 }
 
 static void add_codec(forecast *f, cost_call call, const plan_calls *calls, const char *name,
-                      const cost_codec *coding)
+                      option o)
 {
     for (int i = 0; i < f->codec_count; i++)
         if (strcmp(f->codecs[i].name, name) == 0)
             return;
     codec_forecast *added = &f->codecs[f->codec_count++];
     added->name = name;
-    added->best = total(call, calls, coding, f, NULL);
-    for (int i = 0; i < f->schedules; i++)
-        added->forced[i] = total(call, calls, coding, f, &f->censuses[i]);
-    added->pays_from = pays_from(call, coding, f);
+    added->best = total(call, calls, o, NULL);
+    added->schedules = o.count;
+    for (int i = 0; i < o.count; i++)
+        added->forced[i] = total(call, calls, o, &o.schedules[i]);
+    added->pays_from = pays_from(call, o);
+}
+
+static bool suits_servers(const char *name)
+{
+    codec_choice chosen;
+    char why[ERROR_TEXT];
+    return codec_parse(name, &chosen, why, sizeof why) && servers_suit(&chosen);
 }
 
 hvd_status forecast_make(const plan_request *asked, const plan_calls *calls, profile *p,
@@ -70,6 +97,8 @@ hvd_status forecast_make(const plan_request *asked, const plan_calls *calls, pro
     if (p->cluster.nodes == 1 && p->cluster.ranks == 1)
         return FAIL(HVD_ERR_ARGUMENT,
                     "one rank has nothing to plan; give more nodes, ranks or GPUs");
+    if (asked->servers && p->on_gpus)
+        return FAIL(HVD_ERR_ARGUMENT, "--servers does not go with a profile that has gpus = yes");
     if (!census_take_all(p->cluster.nodes, out->censuses))
         return FAIL(HVD_ERR_MEMORY, "no memory to walk the schedules");
     out->schedules = p->cluster.nodes > 1 ? CENSUSES : 1; /* on one node they are all alike */
@@ -79,12 +108,14 @@ hvd_status forecast_make(const plan_request *asked, const plan_calls *calls, pro
     cost_engine engine = *limits_usual(p->on_gpus);
     engine.rider_bytes = cost_rider_bytes(&p->cluster, &engine, out->censuses, out->schedules);
     cost_call call = {.cluster = &p->cluster, .engine = &engine, .value_bytes = sizeof(float)};
-    add_codec(out, call, calls, "none", NULL);
+    option any = {NULL, out->censuses, out->schedules};
+    add_codec(out, call, calls, "none", any);
     for (const char *const *name = asked->codec_count ? asked->codecs : usual_codecs; *name;
          name++) {
         profile_codec *found = NULL;
         TRY(profile_try_codec(p, *name, lane_set_best(), &found));
-        add_codec(out, call, calls, found->name, &found->cost);
+        any.coding = &found->cost;
+        add_codec(out, call, calls, found->name, suits_servers(*name) ? any : without_servers(any));
     }
     return HVD_OK;
 }

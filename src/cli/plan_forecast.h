@@ -12,6 +12,7 @@ typedef struct codec_forecast {
     const char *name;
     cost best; /* for calls that permit the codec, and so may be exact */
     cost forced[MOST_SCHEDULES];
+    int schedules;    /* those of the forecast's that can run it */
     size_t pays_from; /* bytes; 0 is never */
 } codec_forecast;
 

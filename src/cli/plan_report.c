@@ -165,7 +165,7 @@ static void print_text(const plan_request *asked, const plan_calls *calls, const
     puts("\nEvery choice");
     print_heading(width, "");
     for (const codec_forecast *each = f->codecs; each < end; each++) {
-        for (int i = 0; i < f->schedules; i++)
+        for (int i = 0; i < each->schedules; i++)
             print_cost(f, width, each->name, &each->forced[i], "");
     }
 }
@@ -261,7 +261,7 @@ static void write_json(const plan_request *asked, const plan_calls *calls, const
         fputs(",\n     \"best\": ", stdout);
         write_cost(f, &each->best);
         fputs(",\n     \"choices\": [", stdout);
-        for (int i = 0; i < f->schedules; i++) {
+        for (int i = 0; i < each->schedules; i++) {
             printf("%s\n       ", i ? "," : "");
             write_cost(f, &each->forced[i]);
         }

@@ -1,5 +1,6 @@
 #include "src/servers/servers.h"
 
+#include "src/base/hash.h"
 #include "src/engine/order.h"
 #include "src/transport/checked.h"
 
@@ -38,12 +39,27 @@ static hvd_status lay_out(servers *s, int id)
     return status;
 }
 
+/* An order names its codec by number. */
+static hvd_status agree_on_codecs(servers *s)
+{
+    s->codecs = codec_number(NULL);
+    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, &s->codecs, 1, MPI_INT, MPI_MIN, s->everyone));
+    uint64_t mine = 0;
+    for (int number = 0; number < s->codecs; number++)
+        mine = hash_text(mine, codec_at((size_t)number)->name);
+    uint64_t common[2] = {mine, ~mine};
+    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, common, 2, MPI_UINT64_T, MPI_BAND, s->everyone));
+    if (common[0] != ~common[1])
+        return FAIL(HVD_ERR_MISMATCH,
+                    "workers and servers must register the same codecs in the same order");
+    return HVD_OK;
+}
+
 hvd_status servers_meet(servers *s, hvd_status set_up, bool serves, int node, engine_shape *shape)
 {
     TRY(fail_together(s->everyone, set_up));
     TRY_MPI(PMPI_Bcast(shape, sizeof *shape, MPI_BYTE, 0, s->everyone));
-    s->codecs = codec_number(NULL);
-    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, &s->codecs, 1, MPI_INT, MPI_MIN, s->everyone));
+    TRY(agree_on_codecs(s));
     TRY(lay_out(s, serves ? shape->nodes + node : node));
     s->count = s->nodes.nodes - shape->nodes;
     return HVD_OK;
@@ -61,9 +77,13 @@ void servers_free(servers *s)
     s->count = 0;
 }
 
+bool servers_suit(const codec_choice *chosen)
+{
+    return !extras_of(chosen->codec)->rounds &&
+           !(chosen->parameters.feedback && codec_recodes(chosen->codec));
+}
+
 bool servers_can_run(const servers *s, const codec_choice *chosen)
 {
-    return chosen->codec && codec_number(chosen->codec) < s->codecs &&
-           !extras_of(chosen->codec)->rounds &&
-           !(chosen->parameters.feedback && codec_recodes(chosen->codec));
+    return chosen->codec && codec_number(chosen->codec) < s->codecs && servers_suit(chosen);
 }

@@ -7,6 +7,9 @@
 
 #include <mpi.h>
 
+/* A smaller call does better to share its messages with others, which a served one cannot. */
+enum { LEAST_SERVED_BYTES = 256 << 10 };
+
 /* What workers and servers know of one another. Zeroed, there are no servers. */
 typedef struct servers {
     int count;         /* of their nodes */
@@ -37,6 +40,8 @@ hvd_status servers_start_parting(servers *s, MPI_Request *parted);
 void servers_free(servers *s);
 
 /* They keep no state, and know only one round. */
+bool servers_suit(const codec_choice *chosen);
+/* Whether it suits them, and these have it. */
 bool servers_can_run(const servers *s, const codec_choice *chosen);
 
 /* serve.c: the whole life of a server. */

@@ -114,7 +114,7 @@ void watch_missing(const watch *w, char *text, size_t size)
         if (!w->answered[rank] && missing++ < MOST_NAMED)
             sprintf(list + strlen(list), missing > 1 ? ", %d" : "%d", rank);
     if (missing == 0)
-        snprintf(text, size, "the network or a GPU: every rank is present");
+        snprintf(text, size, "the network, a GPU or a server: every rank is present");
     else if (missing <= MOST_NAMED)
         snprintf(text, size, "rank%s %s", missing > 1 ? "s" : "", list);
     else

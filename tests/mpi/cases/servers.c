@@ -1,6 +1,7 @@
 /* Summation servers. Five ranks or more, launched with HVD_NODE_MAP=rank for the servers' sake. */
 #include "tests/mpi/tensors.h"
 
+#include <hvd_codec.h>
 #include <hvd_mpi.h>
 #include <math.h>
 #include <string.h>
@@ -166,4 +167,22 @@ CASE(servers, fail_with_the_workers)
     CHECK_STATUS(world_is_last() ? hvd_serve_comm(MPI_COMM_WORLD) : try_start("HVD_CODEC=zip"),
                  HVD_ERR_ARGUMENT);
     CHECK_CONTAINS(hvd_last_error(), "zip");
+}
+
+/* What is registered stays, so this needs a launch of its own. */
+CASE(misregistered, servers_refuse_codecs_in_another_order)
+{
+    static hvd_codec twins[2];
+    hvd_codec_choice model = {.size = sizeof model};
+    CHECK_OK(hvd_codec_parse("terngrad", &model));
+    for (int i = 0; i < 2; i++) {
+        twins[i] = *model.codec;
+        twins[i].size = sizeof *twins;
+        twins[i].name = i == world_is_last() ? "castor" : "pollux";
+        twins[i].extras = NULL;
+        CHECK_OK(hvd_codec_register(&twins[i]));
+    }
+    CHECK_STATUS(world_is_last() ? hvd_serve_comm(MPI_COMM_WORLD) : try_start(SLOW),
+                 HVD_ERR_MISMATCH);
+    CHECK_CONTAINS(hvd_last_error(), "same order");
 }
