@@ -81,7 +81,8 @@ static hvd_status furnish(context *c, const settings *agreed)
     crew team;
     bool shared = false;
     TRY(choose_crew(c, &stated, &team, &shared));
-    hvd_status status = adviser_open(&c->adviser, &stated, &c->settings, &team);
+    hvd_status status =
+        adviser_open(&c->adviser, &stated, &c->settings, &c->topology.layout, &team);
     TRY(fail_together(c->comm, status == HVD_OK ? make_host_space(c, &team) : status));
     if (parent)
         adviser_learn(&c->adviser, &parent->adviser.known);

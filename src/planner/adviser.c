@@ -24,20 +24,42 @@ int adviser_depth(const profile *stated, const settings *s, const layout *nodes)
     return depth > e->depths[0] ? depth : e->depths[0];
 }
 
-hvd_status adviser_open(adviser *a, const profile *stated, const settings *s, const crew *team)
+static cost_cluster cluster_of(const adviser *a, const profile *p, bool on_gpu)
 {
+    cost_cluster cluster = profile_cluster(p, on_gpu);
+    cluster.network.bandwidth /= a->sharing;
+    return cluster;
+}
+
+hvd_status adviser_open(adviser *a, const profile *stated, const settings *s, const layout *nodes,
+                        const crew *team)
+{
+    if (nodes->nodes > 1 && stated->cluster.network.bandwidth == 0)
+        return FAIL(HVD_ERR_ARGUMENT,
+                    "HVD_PROFILE gives no bandwidth for the network, but this job has %d nodes; "
+                    "save a profile on several, or set HVD_LINK",
+                    nodes->nodes);
     const layout *l = team->layout;
     a->stated = *stated;
     profile_resize(&a->stated, l->nodes, l->fullest);
     a->known = a->stated;
     a->informed =
         l->nodes == 1 || s->profile || s->link.bytes_per_second > 0 || settings_decide_coding(s);
-    for (int on_gpu = 0; on_gpu < 2; on_gpu++)
-        a->engines[on_gpu] = limits_in_force(s, team, on_gpu);
-    if (!census_take_all(l->nodes, a->censuses))
+    a->sharing = nodes->nodes > 1 ? nodes->fullest / l->fullest : 1;
+
+    settings defaults = *s;
+    defaults.depth = 0;
+    defaults.fragment_bytes = 0;
+    crew usual = crew_for(l, adviser_depth(stated, &defaults, nodes));
+    if (usual.depth == 0 || !census_take_all(l->nodes, a->censuses))
         return FAIL(HVD_ERR_MEMORY, "no memory to walk the schedules");
-    cost_engine *host = &a->engines[false];
-    host->rider_bytes = cost_rider_bytes(&a->stated.cluster, host, a->censuses, CENSUSES);
+    for (int on_gpu = 0; on_gpu < 2; on_gpu++) {
+        a->untuned[on_gpu] = limits_in_force(&defaults, &usual, on_gpu);
+        a->in_force[on_gpu] = limits_in_force(s, team, on_gpu);
+    }
+    cost_cluster hosts = cluster_of(a, &a->stated, false);
+    cost_engine *host = &a->untuned[false];
+    host->rider_bytes = cost_rider_bytes(&hosts, host, a->censuses, CENSUSES);
     return HVD_OK;
 }
 
@@ -77,23 +99,27 @@ static candidates candidates_for(const adviser *a, hvd_algorithm asked, bool may
     return found;
 }
 
-static advice advice_from(const cost *best, const cost *exact)
+static advice advice_from(cost_call call, const cost_engine *in_force, cost best, const cost *exact)
 {
-    const census *taken = best->choice.census;
-    return (advice){.coded = best->choice.codec != NULL,
+    const census *taken = best.choice.census;
+    call.engine = in_force;
+    if (taken)
+        best = cost_tune(&call, best.choice.codec, taken);
+    return (advice){.coded = best.choice.codec != NULL,
                     .latency_rules = exact->bound == BOUND_LATENCY,
                     .served = taken && taken->servers > 0,
                     .schedule = taken ? taken->schedule : &schedule_direct,
-                    .fragment_bytes = best->choice.fragment,
-                    .seconds = best->seconds};
+                    .fragment_bytes = best.choice.fragment,
+                    .seconds = best.seconds};
 }
 
 static advice work_out(const adviser *a, const plan_question *q)
 {
-    cost_engine engine = a->engines[q->on_gpu];
+    const cost_engine *in_force = &a->in_force[q->on_gpu];
+    cost_engine engine = a->untuned[q->on_gpu];
     engine.rider_bytes = q->may_ride ? SIZE_MAX : 0;
-    cost_cluster stated = profile_cluster(&a->stated, q->on_gpu);
-    cost_cluster known = profile_cluster(&a->known, q->on_gpu);
+    cost_cluster stated = cluster_of(a, &a->stated, q->on_gpu);
+    cost_cluster known = cluster_of(a, &a->known, q->on_gpu);
     cost_call call = {&stated, &engine, q->count, element_size(q->type), element_size(q->wide)};
 
     candidates exacts = candidates_for(a, q->algorithm, q->servers_if_exact);
@@ -101,7 +127,7 @@ static advice work_out(const adviser *a, const plan_question *q)
     call.cluster = &known;
     cost exact = cost_best_exact(&call, taken, taken ? 1 : 0);
     if (!q->codec)
-        return advice_from(&exact, &exact);
+        return advice_from(call, in_force, exact, &exact);
 
     cost_codec figures = profile_figures(&a->known, q->codec, q->type, q->on_gpu);
     candidates codeds = candidates_for(a, q->algorithm, q->servers_if_coded);
@@ -109,7 +135,7 @@ static advice work_out(const adviser *a, const plan_question *q)
         codeds = (candidates){{*taken}, 1};
     cost coded = cost_best_coded(&call, &figures, codeds.list, codeds.count,
                                  q->must_code ? INFINITY : exact.seconds);
-    return advice_from(coded.choice.codec ? &coded : &exact, &exact);
+    return advice_from(call, in_force, coded.choice.codec ? coded : exact, &exact);
 }
 
 advice adviser_ask(adviser *a, const plan_question *q)

@@ -38,14 +38,18 @@ typedef struct adviser {
     bool informed; /* there is nothing to measure, or no more */
     census censuses[CENSUSES];
     int servers;
-    cost_engine engines[2]; /* for host memory, and for a GPU's */
+    int sharing; /* the crew's nodes behind one link: 1, unless each rank acts as a node */
+    /* For host memory, and for a GPU's. What decides a result's bits is chosen as if fragment and
+     * depth were the defaults, and only then tuned within those in force. */
+    cost_engine untuned[2], in_force[2];
     advice kept[ADVICE_KEPT];
 } adviser;
 
 /* The depth to build an engine with. That comes before any measurement. */
 int adviser_depth(const profile *stated, const settings *s, const layout *nodes);
 
-hvd_status adviser_open(adviser *a, const profile *stated, const settings *s, const crew *team);
+hvd_status adviser_open(adviser *a, const profile *stated, const settings *s, const layout *nodes,
+                        const crew *team);
 void adviser_learn(adviser *a, const profile *measured);
 void adviser_add_servers(adviser *a, int servers);
 

@@ -66,6 +66,7 @@ hvd_status briefing_measured(MPI_Comm comm, const topology *found, const setting
         TRY(measure(comm, found, s, out));
     else
         TRY_MPI(PMPI_Bcast(out, sizeof *out, MPI_BYTE, teller, comm));
-    remember(out);
+    if (found->layout.nodes > 1) /* one node says nothing of the network */
+        remember(out);
     return HVD_OK;
 }

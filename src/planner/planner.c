@@ -11,7 +11,7 @@ enum { SMALL_ASYNCHRONOUS = 256 << 10 };
 
 static bool could_ride(const context *c, const request *r)
 {
-    size_t most = c->adviser.engines[false].rider_bytes;
+    size_t most = c->adviser.untuned[false].rider_bytes;
     return r->device == HOST_MEMORY && r->algorithm == HVD_ALGORITHM_AUTO &&
            r->count <= most / element_size(element_wide(r->type, r->op));
 }
@@ -63,7 +63,7 @@ const char *planner_rules_out(const context *c, const request *r)
 static bool servers_could_take(const context *c, const request *r)
 {
     return c->servers.count > 0 && r->kind == CALL_ALLREDUCE && r->device == HOST_MEMORY &&
-           request_sums_floats(r) && r->count * element_size(r->type) >= SMALL_ASYNCHRONOUS;
+           request_sums_floats(r) && r->count * element_size(r->type) >= LEAST_SERVED_BYTES;
 }
 
 plan planner_plan(context *c, const request *r, bool blocking)

@@ -9,26 +9,45 @@
 typedef struct assumption {
     const char *name;
     double encode, decode;
-    double share; /* of the exact bytes, where the format does not say; otherwise 0 */
-    bool sparse;  /* `share` is for each value that it sends, with its place */
+    /* Gives the bytes a value, where the format does not. */
+    double (*bytes)(double parameter, double exact_bytes);
+    double share; /* of those */
 } assumption;
 
+static double of_exact(double parameter, double exact_bytes)
+{
+    (void)parameter;
+    return exact_bytes;
+}
+
+static double of_those_sent(double share_sent, double exact_bytes)
+{
+    return share_sent * exact_bytes;
+}
+
+/* A bit takes 1.77 octaves off the error. The C library's log2 may differ between nodes. */
+static double to_meet(double target, double exact_bytes)
+{
+    (void)exact_bytes;
+    return (ilogb(3 / target) + 0.5) / 1.77 / 8;
+}
+
 static const assumption assumptions[] = {
-    {"q", 5, 9, 0, false},
-    {"bf16", 11, 20, 0, false},
-    {"fp16", 9, 15, 0, false},
-    {"q-nmse", 3.3, 9, 0.2, false},
-    {"lossless", 2.7, 4.5, 0.85, false},
-    {"abs", 2, 3.7, 0.25, false},
-    {"topk", 4, 12, 1.5, true},
-    {"graddrop", 4, 12, 1.5, true},
-    {"dgc", 3, 12, 1.5, true},
-    {"qsgd-mn", 3, 7, 0, false},
-    {"qsgd-mn-ts", 2.7, 6, 0, false},
-    {"grandk-mn", 5, 12, 0.02, false},
-    {"grandk-mn-ts", 5, 12, 0.02, false},
-    {"powersgd", 3.5, 10, 0.02, false},
-    {NULL, 5, 9, 0, false}, /* the quantisers, and a user's own */
+    {"q", 5, 9, NULL, 0},
+    {"bf16", 11, 20, NULL, 0},
+    {"fp16", 9, 15, NULL, 0},
+    {"q-nmse", 3.3, 9, to_meet, 1},
+    {"lossless", 2.7, 4.5, of_exact, 0.85},
+    {"abs", 2, 3.7, of_exact, 0.25},
+    {"topk", 4, 12, of_those_sent, 1.5}, /* each with its place */
+    {"graddrop", 4, 12, of_those_sent, 1.5},
+    {"dgc", 3, 12, of_those_sent, 1.5},
+    {"qsgd-mn", 3, 7, NULL, 0},
+    {"qsgd-mn-ts", 2.7, 6, NULL, 0},
+    {"grandk-mn", 5, 12, of_exact, 0.02},
+    {"grandk-mn-ts", 5, 12, of_exact, 0.02},
+    {"powersgd", 3.5, 10, of_exact, 0.02},
+    {NULL, 5, 9, NULL, 0}, /* the quantisers, and a user's own */
 };
 
 static const cost_codec *find(const profile *p, const char *name)
@@ -51,12 +70,10 @@ static cost_codec assumed(const profile *p, const codec_choice *chosen, element 
     const assumption *a = assumptions;
     while (a->name && strcmp(a->name, chosen->codec->name) != 0)
         a++;
-    cost_codec made = {.bytes = a->share * (double)element_size(type),
-                       .encode = a->encode * pace_of(p),
-                       .decode = a->decode * pace_of(p),
-                       .group = BLOCK};
-    if (a->sparse)
-        made.bytes *= chosen->parameters.value[0];
+    cost_codec made = {
+        .encode = a->encode * pace_of(p), .decode = a->decode * pace_of(p), .group = BLOCK};
+    if (a->bytes)
+        made.bytes = a->share * a->bytes(chosen->parameters.value[0], (double)element_size(type));
     if (!codec_recodes(chosen->codec))
         return made;
     made.error = !extras_of(chosen->codec)->encodes_once; /* only its growth counts */

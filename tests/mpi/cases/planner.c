@@ -1,4 +1,4 @@
-/* What the cost model chooses, and how it comes by its profile. Three ranks or more. */
+/* What the cost model chooses, and how it comes by its profile. Four ranks, or three to measure. */
 #include "tests/mpi/plan.h"
 #include "tests/mpi/tensors.h"
 
@@ -39,28 +39,38 @@ CASE(planner, predicts_the_time_of_a_slow_link)
     CHECK_TEXT(coded.algorithm, "direct"); /* the ring is as fast, with more error */
 }
 
+CASE(planner, fragment_and_depth_decide_neither_codec_nor_algorithm)
+{
+    static const char *const links[] = {"1gbit,1ms", "25gbit,2us", "100gbit,20us"};
+    for (size_t i = 0; i < LENGTH(links); i++) {
+        for (size_t count = 4 << 10; count <= LARGE; count *= 16) {
+            const trial t = {.count = count, .options.codec = "q4"};
+            start("HVD_NODE_MAP=rank HVD_LINK=%s", links[i]);
+            outcome usual = trial_run(t);
+            start("HVD_NODE_MAP=rank HVD_LINK=%s HVD_FRAGMENT=4K HVD_DEPTH=1", links[i]);
+            CHECK(trial_run(t).digest == usual.digest);
+        }
+    }
+}
+
+CASE(planner, ranks_that_act_as_nodes_share_their_link)
+{
+    const trial exact = {.count = LARGE};
+    start("HVD_NODE_MAP=rank HVD_LINK=10mbit");
+    double apart = trial_run(exact).stats.predicted_seconds;
+    start("HVD_NODE_MAP=0,0,1,1 HVD_SHARED_MEMORY=off HVD_LINK=10mbit");
+    CHECK(fabs(trial_run(exact).stats.predicted_seconds / apart - 2) < 0.02);
+}
+
 CASE(planner, knows_about_how_much_each_codec_sends)
 {
-    static const char *const codecs[] = {"q2",
-                                         "q:nmse=0.001",
-                                         "bf16",
-                                         "fp16",
-                                         "lossless",
-                                         "onebit",
-                                         "tbq:1",
-                                         "terngrad",
-                                         "minmax:4",
-                                         "dithering:7",
-                                         "topk:0.01",
-                                         "topk:0.1",
-                                         "graddrop:0.01",
-                                         "dgc:0.01",
-                                         "randomk:0.05",
-                                         "qsgd-mn:4",
-                                         "qsgd-mn-ts:2/6",
-                                         "grandk-mn:100000",
-                                         "grandk-mn-ts:100000",
-                                         "powersgd:8"};
+    static const char *const codecs[] = {
+        "q2",        "q:nmse=0.001",   "q:nmse=0.2",       "bf16",
+        "fp16",      "lossless",       "onebit",           "tbq:1",
+        "terngrad",  "minmax:4",       "dithering:7",      "topk:0.01",
+        "topk:0.1",  "graddrop:0.01",  "dgc:0.01",         "randomk:0.05",
+        "qsgd-mn:4", "qsgd-mn-ts:2/6", "grandk-mn:100000", "grandk-mn-ts:100000",
+        "powersgd:8"};
     start("HVD_NODE_MAP=rank HVD_LINK=1mbit");
     for (size_t i = 0; i < LENGTH(codecs); i++) {
         check_context("%s", codecs[i]);
@@ -166,6 +176,8 @@ CASE(planner, follows_a_stored_profile)
 
     CHECK_STATUS(start_with_profile("1", "5 GB/s", ""), HVD_ERR_FILE);
     CHECK_CONTAINS(hvd_last_error(), ".profile:16: bandwidth");
+    CHECK_STATUS(start_with_profile("unlimited", "5 GB/s", ""), HVD_ERR_ARGUMENT);
+    CHECK_CONTAINS(hvd_last_error(), "no bandwidth for the network");
     CHECK_STATUS(try_start("HVD_PROFILE=/no/such"), HVD_ERR_FILE);
     CHECK_CONTAINS(hvd_last_error(), "/no/such");
 }
