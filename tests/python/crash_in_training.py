@@ -4,7 +4,11 @@ import torch.distributed as dist
 from replicas import backward, replicated
 
 dist.init_process_group("halved")
+dist.new_group([0, 1])
 model = replicated()
-for step in range(3):
-    assert (dist.get_rank(), step) != (1, 2), "on purpose"
-    backward(model, step)
+try:
+    for step in range(3):
+        assert (dist.get_rank(), step) != (1, 2), "on purpose"
+        backward(model, step)
+finally:
+    dist.destroy_process_group()

@@ -135,6 +135,7 @@ def test_calls_in_callbacks_keep_their_order():
 def test_errors_leave_it_usable():
     with raises(halved.MismatchError, "rank"):
         dist.all_reduce(torch.ones(5 + halved.rank()))
+    dist.barrier()
     with raises(NotImplementedError, "send and recv"):
         dist.send(torch.ones(1), (halved.rank() + 1) % halved.size())
     with raises(halved.ArgumentError, "no BOR"):

@@ -225,6 +225,22 @@ def test_a_parameter_that_no_rank_uses_keeps_its_state():
         assert_identical_everywhere(train(model, range(4, 6)))
 
 
+@started()
+def test_a_head_that_the_loss_leaves_out_keeps_its_state():
+    class TwoHeads(Net):
+        def forward(self, x):
+            return super().forward(x, side=False), self.side(x.repeat(1, 2))
+
+    model, hook = hooked(module=TwoHeads(), ddp={"find_unused_parameters": True})
+    name, x = hook.name_of(model.module.side.weight), torch.randn(16, 64)
+    sum(head.square().mean() for head in model(x)).backward()
+    state = halved.state.export(name)
+    model.zero_grad()
+    model(x)[0].square().mean().backward()
+    assert model.module.side.weight.grad is None
+    assert (halved.state.export(name) == state).all()
+
+
 @started("gloo")
 def test_unused_parameters_as_in_stock_ddp():
     for options, uses in [
@@ -330,6 +346,20 @@ def test_a_bad_state_dict_fails_on_all_ranks_and_changes_nothing():
     with raises(halved.Error, "damaged" if halved.rank() == 1 else "another rank"):
         hook.load_state_dict(saved)
     assert torch.equal(train(model, [2]), train(twin, range(3)))
+
+
+@started()
+def test_a_resized_parameter_is_refused_or_starts_afresh():
+    model, hook = hooked()
+    train(model, [0])
+    saved, resized = hook.state_dict(), Net()
+    resized.side, resized.last = nn.Linear(128, 64), nn.Linear(64, 8)
+    model, hook = hooked(module=resized)
+    with raises(halved.MismatchError, "differ in last.weight, side.bias"):
+        hook.load_state_dict(saved)
+    hook.load_state_dict(saved, strict=False)
+    assert report(hook, model.module.first.weight).state_bytes > 0
+    assert_identical_everywhere(train(model, [1]))
 
 
 @started()

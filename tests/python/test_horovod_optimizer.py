@@ -138,6 +138,22 @@ def test_channels_last():
     compare(model=model)
 
 
+def test_gradients_that_autograd_makes_views_of_one_buffer():
+    class Summed(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.a, self.b = nn.Parameter(torch.ones(64)), nn.Parameter(torch.zeros(64))
+
+        def forward(self, x):
+            return ((self.a.view(4, 16) + self.b.view(4, 16)) * x).sum(1, keepdim=True) / 64
+
+    def whole(*at):
+        return [hvd.size() * loss for loss in mean_loss(*at)]
+
+    compare(whole=whole, model=(model := Summed()), op=hvd.Sum)
+    assert model.a.grad.data_ptr() != model.b.grad.data_ptr()
+
+
 def test_sparse_gradients():
     def looked_up(model, rank, step):
         return model(of_rank(rank, 3, dtype=torch.int64, salt=step)).square().sum()
@@ -305,6 +321,14 @@ def test_closures():
         model, reference = network(), network()
         ours = step(model, distributed(model, make), own_loss)
         assert_close(ours, step(reference, make(reference), mean_loss), atol=1e-4, rtol=0)
+
+
+def test_a_closure_without_a_backward_pass_reduces_nothing_again():
+    weight = nn.Parameter(torch.zeros(1))
+    optimizer = hvd.DistributedOptimizer(torch.optim.SGD([weight], 1), op=hvd.Sum)
+    (loss := weight.sum()).backward()
+    optimizer.step(lambda: loss)
+    assert weight == -hvd.size()
 
 
 def test_adasum_combines_the_steps():

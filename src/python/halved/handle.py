@@ -41,6 +41,7 @@ class Handle(Generic[T]):
         self._finish: Callable[[], T] | None = finish
         self._rows = rows
         self._error: Exception | None = None
+        self._freed = False  # in C; Ctrl-C may then still cut `finish` short
         self._lock = threading.Lock()
         self._number = ctypes.c_uint64()
         in_flight.add(self)
@@ -79,18 +80,23 @@ class Handle(Generic[T]):
             return False
         try:
             if self._finish and not self._error:
-                done = ctypes.c_int()
-                call("poll_for", self._number, seconds, done)
-                if not done.value:
+                if not self._freed and not self._poll(seconds):
                     return False
                 self._collect(self._finish)
             return True
         finally:
             self._lock.release()
 
+    def _poll(self, seconds: float) -> bool:
+        done = ctypes.c_int()
+        call("poll_for", self._number, seconds, done)
+        return bool(done.value)
+
     def _collect(self, finish: Callable[[], T]) -> None:
         try:
-            call("wait", self._number)
+            if not self._freed:
+                call("wait", self._number)
+                self._freed = True
             self._result = finish()
         except Exception as error:  # noqa: BLE001 - wait raises it
             self._error = error

@@ -5,6 +5,7 @@
 
 import collections
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, NoReturn
@@ -222,7 +223,7 @@ class ProcessGroup(dist.ProcessGroup):
 
     def barrier(self, opts: Any = None) -> Work:
         """An empty sum, which unlike hvd_barrier is asynchronous and in order with the others."""
-        earlier = list(self._unfinished)
+        earlier = [work for work in self._unfinished if not work.has_ended()]
         handle = tensors.allreduce_async(torch.empty(0, device="cpu"), **self._turn())
         return self._work([handle], [], lambda: [work.wait() for work in earlier])
 
@@ -260,6 +261,8 @@ class ProcessGroup(dist.ProcessGroup):
 
     def shutdown(self) -> None:
         """Halved itself runs on, since MPI cannot start twice."""
+        if sys.exc_info()[0]:  # this rank may be failing alone, and must wait for no other
+            return
         while self._subsets and job.is_initialized():
             job.remove_process_set(self._subsets.pop())
 

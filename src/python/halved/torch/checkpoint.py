@@ -65,22 +65,26 @@ def take(names: Mapping[str, str], all_ranks: bool, process_set: int) -> dict[st
     }
 
 
-def _refuse_other_model(mine: Share, names: Mapping[str, str]) -> None:
-    if odd := sorted(set(mine) ^ set(names)):
-        raise MismatchError(f"the state is of another model: only one has {', '.join(odd[:5])}")
+def _refuse_other_model(mine: Share, names: Mapping[str, str], alike: set[str]) -> None:
+    if odd := sorted({*mine, *names} - alike):
+        raise MismatchError(f"the state is of another model: they differ in {', '.join(odd[:5])}")
 
 
 def restore(
-    saved: Mapping[str, Any], names: Mapping[str, str], strict: bool, process_set: int
+    saved: Mapping[str, Any],
+    names: Mapping[str, str],
+    alike: set[str],
+    strict: bool,
+    process_set: int,
 ) -> None:
-    """Changes the state on all ranks, or raises on all."""
+    """Changes the state on all ranks, or raises on all. Keys in `alike` have the shape saved."""
     rank, size = job.rank(process_set), job.size(process_set)
     mine = saved["codecs"].get(rank) if saved["ranks"] == size else None
     afresh = _on_any_rank(mine is None, process_set)
     previous, failure = _export(names, process_set), None
     try:
         if strict:
-            _refuse_other_model(next(iter(saved["codecs"].values())), names)
+            _refuse_other_model(next(iter(saved["codecs"].values())), names, alike)
         if strict and afresh and saved["needed"]:
             raise MismatchError(
                 f"the codecs keep state on each of {size} ranks, but this state_dict has that of "
@@ -88,7 +92,7 @@ def restore(
                 "save state_dict(all_ranks=True); to start afresh, load with strict=False."
             )
         if mine is not None and not afresh:
-            _import(mine, names, process_set)
+            _import({key: mine[key] for key in alike}, names, process_set)
     except Error as error:
         failure = error
     if _on_any_rank(failure is not None, process_set):

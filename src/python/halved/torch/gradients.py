@@ -31,6 +31,12 @@ class _Slot:
         if owner := self.owner and self.owner():
             owner.count_pass(parameter)
 
+    def unshared(self, incoming: Tensor | None) -> Tensor | None:
+        """Autograd may keep a view as `.grad`, though the backward pass still reads its memory."""
+        if incoming is None or incoming._base is None or not (self.owner and self.owner()):
+            return None
+        return incoming.clone()
+
 
 _slots: MutableMapping[Tensor, _Slot] = WeakTensorKeyDictionary()
 _name_uses: collections.Counter[tuple[int, str]] = collections.Counter()
@@ -39,6 +45,7 @@ _name_uses: collections.Counter[tuple[int, str]] = collections.Counter()
 def _slot_of(parameter: Tensor) -> _Slot:
     if parameter not in _slots:
         _slots[parameter] = _Slot()
+        parameter.register_hook(_slots[parameter].unshared)  # type: ignore[no-untyped-call]
         parameter.register_post_accumulate_grad_hook(_slots[parameter])  # type: ignore[no-untyped-call]
     return _slots[parameter]
 
@@ -71,7 +78,7 @@ class Gradients:
         self, how: Reduction, passes: int, groups: Iterable[Sequence[Tensor]], sparse_as_dense: bool
     ) -> None:
         self.passes = passes
-        self.is_fresh = True  # whether a backward pass has come since `finish`
+        self.is_fresh = True  # whether `.grad` has yet to be reduced
         self._how = how
         self._sparse_as_dense = sparse_as_dense
         self._alone = how.process_set.size() == 1

@@ -40,8 +40,9 @@ class Gradient:
     codec: str
     used: bool = False  # on this rank, since the last average
 
-    def note_use(self, _: Tensor) -> None:
-        self.used = True
+    def note_use(self, parameter: Tensor) -> None:
+        """As DDP counts it. An output that the loss leaves out comes here with no gradient."""
+        self.used |= parameter.grad is not None
 
 
 @dataclasses.dataclass
@@ -206,19 +207,24 @@ class Hook:
     def _names(self) -> dict[str, str]:
         return {key: self._prefix + key for key in self.codecs}
 
+    def _shapes(self) -> dict[str, list[int]]:
+        return {each.name: list(parameter.shape) for parameter, each in self._gradients.items()}
+
     def state_dict(self, all_ranks: bool = False) -> dict[str, Any]:
         """The step count and this rank's codec state, for torch.save.
 
         With `all_ranks` it is collective and has every rank's, so that one rank can save for all.
         """
         self._follow_scaler()
-        return {"step": self.step, **checkpoint.take(self._names(), all_ranks, self.process_set)}
+        taken = checkpoint.take(self._names(), all_ranks, self.process_set)
+        return {"step": self.step, "shapes": self._shapes(), **taken}
 
     def load_state_dict(self, saved: Mapping[str, Any], strict: bool = True) -> None:
         """Collective. Unless `strict`, a parameter starts afresh if any rank lacks its state."""
         self._follow_scaler()
         self._scaling = {}  # loading loses the marks, even if it fails
-        checkpoint.restore(saved, self._names(), strict, self.process_set)
+        alike = {key for key, shape in self._shapes().items() if saved["shapes"].get(key) == shape}
+        checkpoint.restore(saved, self._names(), alike, strict, self.process_set)
         self.step = saved["step"]
 
 

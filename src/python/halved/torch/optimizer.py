@@ -86,6 +86,7 @@ class Distributed(Optimizer):
             )
         self._adopt()
         self._gradients.forget_passes()
+        self._gradients.is_fresh = True
         super().zero_grad(*arguments, **keywords)
 
     def _own_step(self, closure: Closure | None, **keywords: Any) -> Any:
@@ -106,7 +107,8 @@ class Distributed(Optimizer):
     def _synchronizing(self, closure: Closure) -> Closure:
         def evaluate() -> Any:
             loss = closure()
-            self.synchronize()
+            if self._gradients.is_fresh:  # it may have made no pass, or have synchronized
+                self.synchronize()
             if isinstance(self, torch.optim.LBFGS) and self.process_set.included():
                 # It branches on the loss, and all ranks must branch alike.
                 how = Reduction(self.op, process_set=self.process_set)

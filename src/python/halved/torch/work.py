@@ -93,6 +93,10 @@ class Work(dist.Work):
         self._error: Exception | None = None
         self._future: Future | None = None
 
+    def has_ended(self) -> bool:
+        """Whether some wait or poll has already seen it end."""
+        return self._ended.is_set()
+
     def _done(self, within: float = 0) -> bool:
         deadline = time.monotonic() + within
         if not all(handle.done(deadline - time.monotonic()) for handle in self._handles):
