@@ -10,7 +10,7 @@ from pathlib import Path
 
 from compare.entries import Measured, entries_for
 from compare.measure import Bench, Failure, cpu
-from compare.page import DOCS, Slot
+from compare.page import Slot, add_write_flag
 
 BYTES_TOLERANCE = 0.1
 
@@ -46,14 +46,7 @@ def misses(row: Measured, least_speed: float) -> list[str]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gradients", type=Path, help="raw float32 of 4 ranks, one after another")
-    parser.add_argument(
-        "--write",
-        nargs="?",
-        const=DOCS,
-        type=Path,
-        metavar="FOLDER",
-        help="put the table into codecs.md there, and the plot into codecs.svg (docs)",
-    )
+    add_write_flag(parser, "put the table into codecs.md there, and the plot into codecs.svg")
     parser.add_argument("--mib", type=int, default=64, help="size of the timed calls (64)")
     parser.add_argument("--iters", type=int, default=7, help="timed calls of each codec (7)")
     parser.add_argument("--least-speed", type=float, default=1, help="the target, in GB/s (1)")

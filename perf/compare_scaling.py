@@ -9,10 +9,9 @@ import os
 import re
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 from compare.measure import BIN, TOP, Failure, cpu, run
-from compare.page import DOCS, Slot, table
+from compare.page import Slot, add_write_flag, table
 
 NAMES = {("MPI", "none"): "MPI's allreduce", ("ring", "none"): "ring, uncompressed"}
 
@@ -56,14 +55,7 @@ def host_counts(text: str) -> list[int]:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--write",
-        nargs="?",
-        const=DOCS,
-        type=Path,
-        metavar="FOLDER",
-        help="put the table into benchmarks.md there, and the plot into scaling.svg (docs)",
-    )
+    add_write_flag(parser, "put the table into benchmarks.md there, and the plot into scaling.svg")
     parser.add_argument("--hosts", type=host_counts, default="2,4,8", help="each 2 or more (2,4,8)")
     parser.add_argument("--rate", default="200mbit", help="of each host's link (200mbit)")
     model = parser.add_argument_group("as in model_perf")

@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from compare.measure import BIN, TOP, Failure, run
-from compare.page import DOCS, Slot
+from compare.page import Slot, add_write_flag
 from training.method import CODEC, DATA_FILES, HOSTS, STEPS, CallCost, HookCost, Pace, Plan
 from training.results import Machine, Results
 from training.tables import estimated_race, hook_overhead, race
@@ -102,14 +102,7 @@ def positive(text: str) -> int:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--write",
-        nargs="?",
-        const=DOCS,
-        type=Path,
-        metavar="FOLDER",
-        help="put the tables into training.md there, and the plots beside it (docs)",
-    )
+    add_write_flag(parser, "put the tables into training.md there, and the plots beside it")
     parser.add_argument(
         "--results",
         type=Path,

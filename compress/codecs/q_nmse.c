@@ -215,17 +215,7 @@ INLINE void run_tallied(const codec_job *job, size_t index)
 {
     TEAM_SHARED encoder e;
     TEAM_SHARED decoder d;
-    size_t first = index * job->group_blocks;
-    size_t left = job->blocks - first;
-    group g = {&job->parameters,
-               job->shared,
-               (unsigned)(left < job->group_blocks ? left : job->group_blocks),
-               (uint32_t)(job->first_block + first),
-               0,
-               job->call_seed,
-               0,
-               0,
-               job->use};
+    group g = group_at(job, index);
     if (job->own && team_thread() == 0)
         inherit(&e, job, &g, index);
     /* A loop, so that the residual's two decodings share their code. */

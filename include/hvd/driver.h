@@ -332,10 +332,8 @@ INLINE void merge(encoder *e, decoder *d, const codec_job *job, group *g, size_t
         *held_exponent(job, index) = sum.exponent;
 }
 
-INLINE void run_group(const codec_job *job, size_t index)
+INLINE group group_at(const codec_job *job, size_t index)
 {
-    TEAM_SHARED encoder e;
-    TEAM_SHARED decoder d;
     size_t first = index * job->group_blocks;
     size_t left = job->blocks - first;
     group g = {&job->parameters,
@@ -347,6 +345,14 @@ INLINE void run_group(const codec_job *job, size_t index)
                0,
                0,
                job->use};
+    return g;
+}
+
+INLINE void run_group(const codec_job *job, size_t index)
+{
+    TEAM_SHARED encoder e;
+    TEAM_SHARED decoder d;
+    group g = group_at(job, index);
     /* A loop, so that the residual's two decodings share their code. */
     UNROLLED_IF_CRAMPED
     for (int sent = 0; sent < 2; sent++) {

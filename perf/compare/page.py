@@ -1,11 +1,18 @@
 """The part of a page that a script writes."""
 
+import argparse
 from pathlib import Path
 
 from compare.measure import TOP, Failure
 
 DOCS = TOP / "docs"
 END = "<!-- to here -->\n"
+
+
+def add_write_flag(parser: argparse.ArgumentParser, does: str) -> None:
+    parser.add_argument(
+        "--write", nargs="?", const=DOCS, type=Path, metavar="FOLDER", help=f"{does} (docs)"
+    )
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
