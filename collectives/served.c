@@ -17,6 +17,8 @@ static size_t weight_before(service s, int part)
 size_t served_before(service s, size_t units, int part)
 {
     size_t before = weight_before(s, part), all = weight_before(s, s.workers + s.servers);
+    if (all == 0) /* a lone worker has nothing to share out */
+        return 0;
     return units / all * before + units % all * before / all;
 }
 

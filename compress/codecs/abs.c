@@ -8,10 +8,6 @@
 
 #include <hvd/codes.h>
 
-#ifdef TARGET_SCALAR
-#include "compress/codec.h"
-#endif
-
 /* A form is one of these plus the width. Differences are followed by the first point. */
 enum { POINTS = 1 << 8, DIFFERENCES = 2 << 8, WIDTH = 0xff };
 
@@ -151,7 +147,8 @@ DECLARE_KERNELS(packing_kernel, abs);
 const hvd_codec codec_abs = {
     .name = "abs",
     .summary = "every element within eps of the true sum",
-    .parameters = {{"eps", "the largest error", HVD_NUMBER, DBL_TRUE_MIN, DBL_MAX, 1e-6, true}},
+    .parameters = {{"eps", "the largest error", HVD_NUMBER, DBL_TRUE_MIN, DBL_MAX, 1e-6, true,
+                    NULL}},
     .extras = &(const codec_extras){.packers = KERNELS(abs), .tolerance = tolerance},
 };
 

@@ -7,10 +7,6 @@
 
 #include <hvd/codes.h>
 
-#ifdef TARGET_SCALAR
-#include "compress/codec.h"
-#endif
-
 /* A form is one of these plus the length of the block's list. */
 enum { DENSE = 1 << 8, SPARSE = 2 << 8, LISTED = 0xff };
 enum { DEPTH_BITS = 3, ESCAPE = (1 << DEPTH_BITS) - 1 };

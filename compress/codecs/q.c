@@ -101,7 +101,7 @@ DECLARE_KERNELS(hvd_codec_kernel, q);
 const hvd_codec codec_q = {
     .name = "q",
     .summary = "rotated blocks, with bits spent where the energy is",
-    .parameters = {{"bits", "bits a value, fractions too", HVD_NUMBER, 1, 8, 4, true}},
+    .parameters = {{"bits", "bits a value, fractions too", HVD_NUMBER, 1, 8, 4, true, NULL}},
     .group_bytes = group_bytes,
     .limit = limit,
     .kernels = KERNELS(q),

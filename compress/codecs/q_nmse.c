@@ -301,7 +301,7 @@ const hvd_codec codec_q_nmse = {
     .name = "q-nmse",
     .summary = "q with the fewest bits that meet an error target; written q:nmse=VALUE",
     .parameters = {{"nmse", "squared error over the sum's energy", HVD_NUMBER, 1e-6, 0.5, 1e-3,
-                    true}},
+                    true, NULL}},
     .group_bytes = group_bytes,
     .limit = limit,
     .kernels = KERNELS(q_nmse),

@@ -156,7 +156,7 @@ hvd_status context_open_with(MPI_Comm comm, const settings *agreed, runtime *sha
 
 static hvd_status meet_servers(context *c, hvd_status opened, servers *found)
 {
-    if (opened != HVD_OK)
+    if (!c)
         return servers_meet(found, opened, false, 0, &(engine_shape){0});
     crew team = c->engine.crew;
     engine_shape shape = {team.layout->nodes, team.slices, team.depth,
@@ -185,7 +185,7 @@ hvd_status context_open_among_servers(MPI_Comm comm, context **out)
         return HVD_OK;
     }
     servers_free(&found);
-    if (opened == HVD_OK)
+    if (c)
         context_close(c);
     return status;
 }

@@ -150,7 +150,8 @@ static void check_limit(const trial *t, energies mine, const hvd_statistics *sta
     double limit = 0;
     CHECK_OK(hvd_codec_limit(stats->codec, t->count, &limit));
     long double energy = fmaxl(total.inputs, total.sum);
-    bool within = isinf(limit) || total.error == 0 || total.error <= limit * stats->encodings * energy;
+    bool within =
+        isinf(limit) || total.error == 0 || total.error <= limit * stats->encodings * energy;
     CHECK_THAT(within != t->must_be_faulty, "%s has error %.3Lg; its limit is %.3g x %d encodings",
                stats->codec, total.error / energy, limit, stats->encodings);
 }

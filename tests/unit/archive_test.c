@@ -30,7 +30,7 @@ static void join(member *m, int rank, int size, const int *nodes, int pairs)
 {
     static const int pair[] = {1, 2};
     size_t count = rank == 1 || rank == 2 ? 1 + (size_t)pairs : 1;
-    *m = (member){.archive = {m->sets, count, &room}};
+    *m = (member){.archive = {m->sets, count, &room, NULL}};
     for (size_t i = 0; i < count; i++) {
         assert_int_equal(i == 0 ? layout_make(&m->layouts[i], rank, size, nodes)
                                 : layout_make(&m->layouts[i], rank - 1, 2, NULL),

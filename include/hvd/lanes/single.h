@@ -32,6 +32,7 @@ INLINE float part_f_load_half(const void *from) { return float_of_half(*(const a
 INLINE void part_f_store_half(void *to, float x) { *(any_u16 *)to = (uint16_t)half_of(x); }
 
 INLINE uint32_t part_w_splat(uint32_t x) { return x; }
+/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): callers mask lanes past an end */
 INLINE uint32_t part_w_load(const void *from) { return *(const any_u32 *)from; }
 INLINE uint32_t part_w_load16(const void *from) { return *(const any_u16 *)from; }
 INLINE uint32_t part_w_load8(const void *from) { return *(const uint8_t *)from; }

@@ -125,7 +125,8 @@ static void follow(definition d, trial t, int steps)
         for (size_t i = 0; i < t.count; i++) {
             double x = (double)value_kept(t.type, last_alone(&t, world.size - 1, i));
             /* Every operation rounds to the state's type. */
-            double decayed = (double)value_kept(state, (double)value_kept(state, d.momentum) * u[i]);
+            double decayed =
+                (double)value_kept(state, (double)value_kept(state, d.momentum) * u[i]);
             u[i] = (double)value_kept(state, decayed + x);
             v[i] = (double)value_kept(state, d.forgets ? u[i] : v[i] + u[i]);
         }
