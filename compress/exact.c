@@ -197,12 +197,12 @@ PASS void widen(void *to, const void *from, unsigned count, double scale, elemen
     FOR_KIND(kind, widen_kind, to, from, count, scale, wide);
 }
 
+/* Without branches, so that its loop vectorises. x - x is 0, or a NaN that lifts the cap. */
 SPECIALISED float saturated(double x, element kind)
 {
-    float largest = float_largest((hvd_type)kind);
-    if (x - x != 0)
-        return (float)x;
-    return x > largest ? largest : x < -largest ? -largest : (float)x;
+    uint32_t bits = bits_of((float)x), size = bits & MAGNITUDE_BITS;
+    uint32_t cap = bits_of(float_largest((hvd_type)kind)) | bits_of((float)(x - x));
+    return float_of((size < cap ? size : cap) | (bits & SIGN_BIT));
 }
 
 SPECIALISED void narrow_loop(void *to, const void *from, unsigned count, const exact_job *job,

@@ -61,7 +61,7 @@ INLINE void run_message(const packing_job *job, size_t index)
             forms[b] = (uint16_t)(b < blocks ? describe(job, values + (size_t)b * raw) : 0);
         team_sync();
     }
-    for (unsigned b = team_thread(); b < PACKED_BLOCKS + LANES; b += TEAM_THREADS)
+    for (unsigned b = team_thread(); b < blocks + LANES; b += TEAM_THREADS)
         offsets[b] = b >= blocks ? 0 : forms[b] == FORM_RAW ? raw : packed_size(job, forms[b]);
     team_sync();
     if (team_warp() == 0)
