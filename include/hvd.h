@@ -252,7 +252,7 @@ typedef struct hvd_statistics {
     char codec[HVD_CODEC_NAME]; /* the codec that ran, or "none" */
     const char *bypassed;       /* why a permitted codec did not run, or NULL */
     const char *algorithm;   /* "ring", "tree", "direct", "two-level", "served"; "inline" if it rode
-                                on the   ranks' check; "node" if one node did it all */
+                                on the ranks' check; "node" if one node did it all */
     const char *node_link;   /* "none", "shared memory" or "nccl" */
     const char *route;       /* where MPI finds the bytes: "host", "staged" or "cuda-aware" */
     uint64_t fragment_bytes; /* the largest message */

@@ -5,11 +5,10 @@ BUILD names the build folder, and MPIRUN the launcher. The status is 1 if a targ
 """
 
 import argparse
-import sys
 from pathlib import Path
 
 from compare.entries import Measured, entries_for
-from compare.measure import Bench, Failure, cpu
+from compare.measure import Bench, cpu, exit_with
 from compare.page import Slot, add_write_flag
 
 BYTES_TOLERANCE = 0.1
@@ -71,8 +70,4 @@ def compare(given: argparse.Namespace) -> int:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(compare(parse_arguments()))
-    except (Failure, OSError, ModuleNotFoundError) as error:
-        print(f"compare_codecs: {error}", file=sys.stderr)
-        sys.exit(2)
+    exit_with(lambda: compare(parse_arguments()))

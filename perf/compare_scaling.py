@@ -10,7 +10,7 @@ import re
 import sys
 from dataclasses import dataclass
 
-from compare.measure import BIN, TOP, Failure, cpu, run
+from compare.measure import BIN, TOP, Failure, cpu, exit_with, run
 from compare.page import Slot, add_write_flag, table
 
 NAMES = {("MPI", "none"): "MPI's allreduce", ("ring", "none"): "ring, uncompressed"}
@@ -92,8 +92,4 @@ def compare(given: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        compare(parse_arguments())
-    except (Failure, OSError, ModuleNotFoundError) as error:
-        print(f"compare_scaling: {error}", file=sys.stderr)
-        sys.exit(2)
+    exit_with(lambda: compare(parse_arguments()))

@@ -14,7 +14,7 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from compare.measure import BIN, TOP, Failure, run
+from compare.measure import BIN, TOP, Failure, exit_with, run
 from compare.page import Slot, add_write_flag
 from training.method import CODEC, DATA_FILES, HOSTS, STEPS, CallCost, HookCost, Pace, Plan
 from training.results import Machine, Results
@@ -149,8 +149,4 @@ def compare(given: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        compare(parse_arguments())
-    except (Failure, OSError, ModuleNotFoundError) as error:
-        print(f"compare_training: {error}", file=sys.stderr)
-        sys.exit(2)
+    exit_with(lambda: compare(parse_arguments()))

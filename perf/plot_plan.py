@@ -7,12 +7,11 @@ It writes planning.svg, and the table in planning.md. BUILD names the build fold
 import argparse
 import json
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
 from compare.chart import COLOURS, HOLLOW, MARKERS, save
-from compare.measure import TOP, Failure, run
+from compare.measure import TOP, exit_with, run
 from compare.page import DOCS, Slot
 from matplotlib.figure import Figure
 
@@ -93,8 +92,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (Failure, OSError) as error:
-        print(f"plot_plan: {error}", file=sys.stderr)
-        sys.exit(2)
+    exit_with(main)

@@ -7,10 +7,11 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from compare.entries import NODES, Entry, Measured
 
@@ -32,6 +33,15 @@ SETTINGS = {
 
 class Failure(Exception):
     pass
+
+
+def exit_with(main: Callable[[], int | None]) -> NoReturn:
+    """Ends a script with what `main` gives, or with one line and the status 2 if it cannot run."""
+    try:
+        sys.exit(main())
+    except (Failure, OSError, ModuleNotFoundError) as error:
+        print(f"{Path(sys.argv[0]).stem}: {error}", file=sys.stderr)
+        sys.exit(2)
 
 
 def run(

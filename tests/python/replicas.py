@@ -9,6 +9,7 @@ import halved
 import torch
 import torch.distributed as dist
 from halved.torch.tensors import tensors
+from harness import go, interrupted
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -66,6 +67,17 @@ def backward(model, step, **more):
     model.zero_grad()
     loss(model, step, **more).backward()
     return gradients(model)
+
+
+def interrupt_backward(model):
+    """Ctrl-C must end it on rank 0, before the other ranks have started theirs."""
+    pending = loss(model, 0)
+    if halved.rank() == 0:
+        with interrupted():
+            pending.backward()
+    go()
+    if halved.rank() > 0:
+        pending.backward()
 
 
 def train(model, steps):

@@ -14,6 +14,7 @@ from replicas import (
     assert_rounding_apart,
     backward,
     flat,
+    interrupt_backward,
     loss,
     mean_gradient,
     replicated,
@@ -219,11 +220,4 @@ def test_fsdp():
 
 @started()
 def test_ctrl_c_in_backward():
-    model = replicated()
-    pending = loss(model, 0)
-    if halved.rank() == 0:
-        with interrupted():
-            pending.backward()
-    go()
-    if halved.rank() > 0:
-        pending.backward()
+    interrupt_backward(replicated())

@@ -8,7 +8,7 @@ import halved
 import torch
 import torch.distributed as dist
 from halved.torch import register
-from harness import go, interrupted, raises
+from harness import raises
 from replicas import (
     Net,
     assert_identical_everywhere,
@@ -16,6 +16,7 @@ from replicas import (
     backward,
     flat,
     gradients,
+    interrupt_backward,
     loss,
     mean_gradient,
     replicated,
@@ -400,13 +401,7 @@ def test_bad_arguments():
 @started()
 def test_ctrl_c_in_backward():
     model, _ = hooked()
-    pending = loss(model, 0)
-    if halved.rank() == 0:
-        with interrupted():
-            pending.backward()
-    go()
-    if halved.rank() > 0:
-        pending.backward()
+    interrupt_backward(model)
     for handle in list(halved.handle.in_flight):
         handle.wait()
 
