@@ -12,6 +12,7 @@ MPICC ?= mpicc
 MPIRUN ?= $(subst mpicc,mpirun,$(MPICC))
 CFLAGS ?= -O3 -g
 WERROR ?=
+CONFIGURATION := $(BUILD)/configuration
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
@@ -21,8 +22,7 @@ WERROR ?=
 include src/device/cuda.mk
 
 VERSION := $(shell sed -n 's/^.define HVD_VERSION "\(.*\)"/\1/p' include/hvd.h)
-# The soname has the major version, and before 1.0 the minor too.
-ABI := $(if $(filter 0.%,$(VERSION)),$(basename $(VERSION)),$(basename $(basename $(VERSION))))
+ABI := $(basename $(basename $(VERSION)))
 SONAME := libhvd.so.$(ABI)
 SHARED_FILE := libhvd.so.$(VERSION)
 
@@ -34,9 +34,8 @@ PRIVATE_CC = $(PUBLIC_CC) -I.
 # For programs in $(BUILD)/bin and its sibling folders.
 LINK_HVD = -L$(BUILD)/lib -lhvd -Wl,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)
 
-# Kernel sources are compiled once per lane set.
-KERNEL_SOURCES := compress/exact.c compress/feed.c compress/copy.c compress/dots.c compress/select.c \
-                  compress/sparse.c compress/shared_scale.c $(wildcard compress/codecs/*.c)
+include compress/kernels.mk
+
 # These are compiled once per kind of build: without CUDA, with it, or against the simulated GPU.
 NCCL_SOURCES := src/device/cuda/nccl_library.c src/device/cuda/nccl_link.c
 NO_NCCL_SOURCES := src/device/cuda/nccl_absent.c
@@ -47,10 +46,7 @@ PRELOAD_SOURCES := $(wildcard src/preload/*.c)
 HOST_SOURCES := $(filter-out $(CLI_SOURCES) $(PRELOAD_SOURCES) $(NO_DEVICE_SOURCES), \
                   $(sort $(KERNEL_SOURCES) $(wildcard compress/*.c collectives/*.c src/*/*.c)))
 
-HOST_OBJECTS := $(HOST_SOURCES:%.c=$(BUILD)/obj/%.o)
-ifneq ($(filter x86_64%,$(shell $(CC) -dumpmachine)),)
-HOST_OBJECTS += $(KERNEL_SOURCES:%.c=$(BUILD)/obj/%.avx2.o)
-endif
+HOST_OBJECTS := $(HOST_SOURCES:%.c=$(BUILD)/obj/%.o) $(call simd_objects,$(KERNEL_SOURCES))
 ifeq ($(HAVE_CUDA),1)
 CUDA_SOURCES := $(if $(HAVE_NCCL),$(DEVICE_SOURCES), \
                   $(filter-out $(NCCL_SOURCES),$(DEVICE_SOURCES)) $(NO_NCCL_SOURCES))
@@ -66,7 +62,6 @@ all: library $(BUILD)/bin/hvd
 library: $(BUILD)/lib/libhvd.so $(BUILD)/lib/libhvd.a
 
 # Changes when the tools or flags do, so that one build folder never mixes two configurations.
-CONFIGURATION := $(BUILD)/configuration
 $(CONFIGURATION): FORCE
 	@mkdir -p $(@D)
 	@echo '$(MPICC) $(CFLAGS) $(CUDA_SUMMARY)' | cmp -s - $@ || \
@@ -76,10 +71,6 @@ $(CONFIGURATION): FORCE
 $(BUILD)/obj/%.o: %.c $(CONFIGURATION)
 	@mkdir -p $(@D)
 	$(PRIVATE_CC) $(CUDA_CPPFLAGS) -c $< -o $@
-
-$(BUILD)/obj/%.avx2.o: %.c $(CONFIGURATION)
-	@mkdir -p $(@D)
-	$(PRIVATE_CC) -DBUILD_AVX2 -mavx2 -mfma -mf16c -c $< -o $@
 
 $(BUILD)/lib/$(SHARED_FILE): $(OBJECTS) packaging/hvd.map
 	@mkdir -p $(@D)

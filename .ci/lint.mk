@@ -18,7 +18,10 @@ MYPY_FLAGS := --strict --no-error-summary
 # CUDA's headers is only formatted.
 NEEDS_CUDA := $(DEVICE_SOURCES) $(filter tests/sim/%,$(LINT_CODE))
 TIDY_SOURCES := $(filter-out $(if $(HAVE_CUDA),,$(NEEDS_CUDA)),$(filter %.c %.cpp,$(LINT_CODE)))
-TIDY_AVX2 := $(if $(filter %.avx2.o,$(HOST_OBJECTS)),$(KERNEL_SOURCES))
+# Kernels are checked again with the first SIMD set. The others differ in one header, which any
+# kernel includes.
+TIDY_SIMD := $(foreach set,$(firstword $(SIMD_SETS)),$(KERNEL_SOURCES:%=tidy-$(set)/%))
+TIDY_SIMD := $(sort $(TIDY_SIMD) $(SIMD_SETS:%=tidy-%/compress/codecs/bf16.c))
 
 TIDY_LANGUAGE = $(C_RULES)
 TIDY_FLAGS = $(TIDY_LANGUAGE) $(WARNINGS) -Iinclude -I. $(CPPFLAGS) $(CUDA_CPPFLAGS) \
@@ -29,7 +32,7 @@ TIDY = clang-tidy --quiet $* -- $(TIDY_FLAGS) -fno-caret-diagnostics
 
 LINT_TARGETS := $(addprefix lint/,$(LINT_CODE) $(LINT_SCRIPTS) $(LINT_PYTHON))
 .PHONY: lint lint-python mypy mypy-torch $(LINT_TARGETS) $(LINT_PYTHON:%=ruff/%) \
-        $(TIDY_SOURCES:%=tidy/%) $(TIDY_AVX2:%=tidy-avx2/%)
+        $(TIDY_SOURCES:%=tidy/%) $(TIDY_SIMD)
 lint: $(LINT_TARGETS)
 lint-python: $(LINT_PYTHON:%=ruff/%) mypy-torch
 
@@ -50,6 +53,9 @@ mypy-torch: $(TORCH_READY)
 $(TIDY_SOURCES:%=lint/%): lint/%: tidy/%
 $(TIDY_SOURCES:%=tidy/%): tidy/%:
 	@$(TIDY)
-$(TIDY_AVX2:%=lint/%): lint/%: tidy-avx2/%
-$(TIDY_AVX2:%=tidy-avx2/%): tidy-avx2/%:
-	@$(TIDY) -DBUILD_AVX2 -mavx2 -mfma -mf16c
+define tidy_simd_rule
+$(patsubst tidy-$1/%,lint/%,$(filter tidy-$1/%,$(TIDY_SIMD))): lint/%: tidy-$1/%
+$(filter tidy-$1/%,$(TIDY_SIMD)): tidy-$1/%:
+	@$$(TIDY) $(SIMD_FLAGS_$1)
+endef
+$(foreach set,$(SIMD_SETS),$(eval $(call tidy_simd_rule,$(set))))

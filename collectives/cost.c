@@ -45,10 +45,11 @@ typedef struct cut {
     double message; /* its bytes */
 } cut;
 
-/* Where partial sums are passed on, they are half of the traffic. */
+/* Partial sums are half of the traffic, except under direct with a rank on each node. */
 static double exact_bytes(const cost_call *call, const census *taken)
 {
-    bool passes_sums = call->sum_bytes && taken->schedule->encodings(taken->size) > 2;
+    bool passes_sums = call->sum_bytes &&
+                       (call->cluster->ranks > 1 || taken->schedule->encodings(taken->size) > 2);
     return (double)(call->value_bytes + (passes_sums ? call->sum_bytes : call->value_bytes)) / 2;
 }
 

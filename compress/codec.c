@@ -60,7 +60,7 @@ static const char *fault_of(const codec *c)
     if (c->group_blocks > GROUP_BLOCKS)
         return "its group_blocks is over 480";
     const char *fault = NULL;
-    for (int i = 0; i < HVD_PARAMETERS && c->parameters[i].key && !fault; i++)
+    for (int i = 0; i < HVD_MOST_PARAMETERS && c->parameters[i].key && !fault; i++)
         fault = parameter_fault(c, &c->parameters[i]);
     return fault;
 }

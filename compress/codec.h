@@ -5,7 +5,7 @@
 #include "compress/rounds.h"
 
 enum {
-    CODEC_NAME = HVD_CODEC_NAME,
+    CODEC_NAME = HVD_CODEC_NAME_SIZE,
     LARGEST_GROUP = 62 << 10,         /* encoded, with its prefix */
     LARGEST_VARYING_GROUP = 200 << 10 /* the same, if its size depends on the data */
 };
@@ -78,6 +78,9 @@ typedef struct codec_choice {
 
 /* Takes either case and stray spaces. On failure returns false, and says why in `why`. */
 bool codec_parse(const char *text, codec_choice *out, char *why, size_t why_size);
+
+/* The length of the first codec in a list with commas between. ",key=value" starts no other. */
+size_t codec_list_item(const char *list);
 
 /* Gives a named call the feedback that it has by default. */
 void codec_suit_name(codec_choice *choice);

@@ -1,12 +1,9 @@
 /* The dots kernel. A chunk is a table whose columns are summed down, and then across. */
 #include "compress/dots.h"
 
-#include <hvd/lanes/target.h>
+#include "compress/items.h"
 
 enum { COLUMNS = 512 };
-
-#define EACH_COLUMN(c, width) \
-    INDEPENDENT for (unsigned c = team_thread(); (c) < (width); (c) += TEAM_THREADS)
 
 EVERYWHERE void add_products(double (*columns)[COLUMNS], unsigned c, double a, double b)
 {
@@ -18,17 +15,17 @@ EVERYWHERE void add_products(double (*columns)[COLUMNS], unsigned c, double a, d
 INLINE void dots_run(const dots_job *job, size_t index)
 {
     TEAM_SHARED double columns[DOTS][COLUMNS];
-    EACH_COLUMN (c, COLUMNS)
+    EACH_ELEMENT (c, COLUMNS)
         columns[DOT_AB][c] = columns[DOT_AA][c] = columns[DOT_BB][c] = 0;
     size_t end = (index + 1) * DOTS_CHUNK < job->count ? (index + 1) * DOTS_CHUNK : job->count;
     for (size_t row = index * DOTS_CHUNK; row < end; row += COLUMNS) {
         unsigned width = (unsigned)(end - row < COLUMNS ? end - row : (size_t)COLUMNS);
         if (job->kind == HVD_FLOAT64) {
-            EACH_COLUMN (c, width)
+            EACH_ELEMENT (c, width)
                 add_products(columns, c, ((const double *)job->a)[row + c],
                              ((const double *)job->b)[row + c]);
         } else {
-            EACH_COLUMN (c, width)
+            EACH_ELEMENT (c, width)
                 add_products(columns, c, ((const float *)job->a)[row + c],
                              ((const float *)job->b)[row + c]);
         }

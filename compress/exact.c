@@ -4,24 +4,18 @@
  * over it: widen an operand, combine two, narrow the result. Passes that would change nothing are
  * skipped, so a float32 sum of two operands is a single loop. A thread meets the same elements in
  * every pass, so the passes need no barrier. */
+#include "compress/items.h"
 #include "compress/kernel.h"
 
-#include <hvd/lanes/bits.h>
-
 enum { CHUNK_BYTES = TEAM_THREADS > 1 ? 16384 : 8192 };
-
-#define EACH_ELEMENT(i, count) \
-    INDEPENDENT for (unsigned i = team_thread(); (i) < (count); (i) += TEAM_THREADS)
 
 __extension__ typedef __int128 int128;
 __extension__ typedef unsigned __int128 uint128;
 
 #ifdef TARGET_CUDA
 #define PASS INLINE
-#define SPECIALISED INLINE
 #else
 #define PASS static __attribute__((noinline))
-#define SPECIALISED EVERYWHERE
 #endif
 
 /* One element, in the field that suits its kind. Kinds are constants, so the rest compile away. */
@@ -160,7 +154,7 @@ PASS void round_to_grid(void *to, const void *from, unsigned count, double grid)
         double x = ((const any_double *)from)[i];
         double steps = x * per_step;
         double rounded = (steps + DOUBLE_ROUNDER - DOUBLE_ROUNDER) * grid;
-        uint64_t near = 0 - (uint64_t)(steps * steps < 0x1p102);
+        uint64_t near = 0 - (uint64_t)(steps * steps < FAR_ON_GRID);
         ((any_u64 *)to)[i] = (bits_of_double(rounded) & near) | (bits_of_double(x) & ~near);
     }
 }

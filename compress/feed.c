@@ -1,28 +1,8 @@
 /* The feed kernel: brings momentum and the residual into a node's contribution. */
+#include "compress/items.h"
 #include "compress/kernel.h"
 
-#include <hvd/lanes/bits.h>
-
 enum { CHUNK = 8192 };
-
-#ifdef TARGET_CUDA
-#define SPECIALISED INLINE
-#else
-#define SPECIALISED EVERYWHERE
-#endif
-
-SPECIALISED double get(const void *from, size_t i, bool doubles)
-{
-    return doubles ? ((const any_double *)from)[i] : ((const any_float *)from)[i];
-}
-
-SPECIALISED void put(void *to, size_t i, bool doubles, double x)
-{
-    if (doubles)
-        ((any_double *)to)[i] = x;
-    else
-        ((any_float *)to)[i] = (float)x;
-}
 
 SPECIALISED double within(double x, bool doubles)
 {
@@ -58,7 +38,7 @@ SPECIALISED void float_loop(const feed_job *job, size_t first, size_t end, bool 
     any_u32 *output = (any_u32 *)job->output;
     float decay = (float)job->by.decay;
     uint32_t nesterov = -(uint32_t)job->by.nesterov;
-    INDEPENDENT for (size_t i = first + team_thread(); i < end; i += TEAM_THREADS)
+    INDEPENDENT EACH_IN_TEAM (i, first, end)
     {
         float x = own[i];
         float y = x;
@@ -85,7 +65,7 @@ SPECIALISED void double_loop(const feed_job *job, size_t first, size_t end, bool
     double grid = job->grid;
     bool wide = job->wide == HVD_FLOAT64;
     bool doubles = job->kind == HVD_FLOAT64;
-    INDEPENDENT for (size_t i = first + team_thread(); i < end; i += TEAM_THREADS)
+    INDEPENDENT EACH_IN_TEAM (i, first, end)
     {
         double x = get(own, i, wide);
         bool finite = x - x == 0;
@@ -101,7 +81,7 @@ SPECIALISED void double_loop(const feed_job *job, size_t first, size_t end, bool
         y = finite ? within(y, wide) : x;
         if (leaves) {
             double steps = y / grid;
-            bool near = steps * steps < 0x1p102; /* never with a grid of 0 */
+            bool near = steps * steps < FAR_ON_GRID; /* never with a grid of 0 */
             double sent = near ? (steps + DOUBLE_ROUNDER - DOUBLE_ROUNDER) * grid : y;
             put(by.residual, i, doubles, near ? within(y - sent, doubles) : 0);
             y = sent;

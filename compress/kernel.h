@@ -8,12 +8,19 @@
 extern "C" {
 #endif
 
+/* ---- Lane sets ----------------------------------------------------------------------------- */
+
 const char *lane_set_name(lane_set set);
 /* Whether this build has the set and this CPU can run it. False for LANES_CUDA. */
 bool lane_set_runs_here(lane_set set);
 lane_set lane_set_best(void);
 
-/* ---- Exact reduction ----------------------------------------------------------------------- */
+/* Those that run here, slowest first. */
+#define EACH_HOST_LANE_SET(set)                                   \
+    for (lane_set set = LANES_SCALAR; (set) < LANE_SETS; (set)++) \
+        if (lane_set_runs_here(set))
+
+/* ---- Elements ------------------------------------------------------------------------------ */
 
 /* How an element is stored: an hvd_type, or this, in which 64-bit integers are averaged. */
 typedef int element;
@@ -57,6 +64,8 @@ EVERYWHERE element element_wide(element kind, hvd_op op)
     return element_size(kind) < 8 ? (element)HVD_INT64 : (element)ELEMENT_INT128;
 }
 
+/* ---- Exact reduction ----------------------------------------------------------------------- */
+
 typedef struct operand {
     const void *data; /* NULL if absent */
     element kind;
@@ -78,8 +87,7 @@ typedef struct exact_job {
     element output_kind;
     int divisor; /* the output is divided by this, then multiplied by postscale */
     double postscale;
-    double
-        grid; /* if not 0, what comes before `last` is rounded to a multiple of this power of 2 */
+    double grid; /* a power of 2 or 0: what comes before `last` is rounded to a multiple of it */
 } exact_job;
 
 /* A job that leaves its result wide, with no operands yet. */
@@ -116,6 +124,8 @@ typedef struct feed_job {
     double grid;
 } feed_job;
 
+/* ---- Copies -------------------------------------------------------------------------------- */
+
 typedef struct copy_job {
     const struct copy_job *next;
     void *to;
@@ -142,6 +152,8 @@ EVERYWHERE size_t packed_header_bytes(size_t count)
     return sizeof(uint32_t) * (1 + (count / BLOCK + 1) / 2);
 }
 
+/* ---- Kernels ------------------------------------------------------------------------------- */
+
 /* Host kernels run at once and return 0. CUDA kernels are queued on `stream`, and return the
  * launch's cudaError_t. */
 typedef int exact_kernel(const exact_job *job, void *stream);
@@ -154,9 +166,11 @@ extern exact_kernel *const exact_kernels[LANE_SETS];
 extern feed_kernel *const feed_kernels[LANE_SETS];
 extern copy_kernel *const copy_kernels[LANE_SETS];
 
-/* All lane sets give the same bytes, so on the host plain C can stand in for one not built. */
+/* All lane sets give the same bytes, so on the host a slower one can stand in for one not built. */
 static inline void kernel_run_on_host(any_kernel *const *builds, lane_set lanes, const void *job)
 {
+    if (lanes == LANES_AVX512 && !builds[lanes])
+        lanes = LANES_AVX2;
     builds[builds[lanes] ? lanes : LANES_SCALAR](job, NULL);
 }
 

@@ -10,6 +10,8 @@
 #ifndef COMPRESS_LOW_RANK_H
 #define COMPRESS_LOW_RANK_H
 
+#include "compress/items.h"
+
 #include <hvd/block.h>
 
 enum {
@@ -19,12 +21,6 @@ enum {
     SAFE_EXPONENT = 40, /* a matrix whose peak is between 2^-40 and 2^41 is left unscaled */
     WARP_THREADS = TEAM_THREADS / TEAM_WARPS
 };
-
-#ifdef TARGET_CUDA
-#define SPECIALISED INLINE
-#else
-#define SPECIALISED EVERYWHERE
-#endif
 
 typedef struct rectangle {
     size_t row, rows, column, columns;

@@ -35,10 +35,17 @@ INLINE void lay_out(uint32_t *offsets, unsigned blocks, uint32_t start)
     }
 }
 
+/* A damaged form that would take more room than the values is read as raw. */
+INLINE unsigned block_bytes(const packing_job *job, uint32_t form)
+{
+    unsigned raw = BLOCK * float_size(job->type);
+    return form != FORM_RAW && packed_size(job, form) < raw ? packed_size(job, form) : raw;
+}
+
 INLINE void move_block(const packing_job *job, uint32_t form, char *values, uint8_t *packed)
 {
     unsigned raw = BLOCK * float_size(job->type);
-    if (form == FORM_RAW)
+    if (block_bytes(job, form) == raw)
         copy_block(job->unpacks ? (void *)values : packed, job->unpacks ? (void *)packed : values,
                    raw);
     else if (job->unpacks)
@@ -62,7 +69,7 @@ INLINE void run_message(const packing_job *job, size_t index)
         team_sync();
     }
     for (unsigned b = team_thread(); b < blocks + LANES; b += TEAM_THREADS)
-        offsets[b] = b >= blocks ? 0 : forms[b] == FORM_RAW ? raw : packed_size(job, forms[b]);
+        offsets[b] = b < blocks ? block_bytes(job, forms[b]) : 0;
     team_sync();
     if (team_warp() == 0)
         lay_out(offsets, blocks, (uint32_t)packed_header_bytes(job->count));

@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { LONGEST_TEXT = 160, FEEDBACK = HVD_PARAMETERS, MOMENTUM, KEYS };
+enum { LONGEST_TEXT = 160, FEEDBACK = HVD_MOST_PARAMETERS, MOMENTUM, KEYS };
 #define NEAR 0.6 /* the least likeness of a name that is worth suggesting */
 
 typedef struct text {
@@ -339,4 +339,12 @@ bool codec_parse(const char *typed, codec_choice *out, char *why, size_t why_siz
     if (plain)
         freelocale(plain);
     return parsed;
+}
+
+size_t codec_list_item(const char *list)
+{
+    size_t length = strcspn(list, ",");
+    while (list[length] && list[length + 1 + strcspn(list + length + 1, ",:=")] == '=')
+        length += 1 + strcspn(list + length + 1, ",");
+    return length;
 }

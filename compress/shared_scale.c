@@ -29,7 +29,7 @@ INLINE void team_store_largest(double *to, double mine)
 INLINE double peak_of_floats(const any_u32 *values, size_t first, size_t end, bool *faulty)
 {
     int32_t peak = 0, worst = 0;
-    EACH_ELEMENT (i, first, end) {
+    EACH_IN_TEAM (i, first, end) {
         int32_t size = (int32_t)(values[i] & MAGNITUDE_BITS);
         int32_t finite = size & -(int32_t)(size < (int32_t)INFINITY_BITS);
         worst = size > worst ? size : worst;
@@ -42,7 +42,7 @@ INLINE double peak_of_floats(const any_u32 *values, size_t first, size_t end, bo
 INLINE double peak_of_doubles(const any_u64 *values, size_t first, size_t end, bool *faulty)
 {
     int64_t peak = 0, faults = 0;
-    EACH_ELEMENT (i, first, end) {
+    EACH_IN_TEAM (i, first, end) {
         int64_t size = (int64_t)(values[i] << 1 >> 1);
         int64_t finite = size & -(int64_t)(size < DOUBLE_INFINITY_BITS);
         faults |= size ^ finite;
@@ -64,7 +64,7 @@ INLINE void clear_faults(const survey_job *job, size_t first, size_t end)
 {
     any_double *doubles = (any_double *)job->values;
     any_float *singles = (any_float *)job->values;
-    EACH_ELEMENT (i, first, end) {
+    EACH_IN_TEAM (i, first, end) {
         if (job->doubles)
             doubles[i] = doubles[i] - doubles[i] == 0 ? doubles[i] : 0;
         else
@@ -104,7 +104,7 @@ INLINE void propose(const proposal_job *job, size_t index)
 {
     (void)index;
     double peak = 0;
-    EACH_ELEMENT (i, 0, job->count)
+    EACH_IN_TEAM (i, 0, job->count)
         peak = job->peaks[i] > peak ? job->peaks[i] : peak;
     if (team_thread() == 0)
         *job->to = job->terms;

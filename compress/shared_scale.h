@@ -10,6 +10,7 @@
 #define COMPRESS_SHARED_SCALE_H
 
 #include "compress/codec.h"
+#include "compress/items.h"
 
 #include <hvd/codes.h>
 
@@ -17,9 +18,6 @@
 enum { WIDEST_CODE = 30, FINEST_SCALE = 16 };
 
 #define DOUBLE_INFINITY_BITS ((int64_t)0x7ff << 52)
-
-#define EACH_ELEMENT(i, first, end) \
-    for (size_t i = (first) + team_thread(); (i) < (end); (i) += TEAM_THREADS)
 
 /* What the ranks have agreed on, in the call's memory. */
 typedef struct agreement {

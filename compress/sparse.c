@@ -23,19 +23,6 @@ typedef struct sparse_group {
     float filled; /* by this rank, in the group's slice */
 } sparse_group;
 
-INLINE double get(const void *from, size_t i, bool doubles)
-{
-    return doubles ? ((const any_double *)from)[i] : ((const any_float *)from)[i];
-}
-
-INLINE void put(void *to, size_t i, bool doubles, double x)
-{
-    if (doubles)
-        ((any_double *)to)[i] = x;
-    else
-        ((any_float *)to)[i] = (float)x;
-}
-
 /* Without a branch, which dense groups would mispredict. */
 INLINE void copy_or_zero(void *to, size_t i, const void *from, size_t j, bool doubles, bool copies)
 {
@@ -58,7 +45,7 @@ INLINE double tame(double result, double a, double b, double largest)
 /* ---- Reading ------------------------------------------------------------------------------- */
 
 typedef struct entries {
-    unsigned count;
+    unsigned count, last_place;
     uint16_t *places; /* NULL if they are dense */
     void *values;
 } entries;
@@ -68,17 +55,28 @@ INLINE unsigned places_bytes(const sparse_group *g, unsigned count)
     return (count * (unsigned)sizeof(uint16_t) + g->value_bytes - 1) & ~(g->value_bytes - 1);
 }
 
+INLINE unsigned listed_bytes(const sparse_group *g, unsigned count)
+{
+    return places_bytes(g, count) + count * g->value_bytes;
+}
+
+/* Neither a damaged count nor a damaged place leads outside the group. */
 INLINE entries entries_of(const sparse_group *g, header *message, unsigned count)
 {
-    entries dense = {count, NULL, message + 1};
-    entries listed = {count, (uint16_t *)(message + 1),
-                      (char *)(message + 1) + places_bytes(g, count)};
-    return count == g->count ? dense : listed;
+    entries e = {g->count, g->count - 1, NULL, message + 1};
+    if (count < g->count && listed_bytes(g, count) < g->count * g->value_bytes) {
+        e.count = count;
+        e.places = (uint16_t *)e.values;
+        e.values = (char *)e.values + places_bytes(g, count);
+    }
+    return e;
 }
 
 INLINE size_t place_of(entries e, size_t i)
 {
-    return e.places ? e.places[i] : i;
+    if (!e.places)
+        return i;
+    return e.places[i] < e.last_place ? e.places[i] : e.last_place;
 }
 
 INLINE void add(const sparse_group *g, entries e)
@@ -197,13 +195,9 @@ INLINE void encode(const codec_job *job, const sparse_group *g, offer of, void *
                    header *message)
 {
     uint16_t *places = (uint16_t *)(message + 1);
-    unsigned count = list_largest(g, most_kept(job, g, of), places);
-    unsigned bytes = places_bytes(g, count) + count * g->value_bytes;
-    if (bytes >= g->count * g->value_bytes) {
-        count = g->count;
-        bytes = count * g->value_bytes;
-    }
-    entries e = entries_of(g, message, count);
+    entries e = entries_of(g, message, list_largest(g, most_kept(job, g, of), places));
+    unsigned count = e.count;
+    unsigned bytes = e.places ? listed_bytes(g, count) : count * g->value_bytes;
     bool doubles = g->sum.doubles;
     EACH_ITEM (i, count) {
         size_t place = place_of(e, i);

@@ -1,12 +1,13 @@
-/* What the threads of a team do together when each works on items of its own, and not as a lane. */
+/* What the threads of a team do together when each works on items of its own. */
 #ifndef COMPRESS_TEAM_H
 #define COMPRESS_TEAM_H
+
+#include "compress/items.h"
 
 #include <hvd/lanes/lanes.h>
 
 /* Unrolled, such loops take more registers than a GPU thread has. */
-#define EACH_ITEM(i, count) \
-    NOT_UNROLLED for (size_t i = team_thread(); (i) < (count); (i) += TEAM_THREADS)
+#define EACH_ITEM(i, count) NOT_UNROLLED EACH_IN_TEAM (i, 0, (size_t)(count))
 
 /* The items from `first` up to `end`. */
 typedef struct item_run {

@@ -4,7 +4,7 @@
 cmake_minimum_required(VERSION 3.13)
 project(hvd_examples C)
 
-find_package(hvd 0.1 REQUIRED)
+find_package(hvd 1 REQUIRED)
 
 add_executable(average average.c)
 target_link_libraries(average PRIVATE hvd::hvd)

@@ -6,25 +6,30 @@
  *
  * Blocking calls match by order, as in MPI, so one thread at a time may make them on a process set.
  * Asynchronous calls match by name, and any thread may make them.
+ * A call that fails returns a status (hvd/types.h), and hvd_last_error says why.
+ *
+ * A program built against one 1.x release runs with every later one. Structs that open with `size`
+ * may gain fields at their end, and the others never change. Enums may gain values.
  * This header needs neither MPI nor CUDA, and works from C11 and C++11. */
 #ifndef HVD_H
 #define HVD_H
 
 #include <hvd/types.h>
 
-#define HVD_VERSION "0.1.0"
+#define HVD_VERSION "1.0.0"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
+/* How nodes exchange their parts of a sum. */
 typedef enum hvd_algorithm {
-    HVD_ALGORITHM_DEFAULT = 0, /* as HVD_ALGORITHM says */
-    HVD_ALGORITHM_AUTO = 1,
-    HVD_ALGORITHM_RING = 2,
-    HVD_ALGORITHM_TREE = 3,
-    HVD_ALGORITHM_DIRECT = 4,
-    HVD_ALGORITHM_TWO_LEVEL = 5
+    HVD_ALGORITHM_DEFAULT = 0,  /* as the setting HVD_ALGORITHM says */
+    HVD_ALGORITHM_AUTO = 1,     /* the planner picks */
+    HVD_ALGORITHM_RING = 2,     /* the fewest bytes, between neighbours; encodes at every hop */
+    HVD_ALGORITHM_TREE = 3,     /* the fewest steps */
+    HVD_ALGORITHM_DIRECT = 4,   /* each part straight to its owner; a value is encoded twice */
+    HVD_ALGORITHM_TWO_LEVEL = 5 /* direct within groups of nodes, then between them */
 } hvd_algorithm;
 
 typedef int hvd_process_set; /* 0 is all ranks */
@@ -33,17 +38,18 @@ typedef uint64_t hvd_handle; /* of an asynchronous call; never 0 */
 /* Zero means default in every field. Make one with HVD_OPTIONS, or pass NULL for all defaults.
  * Neither the options nor what they point to need outlive the call. */
 typedef struct hvd_options {
-    size_t size;             /* sizeof(hvd_options), so that the struct can grow */
-    const char *codec;       /* permits lossy float sums and averages; default: HVD_CODEC */
-    const char *name;        /* keys the codec's state; compared between ranks */
-    double prescale;         /* multiplies each rank's input; floats only */
-    double postscale;        /* multiplies the result; floats only */
+    size_t size;             /* sizeof(hvd_options), which HVD_OPTIONS sets */
+    const char *codec;       /* such as "q4" or "topk:0.01,feedback=1"; `hvd info --codecs` lists
+                                them. It permits lossy float sums and averages. Default: HVD_CODEC */
+    const char *name;        /* matches asynchronous calls, and keys the codec's state */
+    double prescale;         /* multiplies each rank's input; floats only; 0 stands for 1 */
+    double postscale;        /* the same for the result */
     const size_t *shape;     /* compared between ranks; its product must be the count */
     size_t dimensions;       /* length of shape */
     hvd_algorithm algorithm; /* default: HVD_ALGORITHM */
     void *stream;            /* device buffers: the cudaStream_t whose work the call comes after */
-    int priority;            /* a higher one overtakes; the same on all ranks */
-    hvd_process_set process_set;
+    int priority;            /* overtakes asynchronous calls with a lower; the same on all ranks */
+    hvd_process_set process_set; /* the ranks that take part */
 } hvd_options;
 
 /* Where a result goes whose size depends on the other ranks. Zero what you do not use. */
@@ -70,12 +76,6 @@ HVD_API hvd_status hvd_shutdown(void);
  * sums, and returns when they shut down. They do not count it as a rank. */
 HVD_API hvd_status hvd_serve(void);
 
-/* Leaves hvd_shutdown to the end of this process, for a language that cannot see its exit status.
- * It happens in the caller's MPI_Finalize, or if hvd_init started MPI, in an exit with status 0.
- * Another status waits for no rank, so that the launcher ends the job. Call it as late as possible:
- * exit handlers that come later, such as CUDA's, run earlier. */
-HVD_API hvd_status hvd_shutdown_at_exit(void);
-
 /* Each gives -1 outside hvd_init .. hvd_shutdown. "Local" counts the ranks of this node, "cross"
  * the ranks that have this local rank, one on each node that is full enough. */
 HVD_API int hvd_rank(void);
@@ -88,9 +88,6 @@ HVD_API int hvd_cross_size(void);
 /* The CUDA device to give this rank: near its cores, and shared as little as the node allows.
  * -1 if there is none. Not collective; starts CUDA. */
 HVD_API int hvd_nearest_gpu(void);
-
-/* Whether this build of the library takes GPU buffers. Needs no hvd_init. */
-HVD_API int hvd_cuda_built(void);
 
 /* ---- Collectives --------------------------------------------------------------------------- */
 
@@ -191,9 +188,10 @@ typedef struct hvd_mesh_place {
     hvd_process_set column_set; /* the `rows` ranks of this column */
 } hvd_mesh_place;
 
-/* Both are collective over all ranks, of which there must be rows x columns. The sets of the
- * `busier` axis are kept within NUMA domains and nodes as far as they fit. */
+/* Collective over all ranks, of which there must be rows x columns. The sets of the `busier` axis
+ * are kept within NUMA domains and nodes as far as they fit. */
 HVD_API hvd_status hvd_mesh(int rows, int columns, hvd_mesh_axis busier, hvd_mesh_place *mesh);
+/* Collective. Removes the mesh's process sets. */
 HVD_API hvd_status hvd_mesh_free(hvd_mesh_place *mesh);
 
 /* ---- Codec state --------------------------------------------------------------------------- */
@@ -206,15 +204,13 @@ HVD_API hvd_status hvd_state_load(const char *path);
  * equally among the nodes, and so is its momentum. */
 HVD_API hvd_status hvd_state_load_any_layout(const char *path);
 
-/* This rank's own state as bytes, for a program that has checkpoints of its own. With a NULL
- * buffer, export gives the size. Neither is collective, but all ranks must import alike. */
-HVD_API hvd_status hvd_state_export(void *buffer, size_t capacity, size_t *bytes);
-HVD_API hvd_status hvd_state_import(const void *buffer, size_t bytes);
-/* The same for the name in `options` alone. What one name exported, another may import. */
-HVD_API hvd_status hvd_state_export_of(const hvd_options *options, void *buffer, size_t capacity,
-                                       size_t *bytes);
-HVD_API hvd_status hvd_state_import_of(const hvd_options *options, const void *buffer,
-                                       size_t bytes);
+/* This rank's own state as bytes, for a program that has checkpoints of its own: that of the name
+ * in `options`, or without one of all names in all sets. With a NULL buffer, export gives the size.
+ * What one name exported, another may import. Neither is collective, but all ranks must import
+ * alike. */
+HVD_API hvd_status hvd_state_export(void *buffer, size_t capacity, size_t *bytes,
+                                    const hvd_options *options);
+HVD_API hvd_status hvd_state_import(const void *buffer, size_t bytes, const hvd_options *options);
 
 /* These act on the name in `options`, or without one on all names. They do not communicate, but all
  * ranks must make them alike. */
@@ -245,14 +241,15 @@ typedef struct hvd_statistics {
     uint64_t wire_bytes;    /* what this rank handed to MPI for them */
     uint64_t scratch_bytes; /* host memory reserved, with this rank's part of the shared memory */
     uint64_t device_bytes;  /* GPU memory reserved */
-    double codec_seconds;   /* encoding, decoding and reducing; on a GPU, launching them */
+    double codec_seconds;   /* encoding, decoding and reducing; on a GPU or another thread,
+                               starting them */
     double wait_seconds;    /* with nothing to do but wait for other ranks or the GPU */
 
     /* The plan of the latest of them. */
-    char codec[HVD_CODEC_NAME]; /* the codec that ran, or "none" */
-    const char *bypassed;       /* why a permitted codec did not run, or NULL */
+    char codec[HVD_CODEC_NAME_SIZE]; /* the codec that ran, or "none" */
+    const char *bypassed;            /* why a permitted codec did not run, or NULL */
     const char *algorithm;   /* "ring", "tree", "direct", "two-level", "served"; "inline" if it rode
-                                on the ranks' check; "node" if one node did it all */
+                                on the ranks' check; "node" if one node did it all; "none" at first */
     const char *node_link;   /* "none", "shared memory" or "nccl" */
     const char *route;       /* where MPI finds the bytes: "host", "staged" or "cuda-aware" */
     uint64_t fragment_bytes; /* the largest message */
@@ -268,9 +265,10 @@ typedef struct hvd_statistics {
     double predicted_seconds; /* for the latest allreduce, by the planner; 0 for other calls */
 } hvd_statistics;
 
+/* For process set 0, though `state_bytes` covers all sets. Not collective. */
 HVD_API hvd_status hvd_stats(hvd_statistics *statistics);
 
-/* The same for the calls under the name in `options`. Not collective. */
+/* The same for the process set in `options`, and if they have a name, for its calls alone. */
 HVD_API hvd_status hvd_stats_of(const hvd_options *options, hvd_statistics *statistics);
 
 #ifdef __cplusplus
@@ -279,64 +277,11 @@ HVD_API hvd_status hvd_stats_of(const hvd_options *options, hvd_statistics *stat
 
 /* ---- Initialisers -------------------------------------------------------------------------- */
 
-#ifndef __cplusplus
-
+#ifdef __cplusplus
+#include <hvd/cxx.h>
+#else
 #define HVD_OPTIONS(...) (&(hvd_options){.size = sizeof(hvd_options), __VA_ARGS__})
 #define HVD_STATISTICS_INIT ((hvd_statistics){.size = sizeof(hvd_statistics)})
-
-#else
-
-/* C++ wants designators in order, if at all, so each ".field = value" makes a setter instead. That
- * happens in the caller's expression, where its temporaries last until the call returns. */
-template <class T> inline T hvd_sized_()
-{
-    T made = T();
-    made.size = sizeof(T);
-    return made;
-}
-template <class T, T hvd_options::*field> struct hvd_setter_ {
-    T value;
-    hvd_setter_ &operator=(T given)
-    {
-        value = given;
-        return *this;
-    }
-    void apply(hvd_options &options) const
-    {
-        options.*field = value;
-    }
-};
-#define HVD_FIELD_(field) hvd_setter_<decltype(hvd_options::field), &hvd_options::field> field
-struct hvd_fields_ {
-    HVD_FIELD_(codec);
-    HVD_FIELD_(name);
-    HVD_FIELD_(prescale);
-    HVD_FIELD_(postscale);
-    HVD_FIELD_(shape);
-    HVD_FIELD_(dimensions);
-    HVD_FIELD_(algorithm);
-    HVD_FIELD_(stream);
-    HVD_FIELD_(priority);
-    HVD_FIELD_(process_set);
-    static void apply(hvd_options & /* no field was named */)
-    {
-    }
-};
-template <class... Setters>
-inline const hvd_options *hvd_set_(hvd_options &&options, const Setters &...setters)
-{
-    const int each[] = {(setters.apply(options), 0)...};
-    (void)each;
-    return &options;
-}
-#define HVD_SETTERS_(a, b, c, d, e, f, g, h, i, j, k, l, ...)                                \
-    hvd_fields_() a, hvd_fields_() b, hvd_fields_() c, hvd_fields_() d, hvd_fields_() e,     \
-        hvd_fields_() f, hvd_fields_() g, hvd_fields_() h, hvd_fields_() i, hvd_fields_() j, \
-        hvd_fields_() k, hvd_fields_() l
-#define HVD_OPTIONS(...) \
-    hvd_set_(hvd_sized_<hvd_options>(), HVD_SETTERS_(__VA_ARGS__, , , , , , , , , , , , ))
-#define HVD_STATISTICS_INIT hvd_sized_<hvd_statistics>()
-
 #endif
 
 #endif

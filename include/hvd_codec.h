@@ -1,4 +1,4 @@
-/* Halved's codecs on their own: to measure them, list them, or add one. None of this needs MPI or
+/* Halved's codecs on their own: to ask about one, run one, or add one. None of this needs MPI or
  * hvd_init. A new codec's source also includes the lanes; see <hvd/stages.h>. */
 #ifndef HVD_CODEC_H
 #define HVD_CODEC_H
@@ -13,19 +13,30 @@ extern "C" {
 /* Codecs work on whole blocks of this many values. */
 #define HVD_BLOCK 128
 
-/* ---- Limits -------------------------------------------------------------------------------- */
+/* ---- What a codec string means ------------------------------------------------------------- */
 
-/* The limit that a codec states for an allreduce of `count` values. With E the larger of the
- * inputs' summed energies and the exact sum's energy, and hvd_stats' `encodings`,
- *     |result - exact sum|^2  <=  limit * encodings * E
- * apart from the output type's own rounding. It is 0 for "none", "lossless" and "abs:". For the q
- * codecs it is statistical: data made of a few equal values a block can reach 2.5 times as much.
- * It is infinite for a codec that states none, as the sparse and low-rank ones do: their promise is
- * that outputs and residuals add up to the inputs. */
-HVD_API hvd_status hvd_codec_limit(const char *codec, size_t count, double *limit);
+typedef struct hvd_codec_info {
+    size_t size;                    /* sizeof(hvd_codec_info); set it first */
+    char name[HVD_CODEC_NAME_SIZE]; /* equal choices have equal names */
 
-/* The most that "abs:" lets an element be off, apart from that rounding; 0 for other codecs. */
-HVD_API hvd_status hvd_codec_tolerance(const char *codec, double *tolerance);
+    /* With E the larger of the inputs' summed energies and the exact sum's energy, and hvd_stats'
+     * `encodings`, an allreduce keeps to
+     *     |result - exact sum|^2  <=  limit * encodings * E
+     * apart from the output type's own rounding. It is 0 for "none", "lossless" and "abs:". For the
+     * q codecs it is statistical: data made of a few equal values a block can reach 2.5 times as
+     * much. It is infinite for a codec that states none, as the sparse and low-rank ones do: their
+     * promise is that outputs and residuals add up to the inputs. */
+    double limit;
+    double tolerance; /* the most that "abs:" lets an element be off; 0 for other codecs */
+
+    double momentum;
+    bool nesterov;   /* false if the momentum is the codec's own, and plain */
+    bool feedback;   /* in a call that has a name */
+    bool needs_name; /* a call without one is refused */
+} hvd_codec_info;
+
+/* Describes a codec string, for a call of `count` values. With a NULL `info` it only checks it. */
+HVD_API hvd_status hvd_codec_describe(const char *codec, size_t count, hvd_codec_info *info);
 
 /* ---- Running a codec ----------------------------------------------------------------------- */
 
@@ -35,7 +46,7 @@ typedef struct hvd_coding {
     const char *codec; /* one of a single round and a fixed size; no state is kept */
     size_t count;      /* a multiple of HVD_BLOCK */
     hvd_type type;     /* a float type */
-    const char *simd;  /* host buffers: "scalar" or "avx2"; default: the best that the CPU has */
+    const char *simd;  /* host buffers: as HVD_SIMD; default: the best that the CPU has */
     void *stream;      /* device buffers: the work is queued on this cudaStream_t, not awaited */
     uint64_t seed;     /* the same for decoding as for encoding */
 } hvd_coding;
@@ -53,9 +64,9 @@ HVD_API hvd_status hvd_decode(const hvd_coding *coding, const void *encoded, voi
 HVD_API hvd_status hvd_merge(const hvd_coding *coding, const void *encoded, const void *values,
                              void *work, void *merged);
 
-/* ---- Describing a codec -------------------------------------------------------------------- */
+/* ---- Adding a codec ------------------------------------------------------------------------ */
 
-#define HVD_PARAMETERS 4
+#define HVD_MOST_PARAMETERS 4
 #define HVD_SWITCH "0|1" /* words for a parameter that also takes on, off, true and false */
 
 typedef enum hvd_parameter_kind {
@@ -78,7 +89,7 @@ typedef struct hvd_parameter {
 
 /* What a call has chosen. */
 typedef struct hvd_parameters {
-    double value[HVD_PARAMETERS]; /* in the order of the codec's list */
+    double value[HVD_MOST_PARAMETERS]; /* in the order of the codec's list */
     bool feedback;
 } hvd_parameters;
 
@@ -89,8 +100,8 @@ typedef struct hvd_codec {
     size_t size; /* sizeof(hvd_codec), for hvd_codec_register */
     const char *name;
     const char *summary;
-    hvd_parameter parameters[HVD_PARAMETERS]; /* up to the first without a key */
-    bool feedback;                            /* by default; calls then need a name */
+    hvd_parameter parameters[HVD_MOST_PARAMETERS]; /* up to the first without a key */
+    bool feedback;                                 /* by default; calls then need a name */
 
     /* The encoded size of a group of `blocks` blocks, in which `terms` nodes' data are summed. */
     size_t (*group_bytes)(const hvd_parameters *parameters, size_t blocks, int terms);
@@ -98,30 +109,14 @@ typedef struct hvd_codec {
     /* The squared error of one encoding, relative to the energy encoded. May be NULL. */
     double (*limit)(const hvd_parameters *parameters, size_t blocks);
 
-    hvd_codec_kernel *kernels[8];          /* by lane set, from KERNELS(name) */
+    hvd_codec_kernel *kernels[8];          /* from KERNELS(name); room for later lane sets */
     const struct hvd_codec_extras *extras; /* the library's own; leave it NULL */
 } hvd_codec;
 
 /* Makes a codec usable by its name, from then on, in every call and setting of this process. All
- * ranks must register it. What the description points to must last as long as the process. */
+ * ranks must register it. What the description points to must last as long as the process. No
+ * built-in codec will ever have a "_" in its name, so such a name stays free in later releases. */
 HVD_API hvd_status hvd_codec_register(const hvd_codec *codec);
-
-/* The built-in codecs in turn, then the registered ones, then NULL. */
-HVD_API const hvd_codec *hvd_codec_at(size_t index);
-
-/* What a codec string means for a call that has a name. */
-typedef struct hvd_codec_choice {
-    size_t size;               /* sizeof(hvd_codec_choice) */
-    char name[HVD_CODEC_NAME]; /* equal choices have equal names */
-    const hvd_codec *codec;    /* NULL for "none" */
-    hvd_parameters parameters;
-    double momentum;
-    bool nesterov;   /* false if the momentum is the codec's own, and plain */
-    bool needs_name; /* a call without one is refused */
-} hvd_codec_choice;
-
-/* Set the choice's size first. */
-HVD_API hvd_status hvd_codec_parse(const char *codec, hvd_codec_choice *choice);
 
 #ifdef __cplusplus
 }

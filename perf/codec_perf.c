@@ -33,12 +33,15 @@ static bool cpu_has(const char *simd)
 
 static void settle_simds(options *given)
 {
-    static const char *const known[] = {"scalar", "avx2"};
+    static const char *const known[] = {"scalar", "avx2", "avx512", "neon"}; /* slowest first */
+    const char *best = known[0];
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+        best = cpu_has(known[i]) ? known[i] : best;
     if (given->gpus && given->simds.count > 0)
         fail("--simd is for the CPU, and cannot go with -g 1");
     for (int i = 0; i < given->simds.count; i++) {
         if (strcmp(given->simds.items[i], "best") == 0)
-            snprintf(given->simds.items[i], ITEM_CAPACITY, "%s", known[cpu_has("avx2")]);
+            snprintf(given->simds.items[i], ITEM_CAPACITY, "%s", best);
         if (!cpu_has(given->simds.items[i]))
             fail("--simd: %s", hvd_last_error());
     }
@@ -56,8 +59,8 @@ static void parse_options(int argc, char **argv, options *out)
         {0, "codec", "LIST", "codecs (bf16,fp16,q8,q4,q2)", parse_list, &out->codecs, 0, 0},
         {'d', "datatype", "LIST", "float, double, half, bfloat16 or all (float)", parse_types,
          &out->types, 0, 0},
-        {0, "simd", "LIST", "scalar, avx2, best (all that the CPU has)", parse_list, &out->simds, 0,
-         0},
+        {0, "simd", "LIST", "scalar, avx2, avx512, neon, best (all that the CPU has)", parse_list,
+         &out->simds, 0, 0},
         {'e', "maxbytes", "SIZE", "the large size; 0 leaves it out (64M; 1G on a GPU)", parse_bytes,
          &out->large_bytes, 0, 0},
         {'n', "iters", "N", "timed iterations (7)", parse_int, &out->iterations, 1,

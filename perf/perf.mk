@@ -1,8 +1,7 @@
 # The benchmarks and examples. They see only the public headers, as a user's program does.
 PERF_PROGRAMS := $(addprefix $(BUILD)/bin/,$(basename $(notdir $(wildcard perf/*_perf.c))))
 EXAMPLES := $(addprefix $(BUILD)/bin/,$(basename $(notdir $(wildcard examples/*.c))))
-EXAMPLE_CODEC := $(addprefix $(BUILD)/obj/examples/codec/absmax, \
-                   .o $(if $(filter %.avx2.o,$(HOST_OBJECTS)),.avx2.o))
+EXAMPLE_CODEC := $(BUILD)/obj/examples/codec/absmax.o $(call simd_objects,examples/codec/absmax.c)
 PERF_CPPFLAGS := $(if $(HAVE_CUDA),-DHAVE_CUDA $(CUDA_CPPFLAGS))
 perf_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard perf/$(1)/*.c))
 

@@ -9,7 +9,7 @@
 #include <hvd/codes.h>
 
 /* A form is one of these plus the width. Differences are followed by the first point. */
-enum { POINTS = 1 << 8, DIFFERENCES = 2 << 8, WIDTH = 0xff };
+enum { POINTS = 1 << 8, DIFFERENCES = 2 << 8, WIDTH = 31 };
 
 #define FARTHEST_POINT 0x1p29 /* so that a difference and its sign fit 31 bits */
 

@@ -7,14 +7,14 @@
 
 enum { PICK_CHUNK = 2048, BLANK_CHUNK = 1 << 15, SHUFFLE_ROUNDS = 3 };
 
-INLINE uint64_t get(const void *from, size_t i, size_t size)
+INLINE uint64_t get_bits(const void *from, size_t i, size_t size)
 {
     if (size == 8)
         return ((const any_u64 *)from)[i];
     return size == 4 ? ((const any_u32 *)from)[i] : ((const any_u16 *)from)[i];
 }
 
-INLINE void put(void *to, size_t i, size_t size, uint64_t bits)
+INLINE void put_bits(void *to, size_t i, size_t size, uint64_t bits)
 {
     if (size == 8)
         ((any_u64 *)to)[i] = bits;
@@ -76,16 +76,16 @@ INLINE void gather_chunk(const pick_job *job, size_t index)
     for (unsigned round = 0; round < SHUFFLE_ROUNDS; round++)
         keys[round] = random_bits(job->seed, job->slice, round);
 
-    EACH_ELEMENT (i, first, chunk_end(first, PICK_CHUNK, job->picks)) {
+    EACH_IN_TEAM (i, first, chunk_end(first, PICK_CHUNK, job->picks)) {
         size_t place = job->start + i;
         place -= place < job->length ? 0 : job->length;
         job->positions[i] = shuffle(place, job->length, bits, keys);
     }
     if (!job->residual)
         return;
-    EACH_ELEMENT (i, first, chunk_end(first, PICK_CHUNK, job->room))
-        put(job->picked, i, job->wide_size,
-            i < job->picks ? get(job->residual, job->positions[i], job->wide_size) : 0);
+    EACH_IN_TEAM (i, first, chunk_end(first, PICK_CHUNK, job->room))
+        put_bits(job->picked, i, job->wide_size,
+                 i < job->picks ? get_bits(job->residual, job->positions[i], job->wide_size) : 0);
 }
 
 /* After a fault nothing comes out, so nothing leaves the residual. */
@@ -94,11 +94,12 @@ INLINE void scatter_chunk(const pick_job *job, size_t index)
     if (is_faulty(job->agreed))
         return;
     size_t first = index * PICK_CHUNK;
-    EACH_ELEMENT (i, first, chunk_end(first, PICK_CHUNK, job->picks)) {
+    EACH_IN_TEAM (i, first, chunk_end(first, PICK_CHUNK, job->picks)) {
         size_t position = job->positions[i];
-        put(job->output, position, job->size, get(job->sums, i, job->size));
+        put_bits(job->output, position, job->size, get_bits(job->sums, i, job->size));
         if (job->residual)
-            put(job->residual, position, job->wide_size, get(job->picked, i, job->wide_size));
+            put_bits(job->residual, position, job->wide_size,
+                     get_bits(job->picked, i, job->wide_size));
     }
 }
 
@@ -132,8 +133,8 @@ INLINE void blank_chunk(const blank_job *job, size_t index)
     size_t first = index * BLANK_CHUNK, end = chunk_end(first, BLANK_CHUNK, job->count);
     size_t size = float_size(job->type);
     void *output = job->output;
-    EACH_ELEMENT (i, first, end)
-        put(output, i, size, bits);
+    EACH_IN_TEAM (i, first, end)
+        put_bits(output, i, size, bits);
 }
 
 EVERYWHERE size_t blank_teams(const blank_job *job)

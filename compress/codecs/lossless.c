@@ -102,6 +102,12 @@ INLINE words list_places(words mask, uint32_t *length)
     return places;
 }
 
+/* The same for reading, where a damaged block may have more lanes than entries. */
+INLINE words places_up_to(uint32_t last, words mask, uint32_t *length)
+{
+    return w_min(list_places(mask, length), w_splat(last));
+}
+
 /* A block of zeros takes no room at all. */
 INLINE unsigned presence_width(uint32_t listed)
 {
@@ -178,7 +184,7 @@ INLINE void put_dense(hvd_type type, const char *values, uint8_t *to)
     codes_store(to, c, code_width(type));
 }
 
-INLINE void get_dense(hvd_type type, const uint8_t *from, char *values)
+INLINE void get_dense(hvd_type type, uint32_t listed, const uint8_t *from, char *values)
 {
     const uint8_t *list = from + list_offset(type, DENSE);
     uint32_t largest = exponent_bytes(type) == 1 ? *list : *(const any_u16 *)list;
@@ -189,7 +195,7 @@ INLINE void get_dense(hvd_type type, const uint8_t *from, char *values)
         words depth = w_mask(w_right(c.row[r], mantissa), ESCAPE);
         words exponent = w_sub(w_splat(largest), depth);
         if (w_any(escapes(depth)))
-            exponent = w_gather(exponent, list, list_places(escapes(depth), &length),
+            exponent = w_gather(exponent, list, places_up_to(listed, escapes(depth), &length),
                                 escapes(depth), exponent_bytes(type));
         words sign = w_left(w_right(c.row[r], mantissa + DEPTH_BITS), 31);
         words top = w_or(w_left(exponent, mantissa), w_mask(c.row[r], (1U << mantissa) - 1));
@@ -232,7 +238,7 @@ INLINE void get_sparse(hvd_type type, uint32_t listed, const uint8_t *from, char
     codes present = codes_load(from, presence_width(listed));
     EACH_ROW (r) {
         words mask = w_above(present.row[r], w_splat(0));
-        words places = list_places(mask, &length);
+        words places = places_up_to(listed - 1, mask, &length);
         words high = w_gather(w_splat(0), from + UNIT, places, mask, high_bytes(type));
         bit_row x = {w_left(high, 32 - 8 * high_bytes(type)), w_splat(0)};
         if (type == HVD_FLOAT64)
@@ -255,7 +261,7 @@ INLINE void put(const packing_job *job, uint32_t form, const char *values, uint8
 INLINE void get(const packing_job *job, uint32_t form, const uint8_t *from, char *values)
 {
     if (form & DENSE)
-        get_dense(job->type, from, values);
+        get_dense(job->type, form & LISTED, from, values);
     else
         get_sparse(job->type, form & LISTED, from, values);
 }

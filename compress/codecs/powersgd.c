@@ -30,10 +30,9 @@ typedef struct powersgd_job {
     float noise;
 } powersgd_job;
 
-#define EACH_IN_TEAM(i, first, end) \
-    INDEPENDENT for (size_t i = (first) + team_thread(); (i) < (end); (i) += TEAM_THREADS)
-#define EACH_IN_CHUNK(i, chunk, count) \
-    EACH_IN_TEAM (i, (size_t)(chunk)*CHUNK, at_most(((size_t)(chunk) + 1) * CHUNK, count))
+#define EACH_IN_CHUNK(i, chunk, count)                  \
+    INDEPENDENT EACH_IN_TEAM (i, (size_t)(chunk)*CHUNK, \
+                              at_most(((size_t)(chunk) + 1) * CHUNK, count))
 
 /* ---- Work on the factors ------------------------------------------------------------------- */
 
@@ -83,18 +82,18 @@ INLINE void fold(const powersgd_job *job, unsigned index)
 }
 
 /* In float64, where no square of a float overflows or vanishes. A thread meets the same elements
- * here as in EACH_IN_TEAM, so it needs no barrier to read what it wrote there. */
+ * here as in EACH_ELEMENT, so it needs no barrier to read what it wrote there. */
 INLINE double team_dot(const float *a, const float *b, size_t length)
 {
     TEAM_SHARED double terms[DOT_TERMS];
-    EACH_IN_TEAM (t, 0, DOT_TERMS)
+    EACH_ELEMENT (t, DOT_TERMS)
         terms[t] = 0;
     for (size_t first = 0; first < length; first += DOT_TERMS)
-        EACH_IN_TEAM (t, 0, at_most(DOT_TERMS, length - first))
+        EACH_ELEMENT (t, at_most(DOT_TERMS, length - first))
             terms[t] += (double)a[first + t] * b[first + t];
     for (size_t half = DOT_TERMS / 2; half > 0; half /= 2) {
         team_sync();
-        EACH_IN_TEAM (t, 0, half)
+        EACH_ELEMENT (t, half)
             terms[t] += terms[t + half];
     }
     team_sync();
@@ -109,7 +108,7 @@ INLINE double project_out(factor f, unsigned k)
     float *v = f.values + k * f.length;
     for (const float *earlier = f.values; earlier < v; earlier += f.length) {
         float along = (float)team_dot(v, earlier, f.length);
-        EACH_IN_TEAM (i, 0, f.length)
+        EACH_ELEMENT (i, f.length)
             v[i] -= along * earlier[i];
     }
     return team_dot(v, v, f.length);
@@ -125,7 +124,7 @@ INLINE void orthonormalise(factor f, unsigned rank)
         bool independent = twice > once / 4 && twice > 0x1p-220;
         double unit = independent ? 1 / sqrt(twice) : 0;
         float *v = f.values + k * f.length;
-        EACH_IN_TEAM (i, 0, f.length)
+        EACH_ELEMENT (i, f.length)
             v[i] = (float)(v[i] * unit);
     }
 }
@@ -139,7 +138,7 @@ INLINE void remember(const powersgd_job *job, unsigned k)
     if (!matrix_is_finite(&job->m) || energy == 0)
         return;
     double unit = 1 / sqrt(energy);
-    EACH_IN_TEAM (i, 0, length)
+    EACH_ELEMENT (i, length)
         job->kept[k * length + i] = (float)(v[i] * unit);
 }
 

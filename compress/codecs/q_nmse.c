@@ -195,6 +195,7 @@ INLINE void inherit(encoder *e, const codec_job *job, const group *g, size_t ind
         const uint8_t *message = job->incoming.data + index * job->incoming.stride;
         sum = ((const tallied_head *)(message + GROUP_PREFIX))->so_far;
         sum.energy = -sum.error;
+        sum.exponent = (int16_t)sum.exponent; /* as the prefix's */
     }
     int terms = job->outgoing.terms;
     if (terms > job->incoming.terms + 1)

@@ -125,6 +125,7 @@ INLINE prefix open_encoded(decoder *d, group *g, const uint8_t *encoded)
 {
     team_sync();
     prefix head = *(const prefix *)encoded;
+    head.exponent = (int16_t)head.exponent; /* so that a damaged one cannot overflow */
     g->exponent = head.exponent;
     if (team_warp() == 0)
         unseal(d, g, encoded + GROUP_PREFIX);

@@ -1,8 +1,9 @@
 /* What a codec's kernel is asked to do, on any device.
  *
- * Apart from types.h, the headers in this folder are for a codec's own source file, and so their
- * names have no prefix. A block is 128 values, and a group is a run of blocks that a codec encodes
- * together. A lane set is one way to run 32 lanes: a codec's source is compiled once per lane set.
+ * Apart from types.h and cxx.h, the headers in this folder are for a codec's own source file, and
+ * so their names have no prefix. A block is 128 values, and a group is a run of blocks that a codec
+ * encodes together. A lane set is one way to run 32 lanes: a codec's source is compiled once per
+ * lane set.
  */
 #ifndef HVD_JOB_H
 #define HVD_JOB_H
@@ -23,7 +24,15 @@ enum {
     GROUP_PREFIX = 16 /* the driver's bytes ahead of each encoded group */
 };
 
-typedef enum lane_set { LANES_SCALAR, LANES_AVX2, LANES_CUDA, LANE_SETS } lane_set;
+/* These number a codec's kernels, so a new one goes at the end. */
+typedef enum lane_set {
+    LANES_SCALAR = 0,
+    LANES_AVX2 = 1,
+    LANES_AVX512 = 2,
+    LANES_NEON = 3,
+    LANES_CUDA = 4,
+    LANE_SETS
+} lane_set;
 
 /* Encoded groups, one after another. */
 typedef struct encoding {

@@ -5,19 +5,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define HVD_CODEC_NAME 96 /* room for any codec's name and parameters */
+#define HVD_CODEC_NAME_SIZE 96 /* room for any codec's name and parameters */
 
 #define HVD_API __attribute__((visibility("default")))
 
 /* After TIMEOUT, TRANSPORT or DEVICE in the middle of a call, its output is undefined, MPI may
  * still hold its buffers, and later calls give HVD_ERR_STATE. Every other error of a collective
- * call is returned on all ranks, and leaves the buffers untouched and the library usable. */
+ * call is returned on all ranks, and leaves the buffers untouched and the library usable. Only a
+ * rank that cannot tell whom to tell, as with a process set that it is not in, fails alone. */
 typedef enum hvd_status {
     HVD_OK = 0,
-    HVD_ERR_ARGUMENT = 1,  /* an argument or setting was refused, on this rank or another */
-    HVD_ERR_STATE = 2,     /* not initialised, initialised twice, or after a final error */
-    HVD_ERR_MISMATCH = 3,  /* ranks disagree on the call or on a shared setting */
-    HVD_ERR_TIMEOUT = 4,   /* nothing moved for HVD_TIMEOUT seconds */
+    HVD_ERR_ARGUMENT = 1, /* an argument or setting was refused, on this rank or another */
+    HVD_ERR_STATE = 2,    /* not now: before hvd_init, after a final error, a name in flight, ... */
+    HVD_ERR_MISMATCH = 3, /* ranks disagree on the call or on a shared setting */
+    HVD_ERR_TIMEOUT = 4,  /* nothing moved for HVD_TIMEOUT seconds */
     HVD_ERR_TRANSPORT = 5, /* MPI failed */
     HVD_ERR_MEMORY = 6,    /* an allocation failed */
     HVD_ERR_DEVICE = 7,    /* CUDA or NCCL failed */

@@ -147,20 +147,16 @@ static double stated_limit(const contender *who, const call *made)
         return 0;
     hvd_statistics plan = halved_statistics();
     const char *codec = who->options.codec ? who->options.codec : plan.codec;
-    double limit = 0;
-    if (plan.encodings > 0)
-        require(hvd_codec_limit(codec, made->count, &limit));
+    double limit = plan.encodings > 0 ? halved_describe(codec, made->count).limit : 0;
     return over_ranks(limit * plan.encodings, MPI_MAX);
 }
 
 static double stated_tolerance(const contender *who)
 {
-    double tolerance = 0;
-    if (who->is_halved) {
-        hvd_statistics plan = halved_statistics();
-        require(hvd_codec_tolerance(plan.codec, &tolerance));
-    }
-    return tolerance;
+    if (!who->is_halved)
+        return 0;
+    hvd_statistics plan = halved_statistics();
+    return halved_describe(plan.codec, 0).tolerance;
 }
 
 static bool sums_floats(const call *made)
@@ -202,7 +198,7 @@ verdict check_result(const data *source, const contender *who, const call *made)
 static contender with_feedback(const contender *who, char *text, size_t room)
 {
     contender twin = *who;
-    if (who->options.name && who->codec.parameters.feedback)
+    if (who->options.name && who->codec.feedback)
         return twin;
     bool stated = strstr(who->codec.name, ",feedback=") != NULL;
     snprintf(text, room, "%s%s", who->codec.name, stated ? "" : ",feedback=1");
@@ -214,11 +210,11 @@ static contender with_feedback(const contender *who, char *text, size_t room)
 
 double count_lost(const data *source, const contender *who, const call *test)
 {
-    bool has_feedback = who->options.name && who->codec.parameters.feedback;
+    bool has_feedback = who->options.name && who->codec.feedback;
     if (timed != ALLREDUCE || !sums_floats(test) ||
         !(has_feedback || isinf(stated_limit(who, test))))
         return 0;
-    char text[2 * HVD_CODEC_NAME];
+    char text[2 * HVD_CODEC_NAME_SIZE];
     contender twin = with_feedback(who, text, sizeof text);
     halved_forget(&twin);
     twin.run(&twin, test);

@@ -53,7 +53,7 @@ typedef struct contender {
     bool is_halved;
     bool sums_for_average;
     hvd_options options;
-    hvd_codec_choice codec; /* Halved's calls have a name only if it needs one */
+    hvd_codec_info codec; /* Halved's calls have a name only if it needs one */
 
     /* Why it cannot make this call, the same on all ranks, or NULL. */
     const char *(*cannot)(const call *wanted);
@@ -67,6 +67,7 @@ contender halved_contender(const memory *place, const char *codec, hvd_algorithm
 /* Drops any state, so that the next call is a first one. */
 void halved_forget(const contender *who);
 hvd_statistics halved_statistics(void);
+hvd_codec_info halved_describe(const char *codec, size_t count);
 
 /* Collective. */
 contender mpi_contender(const memory *place, size_t max_bytes);

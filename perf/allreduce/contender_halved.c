@@ -32,17 +32,23 @@ static void halved_run(const contender *self, const call *wanted)
     require(attempt(wanted, &self->options));
 }
 
-/* HVD_CODEC may have reached only some of the ranks. */
-static hvd_codec_choice choose(const char *codec)
+hvd_codec_info halved_describe(const char *codec, size_t count)
 {
-    hvd_codec_choice choice = {.size = sizeof choice};
+    hvd_codec_info info = {.size = sizeof info};
+    require(hvd_codec_describe(codec, count, &info));
+    return info;
+}
+
+/* HVD_CODEC may have reached only some of the ranks. */
+static hvd_codec_info choose(const char *codec)
+{
+    hvd_codec_info mine = {.size = sizeof mine};
     const char *text = codec ? codec : getenv("HVD_CODEC");
-    char agreed[HVD_CODEC_NAME] = "";
-    if (text && hvd_codec_parse(text, &choice) == HVD_OK)
-        snprintf(agreed, sizeof agreed, "%s", choice.name);
+    char agreed[HVD_CODEC_NAME_SIZE] = "";
+    if (text && hvd_codec_describe(text, 0, &mine) == HVD_OK)
+        snprintf(agreed, sizeof agreed, "%s", mine.name);
     MPI_Allreduce(MPI_IN_PLACE, agreed, sizeof agreed, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
-    require(hvd_codec_parse(*agreed ? agreed : "none", &choice));
-    return choice;
+    return halved_describe(*agreed ? agreed : "none", 0);
 }
 
 contender halved_contender(const memory *place, const char *codec, hvd_algorithm algorithm)

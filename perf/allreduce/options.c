@@ -95,10 +95,8 @@ void options_parse(int argc, char **argv, options *out)
     if (out->step_factor == 1 && out->step_bytes == 0)
         fail("--stepbytes must be at least 1");
     /* A misspelt codec should not wait until the ones before it have run. */
-    for (int i = 0; i < out->codecs.count; i++) {
-        double limit;
-        require(hvd_codec_limit(out->codecs.items[i], HVD_BLOCK, &limit));
-    }
+    for (int i = 0; i < out->codecs.count; i++)
+        require(hvd_codec_describe(out->codecs.items[i], 0, NULL));
 }
 
 void options_settle_sizes(options *given, size_t share)

@@ -205,11 +205,7 @@ static hvd_status prepare(operation *op)
     return HVD_OK;
 }
 
-const collective *collective_for(hvd_op op)
-{
-    static const collective collective_adasum = {.prepare = prepare,
-                                                 .start = transfer_start,
-                                                 .succeed = transfer_succeed,
-                                                 .release = transfer_release};
-    return op == HVD_ADASUM ? &collective_adasum : &collective_allreduce;
-}
+const collective collective_adasum = {.prepare = prepare,
+                                      .start = transfer_start,
+                                      .succeed = transfer_succeed,
+                                      .release = transfer_release};

@@ -1,14 +1,13 @@
 #include "src/api/context.h"
 
 #include "src/device/device.h"
+#include "src/engine/threads.h"
 #include "src/planner/briefing.h"
 #include "src/planner/limits.h"
 #include "src/transport/checked.h"
 
 #include <sched.h>
 #include <stdlib.h>
-
-enum { MOST_GPUS = 64 };
 
 /* Short of shared memory, a shallower pipeline is better than no hierarchy. */
 static hvd_status share_memory(context *c, crew *team, bool *shared)
@@ -53,6 +52,8 @@ static hvd_status make_host_space(context *c, const crew *team)
     if (bytes > 0 && !(c->host_scratch = aligned_alloc(64, bytes)))
         return FAIL(HVD_ERR_MEMORY, "out of memory for %zu bytes of scratch", bytes);
     space_lay_out(&c->host, team, false, c->host_scratch, NULL);
+    int threads = topology_threads(&c->topology, c->settings.threads);
+    threads_attach(&c->host, threads < team->depth ? threads : team->depth);
     c->statistics.scratch_bytes =
         sizeof *c + bytes + c->shared.segment.bytes / (size_t)team->layout->local_size;
     return HVD_OK;
@@ -98,6 +99,7 @@ static hvd_status furnish(context *c, const settings *agreed)
 
 static void release_means(context *c)
 {
+    threads_detach(&c->host);
     names_free(&c->names);
     device_close(c->device);
     shared_link_close(&c->shared);
@@ -211,21 +213,17 @@ hvd_status context_open_device(context *c)
 hvd_status context_bind_device(context *c, int ordinal)
 {
     if (c->ordinal != HOST_MEMORY && ordinal != c->ordinal)
-        return FAIL(HVD_ERR_ARGUMENT,
-                    "the buffers are on GPU %d, but this rank has used GPU %d since hvd_init",
-                    ordinal, c->ordinal);
+        return REFUSE("the buffers are on GPU %d, but this rank has used GPU %d since hvd_init",
+                      ordinal, c->ordinal);
     c->ordinal = ordinal;
     return c->members && !c->device ? context_open_device(c) : HVD_OK;
 }
 
 int context_nearest_gpu(context *c)
 {
-    char bus_ids[MOST_GPUS][BUS_ID];
-    const char *list[MOST_GPUS];
-    for (int i = 0; i < MOST_GPUS; i++)
-        list[i] = bus_ids[i];
-    return topology_nearest_gpu(&c->runtime->contexts->topology, list,
-                                device_list(bus_ids, MOST_GPUS));
+    gpu_list gpus;
+    gpu_list_fill(&gpus);
+    return topology_nearest_gpu(&c->runtime->contexts->topology, gpus.bus_ids, gpus.count);
 }
 
 hvd_status context_leave(context *c)

@@ -1,5 +1,6 @@
-/* hvd.h and hvd_mpi.h: the default context, and the calls on it. */
+/* hvd.h and hvd_mpi.h: the life of the default context. */
 #include "src/api/current.h"
+#include "src/api/internal.h"
 #include "src/base/float_mode.h"
 #include "src/device/device.h"
 #include "src/transport/checked.h"
@@ -13,6 +14,11 @@ static context *current;
 static uint64_t life;
 static bool started_mpi;
 static bool lost_ranks; /* a context ended in a final error */
+
+context *context_if_any(void)
+{
+    return current;
+}
 
 context *context_default(void)
 {
@@ -40,21 +46,6 @@ static hvd_status check_can_init(bool *mpi_running)
     return HVD_OK;
 }
 
-static hvd_status open_timeline(context *c, void *path)
-{
-    if (c->runtime->timeline)
-        return FAIL(HVD_ERR_STATE, "a timeline is already being written");
-    return timeline_open(path, c->topology.layout.rank, &c->runtime->timeline);
-}
-
-static hvd_status close_timeline(context *c, void *unused)
-{
-    (void)unused;
-    timeline *t = c->runtime->timeline;
-    c->runtime->timeline = NULL;
-    return timeline_close(t);
-}
-
 static hvd_status check_communicator(MPI_Comm comm, const char *caller)
 {
     bool mpi_running = false;
@@ -62,10 +53,10 @@ static hvd_status check_communicator(MPI_Comm comm, const char *caller)
     if (!mpi_running)
         return FAIL(HVD_ERR_STATE, "%s needs MPI to have been started", caller);
     if (comm == MPI_COMM_NULL)
-        return FAIL(HVD_ERR_ARGUMENT, "the communicator is MPI_COMM_NULL");
+        return REFUSE("the communicator is MPI_COMM_NULL");
     int inter = 0;
     TRY_MPI(PMPI_Comm_test_inter(comm, &inter));
-    return inter ? FAIL(HVD_ERR_ARGUMENT, "the communicator is an intercommunicator") : HVD_OK;
+    return inter ? REFUSE("the communicator is an intercommunicator") : HVD_OK;
 }
 
 hvd_status hvd_init_comm(MPI_Comm comm)
@@ -76,7 +67,7 @@ hvd_status hvd_init_comm(MPI_Comm comm)
     float_mode_leave(callers);
     life++;
     const char *path = status == HVD_OK ? current->settings.timeline : NULL;
-    if (path && open_timeline(current, (void *)path) != HVD_OK)
+    if (path && context_open_timeline(current, (void *)path) != HVD_OK)
         warning("%s", hvd_last_error());
     return status;
 }
@@ -153,7 +144,7 @@ hvd_status hvd_shutdown(void)
     runtime_close(c->runtime);
     if (sound && closed != HVD_OK)
         watch_tell_failure(&c->watch, 0, status = closed);
-    if (close_timeline(c, NULL) != HVD_OK)
+    if (context_close_timeline(c, NULL) != HVD_OK)
         warning("%s", hvd_last_error());
     current = NULL;
     if (sound && status == HVD_OK)
@@ -193,7 +184,7 @@ static int on_finalize(MPI_Comm self, int key, void *value, void *unused)
     return MPI_SUCCESS;
 }
 
-hvd_status hvd_shutdown_at_exit(void)
+hvd_status hvd_internal_shutdown_at_exit(void)
 {
     int finalized = 0;
     PMPI_Finalized(&finalized);
@@ -209,89 +200,7 @@ hvd_status hvd_shutdown_at_exit(void)
     return mpi_checked(PMPI_Comm_free_keyval(&key));
 }
 
-static const layout *place(void)
-{
-    static const layout nowhere = {.rank = -1,
-                                   .size = -1,
-                                   .local_rank = -1,
-                                   .local_size = -1,
-                                   .cross_rank = -1,
-                                   .cross_size = -1};
-    /* No error is set: a caller may print its rank beside what a failed hvd_init said. */
-    return current ? &current->topology.layout : &nowhere;
-}
-
-int hvd_rank(void)
-{
-    return place()->rank;
-}
-
-int hvd_size(void)
-{
-    return place()->size;
-}
-
-int hvd_local_rank(void)
-{
-    return place()->local_rank;
-}
-
-int hvd_local_size(void)
-{
-    return place()->local_size;
-}
-
-int hvd_cross_rank(void)
-{
-    return place()->cross_rank;
-}
-
-int hvd_cross_size(void)
-{
-    return place()->cross_size;
-}
-
-int hvd_nearest_gpu(void)
-{
-    context *c = context_default();
-    if (!c)
-        return -1;
-    runtime_enter(c->runtime);
-    int ordinal = context_nearest_gpu(c);
-    runtime_leave(c->runtime);
-    return ordinal;
-}
-
-int hvd_cuda_built(void)
+int hvd_internal_cuda_built(void)
 {
     return strcmp(device_support(), "none") != 0;
-}
-
-hvd_status hvd_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,
-                         const hvd_options *options)
-{
-    context *c = NULL;
-    TRY(context_for(options, &c));
-    return context_allreduce(c, input, output, count, type, op, options);
-}
-
-hvd_status hvd_barrier(const hvd_options *options)
-{
-    context *c = NULL;
-    TRY(context_for(options, &c));
-    return context_barrier(c, options);
-}
-
-hvd_status hvd_start_timeline(const char *path)
-{
-    context *c = context_default();
-    if (c && (!path || !*path))
-        return FAIL(HVD_ERR_ARGUMENT, "the timeline needs a path");
-    return c ? context_locally(c, open_timeline, (void *)path) : HVD_ERR_STATE;
-}
-
-hvd_status hvd_stop_timeline(void)
-{
-    context *c = context_default();
-    return c ? context_locally(c, close_timeline, NULL) : HVD_ERR_STATE;
 }

@@ -31,8 +31,7 @@ static hvd_status enrol(operation *op, hvd_handle handle)
     op->live.key = operation_key(name, op->order);
     op->claim.key = hash_word(op->live.key, (uint64_t)c->set);
     if (roster_find(&c->runtime->claims, op->claim.key))
-        return FAIL(HVD_ERR_ARGUMENT,
-                    "a call named \"%.80s\" is still in flight: hvd_wait for it first", name);
+        return REFUSE("a call named \"%.80s\" is still in flight: hvd_wait for it first", name);
     op->ticket.key = ticket_for(handle);
     op->grouped = true;
     roster_add(&c->runtime->claims, &op->claim);
@@ -59,7 +58,7 @@ hvd_status async_submit(context *c, const collective *kind, const request *r, vo
                         hvd_handle *handle)
 {
     if (!handle)
-        return FAIL(HVD_ERR_ARGUMENT, "the handle is NULL");
+        return REFUSE("the handle is NULL");
     *handle = 0;
     operation opened;
     operation_open(&opened, c, kind, r);
@@ -119,8 +118,7 @@ static hvd_status look_up(runtime *rt, hvd_handle handle, operation **out)
 {
     entry *found = roster_find(&rt->tickets, ticket_for(handle));
     if (!found)
-        return FAIL(HVD_ERR_ARGUMENT, "%" PRIu64 " is not a handle, or has been waited for",
-                    handle);
+        return REFUSE("%" PRIu64 " is not a handle, or has been waited for", handle);
     *out = HOLDER_OF(found, operation, ticket);
     return (*out)->grouped ? FAIL(HVD_ERR_STATE, "the call's group has not been ended") : HVD_OK;
 }
@@ -156,7 +154,7 @@ hvd_status hvd_wait(hvd_handle handle)
 hvd_status hvd_poll_for(hvd_handle handle, double seconds, int *done)
 {
     if (!done || isnan(seconds))
-        return FAIL(HVD_ERR_ARGUMENT, done ? "seconds is not a number" : "done is NULL");
+        return REFUSE(done ? "seconds is not a number" : "done is NULL");
     operation *op = NULL;
     TRY(find(handle, false, &op));
     *done = runtime_wait(context_default()->runtime, op, seconds);

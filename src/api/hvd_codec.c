@@ -10,8 +10,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define REFUSE(...) FAIL(HVD_ERR_ARGUMENT, __VA_ARGS__)
-
 typedef struct task {
     hvd_coding coding;
     codec_format format;
@@ -47,9 +45,11 @@ static hvd_status choose_lanes(const char *name, lane_set *lanes)
     *lanes = lane_set_best();
     if (!name)
         return HVD_OK;
-    for (*lanes = 0; *lanes < LANE_SETS; ++*lanes)
-        if (strcasecmp(name, lane_set_name(*lanes)) == 0 && lane_set_runs_here(*lanes))
+    EACH_HOST_LANE_SET (each) {
+        *lanes = each;
+        if (strcasecmp(name, lane_set_name(each)) == 0)
             return HVD_OK;
+    }
     return REFUSE("this CPU has no SIMD set \"%s\"", name);
 }
 
@@ -106,10 +106,7 @@ static hvd_status run_task(const hvd_coding *coding, const buffers *b)
         return device_launch(t.format.codec, &job, t.coding.stream);
     lane_set lanes = LANES_SCALAR;
     TRY(choose_lanes(t.coding.simd, &lanes));
-    any_kernel *const *builds = (any_kernel *const *)t.format.codec->kernels;
-    if (!builds[LANES_SCALAR])
-        return REFUSE("codec %s does not run on the host", t.format.codec->name);
-    kernel_run_on_host(builds, lanes, &job);
+    kernel_run_on_host((any_kernel *const *)t.format.codec->kernels, lanes, &job);
     return HVD_OK;
 }
 
@@ -149,41 +146,29 @@ hvd_status hvd_encoded_bytes(const hvd_coding *coding, size_t *bytes)
     return status;
 }
 
-hvd_status hvd_codec_limit(const char *name, size_t count, double *limit)
+static double stated_limit(const codec_choice *of, size_t count)
 {
-    codec_choice parsed;
-    TRY(limit ? parse(name, &parsed) : REFUSE("limit is NULL"));
+    if (!codec_recodes(of->codec))
+        return 0;
     size_t blocks = count < BLOCK ? 1 : count / BLOCK;
-    if (!codec_recodes(parsed.codec))
-        *limit = 0;
-    else
-        *limit = parsed.codec->limit ? parsed.codec->limit(&parsed.parameters, blocks) : INFINITY;
-    return HVD_OK;
+    return of->codec->limit ? of->codec->limit(&of->parameters, blocks) : INFINITY;
 }
 
-hvd_status hvd_codec_tolerance(const char *name, double *tolerance)
+hvd_status hvd_codec_describe(const char *text, size_t count, hvd_codec_info *info)
 {
     codec_choice parsed;
-    TRY(tolerance ? parse(name, &parsed) : REFUSE("tolerance is NULL"));
+    TRY(parse(text, &parsed));
     const codec_extras *extras = extras_of(parsed.codec);
-    *tolerance = extras->tolerance ? extras->tolerance(&parsed.parameters) : 0;
-    return HVD_OK;
-}
-
-hvd_status hvd_codec_parse(const char *name, hvd_codec_choice *out)
-{
-    if (!out || out->size < sizeof *out)
-        return REFUSE("hvd_codec_parse needs an hvd_codec_choice whose size is set");
-    codec_choice parsed;
-    TRY(parse(name, &parsed));
-    out->needs_name = codec_state_kept(&parsed) != NULL;
+    hvd_codec_info made = {.limit = stated_limit(&parsed, count),
+                           .tolerance =
+                               extras->tolerance ? extras->tolerance(&parsed.parameters) : 0,
+                           .momentum = parsed.momentum,
+                           .nesterov = extras->own_momentum == 0,
+                           .needs_name = codec_state_kept(&parsed) != NULL};
     codec_suit_name(&parsed);
-    memcpy(out->name, parsed.name, sizeof out->name);
-    out->codec = parsed.codec;
-    out->parameters = parsed.parameters;
-    out->momentum = parsed.momentum;
-    out->nesterov = extras_of(parsed.codec)->own_momentum == 0;
-    return HVD_OK;
+    made.feedback = parsed.parameters.feedback;
+    memcpy(made.name, parsed.name, sizeof made.name);
+    return info ? SIZED_WRITE(hvd_codec_info, info, &made) : HVD_OK;
 }
 
 hvd_status hvd_codec_register(const hvd_codec *added)
@@ -206,9 +191,4 @@ hvd_status hvd_codec_register(const hvd_codec *added)
     if (status != HVD_OK)
         free(kept);
     return status;
-}
-
-const hvd_codec *hvd_codec_at(size_t index)
-{
-    return codec_at(index);
 }

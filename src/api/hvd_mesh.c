@@ -16,10 +16,9 @@ typedef struct placing {
 static hvd_status prepare(placing *p, int size)
 {
     if (p->rows < 1 || p->columns < 1 || (long long)p->rows * p->columns != size)
-        return FAIL(HVD_ERR_ARGUMENT, "%d ranks do not make a mesh of %d x %d", size, p->rows,
-                    p->columns);
+        return REFUSE("%d ranks do not make a mesh of %d x %d", size, p->rows, p->columns);
     if ((unsigned)p->busier > HVD_MESH_COLUMNS)
-        return FAIL(HVD_ERR_ARGUMENT, "axis %d is not an hvd_mesh_axis", (int)p->busier);
+        return REFUSE("axis %d is not an hvd_mesh_axis", (int)p->busier);
     p->ranks = calloc((size_t)size, sizeof *p->ranks);
     p->scratch = calloc((size_t)size, sizeof *p->scratch);
     return p->ranks && p->scratch ? HVD_OK
@@ -96,8 +95,8 @@ hvd_status hvd_mesh(int rows, int columns, hvd_mesh_axis busier, hvd_mesh_place 
     if (!all)
         return HVD_ERR_STATE;
     placing p = {rows, columns, busier, NULL, NULL};
-    hvd_status refused = mesh ? prepare(&p, all->topology.layout.size)
-                              : FAIL(HVD_ERR_ARGUMENT, "the place for the mesh is NULL");
+    hvd_status refused =
+        mesh ? prepare(&p, all->topology.layout.size) : REFUSE("the place for the mesh is NULL");
     char what[96];
     snprintf(what, sizeof what, "hvd_mesh of %d x %d with busier %s", rows, columns,
              busier == HVD_MESH_ROWS ? "rows" : "columns");
@@ -125,7 +124,7 @@ hvd_status hvd_mesh_free(hvd_mesh_place *mesh)
     hvd_mesh_place m = mesh ? *mesh : (hvd_mesh_place){0};
     bool made = m.row_set > 0 && m.row_set - m.row == m.column_set - m.column - m.rows &&
                 hvd_process_set_size(m.column_set - m.column + m.columns - 1) == m.rows;
-    hvd_status refused = made ? HVD_OK : FAIL(HVD_ERR_ARGUMENT, "there is no such mesh to free");
+    hvd_status refused = made ? HVD_OK : REFUSE("there is no such mesh to free");
     char what[64];
     snprintf(what, sizeof what, "hvd_mesh_free from process set %d on", m.row_set - m.row);
     TRY(context_together(all, what, refused, nothing, NULL));

@@ -47,9 +47,9 @@ hvd_status context_for(const hvd_options *options, context **out)
         return HVD_OK;
     process_set found = look_up(*out, read.process_set);
     if (!(*out = found.context))
-        return FAIL(HVD_ERR_ARGUMENT,
-                    found.id ? "this rank is not in process set %d" : "there is no process set %d",
-                    read.process_set);
+        return REFUSE(found.id ? "this rank is not in process set %d"
+                               : "there is no process set %d",
+                      read.process_set);
     return HVD_OK;
 }
 
@@ -110,7 +110,7 @@ static hvd_status map_nodes(const layout *all, process_set *s)
 static hvd_status describe(const layout *all, const int *ranks, int count, process_set **out)
 {
     if (!ranks || count < 1 || count > all->size)
-        return FAIL(HVD_ERR_ARGUMENT, "a process set needs a list of 1 to %d ranks", all->size);
+        return REFUSE("a process set needs a list of 1 to %d ranks", all->size);
     process_set *s = *out = calloc(1, sizeof *s);
     if (!s || !(s->ranks = malloc((size_t)count * sizeof *ranks)))
         return FAIL(HVD_ERR_MEMORY, "out of memory");
@@ -119,9 +119,9 @@ static hvd_status describe(const layout *all, const int *ranks, int count, proce
           ascending);
     for (int i = 0; i < count; i++) {
         if (s->ranks[i] < 0 || s->ranks[i] >= all->size)
-            return FAIL(HVD_ERR_ARGUMENT, "there is no rank %d among %d", s->ranks[i], all->size);
+            return REFUSE("there is no rank %d among %d", s->ranks[i], all->size);
         if (i > 0 && s->ranks[i] == s->ranks[i - 1])
-            return FAIL(HVD_ERR_ARGUMENT, "rank %d is listed twice", s->ranks[i]);
+            return REFUSE("rank %d is listed twice", s->ranks[i]);
     }
     return map_nodes(all, s);
 }
@@ -180,7 +180,7 @@ hvd_status hvd_add_process_set(const int *ranks, int count, hvd_process_set *set
         return HVD_ERR_STATE;
     process_set *s = NULL;
     hvd_status status = set ? describe(&all->topology.layout, ranks, count, &s)
-                            : FAIL(HVD_ERR_ARGUMENT, "the place for the set is NULL");
+                            : REFUSE("the place for the set is NULL");
     uint64_t hash = 0;
     for (int i = 0; status == HVD_OK && i < count; i++)
         hash = hash_word(hash, (uint64_t)s->ranks[i]);
@@ -238,8 +238,7 @@ hvd_status hvd_remove_process_set(hvd_process_set set)
     process_set s = look_up(all, set);
     char what[64];
     snprintf(what, sizeof what, "hvd_remove_process_set(%d)", set);
-    hvd_status status =
-        s.id ? HVD_OK : FAIL(HVD_ERR_ARGUMENT, "there is no process set %d to remove", set);
+    hvd_status status = s.id ? HVD_OK : REFUSE("there is no process set %d to remove", set);
     if (s.context && runtime_has_grouped(all->runtime, s.context))
         status = FAIL(HVD_ERR_STATE, "process set %d has a call whose group has not ended", set);
     TRY(context_together(all, what, status, nothing, NULL));

@@ -6,8 +6,6 @@
 
 #include <stdlib.h>
 
-#define REFUSE(...) FAIL(HVD_ERR_ARGUMENT, __VA_ARGS__)
-
 typedef struct arguments {
     call_kind kind;
     const void *input;

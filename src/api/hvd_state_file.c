@@ -1,6 +1,6 @@
 /* hvd.h: checkpoints. Rank 0 alone has the file, and it passes through there a chunk at a time. */
 #include "src/api/hvd_state.h"
-#include "src/state/file.h"
+#include "src/base/whole_file.h"
 #include "src/transport/checked.h"
 #include "src/transport/tags.h"
 
@@ -16,8 +16,10 @@ typedef struct checkpoint {
 
     MPI_Comm comm;
     int rank, size;
+    double timeout;
+    MPI_Request request;
     archive archive;
-    state_file file;
+    whole_file file;
 
     /* Loading. */
     char *chunk;
@@ -26,35 +28,66 @@ typedef struct checkpoint {
     bool all_failed;   /* every rank has the error already */
 } checkpoint;
 
+/* What MPI may keep after a timeout, and so cannot be on the stack. Checkpoints take turns. */
+static first_failure failure_room;
+static uint64_t size_room;
+
+static bool is_final(hvd_status status)
+{
+    return status == HVD_ERR_TIMEOUT || status == HVD_ERR_TRANSPORT;
+}
+
+/* Completes the request whose start returned `code`. */
+static hvd_status await(checkpoint *k, int code, MPI_Status *got)
+{
+    TRY_MPI(code);
+    return mpi_wait_within(k->timeout, &k->request, got);
+}
+
+static hvd_status together(const checkpoint *k, hvd_status mine)
+{
+    return is_final(mine) ? mine : fail_together_within(k->timeout, k->comm, mine, &failure_room);
+}
+
+static hvd_status from_rank_0(checkpoint *k, void *data, size_t bytes)
+{
+    return await(k, PMPI_Ibcast(data, (int)bytes, MPI_BYTE, 0, k->comm, &k->request),
+                 MPI_STATUS_IGNORE);
+}
+
 /* ---- Saving -------------------------------------------------------------------------------- */
 
 /* Synchronous, or all ranks' records would pile up at rank 0. An empty message ends a rank's. */
 static hvd_status send_record(void *argument, const record *r)
 {
-    const checkpoint *k = argument;
+    checkpoint *k = argument;
     int bytes = r ? (int)(RECORD_HEAD + r->bytes) : 0;
-    return mpi_checked(PMPI_Ssend(r, bytes, MPI_BYTE, 0, TAG_STATE, k->comm));
+    return await(k, PMPI_Issend(r, bytes, MPI_BYTE, 0, TAG_STATE, k->comm, &k->request),
+                 MPI_STATUS_IGNORE);
 }
 
 static hvd_status send_records(checkpoint *k)
 {
     hvd_status status = archive_write(&k->archive, true, send_record, k);
-    TRY(send_record(k, NULL));
+    if (!is_final(status))
+        TRY(send_record(k, NULL));
     return status;
 }
 
 /* After an error it still takes what comes, so that the senders get to hear of it. */
 static hvd_status collect_records(checkpoint *k)
 {
-    record_sink out = {.write = state_file_write, .to = &k->file};
+    record_sink out = {.write = whole_file_write, .to = &k->file};
     hvd_status status = records_begin(&out);
     if (status == HVD_OK)
         status = archive_write(&k->archive, true, records_put, &out);
     for (int rank = 1; rank < k->size;) {
         MPI_Status got;
         int bytes = 0;
-        TRY_MPI(
-            PMPI_Recv(k->archive.room, sizeof(record), MPI_BYTE, rank, TAG_STATE, k->comm, &got));
+        TRY(await(k,
+                  PMPI_Irecv(k->archive.room, sizeof(record), MPI_BYTE, rank, TAG_STATE, k->comm,
+                             &k->request),
+                  &got));
         TRY_MPI(PMPI_Get_count(&got, MPI_BYTE, &bytes));
         if (bytes == 0)
             rank++;
@@ -66,24 +99,24 @@ static hvd_status collect_records(checkpoint *k)
 
 static hvd_status save(checkpoint *k)
 {
-    TRY(fail_together(k->comm, k->rank == 0 ? state_file_create(&k->file, k->path) : HVD_OK));
-    TRY(fail_together(k->comm, k->rank == 0 ? collect_records(k) : send_records(k)));
-    return fail_together(k->comm, k->rank == 0 ? state_file_commit(&k->file) : HVD_OK);
+    TRY(together(k, k->rank == 0 ? whole_file_create(&k->file, k->path) : HVD_OK));
+    TRY(together(k, k->rank == 0 ? collect_records(k) : send_records(k)));
+    return together(k, k->rank == 0 ? whole_file_commit(&k->file) : HVD_OK);
 }
 
 /* ---- Loading ------------------------------------------------------------------------------- */
 
 /* Every rank parses the same bytes, and so all want a new chunk at the same places. One that has
- * given up meanwhile meets the others in fail_together, from `load`. */
+ * given up meanwhile meets the others in `together`, from `load`. */
 static hvd_status next_chunk(checkpoint *k)
 {
     k->at = 0;
     k->filled = k->unread < CHUNK ? (size_t)k->unread : CHUNK;
     k->unread -= k->filled;
-    hvd_status status = k->rank == 0 ? state_file_read(&k->file, k->chunk, k->filled) : HVD_OK;
-    status = fail_together(k->comm, status);
+    hvd_status status = k->rank == 0 ? whole_file_read(&k->file, k->chunk, k->filled) : HVD_OK;
+    status = together(k, status);
     if (status == HVD_OK)
-        status = mpi_checked(PMPI_Bcast(k->chunk, (int)k->filled, MPI_BYTE, 0, k->comm));
+        status = from_rank_0(k, k->chunk, k->filled);
     k->all_failed = status != HVD_OK;
     return status;
 }
@@ -107,14 +140,15 @@ static hvd_status load(checkpoint *k)
     k->chunk = malloc(CHUNK);
     hvd_status status = k->chunk ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory");
     if (status == HVD_OK && k->rank == 0)
-        status = state_file_open(&k->file, k->path, &k->unread);
-    TRY(fail_together(k->comm, status));
-    TRY_MPI(PMPI_Bcast(&k->unread, 1, MPI_UINT64_T, 0, k->comm));
+        status = whole_file_open(&k->file, k->path, &size_room);
+    TRY(together(k, status));
+    TRY(from_rank_0(k, &size_room, sizeof size_room));
+    k->unread = size_room;
 
     record_source in = {.read = read_broadcast, .from = k, .what = k->path, .bytes = k->unread};
     status = archive_read(&k->archive, &in, k->any_layout);
     if (!k->all_failed)
-        status = fail_together(k->comm, status);
+        status = together(k, status);
     archive_settle(&k->archive, status == HVD_OK);
     return status;
 }
@@ -125,18 +159,20 @@ static hvd_status do_checkpoint(context *c, void *argument)
 {
     checkpoint *k = argument;
     k->comm = c->comm;
+    k->timeout = c->settings.timeout;
     k->rank = c->engine.crew.layout->rank;
     k->size = c->engine.crew.layout->size;
-    hvd_status status = fail_together(k->comm, state_open_archive(&k->archive));
+    hvd_status status = together(k, state_open_archive(&k->archive));
     if (status == HVD_OK)
         status = k->act(k);
-    state_file_close(&k->file);
+    whole_file_close(&k->file);
+    if (is_final(status)) { /* MPI may still hold the buffers */
+        c->failure = FAIL(status, "%s, in the checkpoint %.200s", hvd_last_error(), k->path);
+        snprintf(c->failure_text, sizeof c->failure_text, "%s", hvd_last_error());
+        return status;
+    }
     state_close_archive(&k->archive);
     free(k->chunk);
-    if (status == HVD_ERR_TRANSPORT) {
-        c->failure = status;
-        snprintf(c->failure_text, sizeof c->failure_text, "%s", hvd_last_error());
-    }
     return status;
 }
 
@@ -150,7 +186,7 @@ static hvd_status run_checkpoint(const char *function, checkpoint k)
     char *what = NULL;
     hvd_status refused = HVD_OK;
     if (!k.path || !*k.path)
-        refused = FAIL(HVD_ERR_ARGUMENT, "%s needs a path, on every rank", function);
+        refused = REFUSE("%s needs a path, on every rank", function);
     else if (asprintf(&what, "%s(%s)", function, k.path) < 0)
         refused = FAIL(HVD_ERR_MEMORY, "out of memory");
     hvd_status status =

@@ -38,7 +38,7 @@ static hvd_status report_name(context *c, void *argument)
     if (*r->name) {
         const named *n = names_find(&c->names, r->name);
         if (!n)
-            return FAIL(HVD_ERR_ARGUMENT, "nothing is known of the name \"%.80s\"", r->name);
+            return REFUSE("nothing is known of the name \"%.80s\"", r->name);
         take_name(&r->made, n);
     }
     r->made.state_bytes = upkeep_bytes(&c->names, r->name);
@@ -48,7 +48,7 @@ static hvd_status report_name(context *c, void *argument)
 static hvd_status deliver(const report *r, hvd_statistics *statistics)
 {
     if (!statistics)
-        return FAIL(HVD_ERR_ARGUMENT, "the statistics are NULL; start from HVD_STATISTICS_INIT");
+        return REFUSE("the statistics are NULL; start from HVD_STATISTICS_INIT");
     return SIZED_WRITE(hvd_statistics, statistics, &r->made);
 }
 

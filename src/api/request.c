@@ -8,8 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-#define REFUSE(...) FAIL(HVD_ERR_ARGUMENT, __VA_ARGS__)
-
 const char *call_kind_name(call_kind kind)
 {
     static const char *const names[] = {"allreduce", "barrier",       "shutdown",
@@ -114,7 +112,7 @@ hvd_status request_locate(request *r)
 static hvd_status parse_codec(const char *text, codec_choice *out)
 {
     static _Thread_local struct {
-        char text[HVD_CODEC_NAME];
+        char text[HVD_CODEC_NAME_SIZE];
         codec_choice choice;
     } last;
     if (strcmp(text, last.text) == 0) {

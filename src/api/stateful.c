@@ -49,11 +49,10 @@ hvd_status stateful_prepare(named *n, const request *r, call *made)
     made->feeds = u.residual || u.momentum;
     if ((made->feeds || u.kept_for) && codec_state_holds(s) &&
         (s->count != r->count || s->kind != made->rounds.wide))
-        return FAIL(HVD_ERR_ARGUMENT,
-                    "the name \"%.80s\" holds state for %zu values in %s, but the call has %zu in "
-                    "%s; use another name, or hvd_state_drop",
-                    r->name, s->count, element_name(s->kind), r->count,
-                    element_name(made->rounds.wide));
+        return REFUSE(
+            "the name \"%.80s\" holds state for %zu values in %s, but the call has %zu in "
+            "%s; use another name, or hvd_state_drop",
+            r->name, s->count, element_name(s->kind), r->count, element_name(made->rounds.wide));
     if (u.residual)
         TRY(store_fit(&s->residual, u.held_bytes, r->device));
     if (u.momentum)

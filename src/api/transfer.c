@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FEW_NODES = 4 };
-
 struct seat {
     int node, slice;
 };

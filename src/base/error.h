@@ -9,8 +9,9 @@ enum { ERROR_TEXT = 512 };
 /* Sets this thread's error text. The arguments may include hvd_last_error(). */
 __attribute__((format(printf, 1, 2))) void error_set(const char *format, ...);
 
-/* return FAIL(HVD_ERR_ARGUMENT, "count %zu is too large", count); */
+/* return FAIL(HVD_ERR_MEMORY, "no room for %zu bytes", bytes); */
 #define FAIL(status, ...) (error_set(__VA_ARGS__), (status))
+#define REFUSE(...) FAIL(HVD_ERR_ARGUMENT, __VA_ARGS__)
 
 /* Returns from the calling function if `call` fails. */
 #define TRY(call)                  \

@@ -2,9 +2,10 @@
 #ifndef BASE_PROGRESS_H
 #define BASE_PROGRESS_H
 
+#include "src/base/clock.h"
+
 #include <hvd.h>
 #include <stdbool.h>
-#include <time.h>
 
 /* What came of one attempt to advance something. */
 typedef enum progress { BLOCKED, MOVED, DONE } progress;
@@ -16,13 +17,6 @@ static inline bool note(hvd_status *failure, hvd_status status)
     if (*failure == HVD_OK)
         *failure = status;
     return *failure == HVD_OK;
-}
-
-static inline double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
 #endif

@@ -7,8 +7,8 @@ enum { LARGEST_CREDIBLE = 4096 };
 static hvd_status check_size(sized_type type, size_t size)
 {
     if (size < type.first_size || size > LARGEST_CREDIBLE)
-        return FAIL(HVD_ERR_ARGUMENT, "the size field of %s is %zu; set it to sizeof(%s)",
-                    type.name, size, type.name);
+        return REFUSE("the size field of %s is %zu; set it to sizeof(%s)", type.name, size,
+                      type.name);
     return HVD_OK;
 }
 
@@ -25,8 +25,7 @@ hvd_status sized_read(sized_type type, void *ours, const void *theirs)
     TRY(check_size(type, size));
     for (size_t i = type.size; i < size; i++)
         if (((const char *)theirs)[i] != 0)
-            return FAIL(HVD_ERR_ARGUMENT, "%s uses a field that Halved " HVD_VERSION " lacks",
-                        type.name);
+            return REFUSE("%s uses a field that Halved " HVD_VERSION " lacks", type.name);
     convert(ours, type.size, theirs, size);
     return HVD_OK;
 }

@@ -8,7 +8,8 @@
 
 /* The last field that each had in the first release. New fields go after it. */
 #define FIRST_END_hvd_options process_set
-#define FIRST_END_hvd_statistics encodings
+#define FIRST_END_hvd_statistics predicted_seconds
+#define FIRST_END_hvd_codec_info needs_name
 #define FIRST_END_hvd_coding seed
 #define FIRST_END_hvd_codec extras
 

@@ -51,10 +51,10 @@ void codec_list_print(void)
 {
     puts("A codec is NAME[:VALUE][,KEY=VALUE...], where the first VALUE is for its first key.\n\n"
          "none            no coding (exact)");
-    for (size_t i = 0; hvd_codec_at(i); i++) {
-        const hvd_codec *c = hvd_codec_at(i);
+    for (size_t i = 0; codec_at(i); i++) {
+        const hvd_codec *c = codec_at(i);
         printf("%-16s%s%s\n", c->name, c->summary ? c->summary : "", state_note(c));
-        for (int key = 0; key < HVD_PARAMETERS && c->parameters[key].key; key++)
+        for (int key = 0; key < HVD_MOST_PARAMETERS && c->parameters[key].key; key++)
             print_parameter(&c->parameters[key]);
     }
     puts("\nEvery codec that is not exact also takes these. Calls that use them need a name.\n"

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_GPUS = 64, CELL = 72 };
+enum { CELL = 72 };
 enum { RANK, HOST, NODE, CORES, CPUS, NUMA, NIC, GPU, SIMD, COLUMNS };
 
 /* A line of the table of ranks. */
@@ -25,13 +25,10 @@ static const row heading = {
 
 static row describe_this_rank(const settings *loaded, topology *found)
 {
-    char ids[MOST_GPUS][BUS_ID];
-    const char *bus_ids[MOST_GPUS];
-    int gpus = device_list(ids, MOST_GPUS);
-    for (int i = 0; i < MOST_GPUS; i++)
-        bus_ids[i] = ids[i];
-    int gpu = topology_nearest_gpu(found, bus_ids, gpus);
-    surroundings near = hardware_surroundings(found->hardware, gpu < 0 ? NULL : ids[gpu]);
+    gpu_list gpus;
+    gpu_list_fill(&gpus);
+    int gpu = topology_nearest_gpu(found, gpus.bus_ids, gpus.count);
+    surroundings near = hardware_surroundings(found->hardware, gpu < 0 ? NULL : gpus.bus_ids[gpu]);
 
     char host[MPI_MAX_PROCESSOR_NAME] = "";
     int length = 0;
@@ -47,7 +44,7 @@ static row describe_this_rank(const settings *loaded, topology *found)
     snprintf(mine.cells[NUMA], CELL, "%s", near.numa);
     snprintf(mine.cells[NIC], CELL, "%s", near.nic);
     if (gpu >= 0)
-        snprintf(mine.cells[GPU], CELL, "%d (%s)", gpu, ids[gpu]);
+        snprintf(mine.cells[GPU], CELL, "%d (%s)", gpu, gpus.bus_ids[gpu]);
     snprintf(mine.cells[SIMD], CELL, "%s", lane_set_name(loaded->simd));
     return mine;
 }
@@ -62,9 +59,8 @@ static void print_build(void)
         *tab = ' ';
 
     printf("Halved %s\n  MPI    %s\n  hwloc  %s\n  SIMD  ", HVD_VERSION, mpi, HWLOC_VERSION);
-    for (lane_set each = LANES_SCALAR; each < LANE_SETS; each++)
-        if (lane_set_runs_here(each))
-            printf(" %s", lane_set_name(each));
+    EACH_HOST_LANE_SET (each)
+        printf(" %s", lane_set_name(each));
     printf("\n  GPU    %s\n", device_support());
 }
 

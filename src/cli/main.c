@@ -1,3 +1,4 @@
+/* The hvd command: finds the subcommand, and runs it. */
 #include "src/cli/command.h"
 
 #include <hvd.h>

@@ -97,33 +97,6 @@ static cost_cluster share_of(const cost_cluster *whole, int members, spread at)
     return part;
 }
 
-/* Exact partial sums travel as float32, which the cost model leaves to its caller. They are half of
- * the messages, except under direct with a rank on each node, which sends none. */
-static cost exact_way(cost_call call, const census *counts)
-{
-    cost_cluster slowed = *call.cluster;
-    if (slowed.ranks > 1 || counts->schedule != &schedule_direct) {
-        double narrow = 2.0 * (double)call.value_bytes / (double)(call.value_bytes + sizeof(float));
-        slowed.network.bandwidth *= narrow;
-        slowed.network.shared *= narrow;
-    }
-    call.cluster = &slowed;
-    return cost_choose(&call, NULL, counts, 1);
-}
-
-static cost best_way(cost_call call, const cost_codec *codec, const census counts[CENSUSES])
-{
-    cost best = cost_choose(&call, codec, counts, CENSUSES);
-    if (best.choice.codec)
-        return best;
-    for (int i = 0; i < CENSUSES; i++) {
-        cost each = exact_way(call, &counts[i]);
-        if (i == 0 || each.seconds < best.seconds)
-            best = each;
-    }
-    return best;
-}
-
 static hvd_status cost_axis(const study *s, hvd_mesh_axis axis, sets all, axis_cost *out)
 {
     *out = (axis_cost){.nodes = 1};
@@ -139,8 +112,9 @@ static hvd_status cost_axis(const study *s, hvd_mesh_axis axis, sets all, axis_c
     for (int i = 0; i < CALLS; i++) {
         size_t among = (size_t)all.count;
         size_t width = (call_widths[axis][i] * s->work->hidden + among - 1) / among;
-        cost_call call = {&part, s->engine, width * s->work->tokens, s->work->value_bytes, 0};
-        cost best = best_way(call, s->work->codec, counts);
+        cost_call call = {&part, s->engine, width * s->work->tokens, s->work->value_bytes,
+                          sizeof(float)};
+        cost best = cost_choose(&call, s->work->codec, counts, CENSUSES);
         out->values += call.count;
         out->seconds += best.seconds;
         out->coded |= best.choice.codec != NULL;
@@ -188,8 +162,7 @@ hvd_status mesh_rank_all(const cost_cluster *cluster, const cost_engine *engine,
 {
     long long ranks = (long long)cluster->nodes * cluster->ranks;
     if (ranks > MESH_MOST_RANKS)
-        return FAIL(HVD_ERR_ARGUMENT, "meshes are ranked for up to %d ranks, not %lld",
-                    MESH_MOST_RANKS, ranks);
+        return REFUSE("meshes are ranked for up to %d ranks, not %lld", MESH_MOST_RANKS, ranks);
     int *room = calloc((size_t)ranks, TABLES * sizeof *room);
     if (!room)
         return FAIL(HVD_ERR_MEMORY, "no memory for a mesh of %lld ranks", ranks);

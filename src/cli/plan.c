@@ -25,9 +25,8 @@ static hvd_status describe(const plan_request *asked, const settings *stated, pr
     if (asked->profile) {
         TRY(profile_load(asked->profile, p));
         if (ranks && p->on_gpus != (asked->gpus > 0))
-            return FAIL(HVD_ERR_ARGUMENT, "%.300s has gpus = %s, so it goes with %s",
-                        asked->profile, p->on_gpus ? "yes" : "no",
-                        p->on_gpus ? "--gpus" : "--ranks");
+            return REFUSE("%.300s has gpus = %s, so it goes with %s", asked->profile,
+                          p->on_gpus ? "yes" : "no", p->on_gpus ? "--gpus" : "--ranks");
     } else {
         *p = profile_typical(1, 1, asked->gpus > 0);
         TRY(profile_try_usual(p, stated->simd));
@@ -36,8 +35,7 @@ static hvd_status describe(const plan_request *asked, const settings *stated, pr
     profile_state_link(p, stated->link.bytes_per_second, stated->link.seconds);
     profile_state_link(p, asked->link, asked->latency);
     if (c->nodes > 1 && c->network.bandwidth == 0)
-        return FAIL(HVD_ERR_ARGUMENT, "%d nodes need a link between them, such as --link 10gbit",
-                    c->nodes);
+        return REFUSE("%d nodes need a link between them, such as --link 10gbit", c->nodes);
     profile_codec *timed = NULL;
     for (const char *const *name = asked->codecs; *name; name++)
         TRY(profile_try_codec(p, *name, stated->simd, &timed));
@@ -79,9 +77,9 @@ static hvd_status measure(MPI_Comm comm, const plan_request *asked, plan_site *s
     TRY(settings_load(comm, &stated));
     hvd_status status = topology_discover(comm, stated.node_map, &found);
     if (status == HVD_OK && found.layout.size == 1)
-        status = FAIL(HVD_ERR_ARGUMENT,
-                      "one rank has nothing to measure; start this under mpirun as you would your "
-                      "job, or describe a cluster, as in --nodes 16 --gpus 8 --link 100gbit");
+        status =
+            REFUSE("one rank has nothing to measure; start this under mpirun as you would your "
+                   "job, or describe a cluster, as in --nodes 16 --gpus 8 --link 100gbit");
     if (status == HVD_OK)
         status = survey_take(comm, &found, &stated, asked->codecs, &site->known);
     if (status == HVD_OK)

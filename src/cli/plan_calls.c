@@ -50,7 +50,7 @@ static const struct {
 static hvd_status add_tensor(plan_calls *all, size_t values)
 {
     if ((double)all->values + (double)values > MOST_VALUES)
-        return FAIL(HVD_ERR_ARGUMENT, "the model has over 2^48 values");
+        return REFUSE("the model has over 2^48 values");
     if (all->calls == 0 || all->counts[all->calls - 1] * sizeof(float) >= all->bucket) {
         size_t *grown = realloc(all->counts, (all->calls + 1) * sizeof *grown);
         if (!grown)
@@ -96,9 +96,8 @@ static hvd_status add_file(plan_calls *all, const char *path)
 {
     FILE *file = fopen(path, "re");
     if (!file)
-        return FAIL(HVD_ERR_ARGUMENT,
-                    "the model \"%.300s\" is not vgg19, resnet50 or bert-base, nor a file: %s",
-                    path, strerror(errno));
+        return REFUSE("the model \"%.300s\" is not vgg19, resnet50 or bert-base, nor a file: %s",
+                      path, strerror(errno));
     hvd_status status = lines_read(file, path, add_line, all);
     if (status == HVD_OK && all->calls == 0)
         status = FAIL(HVD_ERR_FILE, "%.300s lists no tensors", path);

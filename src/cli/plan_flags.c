@@ -1,3 +1,4 @@
+/* hvd plan: reads its flags into a request. */
 #include "src/cli/command.h"
 #include "src/cli/plan.h"
 #include "src/settings/words.h"
@@ -78,13 +79,11 @@ static bool take_type(char *text, plan_request *r)
     return r->value_bytes == 4 || word_is(text, "bfloat16|bf16|float16|fp16|half");
 }
 
-/* A comma starts the next codec, unless KEY=VALUE follows it. */
 static bool take_codecs(char *text, plan_request *r)
 {
     for (char *next = NULL; text; text = next) {
-        next = strchr(text, ',');
-        while (next && next[1 + strcspn(next + 1, ",:=")] == '=')
-            next = strchr(next + 1, ',');
+        size_t length = codec_list_item(text);
+        next = text[length] ? text + length : NULL;
         if (r->codec_count == MOST_ASKED)
             return false;
         if (next)

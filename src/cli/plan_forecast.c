@@ -95,10 +95,9 @@ hvd_status forecast_make(const plan_request *asked, const plan_calls *calls, pro
 {
     *out = (forecast){0};
     if (p->cluster.nodes == 1 && p->cluster.ranks == 1)
-        return FAIL(HVD_ERR_ARGUMENT,
-                    "one rank has nothing to plan; give more nodes, ranks or GPUs");
+        return REFUSE("one rank has nothing to plan; give more nodes, ranks or GPUs");
     if (asked->servers && p->on_gpus)
-        return FAIL(HVD_ERR_ARGUMENT, "--servers does not go with a profile that has gpus = yes");
+        return REFUSE("--servers does not go with a profile that has gpus = yes");
     if (!census_take_all(p->cluster.nodes, out->censuses))
         return FAIL(HVD_ERR_MEMORY, "no memory to walk the schedules");
     out->schedules = p->cluster.nodes > 1 ? CENSUSES : 1; /* on one node they are all alike */

@@ -92,7 +92,7 @@ hvd_status plan_mesh(const plan_request *asked, plan_site *site)
 {
     profile *p = &site->known.profile;
     if (p->cluster.nodes == 1 && p->cluster.ranks == 1)
-        return FAIL(HVD_ERR_ARGUMENT, "one rank makes no mesh; give more nodes, ranks or GPUs");
+        return REFUSE("one rank makes no mesh; give more nodes, ranks or GPUs");
     ranking r = {.work = {given_or(asked->hidden, USUAL_HIDDEN),
                           given_or(asked->tokens, USUAL_TOKENS),
                           given_or(asked->value_bytes, USUAL_VALUE_BYTES), NULL},

@@ -1,8 +1,17 @@
-/* The pieces of plan_report.c that plan_mesh.c uses too. All write to stdout. */
+/* What `hvd plan` writes to stdout. */
 #ifndef CLI_PLAN_REPORT_H
 #define CLI_PLAN_REPORT_H
 
 #include "src/cli/plan.h"
+#include "src/cli/plan_forecast.h"
+
+const char *bound_name(const cost *c);
+const char *algorithm_name(const cost *c);
+/* Over the best exact choice. */
+double forecast_speed_up(const forecast *f, const cost *c);
+int laggards_listed(const laggards *slow);
+
+/* ---- As text ------------------------------------------------------------------------------- */
 
 typedef struct words {
     char text[24];
@@ -13,6 +22,13 @@ words as_size(double bytes);
 
 void print_cluster(const plan_site *site);
 void print_laggards(const plan_site *site);
+void print_forecast(const plan_request *asked, const plan_calls *calls, const plan_site *site,
+                    const forecast *f);
+
+/* ---- As JSON ------------------------------------------------------------------------------- */
+
+void write_forecast(const plan_request *asked, const plan_calls *calls, const plan_site *site,
+                    const forecast *f);
 
 /* Members of a JSON object. The cluster's end with a comma. */
 void write_string(const char *key, const char *text);

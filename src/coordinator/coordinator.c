@@ -1,11 +1,8 @@
 #include "src/api/context.h"
 #include "src/device/device.h"
+#include "src/engine/threads.h"
 
-#include <limits.h>
 #include <stdio.h>
-#include <string.h>
-
-_Static_assert((int)BALLOT_BYTES <= (int)EXCHANGE_BYTES, "a ballot must fit");
 
 /* In seconds. */
 #define FIRST_LOOK 0.01
@@ -92,6 +89,7 @@ void coordinator_fail(context *c)
     snprintf(c->failure_text, sizeof c->failure_text, "%s", hvd_last_error());
     watch_tell_failure(&c->watch, c->call_number, c->failure);
     device_abandon(c->device);
+    threads_detach(&c->host); /* so that no job outlives its call */
     finish_all_live(c, c->failure);
     if (c->coordinator.blocking)
         coordinator_finish(c, c->coordinator.blocking, c->failure);
@@ -129,157 +127,12 @@ static bool check_streams(context *c)
     return moved;
 }
 
-/* ---- Voting -------------------------------------------------------------------------------- */
-
-static bool is_waiting(const operation *op)
-{
-    return op && op->phase == OP_WAITING;
-}
-
-static void cast_blocking(context *c, operation *op, ballot *b)
-{
-    b->signature = operation_signature(op);
-    const reduction *what = &op->call.what;
-    if (b->signature == SPOILT || !op->rides || what->count == 0)
-        return;
-    b->rider_count = (uint16_t)what->count;
-    b->rider_kind = (uint8_t)element_wide(what->type, what->op);
-    b->rider_op = (uint8_t)what->op;
-    ballot_slots(b)[-1] = 0; /* its padding */
-    exact_job job = exact_job_for(what->count, what->op, b->rider_kind, b->sections);
-    job.first = (operand){what->input, what->type, what->prescale};
-    exact_kernels[c->settings.simd](&job, NULL);
-}
-
-/* Returns the highest priority among them. */
-static int cast_asynchronous(coordinator *co, ballot *b)
-{
-    int priority = INT_MIN;
-    b->slot_words = (uint16_t)((co->cache.used + 63) / 64);
-    memset(ballot_slots(b), 0, b->slot_words * sizeof(uint64_t));
-    for (entry *e = roster_from(&co->live, 0); e; e = roster_next(&co->live, e)) {
-        operation *op = HOLDER_OF(e, operation, live);
-        if (!is_waiting(op))
-            continue;
-        priority = op->request.priority > priority ? op->request.priority : priority;
-        listed own = {e->key, operation_signature(op)};
-        int slot = cache_slot(&co->cache, e->key);
-        if (slot != NO_SLOT && co->cache.slots[slot].signature == own.signature)
-            ballot_slots(b)[slot / 64] |= (uint64_t)1 << slot % 64;
-        else if (slot != NO_SLOT)
-            b->flags |= SOME_STALE;
-        else if (e->key >= co->from && b->listed_count < MOST_LISTED)
-            ballot_list(b)[b->listed_count++] = own;
-        else if (e->key >= co->from)
-            b->upto = ballot_list(b)[MOST_LISTED - 1].key;
-    }
-    return priority;
-}
-
-/* A shutdown waits for that, since it has to complete the calls that all ranks have made. */
-static bool has_more_to_announce(const coordinator *co, const ballot *b)
-{
-    return b->flags & SOME_STALE || b->upto != UINT64_MAX || (co->from != 0 && co->news);
-}
-
-static void vote(context *c)
-{
-    coordinator *co = &c->coordinator;
-    ballot *b = (ballot *)co->exchange.record;
-    memset(b, 0, sizeof *b);
-    b->upto = UINT64_MAX;
-    b->newly_joined = -1;
-    operation *blocking = is_waiting(co->blocking) ? co->blocking : NULL;
-    bool joins = blocking && blocking->request.kind == CALL_JOIN;
-    if (joins && !co->joined && co->unmatched == 0) {
-        co->joined = true;
-        c->call_number--; /* it counts the others' calls instead */
-        b->newly_joined = co->exchange.rank;
-    }
-
-    int priority = INT_MIN;
-    if (co->joined)
-        b->flags = SOME_JOINED | ALL_JOINED;
-    else if (blocking && !joins)
-        cast_blocking(c, blocking, b);
-    else
-        b->flags = SOME_NOT_BLOCKING;
-    if (co->unmatched > 0)
-        priority = cast_asynchronous(co, b);
-    if (blocking && blocking->request.kind == CALL_SHUTDOWN && has_more_to_announce(co, b))
-        b->flags |= SOME_NOT_BLOCKING;
-    if (blocking && blocking->request.priority > priority)
-        priority = blocking->request.priority;
-    if (blocking || co->unmatched > 0)
-        b->horizon = queue_hold(&c->engine.queue, priority, c->engine.crew.depth);
-
-    co->news &= co->from != 0; /* a sweep of the keys that is under way may have passed it */
-    co->phase = VOTING;
-    co->admission.sent_bytes = co->exchange.sent_bytes;
-    exchange_start(&co->exchange, ballot_bytes(b), ballot_merge, &c->settings.simd);
-}
-
-static void read_verdict(coordinator *co)
-{
-    const ballot *b = (const ballot *)co->exchange.record;
-    memcpy(co->verdict, b, ballot_bytes(b));
-    co->admission = (admission){.sent_bytes = co->exchange.sent_bytes - co->admission.sent_bytes};
-    co->phase = ADMITTING;
-    co->from = b->upto + 1;
-    if (b->newly_joined >= 0)
-        co->last_joined = b->newly_joined;
-    if (b->flags & ALL_JOINED) {
-        co->joined = false;
-        co->blocking->phase = OP_RUNNING;
-    }
-}
-
-static void end_cycle(context *c)
-{
-    coordinator *co = &c->coordinator;
-    const ballot *b = (const ballot *)co->verdict;
-    queue_admit(&c->engine.queue, co->admission.batch, b->horizon);
-    if (b->flags & SOME_STALE) {
-        cache_clear(&co->cache);
-        co->news |= co->unmatched > 0;
-    }
-    /* A join takes effect once this rank's own calls have been matched. */
-    co->news |= is_waiting(co->blocking) && co->blocking->request.kind == CALL_JOIN &&
-                !co->joined && co->unmatched == 0;
-    co->phase = RESTING;
-}
-
-static bool should_vote(context *c, bool overdue)
-{
-    coordinator *co = &c->coordinator;
-    bool waits = is_waiting(co->blocking) || co->unmatched > 0;
-    if (co->closed || (waits && (co->news || co->from != 0)))
-        return !co->closed;
-    /* A rank that is just finishing a blocking call will soon have the next one to announce. */
-    return (waits || co->live.count > 0 || overdue) && exchange_knocked(&co->exchange);
-}
-
-static bool advance_cycle(context *c, bool overdue)
-{
-    coordinator *co = &c->coordinator;
-    progress made = BLOCKED;
-    bool moved = co->phase == RESTING && should_vote(c, overdue);
-    if (moved)
-        vote(c);
-    if (co->phase == VOTING && (made = exchange_progress(&co->exchange)) == DONE)
-        read_verdict(co);
-    moved |= made != BLOCKED;
-    if (co->phase == ADMITTING && (made = admission_progress(c)) == DONE)
-        end_cycle(c);
-    return moved || made != BLOCKED;
-}
-
 /* ---- Progress ------------------------------------------------------------------------------ */
 
 static bool advance(context *c, bool overdue)
 {
     bool moved = check_streams(c);
-    moved |= c->failure == HVD_OK && advance_cycle(c, overdue);
+    moved |= c->failure == HVD_OK && cycle_progress(c, overdue);
     moved |= engine_progress(&c->engine);
     for (call *done; c->failure == HVD_OK && (done = call_list_take(&c->engine.finished));) {
         operation *op = HOLDER_OF(done, operation, call);

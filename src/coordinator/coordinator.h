@@ -74,6 +74,9 @@ static inline operation *coordinator_find(const coordinator *co, uint64_t key)
     return e ? HOLDER_OF(e, operation, live) : NULL;
 }
 
+/* cycle.c: returns whether anything moved. A rank that is `overdue` answers any knock. */
+bool cycle_progress(context *c, bool overdue);
+
 /* admission.c: DONE once every call of the verdict has been turned down or added to the batch. */
 progress admission_progress(context *c);
 

@@ -69,7 +69,7 @@ static hvd_status take_name(operation *op)
         TRY(names_take(&op->context->names, op->request.name, &n));
     }
     if (n->in_flight)
-        return FAIL(HVD_ERR_ARGUMENT, "a call named \"%.80s\" is still in flight", n->name);
+        return REFUSE("a call named \"%.80s\" is still in flight", n->name);
     n->in_flight = true;
     op->named = n;
     return HVD_OK;

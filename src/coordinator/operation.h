@@ -28,9 +28,12 @@ typedef struct collective {
 
 /* One that only agrees. */
 extern const collective collective_meeting;
-extern const collective collective_allreduce;
-/* That, unless the op is HVD_ADASUM. */
-const collective *collective_for(hvd_op op);
+extern const collective collective_allreduce, collective_adasum;
+
+static inline const collective *collective_for(hvd_op op)
+{
+    return op == HVD_ADASUM ? &collective_adasum : &collective_allreduce;
+}
 
 /* The `more` of a CALL_TOGETHER. */
 typedef struct errand {

@@ -45,8 +45,8 @@ hvd_status description_verdict(const description *d)
             "meet at barriers; this %s does not",
             call_kind_name(r->kind));
     if (!d->name_fits)
-        return FAIL(HVD_ERR_ARGUMENT, "once a rank has joined, a name may have at most %d bytes",
-                    LONGEST_DESCRIBED_NAME);
+        return REFUSE("once a rank has joined, a name may have at most %d bytes",
+                      LONGEST_DESCRIBED_NAME);
     return HVD_OK;
 }
 

@@ -19,7 +19,6 @@ void device_restore_context(void *callers) {}
 hvd_status device_open(const device_setup *setup, device **out) { return NOT_BUILT; }
 void device_close(device *d) {}
 void device_abandon(device *d) {}
-int device_ordinal(const device *d) { return HOST_MEMORY; }
 void device_enter(device *d) {}
 progress device_connected(device *d) { return DONE; }
 hvd_status device_mark(int ordinal, void *stream, void **marker) { return NOT_BUILT; }

@@ -17,6 +17,21 @@ int device_of(const void *pointer);
 /* The PCI bus ids of the first `most` GPUs; returns how many it wrote. Starts CUDA. */
 int device_list(char (*bus_ids)[BUS_ID], int most);
 
+/* The same for all of them, in the form that the topology takes. */
+enum { MOST_GPUS = 64 };
+typedef struct gpu_list {
+    int count;
+    const char *bus_ids[MOST_GPUS];
+    char text[MOST_GPUS][BUS_ID];
+} gpu_list;
+
+static inline void gpu_list_fill(gpu_list *list)
+{
+    list->count = device_list(list->text, MOST_GPUS);
+    for (int i = 0; i < MOST_GPUS; i++)
+        list->bus_ids[i] = list->text[i];
+}
+
 /* Queues a codec's kernel on the current GPU. */
 hvd_status device_launch(const codec *with, const codec_job *job, void *stream);
 
@@ -52,11 +67,10 @@ typedef struct device_setup {
 
 /* Collective and blocking; fails on all ranks or none, and the failure is not final. */
 hvd_status device_open(const device_setup *setup, device **out);
-/* The next three take NULL. */
+/* The next two take NULL. */
 void device_close(device *d);
 /* After a final error: stops NCCL's kernels, which would wait for ever, and frees nothing. */
 void device_abandon(device *d);
-int device_ordinal(const device *d);
 
 /* Makes it this thread's current GPU. */
 void device_enter(device *d);

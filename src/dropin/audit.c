@@ -29,7 +29,7 @@ static hvd_status audit_in(context *c, const taken_call *taken, const rerun *roo
     uint64_t number = c->call_number;
     TRY(context_barrier(c, NULL));
     TRY(measure_reference(c, &again, &reference));
-    c->call_number = number; /* the next call draws what it would without an audit */
+    c->call_number = number; /* messages count the program's own calls */
 
     comparison *made = &out->compared[out->count++];
     memcpy(made->codec, out->kept.codec, sizeof made->codec);

@@ -82,9 +82,8 @@ static int allreduce(const mpi_call *m, const hvd_options *options)
             return mpi_error_raise(m->comm, status);
     }
     if (options && why_not != NO_COMMUNICATOR && options_need_halved(options))
-        return mpi_error_raise(m->comm, FAIL(HVD_ERR_ARGUMENT,
-                                             "these options need Halved, but the call is MPI's: %s",
-                                             why_not));
+        return mpi_error_raise(
+            m->comm, REFUSE("these options need Halved, but the call is MPI's: %s", why_not));
     double began = ledger_clock();
     return counted(m, why_not, began, mpis_allreduce(m));
 }

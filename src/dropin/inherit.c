@@ -26,9 +26,8 @@ static hvd_status own_entry(const char *map, char entry[ENTRY + 1])
         if (count == rank)
             snprintf(entry, ENTRY + 1, "%-*d", ENTRY, node);
     if (count != size)
-        return FAIL(HVD_ERR_ARGUMENT,
-                    "HVD_NODE_MAP needs one entry per rank of MPI_COMM_WORLD, so %d, but has %d",
-                    size, count);
+        return REFUSE("HVD_NODE_MAP needs one entry per rank of MPI_COMM_WORLD, so %d, but has %d",
+                      size, count);
     return HVD_OK;
 }
 

@@ -1,8 +1,5 @@
 #include "src/dropin/ledger.h"
 
-#include "src/base/sized.h"
-#include "src/dropin/audit.h"
-#include "src/dropin/observe.h"
 #include "src/dropin/report_file.h"
 #include "src/settings/values.h"
 
@@ -110,7 +107,7 @@ static void name_route(const context *c, const outcome *kept, char route[ROUTE_T
         snprintf(route, ROUTE_TEXT, "Halved: %s", *kept->codec ? kept->codec : "exact");
 }
 
-static void enter(const context *c, const taken_call *taken, const examination *e)
+void ledger_enter(const context *c, const taken_call *taken, const examination *e)
 {
     char type[MPI_MAX_OBJECT_NAME], route[ROUTE_TEXT];
     uint64_t bytes = taken_bytes(taken);
@@ -133,35 +130,4 @@ static void enter(const context *c, const taken_call *taken, const examination *
         account.why_skipped = e->skipped;
     }
     pthread_mutex_unlock(&lock);
-}
-
-static hvd_status run(context *c, taken_call taken, examination *e)
-{
-    bool observing = c->settings.observe.count > 0;
-    hvd_options options = {.size = sizeof options};
-    if ((!observing && !audit_is_due(c, &taken)) ||
-        (taken.options && SIZED_READ(hvd_options, &options, taken.options) != HVD_OK))
-        return measure_halved(c, &taken, &e->kept); /* which refuses bad options on all ranks */
-    options.size = sizeof options;
-    taken.options = &options;
-
-    /* Waiting for late ranks is part of the program's call, but of neither side of a comparison. */
-    double began = seconds_now();
-    TRY(context_barrier(c, NULL));
-    c->call_number--; /* it seeds the codecs, and an audit must not change their draws */
-    double waited = seconds_now() - began;
-    TRY(observing ? observe(c, &taken, e) : audit(c, &taken, e));
-    e->kept.seconds += waited;
-    return HVD_OK;
-}
-
-hvd_status ledger_allreduce(context *c, const taken_call *taken)
-{
-    bool kept = ledger_clock() != 0;
-    examination e = {0};
-    TRY(run(c, *taken, &e));
-    c->coded_calls += *e.kept.codec != '\0';
-    if (kept)
-        enter(c, taken, &e);
-    return HVD_OK;
 }

@@ -1,5 +1,5 @@
 /* The account of a program's allreduces, which HVD_REPORT, HVD_OBSERVE and HVD_AUDIT ask for and
- * which is written at exit. Each call goes through ledger_passed or ledger_allreduce, once.
+ * which is written at exit. Each call goes through ledger_passed or ledger_enter, once.
  * All of this is thread-safe, and needs MPI to be running. */
 #ifndef DROPIN_LEDGER_H
 #define DROPIN_LEDGER_H
@@ -35,8 +35,8 @@ typedef struct taken_call {
     MPI_Op mpi_op;
 } taken_call;
 
-/* In place of context_allreduce: runs the call, observed or audited if the context's settings say
- * so, and counts it if it succeeds. Blocking. It calls no error handler. */
-hvd_status ledger_allreduce(context *c, const taken_call *taken);
+/* Counts such a call, once it has succeeded. Only where ledger_clock gave a time. */
+struct examination;
+void ledger_enter(const context *c, const taken_call *taken, const struct examination *e);
 
 #endif

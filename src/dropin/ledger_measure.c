@@ -39,8 +39,12 @@ hvd_status measure_reference(context *c, const taken_call *taken, outcome *out)
     if (options_need_halved(&options)) {
         taken_call exact = *taken;
         options.codec = "none";
+        options.name = NULL;
         exact.options = &options;
-        return measure_halved(c, &exact, out);
+        uint64_t uses = c->names.unnamed_uses;
+        TRY(measure_halved(c, &exact, out));
+        c->names.unnamed_uses = uses; /* it seeds the codecs, whose draws must not change */
+        return HVD_OK;
     }
     double began = seconds_now();
     TRY_MPI(taken_by_mpi(c->comm, taken));

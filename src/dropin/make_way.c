@@ -22,7 +22,7 @@ static bool would_return(awaited which, int count, const void *requests, bool fo
     return !pending;
 }
 
-void hvd_preload_make_way(awaited which, int count, const void *requests, bool fortran)
+void hvd_internal_make_way(awaited which, int count, const void *requests, bool fortran)
 {
     if (which != AWAITS_NONE)
         while (worker_any_busy() && !would_return(which, count, requests, fortran))

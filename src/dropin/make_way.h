@@ -10,6 +10,6 @@ typedef enum awaited { AWAITS_NONE, AWAITS_ANY, AWAITS_ALL } awaited;
 
 /* While a worker is busy, yields the core once for a test, and until a wait would return. It
  * completes no request. They are MPI_Fint if `fortran`, and unread for AWAITS_NONE. */
-HVD_API void hvd_preload_make_way(awaited which, int count, const void *requests, bool fortran);
+HVD_API void hvd_internal_make_way(awaited which, int count, const void *requests, bool fortran);
 
 #endif

@@ -1,8 +1,10 @@
 #include "src/dropin/perform.h"
 
 #include "src/api/context.h"
+#include "src/base/sized.h"
 #include "src/device/device.h"
-#include "src/dropin/ledger_measure.h"
+#include "src/dropin/audit.h"
+#include "src/dropin/observe.h"
 #include "src/transport/checked.h"
 
 #include <stdio.h>
@@ -22,9 +24,9 @@ static bool keeps_state(const char *text)
 bool options_need_halved(const hvd_options *options)
 {
     /* Options of a bad size, and codecs with state, are for Halved to refuse. */
-    return options &&
-           (options->size < sizeof *options || scales(options->prescale) ||
-            scales(options->postscale) || options->stream || keeps_state(options->codec));
+    hvd_options read;
+    return options && (SIZED_READ(hvd_options, &read, options) != HVD_OK || scales(read.prescale) ||
+                       scales(read.postscale) || read.stream || keeps_state(read.codec));
 }
 
 /* Agrees again as if all buffers were in host memory. That succeeds, on all ranks alike, only if
@@ -39,9 +41,41 @@ static hvd_status agree_but_for_memory(context *c, const taken_call *t, hvd_stat
     return context_agree(c, &r);
 }
 
+static hvd_status run(context *c, taken_call taken, examination *e)
+{
+    bool observing = c->settings.observe.count > 0;
+    hvd_options options = {.size = sizeof options};
+    if ((!observing && !audit_is_due(c, &taken)) ||
+        (taken.options && SIZED_READ(hvd_options, &options, taken.options) != HVD_OK))
+        return measure_halved(c, &taken, &e->kept); /* which refuses bad options on all ranks */
+    options.size = sizeof options;
+    taken.options = &options;
+
+    /* Waiting for late ranks is part of the program's call, but of neither side of a comparison. */
+    double began = seconds_now();
+    TRY(context_barrier(c, NULL));
+    c->call_number--; /* messages count the program's own calls */
+    double waited = seconds_now() - began;
+    TRY(observing ? observe(c, &taken, e) : audit(c, &taken, e));
+    e->kept.seconds += waited;
+    return HVD_OK;
+}
+
+/* Runs the call, observed or audited if the settings say so, and counts it if it succeeds. */
+static hvd_status run_and_count(context *c, const taken_call *taken)
+{
+    bool kept = ledger_clock() != 0;
+    examination e = {0};
+    TRY(run(c, *taken, &e));
+    c->coded_calls += *e.kept.codec != '\0';
+    if (kept)
+        ledger_enter(c, taken, &e);
+    return HVD_OK;
+}
+
 hvd_status perform(context *c, const taken_call *taken)
 {
-    hvd_status status = ledger_allreduce(c, taken);
+    hvd_status status = run_and_count(c, taken);
     if (status == HVD_OK || c->failure != HVD_OK)
         return status;
 

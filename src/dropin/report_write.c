@@ -1,3 +1,4 @@
+/* The drop-in's report, as text. */
 #include "src/dropin/report.h"
 
 #include <inttypes.h>

@@ -6,6 +6,7 @@ void batch_open(batch *b, space *where, int queue)
 {
     b->space = where;
     b->queue = queue;
+    b->offers = false;
     b->count = 0;
 }
 
@@ -32,6 +33,8 @@ void batch_flush(batch *b)
     /* A GPU has engines for a single copy, which leave its processors free. */
     if (b->count == 1 && b->builds == (any_kernel *const *)copy_kernels)
         b->space->copy(b->space, b->queue, only->to, only->from, only->bytes);
+    else if (b->count == 1 && b->offers)
+        b->space->offer(b->space, b->queue, b->builds, b->jobs, sizeof *b->jobs);
     else if (b->count > 0)
         b->space->run(b->space, b->queue, b->builds, b->jobs);
     b->count = 0;

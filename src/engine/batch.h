@@ -16,6 +16,7 @@ typedef struct batch {
     space *space;
     int queue;
     any_kernel *const *builds;
+    bool offers; /* a job on its own may go to another thread */
     int count;
     chained_job jobs[MOST_MEMBERS];
 } batch;

@@ -5,8 +5,7 @@
 #include <math.h>
 
 enum {
-    WINDOW_DEPTHS = 4, /* an alternating window fills the pipeline this many times over */
-    FEW_NODES = 4,
+    WINDOW_DEPTHS = 4,     /* an alternating window fills the pipeline this many times over */
     SMALL_ROUND = 64 << 10 /* bytes; among more nodes it is mostly latency */
 };
 

@@ -1,3 +1,4 @@
+/* The space of host memory, which works on the calling thread. */
 #include "src/engine/space.h"
 
 #include <string.h>

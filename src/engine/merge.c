@@ -14,6 +14,18 @@ static char *gathered(const piece *p)
     return p->pass->space->tracks[p->track].gathered + p->pass->seat;
 }
 
+/* Another thread pays where there is encoding to do, and other fragments to get on with. */
+static bool offers_work(const pass *p)
+{
+    return p->space->offer && (p->format.codec || p->packer) && p->end_fragment > 1;
+}
+
+static void open_batch(batch *b, const piece *first)
+{
+    batch_open(b, first->pass->space, first->track);
+    b->offers = offers_work(first->pass);
+}
+
 /* The node's contribution, left wide in `output`. */
 static exact_job node_sum(const piece *p, void *output)
 {
@@ -62,7 +74,7 @@ static void queue_feed(batch *b, piece *p)
 void merge_prepare(piece *first)
 {
     batch b;
-    batch_open(&b, first->pass->space, first->track);
+    open_batch(&b, first);
     EACH_PIECE (p, first)
         if (p->count > 0)
             queue_node_sum(&b, p);
@@ -109,7 +121,12 @@ static void queue_packer(const piece *p, bool unpacks, element kind, const void 
 {
     packing_job job = {unpacks,       (hvd_type)kind, p->count,
                        p->pass->grid, (void *)values, (uint8_t *)packed};
-    SPACE_RUN(p->pass->space, p->track, p->pass->packer->extras->packers, &job);
+    space *where = p->pass->space;
+    any_kernel *const *builds = (any_kernel *const *)p->pass->packer->extras->packers;
+    if (offers_work(p->pass))
+        where->offer(where, p->track, builds, &job, sizeof job);
+    else
+        where->run(where, p->track, builds, &job);
 }
 
 static void queue_packed(batch *b, const piece *p, const step *s, const void *incoming,
@@ -137,7 +154,8 @@ static void queue_packed(batch *b, const piece *p, const step *s, const void *in
         exact_job job = exact_job_for(p->count, in->what.op, pass_wide(in), NULL);
         job.first.data = s->kind == STEP_FINISH ? leaving : arrived;
         reduction_finish(&in->what, &job, p->output);
-        SPACE_RUN(in->space, p->track, exact_kernels, &job);
+        BATCH_ADD(b, exact_kernels, &job);
+        batch_flush(b);
     }
 }
 
@@ -227,7 +245,7 @@ static void queue_piece(batch *b, sweep now, const piece *p, const step *s, int 
 void merge_queue(const piece *first, const step *s, int node, const char *incoming, char *outgoing)
 {
     batch b;
-    batch_open(&b, first->pass->space, first->track);
+    open_batch(&b, first);
     for (sweep now = CODED; now < SWEEPS; now++) {
         const char *in = incoming;
         char *out = outgoing;

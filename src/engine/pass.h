@@ -11,6 +11,9 @@
 
 struct node_link;
 
+/* Among more nodes than this, a small pass that no planner has seen goes by the tree. */
+enum { FEW_NODES = 4 };
+
 /* What to compute. */
 typedef struct reduction {
     const void *input;
@@ -114,7 +117,7 @@ typedef struct pass {
 /* The room for a row's pieces. */
 size_t pass_room(const pass *p, const crew *c);
 
-/* Fills in the last four fields from the others. */
+/* Cuts it into slices, parts and fragments, from its other fields. */
 void pass_cut(pass *p, const crew *c);
 /* May be empty. */
 span pass_piece(const pass *p, int slice, int part, size_t fragment);

@@ -30,6 +30,11 @@ struct space {
     void (*run)(space *s, int queue, any_kernel *const builds[LANE_SETS], const void *job);
     void (*copy)(space *s, int queue, void *to, const void *from, size_t bytes);
     bool (*idle)(space *s, int queue);
+    /* As `run`, for a job of `size` bytes that is chained to none, and is worth handing to another
+     * thread. NULL if there is none. */
+    void (*offer)(space *s, int queue, any_kernel *const builds[LANE_SETS], const void *job,
+                  size_t size);
+    struct threads *threads;
 
     lane_set lanes;
     size_t piece_bytes;   /* room for a piece's values, as wide elements */

@@ -1,8 +1,9 @@
 #include "src/engine/timeline.h"
 
+#include "src/base/clock.h"
 #include "src/base/error.h"
 #include "src/base/hash.h"
-#include "src/base/progress.h"
+#include "src/base/json.h"
 #include "src/base/rank_path.h"
 
 #include <errno.h>
@@ -20,43 +21,12 @@ struct timeline {
     char path[];
 };
 
-/* The length of the UTF-8 sequence that opens `text`, or 0 if it is not valid. */
-static int sequence_length(const unsigned char *text)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    int length = __builtin_clz(~((unsigned)text[0] << 24));
-    if (length < 2 || length > 4)
-        return length == 0;
-    uint32_t point = text[0] & (0x7fU >> length);
-    for (int i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (text[i] & 0x3fU);
-    }
-    return point < least[length] || point > 0x10ffff || point >> 11 == 0x1b ? 0 : length;
-}
-
-/* A byte that is not part of any character is taken for Latin-1. */
-static void write_string(FILE *file, const char *text)
-{
-    fputc('"', file);
-    for (const unsigned char *at = (const unsigned char *)text; *at;) {
-        int length = sequence_length(at);
-        if (length == 0 || *at < ' ' || *at == '"' || *at == '\\')
-            fprintf(file, "\\u%04x", *at);
-        else
-            fwrite(at, 1, (size_t)length, file);
-        at += length ? length : 1;
-    }
-    fputc('"', file);
-}
-
 static void write_title(timeline *t, const char *of, int process, int line, const char *title)
 {
     fprintf(t->file,
             "{\"ph\":\"M\",\"name\":\"%s_name\",\"pid\":%d,\"tid\":%d,\"args\":{\"name\":", of,
             process, line);
-    write_string(t->file, title);
+    json_write_string(t->file, title);
     fputs("}}", t->file);
 }
 
@@ -92,7 +62,7 @@ static void write_span(timeline *t, int process, int line, const char *what,
             what, process, line, from / 1000, from % 1000, length / 1000, length % 1000);
     for (int i = 0; i < count; i++) {
         fputs(i ? "," : "", t->file);
-        write_string(t->file, names[i]);
+        json_write_string(t->file, names[i]);
     }
     fputs("]}}", t->file);
 }

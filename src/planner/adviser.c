@@ -35,10 +35,9 @@ hvd_status adviser_open(adviser *a, const profile *stated, const settings *s, co
                         const crew *team)
 {
     if (nodes->nodes > 1 && stated->cluster.network.bandwidth == 0)
-        return FAIL(HVD_ERR_ARGUMENT,
-                    "HVD_PROFILE gives no bandwidth for the network, but this job has %d nodes; "
-                    "save a profile on several, or set HVD_LINK",
-                    nodes->nodes);
+        return REFUSE("HVD_PROFILE gives no bandwidth for the network, but this job has %d nodes; "
+                      "save a profile on several, or set HVD_LINK",
+                      nodes->nodes);
     const layout *l = team->layout;
     a->stated = *stated;
     profile_resize(&a->stated, l->nodes, l->fullest);

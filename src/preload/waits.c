@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-typedef __typeof__(hvd_preload_make_way) make_way_call;
+typedef __typeof__(hvd_internal_make_way) make_way_call;
 typedef int any_call(void *a, void *b, void *c, void *d, void *e, void *f);
 
 static void go_ahead(awaited which, int count, const void *requests, bool fortran)
@@ -18,7 +18,7 @@ static make_way_call *make_way(void)
     static _Atomic(make_way_call *) known;
     make_way_call *found = atomic_load(&known);
     if (!found) {
-        found = halveds_symbol("hvd_preload_make_way");
+        found = halveds_symbol("hvd_internal_make_way");
         found = found ? found : go_ahead;
         atomic_store(&known, found);
     }

@@ -1,8 +1,8 @@
 /* A codec's figures, from running its kernel on a sample that looks like gradients. */
+#include "src/base/clock.h"
 #include "src/base/float_mode.h"
 #include "src/base/hash.h"
 #include "src/profile/profile.h"
-#include "src/profile/stopwatch.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -71,10 +71,9 @@ static double error_of(const bench *b)
 static hvd_status run_on_sample(const codec_choice *chosen, lane_set lanes, cost_codec *out)
 {
     if (!codec_recodes(chosen->codec) || extras_of(chosen->codec)->rounds)
-        return FAIL(HVD_ERR_ARGUMENT,
-                    "%s has no kernel that runs alone, so it cannot be timed; give its figures "
-                    "under [codec %s] in a profile",
-                    chosen->name, chosen->name);
+        return REFUSE("%s has no kernel that runs alone, so it cannot be timed; give its figures "
+                      "under [codec %s] in a profile",
+                      chosen->name, chosen->name);
     codec_format format = codec_format_for(chosen, 1);
     size_t bytes = codec_bytes(&format, SAMPLE, 1);
     bench *b = calloc(1, sizeof *b + bytes);
@@ -102,14 +101,14 @@ static hvd_status enter(profile *p, const char *text, codec_choice *chosen, prof
 {
     char why[ERROR_TEXT];
     if (!codec_parse(text, chosen, why, sizeof why))
-        return FAIL(HVD_ERR_ARGUMENT, "%s", why);
+        return REFUSE("%s", why);
     if (!chosen->codec)
-        return FAIL(HVD_ERR_ARGUMENT, "\"none\" is no codec: exact calls are always planned");
+        return REFUSE("\"none\" is no codec: exact calls are always planned");
     for (*entered = p->codecs; *entered < p->codecs + p->codec_count; ++*entered)
         if (strcmp((*entered)->name, chosen->name) == 0)
             return HVD_OK;
     if (p->codec_count == PROFILE_CODECS)
-        return FAIL(HVD_ERR_ARGUMENT, "a profile has room for %d codecs", PROFILE_CODECS);
+        return REFUSE("a profile has room for %d codecs", PROFILE_CODECS);
 
     p->codec_count++;
     int kept = chosen->parameters.feedback + (chosen->momentum != 0);

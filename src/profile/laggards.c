@@ -1,3 +1,4 @@
+/* Finds the links and nodes that a survey has measured as much slower than the rest. */
 #include "src/profile/probe.h"
 #include "src/profile/survey.h"
 

@@ -2,8 +2,8 @@
  * both come to the same size for the next, and stop together, with no message in between. */
 #include "src/profile/probe.h"
 
+#include "src/base/clock.h"
 #include "src/base/progress.h"
-#include "src/profile/stopwatch.h"
 #include "src/transport/checked.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
 /* A profile as text: a first line with the version, then sections of "key = value". One table of
  * fields for each kind of section serves both writing and reading. */
+#include "src/base/whole_file.h"
 #include "src/profile/lines.h"
 #include "src/profile/profile.h"
 #include "src/settings/words.h"
-#include "src/state/file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -143,19 +143,19 @@ void profile_write(const profile *p, FILE *to)
 
 hvd_status profile_save(const profile *p, const char *path)
 {
-    state_file file;
-    hvd_status status = state_file_create(&file, path);
+    whole_file file;
+    hvd_status status = whole_file_create(&file, path);
     if (status == HVD_OK) {
         profile_write(p, file.stream);
-        status = state_file_commit(&file);
+        status = whole_file_commit(&file);
     }
-    state_file_close(&file);
+    whole_file_close(&file);
     return status;
 }
 
 /* ---- Reading ------------------------------------------------------------------------------- */
 
-#define REFUSE(...) FAIL(HVD_ERR_FILE, __VA_ARGS__)
+#define DAMAGED(...) FAIL(HVD_ERR_FILE, __VA_ARGS__)
 
 typedef struct reader {
     profile *into;
@@ -198,10 +198,10 @@ static hvd_status read_value(const field *f, const char *text, void *place)
     bool valid =
         f->kind == SWITCH ? value || word_is(text, "no|off|false|0") : read_number(f, text, &value);
     if (!valid)
-        return REFUSE("%s = \"%.60s\" is not valid: it takes %s", f->key, text,
-                      kinds[f->kind].takes);
+        return DAMAGED("%s = \"%.60s\" is not valid: it takes %s", f->key, text,
+                       kinds[f->kind].takes);
     if (f->most > 0 && value > f->most)
-        return REFUSE("%s = %.60s is too large", f->key, text);
+        return DAMAGED("%s = %.60s is too large", f->key, text);
     if (f->kind == COUNT)
         *(int *)place = (int)value;
     else if (f->kind == SWITCH)
@@ -214,9 +214,9 @@ static hvd_status read_value(const field *f, const char *text, void *place)
 static hvd_status read_field(reader *r, char *line)
 {
     if (!r->fields)
-        return REFUSE("a section such as [cluster] must come before \"%.60s\"", line);
+        return DAMAGED("a section such as [cluster] must come before \"%.60s\"", line);
     if (!strpbrk(line, "=:"))
-        return REFUSE("\"%.60s\" is neither KEY = VALUE nor [SECTION]", line);
+        return DAMAGED("\"%.60s\" is neither KEY = VALUE nor [SECTION]", line);
     const char *value = split(line, "=:"), *key = text_trim(line);
     char keys[96] = "";
     for (const field *f = r->fields; f->key; f++) {
@@ -226,18 +226,18 @@ static hvd_status read_field(reader *r, char *line)
             continue;
         unsigned bit = 1U << (f - r->fields);
         if (*r->seen_here & bit)
-            return REFUSE("%s is given twice for this section", f->key);
+            return DAMAGED("%s is given twice for this section", f->key);
         *r->seen_here |= bit;
         return read_value(f, value, r->base + f->offset);
     }
-    return REFUSE("unknown key \"%.60s\"; this section takes %s", key, keys);
+    return DAMAGED("unknown key \"%.60s\"; this section takes %s", key, keys);
 }
 
 static hvd_status read_heading(reader *r, char *line)
 {
     char *last = line + strlen(line) - 1;
     if (*last != ']')
-        return REFUSE("the heading \"%.60s\" does not end with ]", line);
+        return DAMAGED("the heading \"%.60s\" does not end with ]", line);
     *last = '\0';
     char *name = text_trim(line + 1);
     for (int i = 0; i < SECTIONS; i++) {
@@ -250,9 +250,9 @@ static hvd_status read_heading(reader *r, char *line)
     }
     const char *rest = split(name, BLANKS);
     if (!word_is(name, "codec") || !*rest)
-        return REFUSE("unknown section \"%.60s\"; there are [cluster], [numa], [node], [network] "
-                      "and [codec NAME]",
-                      name);
+        return DAMAGED("unknown section \"%.60s\"; there are [cluster], [numa], [node], [network] "
+                       "and [codec NAME]",
+                       name);
     profile_codec *entered = NULL;
     TRY(profile_enter_codec(r->into, rest, &entered));
     r->fields = codec_fields;
@@ -270,28 +270,28 @@ static hvd_status read_line(void *argument, char *line)
     r->opened = true;
     const char *version = split(line, BLANKS);
     if (!word_is(line, OPENING))
-        return REFUSE("this is not a profile: one starts with \"" OPENING " " VERSION "\"");
+        return DAMAGED("this is not a profile: one starts with \"" OPENING " " VERSION "\"");
     if (strcmp(version, VERSION) != 0)
-        return REFUSE("the version is \"%.20s\", and this Halved reads version " VERSION, version);
+        return DAMAGED("the version is \"%.20s\", and this Halved reads version " VERSION, version);
     return HVD_OK;
 }
 
 static hvd_status check_whole(const reader *r, const char *path)
 {
     if (!r->opened)
-        return REFUSE("%.300s is empty", path);
+        return DAMAGED("%.300s is empty", path);
     for (int i = 0; i < SECTIONS + r->into->codec_count; i++) {
         bool fixed = i < SECTIONS;
         const field *fields = fixed ? sections[i].fields : codec_fields;
         for (const field *f = fields; f->key; f++)
             if (f->required && !(r->seen[i] >> (f - fields) & 1))
-                return REFUSE("%.300s: [%s%s] lacks %s", path, fixed ? "" : "codec ",
-                              fixed ? sections[i].name : r->into->codecs[i - SECTIONS].name,
-                              f->key);
+                return DAMAGED("%.300s: [%s%s] lacks %s", path, fixed ? "" : "codec ",
+                               fixed ? sections[i].name : r->into->codecs[i - SECTIONS].name,
+                               f->key);
     }
     const cost_cluster *c = &r->into->cluster;
     if (c->domains > c->ranks)
-        return REFUSE("%.300s: a node has more domains than ranks", path);
+        return DAMAGED("%.300s: a node has more domains than ranks", path);
     return HVD_OK;
 }
 
@@ -307,7 +307,7 @@ hvd_status profile_load(const char *path, profile *out)
 {
     FILE *file = fopen(path, "re");
     if (!file)
-        return REFUSE("cannot read %.300s: %s", path, strerror(errno));
+        return DAMAGED("cannot read %.300s: %s", path, strerror(errno));
     hvd_status status = profile_read(file, path, out);
     fclose(file);
     return status;

@@ -14,8 +14,8 @@ hvd_status servers_muster(MPI_Comm comm, bool serves, servers *out, MPI_Comm *ow
     TRY_MPI(PMPI_Comm_size(comm, &size));
     TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, &serving, 1, MPI_INT, MPI_SUM, comm));
     if (serving == size)
-        return FAIL(HVD_ERR_ARGUMENT, "every rank is a server; start the servers in one job with "
-                                      "the workers, as in mpirun -np 4 ./train : -np 4 hvd serve");
+        return REFUSE("every rank is a server; start the servers in one job with "
+                      "the workers, as in mpirun -np 4 ./train : -np 4 hvd serve");
     if (serving == 0)
         return HVD_OK;
     TRY_MPI(PMPI_Comm_split(comm, 0, serves, &out->everyone));

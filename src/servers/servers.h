@@ -24,7 +24,7 @@ typedef struct engine_shape {
     space_sizes sizes;
 } engine_shape;
 
-/* The next three are collective and blocking, over workers and servers. */
+/* The rest are collective and blocking, over workers and servers. */
 
 /* If any rank of `comm` serves, makes `everyone`, and gives each rank a communicator of its own
  * kind to free. Otherwise that is MPI_COMM_NULL. */

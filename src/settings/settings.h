@@ -10,7 +10,7 @@
 
 typedef enum choice { CHOICE_AUTO, CHOICE_OFF, CHOICE_ON } choice;
 
-enum { MOST_OBSERVED = 8 };
+enum { MOST_OBSERVED = 8, MOST_THREADS = 32 };
 #define REPORT_TO_STDERR "stderr"
 #define THRESHOLD_AUTO (SIZE_MAX - 1)
 
@@ -30,6 +30,7 @@ typedef struct settings {
     bool nccl;
     choice cuda_aware;
     lane_set simd;                 /* one that this CPU has */
+    int threads;                   /* 0 is automatic */
     double stall_warning, timeout; /* seconds; 0 is never */
     const char *timeline;          /* a path; NULL if off */
     const char *report;            /* REPORT_TO_STDERR or a path; NULL if off */

@@ -44,8 +44,8 @@ static hvd_status parse(const setting *s, const char *text, int rank, settings *
     }
     if (s->parse(&p))
         return HVD_OK;
-    return FAIL(HVD_ERR_ARGUMENT, "%s=\"%.150s\" is not valid: %s%s", variable_of(s, value),
-                value->typed, *p.why ? p.why : "it takes ", *p.why ? "" : s->accepts);
+    return REFUSE("%s=\"%.150s\" is not valid: %s%s", variable_of(s, value), value->typed,
+                  *p.why ? p.why : "it takes ", *p.why ? "" : s->accepts);
 }
 
 static const char *text_of(const char *variable)
@@ -73,8 +73,7 @@ static hvd_status read_switch(const char *name, bool *on)
     *on = word_is(text, ON);
     hvd_status status = HVD_OK;
     if (*text && !*on && !word_is(text, OFF))
-        status =
-            FAIL(HVD_ERR_ARGUMENT, "%s=\"%.150s\" is not valid: it takes `1` or `0`", name, text);
+        status = REFUSE("%s=\"%.150s\" is not valid: it takes `1` or `0`", name, text);
     free(text);
     return status;
 }
@@ -119,11 +118,10 @@ hvd_status settings_check_stateless(const codec_choice *wanted)
     const char *kept = codec_state_kept(wanted);
     if (!kept)
         return HVD_OK;
-    return FAIL(HVD_ERR_ARGUMENT,
-                "codec %s keeps %s from call to call, which only the named calls of hvd.h can; %s",
-                wanted->name, kept,
-                strcmp(kept, "feedback") == 0 ? "add \",feedback=0\", or take q4"
-                                              : "take one such as q4");
+    return REFUSE(
+        "codec %s keeps %s from call to call, which only the named calls of hvd.h can; %s",
+        wanted->name, kept,
+        strcmp(kept, "feedback") == 0 ? "add \",feedback=0\", or take q4" : "take one such as q4");
 }
 
 void settings_free(settings *loaded)

@@ -99,7 +99,7 @@ static bool split_texts(const record *from, const char *texts[TEXTS])
             return false;
         next++;
     }
-    return next == end && *texts[NAME] && strlen(texts[CODEC]) < HVD_CODEC_NAME;
+    return next == end && *texts[NAME] && strlen(texts[CODEC]) < HVD_CODEC_NAME_SIZE;
 }
 
 static bool is_credible(const name_body *b)

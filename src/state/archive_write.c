@@ -1,3 +1,4 @@
+/* Writes one rank's codec state as a run of records. */
 #include "src/state/archive.h"
 #include "src/state/checksum.h"
 
@@ -90,7 +91,7 @@ static hvd_status write_name(const writer *w, const named *n, const crew *team)
     for (int i = 0; i < 3; i++) {
         size_t bytes = strlen(texts[i]) + 1;
         if (bytes > sizeof body->texts - used)
-            return FAIL(HVD_ERR_ARGUMENT, "the name \"%.80s...\" is too long to save", n->name);
+            return REFUSE("the name \"%.80s...\" is too long to save", n->name);
         memcpy(body->texts + used, texts[i], bytes);
         used += bytes;
     }

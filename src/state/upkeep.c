@@ -49,13 +49,12 @@ static void rescale_state(codec_state *s, double factor)
 hvd_status upkeep_rescale(names *all, const char *name, double factor)
 {
     if (!isfinite(factor))
-        return FAIL(HVD_ERR_ARGUMENT, "the factor %g is not finite", factor);
+        return REFUSE("the factor %g is not finite", factor);
     TRY(upkeep_check_idle(all, name));
     EACH_PICKED (n, all, name)
         if (!can_rescale(&n->state, factor) || !can_rescale(&n->mark, factor))
-            return FAIL(HVD_ERR_ARGUMENT,
-                        "with %g, the factors on the name \"%.80s\" multiply to infinity", factor,
-                        n->name);
+            return REFUSE("with %g, the factors on the name \"%.80s\" multiply to infinity", factor,
+                          n->name);
     EACH_PICKED (n, all, name) {
         rescale_state(&n->state, factor);
         rescale_state(&n->mark, factor);
@@ -157,8 +156,7 @@ hvd_status upkeep_drop(names *all, const char *name)
 hvd_status upkeep_replace(names *all, const char *name, names *from)
 {
     if (from->count > 1)
-        return FAIL(HVD_ERR_ARGUMENT, "the buffer holds the state of %zu names, not of one",
-                    from->count);
+        return REFUSE("the buffer holds the state of %zu names, not of one", from->count);
     named *given = names_next(from, NULL);
     if (!given)
         return upkeep_drop(all, name);

@@ -35,3 +35,16 @@ bool cpus_crowded(const cpu_mask *masks, int ranks)
     }
     return overfull(&all, masks, ranks);
 }
+
+int cpus_threads(const cpu_mask *masks, int ranks, int rank, int wanted)
+{
+    int own = CPU_COUNT_S(MASK_BYTES, masks[rank].bits);
+    int sharers = 1;
+    for (int other = 0; other < ranks; other++) {
+        cpu_mask both;
+        CPU_AND_S(MASK_BYTES, both.bits, masks[rank].bits, masks[other].bits);
+        sharers += other != rank && CPU_COUNT_S(MASK_BYTES, both.bits) > 0;
+    }
+    int threads = wanted == 0 ? own / sharers : wanted < own ? wanted : own;
+    return threads > 1 ? threads : 1;
+}

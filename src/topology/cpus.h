@@ -28,4 +28,8 @@ static inline void cpus_add(cpu_mask *mask, int cpu)
 /* Whether some of a machine's ranks have to take turns on a CPU. */
 bool cpus_crowded(const cpu_mask *masks, int ranks);
 
+/* `wanted` threads for `rank`, as far as its mask has CPUs. For 0 they are divided among all ranks
+ * that may run on any of them. At least 1. */
+int cpus_threads(const cpu_mask *masks, int ranks, int rank, int wanted);
+
 #endif

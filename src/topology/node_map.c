@@ -29,10 +29,9 @@ static hvd_status read_list(const char *map, int size, int *nodes)
         if (count < size)
             nodes[count] = node;
     if (*rest)
-        return FAIL(HVD_ERR_ARGUMENT, "HVD_NODE_MAP is not a list of numbers: \"%s\"", map);
+        return REFUSE("HVD_NODE_MAP is not a list of numbers: \"%s\"", map);
     if (count != size)
-        return FAIL(HVD_ERR_ARGUMENT, "HVD_NODE_MAP needs one entry per rank, so %d, but has %d",
-                    size, count);
+        return REFUSE("HVD_NODE_MAP needs one entry per rank, so %d, but has %d", size, count);
     return HVD_OK;
 }
 
@@ -43,10 +42,9 @@ static hvd_status check_only_splits(const layout *mapped, const int *ids)
         int lowest = mapped->ranks[mapped->first[node]];
         for (int i = mapped->first[node]; i < mapped->first[node + 1]; i++)
             if (ids[mapped->ranks[i]] != ids[lowest])
-                return FAIL(HVD_ERR_ARGUMENT,
-                            "HVD_NODE_MAP joins ranks %d and %d, which run on different nodes; "
-                            "it can only split real nodes",
-                            lowest, mapped->ranks[i]);
+                return REFUSE("HVD_NODE_MAP joins ranks %d and %d, which run on different nodes; "
+                              "it can only split real nodes",
+                              lowest, mapped->ranks[i]);
     }
     return HVD_OK;
 }

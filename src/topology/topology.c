@@ -110,6 +110,12 @@ void topology_free(topology *found)
     *found = (topology){0};
 }
 
+int topology_threads(const topology *found, int wanted)
+{
+    const hardware *h = found->hardware;
+    return cpus_threads(h->cpus, h->ranks, h->rank, wanted);
+}
+
 int topology_nearest_gpu(topology *found, const char *const *bus_ids, int count)
 {
     return hardware_nearest_gpu(found->hardware, bus_ids, count);

@@ -18,6 +18,9 @@ hvd_status topology_discover(MPI_Comm comm, const char *node_map, topology *out)
 /* Safe on a zeroed topology. */
 void topology_free(topology *found);
 
+/* How many threads this rank runs, if `wanted` are asked for; 0 asks for its share of its CPUs. */
+int topology_threads(const topology *found, int wanted);
+
 /* Which of `count` GPUs, given by PCI bus id ("0000:3b:00.0"), this rank should use; -1 if there
  * are none. Not collective, yet the ranks of a machine spread over its GPUs. */
 int topology_nearest_gpu(topology *found, const char *const *bus_ids, int count);

@@ -132,14 +132,6 @@ CASE(own_codec, that_one_rank_lacks_fails_the_call_on_all)
     check_usable();
 }
 
-static size_t codecs_listed(void)
-{
-    size_t count = 0;
-    while (hvd_codec_at(count))
-        count++;
-    return count;
-}
-
 static size_t far_too_many_bytes(const hvd_parameters *parameters, size_t blocks, int terms)
 {
     (void)parameters, (void)terms;
@@ -158,7 +150,6 @@ static size_t far_too_many_bytes(const hvd_parameters *parameters, size_t blocks
 CASE(own_codec, bad_registrations_are_refused)
 {
     register_absmax();
-    size_t before = codecs_listed();
     CHECK_STATUS(hvd_codec_register(NULL), HVD_ERR_ARGUMENT);
     CHECK_REFUSED(c.size = 0, "size field");
     CHECK_REFUSED(c.name = NULL, "name");
@@ -170,19 +161,17 @@ CASE(own_codec, bad_registrations_are_refused)
     CHECK_REFUSED(c.kernels[0] = NULL, "plain C kernel");
     CHECK_REFUSED(c.group_bytes = NULL, "group_bytes");
     CHECK_REFUSED(c.group_blocks = 481, "group_blocks");
-    CHECK_REFUSED(c.extras = hvd_codec_at(0)->extras, "extras");
+    CHECK_REFUSED(c.extras = (const void *)&absmax_codec, "extras");
     CHECK_REFUSED(c.parameters[0].key = "momentum", "key");
     CHECK_REFUSED(c.parameters[1] = c.parameters[0], "one key");
     CHECK_REFUSED(c.parameters[0].usual = 9, "range");
     CHECK_REFUSED(c.parameters[0].kind = HVD_WORD, "no words");
-    CHECK(codecs_listed() == before);
+    CHECK_STATUS(hvd_codec_describe("fresh", 0, NULL), HVD_ERR_ARGUMENT);
 
     hvd_codec bloated = absmax_codec;
     bloated.name = "bloated";
     bloated.group_bytes = far_too_many_bytes;
     CHECK_OK(hvd_codec_register(&bloated));
-    CHECK_TEXT(hvd_codec_at(before)->name, "bloated");
-    hvd_codec_choice choice = {.size = sizeof choice};
-    CHECK_STATUS(hvd_codec_parse("bloated", &choice), HVD_ERR_ARGUMENT);
+    CHECK_STATUS(hvd_codec_describe("bloated", 0, NULL), HVD_ERR_ARGUMENT);
     CHECK_CONTAINS(hvd_last_error(), "would not fit a message");
 }

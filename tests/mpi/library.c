@@ -63,12 +63,17 @@ void abandon(void)
 
 hvd_status try_start(const char *settings)
 {
+    return try_start_on(MPI_COMM_WORLD, settings);
+}
+
+hvd_status try_start_on(MPI_Comm comm, const char *settings)
+{
     stop();
     apply(settings);
     /* Only hvd_init_comm starts again after a final error. */
     int running = 0;
     MPI_Initialized(&running);
-    hvd_status status = running ? hvd_init_comm(MPI_COMM_WORLD) : hvd_init();
+    hvd_status status = running ? hvd_init_comm(comm) : hvd_init();
     if (status == HVD_OK)
         memory_attach();
     return status;
@@ -99,4 +104,11 @@ hvd_statistics library_stats(void)
     hvd_statistics stats = HVD_STATISTICS_INIT;
     CHECK_OK(hvd_stats(&stats));
     return stats;
+}
+
+hvd_codec_info library_describe(const char *codec, size_t count)
+{
+    hvd_codec_info info = {.size = sizeof info};
+    CHECK_OK(hvd_codec_describe(codec, count, &info));
+    return info;
 }

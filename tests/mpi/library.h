@@ -5,7 +5,8 @@
 #ifndef TESTS_MPI_LIBRARY_H
 #define TESTS_MPI_LIBRARY_H
 
-#include <hvd.h>
+#include <hvd_codec.h>
+#include <hvd_mpi.h>
 
 /* Collective. Shuts Halved down if it is running, then initialises it, which must work. */
 __attribute__((format(printf, 1, 2))) void start(const char *settings, ...);
@@ -13,6 +14,7 @@ __attribute__((format(printf, 1, 2))) void start(const char *settings, ...);
 
 /* The same, where hvd_init may fail. */
 hvd_status try_start(const char *settings);
+hvd_status try_start_on(MPI_Comm comm, const char *settings);
 
 /* Collective. Shuts Halved down if it is running, and restores the environment. */
 void stop(void);
@@ -26,5 +28,6 @@ const char *library_settings(void);
 int library_nodes(void);
 
 hvd_statistics library_stats(void);
+hvd_codec_info library_describe(const char *codec, size_t count);
 
 #endif

@@ -147,8 +147,7 @@ static void check_limit(const trial *t, energies mine, const hvd_statistics *sta
         total.inputs += all[rank].inputs;
         total.sum += all[rank].sum;
     }
-    double limit = 0;
-    CHECK_OK(hvd_codec_limit(stats->codec, t->count, &limit));
+    double limit = library_describe(stats->codec, t->count).limit * (double)or_one(t->limit_times);
     long double energy = fmaxl(total.inputs, total.sum);
     bool within =
         isinf(limit) || total.error == 0 || total.error <= limit * stats->encodings * energy;
@@ -158,8 +157,7 @@ static void check_limit(const trial *t, energies mine, const hvd_statistics *sta
 
 void reference_check(const trial *t, const void *result, const hvd_statistics *stats)
 {
-    double bound = 0;
-    CHECK_OK(hvd_codec_tolerance(stats->codec, &bound));
+    double bound = library_describe(stats->codec, t->count).tolerance;
     bool lossy = stats->encodings > 0 && bound == 0;
     energies mine = {0};
     for (size_t first = (size_t)world.rank * HVD_BLOCK; first < t->count;

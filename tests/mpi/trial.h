@@ -31,7 +31,8 @@ struct trial {
     /* Stands in for trial_call, to do something else or something more. */
     hvd_status (*call)(const trial *t, void *input, void *output);
 
-    hvd_status status; /* an error must leave the output as it was */
+    double limit_times; /* multiplies its codec's limit, unless it is 0 */
+    hvd_status status;  /* an error must leave the output as it was */
     bool in_place;
     bool no_rounding;    /* the result must equal the reference */
     bool must_be_faulty; /* the result must break its codec's limit */

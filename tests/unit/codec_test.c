@@ -1,7 +1,6 @@
 /* What holds for every codec, and the strings that name them. */
 #include "compress/codec.h"
-#include "tests/unit/draw.h"
-#include <hvd/lanes/bits.h>
+#include "tests/unit/fill.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -78,35 +77,11 @@ static void bad_names_are_refused_with_a_good_one(void **state)
     }
 }
 
-static void put(void *values, size_t i, hvd_type type, double value)
+static void names_with_an_underscore_are_left_to_programs(void **state)
 {
-    float narrow = canonical_float((float)value);
-    if (type == HVD_FLOAT64)
-        ((double *)values)[i] = value;
-    else if (type == HVD_FLOAT32)
-        ((float *)values)[i] = (float)value;
-    else
-        ((uint16_t *)values)[i] =
-            (uint16_t)(type == HVD_FLOAT16 ? half_of(narrow) : bfloat_of(narrow));
-}
-
-/* Blocks of every character, around a magnitude anywhere in the type's range. */
-static void fill(void *values, size_t count, hvd_type type, bool finite, uint64_t *seed)
-{
-    static const int reach[] = {[HVD_FLOAT32] = 120, 1015, 9, 120};
-    int centre = draw(seed) % 2 ? 0 : (int)(draw(seed) % (2 * reach[type] + 20)) - reach[type] - 20;
-    int spread = 1 << draw(seed) % 8;
-    for (size_t first = 0; first < count; first += BLOCK) {
-        double size = ldexp(1, centre - (int)(draw(seed) % spread));
-        uint64_t character = draw(seed) % 16;
-        for (size_t i = 0; i < BLOCK; i++) {
-            double value = character == 0 ? 1 : draw_gaussian(seed);
-            bool zero = character == 1 || (character == 2 && draw(seed) % 32);
-            put(values, first + i, type, zero ? 0 : value * size);
-        }
-        if (!finite && character == 3)
-            put(values, first + draw(seed) % BLOCK, type, draw(seed) % 2 ? -NAN : INFINITY);
-    }
+    (void)state;
+    for (size_t i = 0; codec_at(i); i++)
+        assert_null(strchr(codec_at(i)->name, '_'));
 }
 
 typedef struct products {
@@ -141,14 +116,25 @@ static void lane_sets_give_the_same_bytes(void **state)
         fill(a, count, coding.type, draw(&seed) % 2, &seed);
         fill(b, count, coding.type, draw(&seed) % 2, &seed);
         make_products(coding, "scalar", a, b, 0x55, &plain);
-        make_products(coding, lane_set_name(lane_set_best()), a, b, 0xaa, &fast);
         size_t bytes = 0;
         assert_int_equal(hvd_encoded_bytes(&coding, &bytes), HVD_OK);
-        assert_memory_equal(plain.encoded, fast.encoded, bytes);
-        assert_memory_equal(plain.merged, fast.merged, bytes);
-        assert_memory_equal(plain.decoded, fast.decoded, count * element_size(coding.type));
-        assert_true(fast.encoded[bytes] == 0xaa && fast.merged[bytes] == 0xaa);
+        EACH_HOST_LANE_SET (lanes) {
+            if (lanes == LANES_SCALAR)
+                continue;
+            make_products(coding, lane_set_name(lanes), a, b, 0xaa, &fast);
+            assert_memory_equal(plain.encoded, fast.encoded, bytes);
+            assert_memory_equal(plain.merged, fast.merged, bytes);
+            assert_memory_equal(plain.decoded, fast.decoded, count * element_size(coding.type));
+            assert_true(fast.encoded[bytes] == 0xaa && fast.merged[bytes] == 0xaa);
+        }
     }
+}
+
+static double limit_of(const char *name, size_t count)
+{
+    hvd_codec_info info = {.size = sizeof info};
+    assert_int_equal(hvd_codec_describe(name, count, &info), HVD_OK);
+    return info.limit;
 }
 
 static void the_stated_limit_holds_at_any_size_and_magnitude(void **state)
@@ -170,8 +156,7 @@ static void the_stated_limit_holds_at_any_size_and_magnitude(void **state)
             error += miss * miss;
             energy += (long double)values[i] * values[i];
         }
-        double limit = 0;
-        assert_int_equal(hvd_codec_limit(coding.codec, count, &limit), HVD_OK);
+        double limit = limit_of(coding.codec, count);
         if (!(isinf(limit) ? isfinite(error) : error <= limit * energy))
             fail_msg("%s, %zu values: %Lg against %g", coding.codec, count, error / energy, limit);
     }
@@ -190,11 +175,10 @@ static void sparse_regular_blocks_stay_near_the_limit(void **state)
             values[i] = (float)(i % BLOCK < filled);
         assert_int_equal(hvd_encode(&coding, values, encoded), HVD_OK);
         assert_int_equal(hvd_decode(&coding, encoded, decoded), HVD_OK);
-        double error = 0, limit = 0;
+        double error = 0;
         for (int i = 0; i < MOST; i++)
             error += pow(decoded[i] - values[i], 2) * BLOCK / filled / MOST;
-        assert_int_equal(hvd_codec_limit(coding.codec, MOST, &limit), HVD_OK);
-        assert_true(error <= 2.5 * limit);
+        assert_true(error <= 2.5 * limit_of(coding.codec, MOST));
     }
 }
 
@@ -221,6 +205,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_are_read_as_people_type_them),
         cmocka_unit_test(bad_names_are_refused_with_a_good_one),
+        cmocka_unit_test(names_with_an_underscore_are_left_to_programs),
         cmocka_unit_test(lane_sets_give_the_same_bytes),
         cmocka_unit_test(the_stated_limit_holds_at_any_size_and_magnitude),
         cmocka_unit_test(sparse_regular_blocks_stay_near_the_limit),

@@ -1,5 +1,4 @@
-#include "compress/kernel.h"
-#include "tests/unit/draw.h"
+#include "tests/unit/exact_jobs.h"
 
 #include <hvd/lanes/bits.h>
 
@@ -45,48 +44,29 @@ static void bfloat_ties_go_to_even(void **state)
     }
 }
 
-enum { MOST = 9000, ROOM = 16 * MOST + 8 };
-
-static exact_job random_job(uint64_t *seed, unsigned char (*inputs)[ROOM])
-{
-    element type = (element)(draw(seed) % HVD_BOOL);
-    hvd_op op = (hvd_op)(draw(seed) % (HVD_PRODUCT + 1));
-    exact_job job = exact_job_for(draw(seed) % MOST, op, element_wide(type, op), NULL);
-    double scale = element_is_float(type) && draw(seed) % 2 ? 0.3 : 1;
-    job.first = (operand){inputs[0] + draw(seed) % 8, type, scale};
-    job.others = (operand){inputs[1], type, scale};
-    job.other_count = (int)(draw(seed) % 3);
-    job.other_stride = ROOM;
-    job.last.data = draw(seed) % 2 ? inputs[3] : NULL;
-    if (draw(seed) % 2) {
-        job.output_kind = type;
-        job.divisor = op == HVD_AVERAGE ? 3 : 1;
-        job.postscale = scale;
-    }
-    return job;
-}
-
 /* Random bits are full of NaNs, infinities and denormals. */
 static void lane_sets_agree_on_random_bits(void **state)
 {
     (void)state;
     if (lane_set_best() == LANES_SCALAR)
         skip();
-    static unsigned char inputs[4][ROOM], plain[ROOM], fast[ROOM];
+    static unsigned char inputs[4][EXACT_ROOM], plain[EXACT_ROOM], fast[EXACT_ROOM];
     uint64_t seed = 1;
     for (size_t i = 0; i < sizeof inputs; i++)
-        inputs[i / ROOM][i % ROOM] = (unsigned char)draw(&seed);
+        inputs[i / EXACT_ROOM][i % EXACT_ROOM] = (unsigned char)draw(&seed);
     for (int trial = 0; trial < 2000; trial++) {
-        exact_job job = random_job(&seed, inputs);
+        exact_job job = draw_exact_job(&seed, inputs);
         size_t bytes = job.count * element_size(job.output_kind);
         memset(plain, 0x55, bytes + 1);
-        memset(fast, 0xaa, bytes + 1);
         job.output = plain;
         exact_kernels[LANES_SCALAR](&job, NULL);
         job.output = fast;
-        exact_kernels[lane_set_best()](&job, NULL);
-        assert_memory_equal(plain, fast, bytes);
-        assert_true(plain[bytes] == 0x55 && fast[bytes] == 0xaa);
+        EACH_HOST_LANE_SET (lanes) {
+            memset(fast, 0xaa, bytes + 1);
+            exact_kernels[lanes](&job, NULL);
+            assert_memory_equal(plain, fast, bytes);
+            assert_true(plain[bytes] == 0x55 && fast[bytes] == 0xaa);
+        }
     }
 }
 

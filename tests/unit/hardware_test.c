@@ -166,6 +166,23 @@ static void crowding_is_seen(void **state)
     assert_true(crowded(BOUND(UNBOUND, 1, 1)));
 }
 
+static int threads(int wanted, const unsigned *bindings)
+{
+    hardware h = on_machine(TWO_SOCKETS, 0, bindings);
+    return cpus_threads(h.cpus, h.ranks, 0, wanted);
+}
+
+static void threads_keep_within_the_mask(void **state)
+{
+    (void)state;
+    assert_int_equal(threads(3, BOUND(15, 15)), 3);
+    assert_int_equal(threads(9, BOUND(15, 15)), 4);
+    assert_int_equal(threads(2, BOUND(1, 2)), 1);
+    assert_int_equal(threads(0, BOUND(15, 240)), 4);
+    assert_int_equal(threads(0, BOUND(15, 24)), 2);
+    assert_int_equal(threads(0, BOUND(3, 3, 3)), 1);
+}
+
 static int rebindings;
 
 /* Stands in for the C library's, for hwloc too. */
@@ -227,6 +244,7 @@ int main(void)
         cmocka_unit_test(unknown_gpus_are_spread_by_rank),
         cmocka_unit_test(a_failed_scan_leaves_vaguer_answers),
         cmocka_unit_test(crowding_is_seen),
+        cmocka_unit_test(threads_keep_within_the_mask),
         cmocka_unit_test(a_helper_thread_gets_the_ranks_last_core),
         cmocka_unit_test(scanning_this_machine_never_moves_the_thread),
     };

@@ -21,9 +21,9 @@ static size_t round_trip(const char *name, hvd_type type, size_t count, double g
     assert_true(codec_parse(name, &parsed, why, sizeof why));
     size_t raw = count * element_size(type);
     uint32_t size = 0;
-    for (int fast = 0; fast < 2; fast++) {
-        packing_kernel *kernel =
-            parsed.codec->extras->packers[fast ? lane_set_best() : LANES_SCALAR];
+    EACH_HOST_LANE_SET (lanes) {
+        int fast = lanes != LANES_SCALAR;
+        packing_kernel *kernel = parsed.codec->extras->packers[lanes];
         memset(packed[fast], 0x55 + fast, ROOM);
         memset(back, 0x55, ROOM);
         kernel(&(packing_job){false, type, count, grid, values, packed[fast]}, NULL);
@@ -32,8 +32,8 @@ static size_t round_trip(const char *name, hvd_type type, size_t count, double g
         assert_in_range(size, 1, raw + packed_header_bytes(count));
         assert_memory_equal(back, values, raw);
         assert_true(back[raw] == 0x55 && packed[fast][size] == 0x55 + fast);
+        assert_memory_equal(packed[0], packed[fast], size);
     }
-    assert_memory_equal(packed[0], packed[1], size);
     return size;
 }
 

@@ -66,7 +66,7 @@ static void any_parameter_is_brought_into_range(void **state)
     (void)state;
     for (size_t i = 0; codec_at(i); i++) {
         const codec *c = codec_at(i);
-        for (int key = 0; key < HVD_PARAMETERS && c->parameters[key].key; key++)
+        for (int key = 0; key < HVD_MOST_PARAMETERS && c->parameters[key].key; key++)
             check_mending(c, key);
         assert_ptr_equal(suggested_for("%s,colour=red", c->name).codec, c);
         assert_true(suggested_for("%s,momentum=1", c->name).momentum ==

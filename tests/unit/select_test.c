@@ -53,7 +53,7 @@ static sieve check_selection(lane_set lanes, uint32_t high_rank, uint32_t low_ra
 static void any_bracket_gives_the_largest(void **state)
 {
     (void)state;
-    for (lane_set lanes = LANES_SCALAR; lanes <= lane_set_best(); lanes++) {
+    EACH_HOST_LANE_SET (lanes) {
         sieve right = check_selection(lanes, 30, 100, COUNT);
         assert_true(right.above < WANTED && right.above + right.between > WANTED);
         sieve too_high = check_selection(lanes, 5, 20, COUNT);

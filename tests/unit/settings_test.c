@@ -130,7 +130,9 @@ static void a_bad_value_is_named(void **state)
             assert_error_has(*text);
         }
     }
-    assert_int_equal(read_one("HVD_SIMD", "avx2") == HVD_OK, lane_set_runs_here(LANES_AVX2));
+    for (lane_set set = LANES_SCALAR; set < LANE_SETS; set++)
+        assert_int_equal(read_one("HVD_SIMD", lane_set_name(set)) == HVD_OK,
+                         lane_set_runs_here(set));
 }
 
 static hvd_status meet(const char *name, const char *here, const char *there)
@@ -146,7 +148,16 @@ static void an_unset_rank_takes_the_value_of_another(void **state)
     assert_string_equal(loaded.node_map, "0,1");
     assert_int_equal(loaded.values[row_of("HVD_NODE_MAP")].rank, THERE);
     for (int row = 0; row < SETTINGS; row++)
-        assert_int_equal(setting_table[row].shared, row != row_of("HVD_SIMD"));
+        assert_int_equal(setting_table[row].shared,
+                         row != row_of("HVD_SIMD") && row != row_of("HVD_THREADS"));
+}
+
+static void a_list_of_codecs_is_split_where_a_codec_starts(void **state)
+{
+    (void)state;
+    assert_int_equal(read_one("HVD_OBSERVE", "q8,q:nmse=1e-3,minmax:4,stochastic=1,bf16"), HVD_OK);
+    assert_int_equal(loaded.observe.count, 4);
+    assert_string_equal(loaded.observe.codecs[1].name, "q:nmse=0.001");
 }
 
 static void ranks_compare_values_not_spellings(void **state)
@@ -245,6 +256,7 @@ int main(void)
         cmocka_unit_test(quantities_are_read_as_people_type_them),
         cmocka_unit_test(a_bad_value_is_named),
         cmocka_unit_test(an_unset_rank_takes_the_value_of_another),
+        cmocka_unit_test(a_list_of_codecs_is_split_where_a_codec_starts),
         cmocka_unit_test(ranks_compare_values_not_spellings),
         cmocka_unit_test(horovods_variables_fill_what_is_unset),
         cmocka_unit_test(the_nearest_name_is_suggested),

@@ -8,8 +8,6 @@
 
 enum { PARTS = 4, PART_LANES = 8 };
 
-#define EACH_PART(p) UNROLLED for (unsigned p = 0; (p) < PARTS; (p)++)
-
 typedef __m256 float_part;
 typedef __m256i word_part;
 
@@ -49,7 +47,7 @@ typedef __m256i word_part;
 #define part_w_as_floats _mm256_castsi256_ps
 #define part_w_to_floats _mm256_cvtepi32_ps
 #define part_w_chosen(mask) ((unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(mask)))
-#define part_lowest(chosen) ((unsigned)__builtin_ctz(chosen))
+#define part_w_last(x) _mm256_permutevar8x32_epi32(x, part_w_splat(7))
 
 /* A shift by a register count is fastest in its lane-by-lane form. */
 INLINE __m256i part_w_left(__m256i x, unsigned bits)
@@ -62,11 +60,6 @@ INLINE __m256i part_w_right(__m256i x, unsigned bits)
 {
     return __builtin_constant_p(bits) ? (bits ? _mm256_srli_epi32(x, (int)bits) : x)
                                       : _mm256_srlv_epi32(x, part_w_splat(bits));
-}
-
-INLINE unsigned first_lane(unsigned part)
-{
-    return part * PART_LANES;
 }
 
 INLINE __m256 part_butterfly(__m256 x, unsigned distance)
@@ -84,20 +77,6 @@ INLINE __m256 part_butterfly(__m256 x, unsigned distance)
     }
 }
 
-INLINE floats f_butterfly(floats x, unsigned distance)
-{
-    floats y;
-    unsigned apart = distance / PART_LANES;
-    EACH_PART (p) {
-        __m256 other = x.part[p ^ apart];
-        if (apart == 0)
-            y.part[p] = part_butterfly(x.part[p], distance);
-        else
-            y.part[p] = p & apart ? part_f_sub(other, x.part[p]) : part_f_add(other, x.part[p]);
-    }
-    return y;
-}
-
 /* A table of every byte's signs leaves one vector instruction a part, where shifts take three. */
 #define SIGN(n, i) ((uint32_t)(n) >> (i) << 31)
 #define SIGNS_1(n)                                                                          \
@@ -109,14 +88,49 @@ INLINE floats f_butterfly(floats x, unsigned distance)
 #define SIGNS_16(n) SIGNS_4(n), SIGNS_4((n) + 4), SIGNS_4((n) + 8), SIGNS_4((n) + 12)
 #define SIGNS_64(n) SIGNS_16(n), SIGNS_16((n) + 16), SIGNS_16((n) + 32), SIGNS_16((n) + 48)
 
-INLINE floats f_flip(floats x, uint32_t bits)
+INLINE __m256 part_flip(__m256 x, uint32_t bits)
 {
     static const _Alignas(64)
         uint32_t signs[256][PART_LANES] = {SIGNS_64(0), SIGNS_64(64), SIGNS_64(128), SIGNS_64(192)};
-    EACH_PART (p)
-        x.part[p] = _mm256_xor_ps(x.part[p], part_f_load(signs[bits >> first_lane(p) & 0xff]));
-    return x;
+    return _mm256_xor_ps(x, part_f_load(signs[bits & 0xff]));
 }
+
+INLINE float part_f_sum(__m256 x)
+{
+    __m128 four = _mm_add_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
+    __m128 two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+    return _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)));
+}
+
+INLINE uint32_t part_w_sum(__m256i x)
+{
+    x = part_w_add(x, _mm256_permute2x128_si256(x, x, 1));
+    x = part_w_add(x, _mm256_shuffle_epi32(x, 0x4e));
+    return (uint32_t)_mm256_cvtsi256_si32(part_w_add(x, _mm256_shuffle_epi32(x, 0xb1)));
+}
+
+INLINE uint32_t part_w_largest(__m256i x)
+{
+    x = part_w_max(x, _mm256_permute2x128_si256(x, x, 1));
+    x = part_w_max(x, _mm256_shuffle_epi32(x, 0x4e));
+    return (uint32_t)_mm256_cvtsi256_si32(part_w_max(x, _mm256_shuffle_epi32(x, 0xb1)));
+}
+
+INLINE __m256i part_w_scan(__m256i x)
+{
+    x = part_w_add(x, _mm256_slli_si256(x, 4));
+    x = part_w_add(x, _mm256_slli_si256(x, 8));
+    __m256i ends = _mm256_shuffle_epi32(x, 0xff);
+    return part_w_add(x, _mm256_permute2x128_si256(ends, ends, 0x08));
+}
+
+INLINE __m256i part_w_after(__m256i before, __m256i x)
+{
+    return _mm256_permutevar8x32_epi32(_mm256_blend_epi32(x, before, 0x80),
+                                       _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6));
+}
+
+#include <hvd/lanes/registers.h>
 
 /* Packing with saturation keeps a word's sign. */
 INLINE uint32_t f_signs(floats x)
@@ -125,69 +139,6 @@ INLINE uint32_t f_signs(floats x)
     __m256i high = _mm256_packs_epi32(part_f_bits(x.part[2]), part_f_bits(x.part[3]));
     return (uint32_t)_mm256_movemask_epi8(_mm256_permutevar8x32_epi32(
         _mm256_packs_epi16(low, high), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
-}
-
-INLINE float f_sum(floats x)
-{
-    __m256 eight = part_f_add(part_f_add(x.part[0], x.part[2]), part_f_add(x.part[1], x.part[3]));
-    __m128 four = _mm_add_ps(_mm256_castps256_ps128(eight), _mm256_extractf128_ps(eight, 1));
-    __m128 two = _mm_add_ps(four, _mm_movehl_ps(four, four));
-    return _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)));
-}
-
-INLINE uint32_t w_sum(words x)
-{
-    __m256i all = part_w_add(part_w_add(x.part[0], x.part[2]), part_w_add(x.part[1], x.part[3]));
-    all = part_w_add(all, _mm256_permute2x128_si256(all, all, 1));
-    all = part_w_add(all, _mm256_shuffle_epi32(all, 0x4e));
-    return (uint32_t)_mm256_cvtsi256_si32(part_w_add(all, _mm256_shuffle_epi32(all, 0xb1)));
-}
-
-INLINE uint32_t w_largest(words x)
-{
-    __m256i all = part_w_max(part_w_max(x.part[0], x.part[2]), part_w_max(x.part[1], x.part[3]));
-    all = part_w_max(all, _mm256_permute2x128_si256(all, all, 1));
-    all = part_w_max(all, _mm256_shuffle_epi32(all, 0x4e));
-    return (uint32_t)_mm256_cvtsi256_si32(part_w_max(all, _mm256_shuffle_epi32(all, 0xb1)));
-}
-
-INLINE bool w_any(words mask)
-{
-    return _mm256_movemask_epi8(
-        part_w_or(part_w_or(mask.part[0], mask.part[1]), part_w_or(mask.part[2], mask.part[3])));
-}
-
-INLINE uint32_t w_ballot(words mask)
-{
-    uint32_t bits = 0;
-    EACH_PART (p)
-        bits |= part_w_chosen(mask.part[p]) << first_lane(p);
-    return bits;
-}
-
-INLINE words w_scan(words x)
-{
-    __m256i carry = _mm256_setzero_si256();
-    EACH_PART (p) {
-        __m256i sum = part_w_add(x.part[p], _mm256_slli_si256(x.part[p], 4));
-        sum = part_w_add(sum, _mm256_slli_si256(sum, 8));
-        __m256i ends = _mm256_shuffle_epi32(sum, 0xff);
-        sum = part_w_add(sum, _mm256_permute2x128_si256(ends, ends, 0x08));
-        x.part[p] = part_w_add(sum, carry);
-        carry = _mm256_permutevar8x32_epi32(x.part[p], part_w_splat(7));
-    }
-    return x;
-}
-
-INLINE words w_rotate(words x)
-{
-    words y;
-    EACH_PART (p)
-        x.part[p] =
-            _mm256_permutevar8x32_epi32(x.part[p], _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6));
-    EACH_PART (p)
-        y.part[p] = _mm256_blend_epi32(x.part[p], x.part[(p + PARTS - 1) % PARTS], 1);
-    return y;
 }
 
 /* The low 16 bits of two parts, in the order that the packing instruction leaves them. */

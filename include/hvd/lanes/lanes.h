@@ -24,8 +24,12 @@
 
 #if defined(TARGET_CUDA)
 #include <hvd/lanes/warp.h>
-#elif defined(TARGET_AVX2)
+#elif defined(BUILD_AVX2)
 #include <hvd/lanes/avx2.h>
+#elif defined(BUILD_AVX512)
+#include <hvd/lanes/avx512.h>
+#elif defined(BUILD_NEON)
+#include <hvd/lanes/neon.h>
 #else
 #include <hvd/lanes/plain.h>
 #endif

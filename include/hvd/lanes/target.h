@@ -127,17 +127,24 @@ static int launch_chain(void (*entry)(job_batch<Job>), Teams teams, const Job *j
 
 #else
 
-#ifdef BUILD_AVX2
-#define TARGET_AVX2
+#if defined(BUILD_AVX2)
 #define TARGET_NAME(name) name##_avx2
-#define INLINE EVERYWHERE
+#elif defined(BUILD_AVX512)
+#define TARGET_NAME(name) name##_avx512
+#elif defined(BUILD_NEON)
+#define TARGET_NAME(name) name##_neon
 #else
-#define TARGET_SCALAR /* this build of a source also holds what is not a kernel */
 #define TARGET_NAME(name) name##_scalar
+#define TARGET_SCALAR /* this build of a source also holds what is not a kernel */
+#endif
+
+#ifdef TARGET_SCALAR
 /* Forced inlining of 32-lane arrays gains little, and takes minutes to compile. */
 #define INLINE static inline __attribute__((unused))
 #undef UNROLLED
 #define UNROLLED
+#else
+#define INLINE EVERYWHERE
 #endif
 #define CONSTANT static const
 #define TEAM_SHARED _Alignas(64)
@@ -184,11 +191,12 @@ INLINE void prefetch_block(const char *start)
     DEFINE_HOST_KERNEL(name, job_type, body, teams, job->next)
 
 /* The builds of kernel `name`, as a table by lane set. Those left out of the library are NULL. */
-#define DECLARE_KERNELS(type, name) \
-    __attribute__((weak, visibility("hidden"))) type name##_avx2, name##_cuda
-#define KERNELS(name)                           \
-    {                                           \
-        name##_scalar, name##_avx2, name##_cuda \
+#define DECLARE_KERNELS(type, name)                                                           \
+    __attribute__((weak, visibility("hidden"))) type name##_avx2, name##_avx512, name##_neon, \
+        name##_cuda
+#define KERNELS(name)                                                       \
+    {                                                                       \
+        name##_scalar, name##_avx2, name##_avx512, name##_neon, name##_cuda \
     }
 
 #endif

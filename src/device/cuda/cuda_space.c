@@ -12,7 +12,7 @@ static cudaStream_t engage(space *s, int queue)
 hvd_status device_launch(const codec *with, const codec_job *job, void *stream)
 {
     if (!with->kernels[LANES_CUDA])
-        return FAIL(HVD_ERR_ARGUMENT, "codec %s does not run on a GPU", with->name);
+        return REFUSE("codec %s does not run on a GPU", with->name);
     return cuda_checked(with->kernels[LANES_CUDA](job, stream), "a kernel launch");
 }
 

@@ -132,11 +132,6 @@ void device_abandon(device *d)
         nccl_link_abort(d->nccl);
 }
 
-int device_ordinal(const device *d)
-{
-    return d ? d->ordinal : HOST_MEMORY;
-}
-
 void device_enter(device *d)
 {
     note(d->failure, CUDA(cudaSetDevice, d->ordinal));

@@ -1,5 +1,6 @@
 #include "src/device/cuda/nccl_link.h"
 
+#include "src/base/thread.h"
 #include "src/device/cuda/checked.h"
 #include "src/device/cuda/nccl_library.h"
 #include "src/transport/checked.h"
@@ -248,7 +249,7 @@ void nccl_link_abort(node_link *link)
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += CLOSING_SECONDS;
-    if (n->comm && pthread_create(&aborting, NULL, abort_comm, n->comm) == 0 &&
+    if (n->comm && thread_start(&aborting, abort_comm, n->comm) == 0 &&
         pthread_timedjoin_np(aborting, NULL, &deadline) != 0)
         pthread_detach(aborting);
     n->comm = NULL;

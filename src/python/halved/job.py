@@ -66,7 +66,7 @@ def _at_exit() -> None:
     elif any(handle.calls_python for handle in in_flight):
         shutdown()
     else:
-        lib.hvd_shutdown_at_exit()
+        lib.hvd_internal_shutdown_at_exit()
 
 
 # ---- Ranks --------------------------------------------------------------------------------------

@@ -118,10 +118,8 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "state_save": (c_char_p,),
     "state_load": (c_char_p,),
     "state_load_any_layout": (c_char_p,),
-    "state_export": (c_void_p, c_size_t, POINTER(c_size_t)),
-    "state_import": (c_void_p, c_size_t),
-    "state_export_of": (_OPTIONS, c_void_p, c_size_t, POINTER(c_size_t)),
-    "state_import_of": (_OPTIONS, c_void_p, c_size_t),
+    "state_export": (c_void_p, c_size_t, POINTER(c_size_t), _OPTIONS),
+    "state_import": (c_void_p, c_size_t, _OPTIONS),
     "state_rescale": (c_double, _OPTIONS),
     "state_mark": (_OPTIONS,),
     "state_rollback": (_OPTIONS,),
@@ -130,7 +128,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "stop_timeline": (),
     "stats": (POINTER(CStatistics),),
     "stats_of": (_OPTIONS, POINTER(CStatistics)),
-    "codec_limit": (c_char_p, c_size_t, POINTER(c_double)),
+    "codec_describe": (c_char_p, c_size_t, c_void_p),
 }
 
 

@@ -54,7 +54,7 @@ def check_codec(codec: str) -> None:
     """Raises now what a call with this codec would raise later."""
     if codec is None:
         raise TypeError('the codec must be a string; the exact one is "none"')
-    call("codec_limit", text(codec, "codec"), 1, ctypes.c_double())
+    call("codec_describe", text(codec, "codec"), 0, None)
 
 
 def sizes(values: Sequence[int]) -> "ctypes.Array[ctypes.c_size_t]":

@@ -27,19 +27,13 @@ def load(path: str | os.PathLike[str], *, any_layout: bool = False) -> None:
     )
 
 
-def _transfer(verb: str, name: str | None, process_set: int, *arguments: object) -> None:
-    if name is None and not process_set:
-        call(f"state_{verb}", *arguments)
-    else:
-        call(f"state_{verb}_of", pack(name=name, process_set=process_set), *arguments)
-
-
 def export(name: str | None = None, *, process_set: int = 0) -> NDArray[np.uint8]:
     """This rank's own state as bytes: that of one name, or that of all names in all sets."""
     size = ctypes.c_size_t()
-    _transfer("export", name, process_set, None, 0, size)
+    options = pack(name=name, process_set=process_set)
+    call("state_export", None, 0, size, options)
     data = np.empty(size.value, np.uint8)
-    _transfer("export", name, process_set, data.ctypes.data, data.size, size)
+    call("state_export", data.ctypes.data, data.size, size, options)
     return data
 
 
@@ -48,7 +42,7 @@ def restore(
 ) -> None:
     """Replaces that state with what this rank exported, in a job of the same layout."""
     array = np.frombuffer(data, np.uint8)
-    _transfer("import", name, process_set, array.ctypes.data, array.size)
+    call("state_import", array.ctypes.data, array.size, pack(name=name, process_set=process_set))
 
 
 def rescale(factor: float, name: str | None = None, *, process_set: int = 0) -> None:

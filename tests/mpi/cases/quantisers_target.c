@@ -214,13 +214,12 @@ CASE(quantisers, a_target_has_one_name_and_excludes_bits)
                                              {"q:nmse=0", "from 1e-06 to 0.5"},
                                              {"q:nmse", "did you mean"},
                                              {"q:mse=0.01", "did you mean \"q:nmse=0.01\""}};
-    hvd_codec_choice choice = {.size = sizeof choice};
     for (size_t i = 0; i < LENGTH(same); i++) {
-        CHECK_OK(hvd_codec_parse(same[i], &choice));
-        CHECK_TEXT(choice.name, TARGET);
+        hvd_codec_info info = library_describe(same[i], 0);
+        CHECK_TEXT(info.name, TARGET);
     }
     for (size_t i = 0; i < LENGTH(refused); i++) {
-        CHECK_STATUS(hvd_codec_parse(refused[i][0], &choice), HVD_ERR_ARGUMENT);
+        CHECK_STATUS(hvd_codec_describe(refused[i][0], 0, NULL), HVD_ERR_ARGUMENT);
         CHECK_CONTAINS(hvd_last_error(), refused[i][1]);
     }
 }

@@ -169,18 +169,28 @@ CASE(servers, fail_with_the_workers)
     CHECK_CONTAINS(hvd_last_error(), "zip");
 }
 
+static size_t a_byte_a_block(const hvd_parameters *parameters, size_t blocks, int terms)
+{
+    (void)parameters, (void)terms;
+    return blocks;
+}
+
+static int never_run(const struct hvd_codec_job *job, void *stream)
+{
+    (void)job, (void)stream;
+    check_failed(__FILE__, __LINE__, "a kernel ran, though the start failed");
+    return 0;
+}
+
 /* What is registered stays, so this needs a launch of its own. */
 CASE(misregistered, servers_refuse_codecs_in_another_order)
 {
-    static hvd_codec twins[2];
-    hvd_codec_choice model = {.size = sizeof model};
-    CHECK_OK(hvd_codec_parse("terngrad", &model));
     for (int i = 0; i < 2; i++) {
-        twins[i] = *model.codec;
-        twins[i].size = sizeof *twins;
-        twins[i].name = i == world_is_last() ? "castor" : "pollux";
-        twins[i].extras = NULL;
-        CHECK_OK(hvd_codec_register(&twins[i]));
+        hvd_codec twin = {.size = sizeof twin,
+                          .name = i == world_is_last() ? "castor" : "pollux",
+                          .group_bytes = a_byte_a_block,
+                          .kernels = {never_run}};
+        CHECK_OK(hvd_codec_register(&twin));
     }
     CHECK_STATUS(world_is_last() ? hvd_serve_comm(MPI_COMM_WORLD) : try_start(SLOW),
                  HVD_ERR_MISMATCH);

@@ -149,7 +149,8 @@ CASE(state, it_stays_finite_after_a_step_that_overflowed)
     CHECK_THAT(stats_of(NULL).residual_norm < 10 * before, "the norm was %g, and is %g", before,
                stats_of(NULL).residual_norm);
     bytes state = snapshot();
-    CHECK_OK(hvd_state_import(state.data, state.size)); /* which refuses any value that is not */
+    CHECK_OK(
+        hvd_state_import(state.data, state.size, NULL)); /* which refuses any value that is not */
     free(state.data);
     run_named(2, typical, &digest);
 }
@@ -214,7 +215,7 @@ CASE(state, ranks_that_differ_in_their_upkeep_are_told)
     trial unnamed = {.count = 3001, .options.codec = "q4"};
     steps_run(unnamed, 0, 1, NULL);
     if (world_is_last())
-        CHECK_OK(hvd_state_import(early.data, early.size));
+        CHECK_OK(hvd_state_import(early.data, early.size, NULL));
     unnamed.status = HVD_ERR_MISMATCH;
     trial_run(unnamed);
     free(early.data);
@@ -279,14 +280,12 @@ CASE(state, the_residuals_norm_is_what_rounding_left)
     CHECK(fabs(stats_of(NULL).residual_norm - both) < 1e-12 * both);
 }
 
-CASE(state, statistics_of_any_age_get_what_fits)
+CASE(state, statistics_of_a_later_release_get_zeros_in_their_new_fields)
 {
     start("HVD_SELECTIVE=0");
     steps_run((trial){.count = 3001, .options = {.codec = "q1", .name = "a"}}, 0, 1, NULL);
-    hvd_statistics old = {.size = offsetof(hvd_statistics, state_bytes), .state_bytes = 77};
-    CHECK_OK(hvd_stats_of(NAMED("a"), &old));
-    CHECK(old.calls == 1 && old.encodings > 0 && old.state_bytes == 77);
-    CHECK(old.size == offsetof(hvd_statistics, state_bytes));
+    hvd_statistics cut = {.size = offsetof(hvd_statistics, predicted_seconds)};
+    CHECK_STATUS(hvd_stats_of(NAMED("a"), &cut), HVD_ERR_ARGUMENT);
     hvd_statistics newer[2] = {{.size = sizeof newer}, {.calls = 77}};
     CHECK_OK(hvd_stats(newer));
     CHECK(newer[0].state_bytes > 0 && newer[1].calls == 0);
@@ -297,7 +296,7 @@ CASE(state, nothing_works_outside_init)
     size_t size = 0;
     hvd_statistics stats = HVD_STATISTICS_INIT;
     CHECK_STATUS(hvd_state_save("unused"), HVD_ERR_STATE);
-    CHECK_STATUS(hvd_state_export(NULL, 0, &size), HVD_ERR_STATE);
+    CHECK_STATUS(hvd_state_export(NULL, 0, &size, NULL), HVD_ERR_STATE);
     CHECK_STATUS(hvd_state_mark(NULL), HVD_ERR_STATE);
     CHECK_STATUS(hvd_stats_of(NULL, &stats), HVD_ERR_STATE);
 }

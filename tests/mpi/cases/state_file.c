@@ -102,7 +102,7 @@ CASE(state, a_checkpoint_carries_on_bit_for_bit)
     CHECK_OK(hvd_state_load_any_layout(path));
     check_same(snapshot(), saved);
     start("HVD_SELECTIVE=0");
-    CHECK_OK(hvd_state_import(saved.data, saved.size));
+    CHECK_OK(hvd_state_import(saved.data, saved.size, NULL));
     CHECK(model_run(2, 4) == wanted);
     free(saved.data);
     leave_folder();
@@ -338,17 +338,18 @@ CASE(state, export_and_import_refuse_what_does_not_fit)
     bytes own = snapshot();
 
     size_t size = 0;
-    CHECK_STATUS(hvd_state_export(empty.data, empty.size, &size), HVD_ERR_ARGUMENT);
+    CHECK_STATUS(hvd_state_export(empty.data, empty.size, &size, NULL), HVD_ERR_ARGUMENT);
     CHECK(size == own.size && memcmp(empty.data, all + world.rank * empty.size, empty.size) == 0);
-    CHECK_STATUS(hvd_state_export(NULL, 0, NULL), HVD_ERR_ARGUMENT);
-    CHECK_STATUS(hvd_state_import(NULL, 0), HVD_ERR_ARGUMENT);
-    CHECK_STATUS(hvd_state_import(own.data, own.size - 1), HVD_ERR_FILE);
-    CHECK_STATUS(hvd_state_import(all + (world.rank + 1) % world.size * empty.size, empty.size),
-                 HVD_ERR_MISMATCH);
+    CHECK_STATUS(hvd_state_export(NULL, 0, NULL, NULL), HVD_ERR_ARGUMENT);
+    CHECK_STATUS(hvd_state_import(NULL, 0, NULL), HVD_ERR_ARGUMENT);
+    CHECK_STATUS(hvd_state_import(own.data, own.size - 1, NULL), HVD_ERR_FILE);
+    CHECK_STATUS(
+        hvd_state_import(all + (world.rank + 1) % world.size * empty.size, empty.size, NULL),
+        HVD_ERR_MISMATCH);
     CHECK_CONTAINS(hvd_last_error(), "another rank's export");
     if (memory_is_device) {
         void *on_gpu = memory_alloc(own.size);
-        CHECK_STATUS(hvd_state_export(on_gpu, own.size, &size), HVD_ERR_ARGUMENT);
+        CHECK_STATUS(hvd_state_export(on_gpu, own.size, &size, NULL), HVD_ERR_ARGUMENT);
         memory_free(on_gpu);
     }
     check_same(snapshot(), own);

@@ -111,9 +111,9 @@ hvd_statistics stats_of(const char *name)
 bytes snapshot(void)
 {
     bytes made = {0};
-    CHECK_OK(hvd_state_export(NULL, 0, &made.size));
+    CHECK_OK(hvd_state_export(NULL, 0, &made.size, NULL));
     made.data = host_alloc(made.size);
-    CHECK_OK(hvd_state_export(made.data, made.size, &made.size));
+    CHECK_OK(hvd_state_export(made.data, made.size, &made.size, NULL));
     return made;
 }
 

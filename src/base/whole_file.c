@@ -1,4 +1,4 @@
-#include "src/state/file.h"
+#include "src/base/whole_file.h"
 
 #include "src/base/error.h"
 
@@ -12,17 +12,17 @@
 
 enum { MOST_LEFT_OVER = 1000 }; /* temporary files of killed processes that had this one's id */
 
-static hvd_status cannot(const char *verb, const state_file *f)
+static hvd_status cannot(const char *verb, const whole_file *f)
 {
     return FAIL(HVD_ERR_FILE, "cannot %s %.300s: %s", verb, f->path, strerror(errno));
 }
 
-static hvd_status refuse_special(const char *verb, const state_file *f)
+static hvd_status refuse_special(const char *verb, const whole_file *f)
 {
     return FAIL(HVD_ERR_FILE, "cannot %s %.300s: it is not a regular file", verb, f->path);
 }
 
-static hvd_status open_temporary(state_file *f)
+static hvd_status open_temporary(whole_file *f)
 {
     for (int attempt = 0; !f->stream; attempt++) {
         char *name = NULL;
@@ -41,9 +41,9 @@ static hvd_status open_temporary(state_file *f)
     return HVD_OK;
 }
 
-hvd_status state_file_create(state_file *f, const char *path)
+hvd_status whole_file_create(whole_file *f, const char *path)
 {
-    *f = (state_file){.path = path};
+    *f = (whole_file){.path = path};
     struct stat old;
     int missing = stat(path, &old);
     if (!missing && !S_ISREG(old.st_mode))
@@ -57,9 +57,9 @@ hvd_status state_file_create(state_file *f, const char *path)
     return HVD_OK;
 }
 
-hvd_status state_file_write(void *file, const void *data, size_t bytes)
+hvd_status whole_file_write(void *file, const void *data, size_t bytes)
 {
-    state_file *f = file;
+    whole_file *f = file;
     return fwrite(data, 1, bytes, f->stream) == bytes ? HVD_OK : cannot("write", f);
 }
 
@@ -73,7 +73,7 @@ static void sync_folder(char *path)
     }
 }
 
-hvd_status state_file_commit(state_file *f)
+hvd_status whole_file_commit(whole_file *f)
 {
     if (fflush(f->stream) != 0 || fsync(fileno(f->stream)) != 0)
         return cannot("write", f);
@@ -87,9 +87,9 @@ hvd_status state_file_commit(state_file *f)
     return HVD_OK;
 }
 
-hvd_status state_file_open(state_file *f, const char *path, uint64_t *bytes)
+hvd_status whole_file_open(whole_file *f, const char *path, uint64_t *bytes)
 {
-    *f = (state_file){.path = path};
+    *f = (whole_file){.path = path};
     struct stat facts;
     if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)) /* opening a pipe would block */
         return refuse_special("read", f);
@@ -99,7 +99,7 @@ hvd_status state_file_open(state_file *f, const char *path, uint64_t *bytes)
     return HVD_OK;
 }
 
-hvd_status state_file_read(state_file *f, void *data, size_t bytes)
+hvd_status whole_file_read(whole_file *f, void *data, size_t bytes)
 {
     if (fread(data, 1, bytes, f->stream) == bytes)
         return HVD_OK;
@@ -107,7 +107,7 @@ hvd_status state_file_read(state_file *f, void *data, size_t bytes)
                              : FAIL(HVD_ERR_FILE, "%.300s shrank while it was read", f->path);
 }
 
-void state_file_close(state_file *f)
+void whole_file_close(whole_file *f)
 {
     if (f->stream)
         fclose(f->stream);
@@ -115,5 +115,5 @@ void state_file_close(state_file *f)
         unlink(f->temporary);
     free(f->temporary);
     free(f->target);
-    *f = (state_file){0};
+    *f = (whole_file){0};
 }

@@ -1,0 +1,122 @@
+/* hvd.h: one rank's codec state as bytes. */
+#include "src/api/hvd_state.h"
+#include "src/device/device.h"
+#include "src/state/upkeep.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Of all sets, or if there is `only` one name, of its set `home`. */
+static hvd_status open_archive(archive *a, context *home, const char *only)
+{
+    size_t count = 1;
+    while (!only && context_at(count))
+        count++;
+    *a = (archive){
+        .sets = calloc(count, sizeof(holding)), .room = malloc(sizeof(record)), .only = only};
+    if (!a->sets || !a->room)
+        return FAIL(HVD_ERR_MEMORY, "out of memory");
+    for (; a->count < count; a->count++) {
+        context *c = only ? home : context_at(a->count);
+        TRY(state_check_sound(c));
+        TRY(upkeep_check_idle(&c->names, only ? only : ""));
+        a->sets[a->count] =
+            (holding){.names = &c->names, .team = &c->engine.crew, .members = c->members};
+    }
+    archive_identify(a);
+    return HVD_OK;
+}
+
+hvd_status state_open_archive(archive *a)
+{
+    return open_archive(a, NULL, NULL);
+}
+
+void state_close_archive(archive *a)
+{
+    free(a->sets);
+    free(a->room);
+}
+
+typedef struct transfer {
+    void *to;
+    const void *from;
+    size_t bytes;
+    size_t *needed;
+    const char *only;
+} transfer;
+
+static hvd_status write_memory(void *argument, const void *data, size_t bytes)
+{
+    transfer *t = argument;
+    t->to = mempcpy(t->to, data, bytes);
+    return HVD_OK;
+}
+
+static hvd_status read_memory(void *argument, void *data, size_t bytes)
+{
+    transfer *t = argument;
+    memcpy(data, t->from, bytes);
+    t->from = (const char *)t->from + bytes;
+    return HVD_OK;
+}
+
+static hvd_status export_from(const archive *a, transfer *t)
+{
+    record_sink counter = {0};
+    TRY(archive_export(a, &counter));
+    *t->needed = counter.bytes;
+    if (!t->to)
+        return HVD_OK;
+    if (t->bytes < counter.bytes)
+        return FAIL(HVD_ERR_ARGUMENT, "the state takes %zu bytes, but the buffer has %zu",
+                    (size_t)counter.bytes, t->bytes);
+    return archive_export(a, &(record_sink){.write = write_memory, .to = t});
+}
+
+static hvd_status import_into(archive *a, transfer *t)
+{
+    record_source in = {.read = read_memory, .from = t, .what = "the buffer", .bytes = t->bytes};
+    hvd_status status = archive_read(a, &in, false);
+    if (status == HVD_OK && a->only)
+        status = upkeep_replace(a->sets->names, a->only, &a->sets->staged);
+    archive_settle(a, status == HVD_OK && !a->only);
+    return status;
+}
+
+static hvd_status do_transfer(context *c, void *argument)
+{
+    transfer *t = argument;
+    archive a;
+    hvd_status status = open_archive(&a, c, t->only);
+    if (status == HVD_OK)
+        status = t->from ? import_into(&a, t) : export_from(&a, t);
+    state_close_archive(&a);
+    return status;
+}
+
+static hvd_status run_transfer(transfer t, const hvd_options *options)
+{
+    if (!t.from && !t.needed)
+        return FAIL(HVD_ERR_ARGUMENT, "an import needs a buffer, and an export room for the size");
+    context *c = NULL;
+    TRY(state_pick(options, &c, &t.only));
+    t.only = *t.only ? t.only : NULL;
+    if (!t.only && c->set != 0)
+        return FAIL(HVD_ERR_ARGUMENT, "the options have a process set, but no name");
+    const void *buffer = t.from ? t.from : t.to;
+    if (buffer && device_of(buffer) != HOST_MEMORY)
+        return FAIL(HVD_ERR_ARGUMENT, "the buffer must be in host memory");
+    return context_locally(c, do_transfer, &t);
+}
+
+hvd_status hvd_state_export(void *buffer, size_t capacity, size_t *bytes,
+                            const hvd_options *options)
+{
+    return run_transfer((transfer){.to = buffer, .bytes = capacity, .needed = bytes}, options);
+}
+
+hvd_status hvd_state_import(const void *buffer, size_t bytes, const hvd_options *options)
+{
+    return run_transfer((transfer){.from = buffer, .bytes = bytes}, options);
+}
