@@ -20,7 +20,7 @@ $(BUILD)/tests/engine: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/engine/*
 	@mkdir -p $(@D)
 	$(MPICC) $(CFLAGS) $^ $(LIBS) -o $@
 
-$(BUILD)/tests/cxx: tests/mpi/programs/cxx.cpp include/hvd.h $(BUILD)/lib/libhvd.so
+$(BUILD)/tests/cxx: tests/mpi/programs/cxx.cpp include/hvd.h include/hvd/cxx.h $(BUILD)/lib/libhvd.so
 	@mkdir -p $(@D)
 	$(CXX) -std=c++11 -pedantic -Wall -Wextra -Wshadow $(WERROR) -Iinclude $< $(LINK_HVD) -o $@
 
@@ -32,15 +32,17 @@ host-tests: all $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,suite engine cxx corru
 
 # Each word W names tests/W/launches. Another kind of test adds its word here, and its programs to
 # the prerequisites of `check`.
-HOST_GROUPS := unit engine mpi async collectives codecs plan numpy
+HOST_GROUPS := unit engine mpi faults async collectives codecs plan numpy
 include tests/adopt/adopt.mk
-include tests/async/threads.mk
 include tests/dropin/dropin.mk
 include tests/examples/examples.mk
+include tests/lanes/lanes.mk
 include tests/overlap/overlap.mk
 CHECK_GROUPS := $(HOST_GROUPS)
 RUN_TESTS = BUILD='$(BUILD)' MPIRUN='$(MPIRUN)' ONLY='$(ONLY)' tests/run
 
+include tests/sanitizers.mk
+include tests/fuzz/fuzz.mk
 include tests/python/python.mk
 -include tests/sim/sim.mk
 

@@ -1,6 +1,7 @@
 #include "tests/mpi/reference.h"
 
 #include <math.h>
+#include <string.h>
 
 static long double input_of(const trial *t, int rank, size_t index)
 {
@@ -105,13 +106,14 @@ typedef struct energies {
 static void add_coded_block(const trial *t, size_t first, const void *result, energies *total)
 {
     expectation e[HVD_BLOCK];
+    size_t count = t->count - first < HVD_BLOCK ? t->count - first : HVD_BLOCK;
     bool finite = true;
-    for (size_t i = 0; i < HVD_BLOCK; i++) {
+    for (size_t i = 0; i < count; i++) {
         e[i] = expect(t, first + i);
         finite &= isfinite(e[i].value) != 0;
     }
     long double largest = types[t->type].largest;
-    for (size_t i = 0; i < HVD_BLOCK; i++) {
+    for (size_t i = 0; i < count; i++) {
         long double got = value_load(t->type, result, first + i), wanted = e[i].value;
         CHECK_THAT(isfinite(wanted) ? !finite || isfinite(got) : !isfinite(got),
                    "element %zu is %Lg, for %Lg", first + i, got, wanted);
@@ -159,11 +161,12 @@ void reference_check(const trial *t, const void *result, const hvd_statistics *s
 {
     double bound = library_describe(stats->codec, t->count).tolerance;
     bool lossy = stats->encodings > 0 && bound == 0;
+    /* Under all other codecs the last, partial block travels exact. */
+    bool codes_tail = strstr(stats->codec, "powersgd") || strstr(stats->codec, "grandk");
     energies mine = {0};
     for (size_t first = (size_t)world.rank * HVD_BLOCK; first < t->count;
          first += (size_t)world.size * HVD_BLOCK) {
-        /* The last, partial block travels exact. */
-        if (lossy && !t->no_rounding && first + HVD_BLOCK <= t->count) {
+        if (lossy && !t->no_rounding && (first + HVD_BLOCK <= t->count || codes_tail)) {
             add_coded_block(t, first, result, &mine);
             continue;
         }

@@ -32,8 +32,10 @@ static inline void fill(void *values, size_t count, hvd_type type, bool finite, 
             bool zero = character == 1 || (character == 2 && draw(seed) % 32);
             fill_one(values, first + i, type, zero ? 0 : value * size);
         }
-        if (!finite && character == 3)
-            fill_one(values, first + draw(seed) % BLOCK, type, draw(seed) % 2 ? -NAN : INFINITY);
+        if (!finite && character == 3) {
+            size_t place = first + draw(seed) % BLOCK;
+            fill_one(values, place, type, draw(seed) % 2 ? -NAN : INFINITY);
+        }
     }
 }
 

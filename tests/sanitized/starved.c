@@ -1,0 +1,227 @@
+/* Every allocation of the library fails in turn, on one rank of three. A program then gets the
+ * right results, or an error that speaks of memory, and the library leaks nothing unless that is
+ * final. */
+#include "src/api/current.h"
+#include "src/profile/survey.h"
+#include "tests/mpi/tensors.h"
+#include "tests/sanitized/starve.h"
+
+#include <hvd_mpi.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define APART "HVD_NODE_MAP=0,0,1 HVD_LINK=100mbit HVD_TIMEOUT=20 HVD_DEPTH=2 "
+
+enum { COUNT = 20000 };
+
+/* ---- Steps. Each returns what its first failed call did, alike on all ranks. ---------------- */
+
+/* For a call that only this rank makes: an error leaves it to try again. */
+#define LOCALLY(call) CHECK_OK(is_out_of_memory(call) ? (call) : HVD_OK)
+
+static bool is_out_of_memory(hvd_status status)
+{
+    if (status != HVD_OK)
+        CHECK_CONTAINS(hvd_last_error(), "memory");
+    return status != HVD_OK;
+}
+
+static hvd_status checked(tensor *t, hvd_status status, uint64_t ranks)
+{
+    if (status == HVD_OK && ranks)
+        tensor_check(t, ranks);
+    if (status == HVD_OK || context_default()->failure == HVD_OK)
+        tensor_free(t);
+    return status;
+}
+
+static hvd_status sum_with(const char *codec, hvd_op op)
+{
+    tensor t = tensor_make(1, COUNT, HVD_FLOAT32);
+    t.options.codec = codec;
+    return checked(&t, tensor_reduce(&t, op), codec || op != HVD_SUM ? 0 : EVERY_RANK);
+}
+
+static hvd_status sums(void)
+{
+    TRY(sum_with(NULL, HVD_SUM));
+    TRY(sum_with(NULL, HVD_ADASUM));
+    TRY(sum_with("q4", HVD_SUM));
+    TRY(sum_with("dgc:0.01", HVD_SUM));
+    return sum_with("powersgd:1", HVD_SUM);
+}
+
+static hvd_status asynchronous(void)
+{
+    tensor t = tensor_make(2, COUNT, HVD_FLOAT32);
+    LOCALLY(hvd_allreduce_async(t.buffer, t.buffer, COUNT, t.type, HVD_SUM, NULL, &t.handle));
+    return checked(&t, hvd_wait(t.handle), EVERY_RANK);
+}
+
+static hvd_status gather(void)
+{
+    int all[MOST_RANKS];
+    TRY(hvd_allgather(&world.rank, 1, HVD_INT32, &(hvd_room){.data = all, .capacity = MOST_RANKS},
+                      NULL));
+    for (int rank = 0; rank < world.size; rank++)
+        CHECK(all[rank] == rank);
+    return HVD_OK;
+}
+
+static hvd_status join(void)
+{
+    if (world.rank > 0) {
+        tensor t = tensor_make(3, COUNT, HVD_FLOAT32);
+        TRY(checked(&t, tensor_reduce(&t, HVD_SUM), EVERY_RANK - 1));
+    }
+    return hvd_join(NULL, NULL);
+}
+
+static hvd_status sets(void)
+{
+    hvd_mesh_place mesh;
+    TRY(hvd_mesh(1, world.size, HVD_MESH_ROWS, &mesh));
+    return hvd_mesh_free(&mesh);
+}
+
+static hvd_status state(void)
+{
+    const char *path = getenv("SCRATCH_FILE");
+    TRY(sum_with("topk:0.1,momentum=0.5", HVD_SUM));
+    hvd_statistics stats = HVD_STATISTICS_INIT;
+    size_t bytes = 0;
+    LOCALLY(hvd_stats_of(NULL, &stats));
+    LOCALLY(hvd_state_mark(NULL));
+    LOCALLY(hvd_state_export(NULL, 0, &bytes, NULL));
+    LOCALLY(hvd_start_timeline("/dev/null"));
+    if (world.rank == 0)
+        remove(path);
+    TRY(hvd_state_save(path));
+    TRY(hvd_state_save(path));
+    return hvd_state_load(path);
+}
+
+/* Calls make a survey only once in a process's life, and only GPUs make a rank choose one. */
+static hvd_status surroundings(void)
+{
+    context *c = context_default();
+    int gpu = topology_nearest_gpu(&c->topology,
+                                   (const char *const[]){"0000:01:00.0", "0000:02:00.0"}, 2);
+    CHECK(gpu == 0 || gpu == 1);
+    survey taken;
+    return survey_take(c->comm, &c->topology, &c->settings, (const char *const[]){NULL}, &taken);
+}
+
+static hvd_status nothing(void)
+{
+    return HVD_OK;
+}
+
+static hvd_status drop_in(void)
+{
+    MPI_Comm comm;
+    MPI_Comm_split(MPI_COMM_WORLD, 0, -world.rank, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    tensor t = tensor_make(4, 5 * COUNT, HVD_FLOAT32);
+    int code = hvd_mpi_allreduce_with(MPI_IN_PLACE, t.buffer, 5 * COUNT, MPI_FLOAT, MPI_SUM, comm,
+                                      HVD_OPTIONS(.codec = "q4"));
+    if (code == MPI_SUCCESS) {
+        MPI_Request request;
+        tensor_fill(&t, 4);
+        LOCALLY(hvd_mpi_iallreduce(MPI_IN_PLACE, t.buffer, 5 * COUNT, MPI_FLOAT, MPI_SUM, comm,
+                                   &request)
+                    ? HVD_ERR_MEMORY
+                    : HVD_OK);
+        code = MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    MPI_Comm_free(&comm);
+    return checked(&t, code == MPI_SUCCESS ? HVD_OK : HVD_ERR_MEMORY, EVERY_RANK);
+}
+
+/* ---- Starving them ------------------------------------------------------------------------- */
+
+/* Checks how an attempt has ended, and returns whether an allocation failed in it. */
+static bool judge(hvd_status status, long blocks_before)
+{
+    const char *where = starve_end();
+    bool starved = world_sum(where != NULL) > 0;
+    check_context("starved at %s", where ? where : "another rank");
+    CHECK_THAT(starved || status == HVD_OK, "%s", hvd_last_error());
+    long failed = world_sum(is_out_of_memory(status));
+    CHECK_THAT(failed == 0 || failed == world.size, "%ld ranks have an error", failed);
+
+    bool running = hvd_rank() >= 0;
+    bool final = world_sum(running && context_default()->failure != HVD_OK) > 0;
+    if (running && !final)
+        check_usable();
+    if (where && final)
+        case_note("final: %s", where);
+    stop();
+    CHECK_THAT(final || starve_blocks_held() == blocks_before, "%ld blocks have leaked",
+               starve_blocks_held() - blocks_before);
+    return starved;
+}
+
+static void starve(const char *settings, hvd_status (*step)(void))
+{
+    for (int victim = 0; victim < world.size; victim += world.size - 1) {
+        starve_afresh();
+        for (bool starved = true; starved;) {
+            long blocks = starve_blocks_held();
+            if (step != nothing)
+                start("%s", settings);
+            starve_next();
+            if (world.rank != victim)
+                starve_end();
+            starved = judge(step == nothing ? try_start(settings) : step(), blocks);
+        }
+    }
+}
+
+CASE(starved, init)
+{
+    starve(world_is_last() ? APART "HVD_THREADS=2" : APART "HVD_CODEC=q8 HVD_THREADS=2", nothing);
+}
+
+CASE(starved, calls)
+{
+    hvd_status (*const steps[])(void) = {sums, asynchronous, gather,      join,
+                                         sets, state,        surroundings};
+    for (size_t i = 0; i < LENGTH(steps); i++)
+        starve(APART, steps[i]);
+}
+
+CASE(starved, drop_in)
+{
+    starve(APART "HVD_AUDIT=1 HVD_REPORT=/dev/null", drop_in);
+}
+
+CASE(starved, servers)
+{
+    starve_afresh();
+    for (int victim = 0; victim < 2; victim++) {
+        for (bool starved = true; starved;) {
+            long blocks = starve_blocks_held();
+            starve_next();
+            if (world.rank != victim)
+                starve_end();
+            hvd_status status =
+                world.rank == 0 ? hvd_serve_comm(MPI_COMM_WORLD) : try_start("HVD_NODE_MAP=rank");
+            stop();
+            starved = judge(status, blocks);
+        }
+    }
+}
+
+CASE(starved, registering)
+{
+    hvd_codec unfinished = {.size = sizeof unfinished, .name = "mine"};
+    starve_next();
+    CHECK_STATUS(hvd_codec_register(&unfinished), HVD_ERR_MEMORY);
+    CHECK(starve_end());
+}
+
+CASE(starved, every_site_has_failed)
+{
+    starve_check_all_sites();
+}

@@ -1,0 +1,41 @@
+# make check-threads  runs tests/async under ThreadSanitizer
+# make check-memory   runs tests/sanitized under AddressSanitizer and UBSan
+#
+# The SIMD kernels would take many minutes to instrument, so the ordinary objects serve. MPI is not
+# instrumented either: tests/async/threads.supp leaves out what happens inside it.
+THREADS := $(BUILD)/threads
+MEMORY := $(BUILD)/memory
+SIMD_KERNELS := $(call simd_objects,$(KERNEL_SOURCES))
+MEMORY_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+# Older sanitizers cannot start with addresses as random as newer kernels make them.
+run_sanitized = BUILD='$1' MPIRUN='$(MPIRUN)' ONLY='$(ONLY)' UBSAN_OPTIONS=print_stacktrace=1 \
+                $$(setarch -R true 2>/dev/null && echo setarch -R) tests/run
+
+$(THREADS)/obj/%.o: %.c $(CONFIGURATION)
+	@mkdir -p $(@D)
+	$(PRIVATE_CC) -O1 -fsanitize=thread -c $< -o $@
+
+# Kernels are left plain here too: they are slow enough under it to change every race.
+$(THREADS)/tests/suite: $(KERNEL_SOURCES:%.c=$(BUILD)/obj/%.o) $(SIMD_KERNELS) $(patsubst %.c,$(THREADS)/obj/%.o, \
+                        $(filter-out $(KERNEL_SOURCES),$(HOST_SOURCES)) $(NO_DEVICE_SOURCES) $(SUITE_SOURCES))
+	@mkdir -p $(@D)
+	$(MPICC) -fsanitize=thread $^ $(HOST_LIBS) -o $@
+
+$(MEMORY)/obj/%.o: %.c $(CONFIGURATION)
+	@mkdir -p $(@D)
+	$(PRIVATE_CC) -O1 $(MEMORY_FLAGS) $(if $(filter tests/%,$<),,-include tests/sanitized/sites.h) -c $< -o $@
+
+$(MEMORY)/tests/suite: $(SIMD_KERNELS) $(patsubst %.c,$(MEMORY)/obj/%.o, \
+                       $(HOST_SOURCES) $(NO_DEVICE_SOURCES) $(SUITE_SOURCES) $(wildcard tests/sanitized/*.c))
+	@mkdir -p $(@D)
+	$(MPICC) $(MEMORY_FLAGS) $^ $(HOST_LIBS) -o $@
+
+.PHONY: check-threads check-memory
+check-threads: $(THREADS)/tests/suite
+	@TSAN_OPTIONS='halt_on_error=1 suppressions=$(CURDIR)/tests/async/threads.supp' \
+	    $(call run_sanitized,$(THREADS)) async
+
+# MPI leaks. The library's own blocks are counted, by tests/sanitized/sites.h.
+check-memory: $(MEMORY)/tests/suite
+	@ASAN_OPTIONS=detect_leaks=0 $(call run_sanitized,$(MEMORY)) sanitized
