@@ -2,6 +2,7 @@
 # make test       installs what is missing, then runs the tests
 # make test-python  the same for the Python package, with PyTorch
 # make demo       installs what is missing, then compares Halved with MPI on two shaped hosts
+# make headline   the same against MPI and Gloo on five clusters, into docs/performance.md
 # make gpu-check  the tests and benchmarks on a real GPU
 # make install    see packaging/install.mk, which also has uninstall and dist
 # make lint       clang-format and clang-tidy

@@ -252,11 +252,6 @@ static void measure_priority(void)
     free(urgent.values);
 }
 
-static double cpu_seconds(void)
-{
-    return (double)clock() / CLOCKS_PER_SEC;
-}
-
 static void measure_idle(void)
 {
     tensor small = tensor_make("idle", given.small_bytes);

@@ -120,6 +120,7 @@ void json_standing(const call *test, const standing *result)
     add_number(to, "nmse", result->nmse);
     add_number(to, "codec_time", result->codec_microseconds);
     add_number(to, "wait_time", result->wait_microseconds);
+    add_number(to, "cpu_time", result->cpu_microseconds);
     add_string(to, "plan", result->plan);
     fputc('}', to);
 }

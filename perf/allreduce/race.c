@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TIME, WIRE, CODEC, WAIT, FIGURES };
+enum { TIME, WIRE, CODEC, WAIT, CPU, FIGURES };
 
 /* A sample of each figure for each contender and iteration. */
 typedef struct samples {
@@ -26,10 +26,11 @@ static double *series_of(const samples *taken, int who, int figure)
 static void take_turn(const contender *who, const call *test, int calls, double figures[FIGURES])
 {
     hvd_statistics before = halved_statistics();
-    double start = start_together();
+    double start = start_together(), used = cpu_seconds();
     for (int i = 0; i < calls; i++)
         who->run(who, test);
     figures[TIME] = (now() - start) * 1e6 / calls;
+    figures[CPU] = (cpu_seconds() - used) * 1e6 / calls;
     hvd_statistics after = halved_statistics();
     figures[WIRE] = (double)(after.wire_bytes - before.wire_bytes) / calls;
     figures[CODEC] = (after.codec_seconds - before.codec_seconds) * 1e6 / calls;
@@ -87,7 +88,8 @@ void race(const options *given, const data *source, const contender *contenders,
     samples taken = {allocate((size_t)count * FIGURES * (size_t)iterations, sizeof(double)),
                      (size_t)iterations};
     for (int who = 0; who < count; who++)
-        standings[who] = (standing){contenders[who].name, NAN, NAN, NAN, NAN, NAN, NAN, NAN, ""};
+        standings[who] =
+            (standing){contenders[who].name, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, ""};
 
     for (int iteration = -given->warmups; iteration < iterations; iteration++) {
         for (int who = 0; who < count; who++) {
@@ -111,6 +113,7 @@ void race(const options *given, const data *source, const contender *contenders,
             continue;
         }
         out->microseconds = median_of_slowest(series_of(&taken, who, TIME), iterations);
+        out->cpu_microseconds = median_of_slowest(series_of(&taken, who, CPU), iterations);
         out->speedup = standings[0].microseconds / out->microseconds;
         if (contenders[who].is_halved) {
             out->mean_wire_bytes = mean_of_all(series_of(&taken, who, WIRE), iterations);

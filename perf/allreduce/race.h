@@ -10,8 +10,9 @@
 typedef struct standing {
     const char *name;
     double microseconds, speedup, wire_bytes, nmse, codec_microseconds, wait_microseconds;
-    double mean_wire_bytes; /* over ranks and iterations */
-    char plan[320];         /* or why it did not run */
+    double cpu_microseconds; /* of all the process's threads */
+    double mean_wire_bytes;  /* over ranks and iterations */
+    char plan[320];          /* or why it did not run */
 } standing;
 
 /* Collective. Gives a standing for each contender; speed-ups are over the first. */

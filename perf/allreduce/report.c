@@ -79,8 +79,8 @@ void report_race_heading(const options *given, const call *test)
     say("#\n# Comparison, %s %s, out of place: medians of %d iterations, each the largest over "
         "ranks\n",
         types[test->type].name, shown_op(test), given->iterations);
-    say("#  %10s  %-14s  %9s  %8s  %10s  %8s  %9s  %9s  %s\n", "size (B)", "contender", "time (us)",
-        "speed-up", "wire (B)", "NMSE", "codec(us)", "wait (us)", "plan");
+    say("#  %10s  %-14s  %9s  %8s  %10s  %8s  %9s  %9s  %9s  %s\n", "size (B)", "contender",
+        "time (us)", "speed-up", "wire (B)", "NMSE", "codec(us)", "wait (us)", "CPU (us)", "plan");
 }
 
 void report_standing(const call *test, const standing *result)
@@ -95,6 +95,7 @@ void report_standing(const call *test, const standing *result)
         say("  %8.2e", result->nmse);
     say_number(9, 2, result->codec_microseconds, "-");
     say_number(9, 2, result->wait_microseconds, "-");
+    say_number(9, 2, result->cpu_microseconds, "-");
     say("  %s\n", result->plan);
 }
 

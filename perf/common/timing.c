@@ -4,11 +4,21 @@
 #include <stdlib.h>
 #include <time.h>
 
-double now(void)
+static double seconds_on(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+double now(void)
+{
+    return seconds_on(CLOCK_MONOTONIC);
+}
+
+double cpu_seconds(void)
+{
+    return seconds_on(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 void sleep_until(double deadline)

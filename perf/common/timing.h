@@ -4,6 +4,9 @@
 /* Seconds on a steady clock. */
 double now(void);
 
+/* Those that this process's threads have run for. */
+double cpu_seconds(void);
+
 /* Returns at once if now() has passed the deadline. */
 void sleep_until(double deadline);
 

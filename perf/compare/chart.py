@@ -17,6 +17,10 @@ def save(figure: Figure, path: Path) -> None:
         axes.grid(color="#e4e4e4")
         axes.set_axisbelow(True)
     figure.axes[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9)
+    write(figure, path)
+
+
+def write(figure: Figure, path: Path) -> None:
     # The same figures then give the same file.
     with matplotlib.rc_context({"svg.hashsalt": path.stem, "svg.fonttype": "none"}):
         figure.savefig(path, metadata={"Date": None, "Creator": None})

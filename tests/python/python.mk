@@ -1,8 +1,9 @@
 # make test-python   installs what is missing, then does `make check-python`
 # make check-python  tests the Python package, on NumPy and with PyTorch
+# make headline      runs perf/compare_peers.py with that PyTorch, and rewrites its page and plot
 #
 # TORCH_PYTHON names an interpreter that has torch and matplotlib. Without it, micromamba makes one.
-.PHONY: test-python check-python
+.PHONY: test-python check-python headline
 ifndef TORCH_PYTHON
 TORCH_PYTHON := $(abspath $(BUILD))/torch/bin/python
 TORCH_READY := $(BUILD)/torch/complete
@@ -27,6 +28,11 @@ check-python: $(BUILD)/lib/libhvd.so $(TORCH_READY)
 test-python:
 	@.ci/setup test
 	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) check-python
+
+headline:
+	@.ci/setup demo
+	@$(MAKE) --no-print-directory --silent all $(TORCH_READY)
+	@BUILD='$(BUILD)' MPIRUN='$(MPIRUN)' $(TORCH_PYTHON) perf/compare_peers.py --write
 
 # The training benchmark compares the hook with it.
 check-python: $(BUILD)/bin/all_reduce_perf

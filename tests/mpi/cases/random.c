@@ -111,6 +111,10 @@ static trial draw_trial(void)
         t.options.prescale = below(5) ? 0 : 0.5;
         t.options.postscale = below(5) ? 0 : -0.3;
     }
+    /* A node's own sum is exact, so that a lossy codec would be handed an Inf. */
+    bool is_lossy = library_describe(t.options.codec, t.count).limit > 0;
+    if (t.parameter == OVERFLOWING && is_lossy && world_sum(hvd_local_size() > 1) > 0)
+        t.parameter = NEAR_THE_LARGEST;
     /* An exact sum that has overflowed is infinite, whatever it is then divided by. */
     if (t.parameter == OVERFLOWING) {
         t.op = t.op == HVD_AVERAGE ? HVD_SUM : t.op;
