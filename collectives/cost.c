@@ -16,6 +16,7 @@ enum {
 
 #define HANDSHAKE_HOPS 3.0
 #define HANDSHAKE_WIRE 1.5 /* a handshake queues behind half a message, on average */
+#define MANY_PEERS 1.05    /* such a link idles now and then: on 8 hosts, 3% to 8% of the time */
 #define WORTH_CODING 1.05
 #define WORTH_TUNING 1.02
 
@@ -210,10 +211,14 @@ static double octaves(double x)
     return whole - 1 + rest + 0.346 * rest * (1 - rest);
 }
 
-/* The time that it would take to match a single encoding's error by spending more bits. */
+/* For a coded call, the time that it would take to match a single encoding's error by spending more
+ * bits. For an exact one that fills a link, a ring's single peer breaks the tie. */
 static double weighed(const cost *c)
 {
     const cost_codec *codec = c->choice.codec;
+    const census *taken = c->choice.census;
+    if (!codec && c->bound == BOUND_LINK && taken->size > 2 && taken->schedule != &schedule_ring)
+        return c->seconds * MANY_PEERS;
     if (!codec || c->error <= codec->error)
         return c->seconds;
     return c->seconds * (1 + octaves(c->error / codec->error) / 2 / (8 * codec->bytes));

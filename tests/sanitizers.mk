@@ -6,7 +6,8 @@
 THREADS := $(BUILD)/threads
 MEMORY := $(BUILD)/memory
 SIMD_KERNELS := $(call simd_objects,$(KERNEL_SOURCES))
-MEMORY_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
+# With its lanes inlined, one instrumented codec takes minutes to compile.
+MEMORY_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-inline
 
 # Older sanitizers cannot start with addresses as random as newer kernels make them.
 run_sanitized = BUILD='$1' MPIRUN='$(MPIRUN)' ONLY='$(ONLY)' UBSAN_OPTIONS=print_stacktrace=1 \

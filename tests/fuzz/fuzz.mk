@@ -1,7 +1,7 @@
 # make check-fuzz  runs each libFuzzer target for a fixed number of inputs, with AddressSanitizer and
 #                  UBSan; with FUZZ_SECONDS, for that long. `.ci/setup fuzz` installs what it needs.
 FUZZ := $(BUILD)/fuzz
-FUZZ_CC = clang -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_CC = clang -O1 -g $(MEMORY_FLAGS)
 FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,$(FUZZ)/%,$(wildcard tests/fuzz/*.c))
 # Nothing here calls MPI, though some of it includes mpi.h.
 FUZZ_SOURCES := $(sort $(KERNEL_SOURCES) $(NO_DEVICE_SOURCES) tests/pair/pair.c src/planner/limits.c \

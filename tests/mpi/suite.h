@@ -19,13 +19,13 @@ typedef struct test_case {
 
 void case_register(test_case *added);
 
-#define DECLARE_CASE(group, name, starts_mpi)                                          \
-    static void group##_##name(void);                                                  \
-    __attribute__((constructor)) static void register_##group##_##name(void)           \
-    {                                                                                  \
-        static test_case entry = {#group "." #name, group##_##name, starts_mpi, NULL}; \
-        case_register(&entry);                                                         \
-    }                                                                                  \
+#define DECLARE_CASE(group, name, starts_mpi)                                             \
+    static void group##_##name(void);                                                     \
+    __attribute__((constructor)) static void register_##group##_##name(void)              \
+    {                                                                                     \
+        static test_case declared = {#group "." #name, group##_##name, starts_mpi, NULL}; \
+        case_register(&declared);                                                         \
+    }                                                                                     \
     static void group##_##name(void)
 
 /* Runs with MPI started and Halved not; see library.h. */

@@ -9,15 +9,18 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#ifdef __x86_64__
+#include <mm_malloc.h> /* it declares posix_memalign again */
+#endif
 
-typedef struct site {
+typedef struct allocation_site {
     const char *file;
     int line;
     bool has_failed;
-} site;
+} allocation_site;
 
 /* Also sets errno. */
-bool site_fails(site *here);
+bool site_fails(allocation_site *here);
 /* Both return `block`, which may be NULL. */
 void *block_taken(void *block);
 void *block_given(void *block);
@@ -25,11 +28,11 @@ void *block_given(void *block);
 #ifndef SITES_DECLARED_ONLY
 
 /* The linker lists all sites in one section, so that a test can tell which it has not reached. */
-#define SITE_FAILS()                                                           \
-    __extension__({                                                            \
-        static site site_ = {__FILE__, __LINE__, false};                       \
-        static site *listed_ __attribute__((section("sites"), used)) = &site_; \
-        site_fails(listed_);                                                   \
+#define SITE_FAILS()                                                                      \
+    __extension__({                                                                       \
+        static allocation_site site_ = {__FILE__, __LINE__, false};                       \
+        static allocation_site *listed_ __attribute__((section("sites"), used)) = &site_; \
+        site_fails(listed_);                                                              \
     })
 #define UNLESS_IT_FAILS(call) (SITE_FAILS() ? NULL : block_taken(call))
 

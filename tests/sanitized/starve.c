@@ -10,7 +10,7 @@
 enum { CALLERS = 6, MOST_PATHS = 1024 };
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
-extern site *__start_sites[], *__stop_sites[];
+extern allocation_site *__start_sites[], *__stop_sites[];
 
 static atomic_bool armed;
 static atomic_long blocks;
@@ -49,7 +49,7 @@ static bool is_new_path(void)
     return true;
 }
 
-bool site_fails(site *here)
+bool site_fails(allocation_site *here)
 {
     if (!armed || !is_new_path())
         return false;
@@ -79,7 +79,7 @@ const char *starve_end(void)
 
 void starve_check_all_sites(void)
 {
-    for (site **each = __start_sites; each < __stop_sites; each++) {
+    for (allocation_site **each = __start_sites; each < __stop_sites; each++) {
         long ranks = world_sum((*each)->has_failed);
         if (ranks == 0)
             case_note("never reached: %s:%d", (*each)->file, (*each)->line);

@@ -12,7 +12,7 @@
 
 #define APART "HVD_NODE_MAP=0,0,1 HVD_LINK=100mbit HVD_TIMEOUT=20 HVD_DEPTH=2 "
 
-enum { COUNT = 20000 };
+enum { COUNT = 20000, LARGE = 1 << 18 /* enough for the drop-in to take an exact call */ };
 
 /* ---- Steps. Each returns what its first failed call did, alike on all ranks. ---------------- */
 
@@ -35,11 +35,11 @@ static hvd_status checked(tensor *t, hvd_status status, uint64_t ranks)
     return status;
 }
 
-static hvd_status sum_with(const char *codec, hvd_op op)
+static hvd_status sum_with(const char *text, hvd_op op)
 {
     tensor t = tensor_make(1, COUNT, HVD_FLOAT32);
-    t.options.codec = codec;
-    return checked(&t, tensor_reduce(&t, op), codec || op != HVD_SUM ? 0 : EVERY_RANK);
+    t.options.codec = text;
+    return checked(&t, tensor_reduce(&t, op), text || op != HVD_SUM ? 0 : EVERY_RANK);
 }
 
 static hvd_status sums(void)
@@ -70,10 +70,14 @@ static hvd_status gather(void)
 
 static hvd_status join(void)
 {
+    hvd_status status = HVD_OK;
     if (world.rank > 0) {
         tensor t = tensor_make(3, COUNT, HVD_FLOAT32);
-        TRY(checked(&t, tensor_reduce(&t, HVD_SUM), EVERY_RANK - 1));
+        status = checked(&t, tensor_reduce(&t, HVD_SUM), EVERY_RANK - 1);
     }
+    /* Rank 0 has no part in a sum that the others have refused, and still waits for them. */
+    if (status != HVD_OK && context_default()->failure != HVD_OK)
+        return status;
     return hvd_join(NULL, NULL);
 }
 
@@ -122,17 +126,17 @@ static hvd_status drop_in(void)
     MPI_Comm comm;
     MPI_Comm_split(MPI_COMM_WORLD, 0, -world.rank, &comm);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-    tensor t = tensor_make(4, 5 * COUNT, HVD_FLOAT32);
-    int code = hvd_mpi_allreduce_with(MPI_IN_PLACE, t.buffer, 5 * COUNT, MPI_FLOAT, MPI_SUM, comm,
+    tensor t = tensor_make(4, LARGE, HVD_FLOAT32);
+    int code = hvd_mpi_allreduce_with(MPI_IN_PLACE, t.buffer, LARGE, MPI_FLOAT, MPI_SUM, comm,
                                       HVD_OPTIONS(.codec = "q4"));
     if (code == MPI_SUCCESS) {
-        MPI_Request request;
+        MPI_Request pending;
         tensor_fill(&t, 4);
-        LOCALLY(hvd_mpi_iallreduce(MPI_IN_PLACE, t.buffer, 5 * COUNT, MPI_FLOAT, MPI_SUM, comm,
-                                   &request)
-                    ? HVD_ERR_MEMORY
-                    : HVD_OK);
-        code = MPI_Wait(&request, MPI_STATUS_IGNORE);
+        LOCALLY(
+            hvd_mpi_iallreduce(MPI_IN_PLACE, t.buffer, LARGE, MPI_FLOAT, MPI_SUM, comm, &pending)
+                ? HVD_ERR_MEMORY
+                : HVD_OK);
+        code = MPI_Wait(&pending, MPI_STATUS_IGNORE);
     }
     MPI_Comm_free(&comm);
     return checked(&t, code == MPI_SUCCESS ? HVD_OK : HVD_ERR_MEMORY, EVERY_RANK);
@@ -141,7 +145,7 @@ static hvd_status drop_in(void)
 /* ---- Starving them ------------------------------------------------------------------------- */
 
 /* Checks how an attempt has ended, and returns whether an allocation failed in it. */
-static bool judge(hvd_status status, long blocks_before)
+static bool judge(hvd_status (*attempt)(void), hvd_status status, long blocks_before)
 {
     const char *where = starve_end();
     bool starved = world_sum(where != NULL) > 0;
@@ -157,23 +161,27 @@ static bool judge(hvd_status status, long blocks_before)
     if (where && final)
         case_note("final: %s", where);
     stop();
-    CHECK_THAT(final || starve_blocks_held() == blocks_before, "%ld blocks have leaked",
+    /* A freed communicator's context lasts until a later one's opening finds all ranks gone. */
+    for (int tries = 0; attempt == drop_in && !final && tries < 20; tries++)
+        if (drop_in() != HVD_OK || world_sum(starve_blocks_held() > blocks_before) == 0)
+            break;
+    CHECK_THAT(final || starve_blocks_held() <= blocks_before, "%ld blocks have leaked",
                starve_blocks_held() - blocks_before);
     return starved;
 }
 
-static void starve(const char *settings, hvd_status (*step)(void))
+static void starve(const char *variables, hvd_status (*attempt)(void))
 {
     for (int victim = 0; victim < world.size; victim += world.size - 1) {
         starve_afresh();
         for (bool starved = true; starved;) {
             long blocks = starve_blocks_held();
-            if (step != nothing)
-                start("%s", settings);
+            if (attempt != nothing)
+                start("%s", variables);
             starve_next();
             if (world.rank != victim)
                 starve_end();
-            starved = judge(step == nothing ? try_start(settings) : step(), blocks);
+            starved = judge(attempt, attempt == nothing ? try_start(variables) : attempt(), blocks);
         }
     }
 }
@@ -193,6 +201,7 @@ CASE(starved, calls)
 
 CASE(starved, drop_in)
 {
+    CHECK_OK(drop_in()); /* so that one context is waiting to be freed throughout */
     starve(APART "HVD_AUDIT=1 HVD_REPORT=/dev/null", drop_in);
 }
 
@@ -208,7 +217,7 @@ CASE(starved, servers)
             hvd_status status =
                 world.rank == 0 ? hvd_serve_comm(MPI_COMM_WORLD) : try_start("HVD_NODE_MAP=rank");
             stop();
-            starved = judge(status, blocks);
+            starved = judge(NULL, status, blocks);
         }
     }
 }

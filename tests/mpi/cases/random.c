@@ -112,7 +112,8 @@ static trial draw_trial(void)
         t.options.postscale = below(5) ? 0 : -0.3;
     }
     /* A node's own sum is exact, so that a lossy codec would be handed an Inf. */
-    bool is_lossy = library_describe(t.options.codec, t.count).limit > 0;
+    hvd_codec_info info = library_describe(t.options.codec, t.count);
+    bool is_lossy = info.limit > 0 || info.tolerance > 0;
     if (t.parameter == OVERFLOWING && is_lossy && world_sum(hvd_local_size() > 1) > 0)
         t.parameter = NEAR_THE_LARGEST;
     /* An exact sum that has overflowed is infinite, whatever it is then divided by. */
