@@ -32,7 +32,7 @@ host-tests: all $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,suite engine cxx corru
 
 # Each word W names tests/W/launches. Another kind of test adds its word here, and its programs to
 # the prerequisites of `check`.
-HOST_GROUPS := unit engine mpi faults async collectives codecs plan numpy
+HOST_GROUPS := unit engine mpi faults async collectives codecs plan numpy docs
 include tests/adopt/adopt.mk
 include tests/dropin/dropin.mk
 include tests/examples/examples.mk

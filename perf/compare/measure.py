@@ -62,8 +62,11 @@ def run(
 def cpu() -> str:
     info = Path("/proc/cpuinfo").read_text()
     model = re.search(r"^model name\s*: (.*)", info, re.MULTILINE)
-    lanes = "AVX2" if re.search(r"\bavx2\b", info) else "plain C"
-    return f"{model[1].strip() if model else os.uname().machine}, with {lanes}"
+    sets = {"avx512vl": "AVX-512", "avx2": "AVX2", "asimd": "NEON", "": "plain C"}
+    lanes = next(name for flag, name in sets.items() if flag in info)
+    family = re.search(r"^cpu family\s*: (.*)", info, re.MULTILINE)
+    name = f"{model[1].strip()} (family {family[1]})" if model and family else os.uname().machine
+    return f"{name}, with {lanes}"
 
 
 class Bench:

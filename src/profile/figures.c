@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Speeds are in GB/s of float32 on a core with AVX2, in the proportions of docs/codecs.md. */
+/* Speeds are in GB/s of float32 on a core with SIMD, in the proportions of docs/codecs.md. */
 typedef struct assumption {
     const char *name;
     double encode, decode;

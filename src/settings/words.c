@@ -82,8 +82,9 @@ static size_t read_digits(const char *text, decimal *number)
 {
     size_t count = strspn(text, "0123456789");
     for (size_t i = 0; i < count; i++) {
-        if (number->digits < UINT64_MAX / 10)
-            number->digits = 10 * number->digits + (uint64_t)(text[i] - '0');
+        uint64_t digit = (uint64_t)(text[i] - '0');
+        if (number->digits <= (UINT64_MAX - digit) / 10)
+            number->digits = 10 * number->digits + digit;
         else
             number->exponent++;
     }
