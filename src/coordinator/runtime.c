@@ -62,10 +62,12 @@ static bool is_needed(const runtime *rt)
 static bool await_work(runtime *rt, double *idle_since)
 {
     pthread_mutex_lock(&rt->desk);
-    while (rt->thread_state == THREAD_RUNNING && rt->unfinished == 0) {
+    rt->dormant = true;
+    while (rt->thread_state == THREAD_RUNNING && !is_needed(rt)) {
         pthread_cond_wait(&rt->work, &rt->desk);
         *idle_since = 0;
     }
+    rt->dormant = false;
     bool goes_on = rt->thread_state == THREAD_RUNNING;
     pthread_mutex_unlock(&rt->desk);
     return goes_on;
@@ -105,7 +107,7 @@ static void *serve(void *argument)
     float_mode_enter();
     for (double idle_since = 0; await_work(rt, &idle_since);) {
         let_burst_end(rt);
-        /* A waiter mostly waits again at once, so it is cheaper to look than to be woken. */
+        /* A waiter mostly waits again at once, so one look is cheaper than being woken. */
         if (rt->waiters > 0)
             nap(THREADS_STANDBY);
         if (!is_needed(rt))
@@ -168,6 +170,16 @@ bool runtime_has_grouped(runtime *rt, const context *c)
 
 /* ---- Callers ------------------------------------------------------------------------------- */
 
+static void stop_waiting(runtime *rt)
+{
+    rt->waiters--;
+    if (!rt->dormant || !is_needed(rt))
+        return;
+    pthread_mutex_lock(&rt->desk);
+    pthread_cond_signal(&rt->work);
+    pthread_mutex_unlock(&rt->desk);
+}
+
 void runtime_enter(runtime *rt)
 {
     rt->waiters++;
@@ -178,7 +190,7 @@ void runtime_enter(runtime *rt)
 void runtime_leave(runtime *rt)
 {
     pthread_mutex_unlock(&rt->driving);
-    rt->waiters--;
+    stop_waiting(rt);
 }
 
 void runtime_post(runtime *rt, operation *first)
@@ -237,7 +249,7 @@ hvd_status runtime_run(operation *op)
     coordinator_take(op->context, op);
     pthread_mutex_unlock(&rt->driving);
     drive_until(rt, op, INFINITY, true);
-    rt->waiters--;
+    stop_waiting(rt);
     float_mode_leave(callers);
     return op->status == HVD_OK ? HVD_OK : FAIL(op->status, "%s", op->why);
 }
@@ -262,7 +274,7 @@ bool runtime_wait(runtime *rt, operation *op, double seconds)
     float_mode callers = float_mode_enter();
     rt->waiters++;
     drive_until(rt, op, seconds_now() + seconds, may_call_mpi(rt));
-    rt->waiters--;
+    stop_waiting(rt);
     float_mode_leave(callers);
     return is_finished(op);
 }

@@ -17,6 +17,7 @@ typedef struct runtime {
     int thread_level;  /* MPI's */
     atomic_int unfinished, waiters;
     atomic_bool has_mail;
+    atomic_bool dormant; /* the thread sleeps until it is told that it is needed */
 
     /* The desk is where calls are handed in. It is never held for long, and guards the rest. */
     pthread_mutex_t desk;

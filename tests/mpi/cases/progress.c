@@ -46,14 +46,19 @@ static int progress_thread(void)
 }
 
 /* Reading the statistics advances nothing. */
+static bool calls_pass(uint64_t count, double seconds)
+{
+    for (double end = time_now() + seconds; library_stats().calls <= count && time_now() < end;)
+        pause_for(0.005);
+    return library_stats().calls > count;
+}
+
 static bool finishes_unattended(tensor *t, double seconds)
 {
     uint64_t before = library_stats().calls;
     tensor_fill(t, before);
     tensor_submit(t);
-    for (double end = time_now() + seconds; library_stats().calls == before && time_now() < end;)
-        pause_for(0.005);
-    return library_stats().calls > before;
+    return calls_pass(before, seconds);
 }
 
 CASE(progress, needs_no_poll_if_and_only_if_there_is_a_thread)
@@ -113,6 +118,30 @@ CASE(progress, the_thread_never_wakes_while_idle)
     pause_for(0.3);
     CHECK_CONTAINS(status_of(thread, "State:"), "sleeping");
     CHECK(before > 0 && times_asleep(thread) == before);
+}
+
+CASE(progress, the_thread_sleeps_through_a_wait_and_then_takes_over)
+{
+    if (!may_have_thread()) {
+        case_skip("there is no thread at this level");
+        return;
+    }
+    START();
+    int thread = start_thread();
+    tensor both[] = {tensor_make(1, 100, HVD_FLOAT32), tensor_make(2, 100, HVD_FLOAT32)};
+    uint64_t calls = library_stats().calls;
+    long before = times_asleep(thread);
+    for (int i = 0; i < 2; i++) {
+        pause_for(world.rank == 0 ? 0 : 0.5);
+        tensor_fill(&both[i], i);
+        tensor_submit(&both[i]);
+    }
+    tensor_finish(&both[0]);
+    CHECK(world.rank != 0 || times_asleep(thread) - before < 200);
+    CHECK(calls_pass(calls + 1, PATIENCE));
+    tensor_finish(&both[1]);
+    for (int i = 0; i < 2; i++)
+        tensor_free(&both[i]);
 }
 
 /* The submitting thread is free to run anywhere, so inheriting its CPUs would not do. */
