@@ -74,14 +74,11 @@ static hvd_status send_records(checkpoint *k)
     return status;
 }
 
-/* After an error it still takes what comes, so that the senders get to hear of it. */
-static hvd_status collect_records(checkpoint *k)
+/* After an error it still takes what comes, so that the sender gets to hear of it. */
+static hvd_status collect_records(checkpoint *k, int rank, record_sink *out)
 {
-    record_sink out = {.write = whole_file_write, .to = &k->file};
-    hvd_status status = records_begin(&out);
-    if (status == HVD_OK)
-        status = archive_write(&k->archive, true, records_put, &out);
-    for (int rank = 1; rank < k->size;) {
+    hvd_status status = HVD_OK;
+    for (;;) {
         MPI_Status got;
         int bytes = 0;
         TRY(await(k,
@@ -90,18 +87,36 @@ static hvd_status collect_records(checkpoint *k)
                   &got));
         TRY_MPI(PMPI_Get_count(&got, MPI_BYTE, &bytes));
         if (bytes == 0)
-            rank++;
-        else if (status == HVD_OK)
-            status = records_put(&out, k->archive.room);
+            return status;
+        if (status == HVD_OK)
+            status = records_put(out, k->archive.room);
     }
-    return status == HVD_OK ? records_end(&out) : status;
 }
 
+static hvd_status begin_file(checkpoint *k, record_sink *out)
+{
+    TRY(whole_file_create(&k->file, k->path));
+    TRY(records_begin(out));
+    return archive_write(&k->archive, true, records_put, out);
+}
+
+static hvd_status end_file(checkpoint *k, record_sink *out)
+{
+    TRY(records_end(out));
+    return whole_file_commit(&k->file);
+}
+
+/* All meet after each rank's turn, so that no wait grows with the size of the job. */
 static hvd_status save(checkpoint *k)
 {
-    TRY(together(k, k->rank == 0 ? whole_file_create(&k->file, k->path) : HVD_OK));
-    TRY(together(k, k->rank == 0 ? collect_records(k) : send_records(k)));
-    return together(k, k->rank == 0 ? whole_file_commit(&k->file) : HVD_OK);
+    record_sink out = {.write = whole_file_write, .to = &k->file};
+    bool writes = k->rank == 0;
+    TRY(together(k, writes ? begin_file(k, &out) : HVD_OK));
+    for (int turn = 1; turn < k->size; turn++)
+        TRY(together(k, writes            ? collect_records(k, turn, &out)
+                        : turn == k->rank ? send_records(k)
+                                          : HVD_OK));
+    return together(k, writes ? end_file(k, &out) : HVD_OK);
 }
 
 /* ---- Loading ------------------------------------------------------------------------------- */
