@@ -18,10 +18,13 @@ $(THREADS)/obj/%.o: %.c $(CONFIGURATION)
 	$(PRIVATE_CC) -O1 -fsanitize=thread -c $< -o $@
 
 # Kernels are left plain here too: they are slow enough under it to change every race.
-$(THREADS)/tests/suite: $(KERNEL_SOURCES:%.c=$(BUILD)/obj/%.o) $(SIMD_KERNELS) $(patsubst %.c,$(THREADS)/obj/%.o, \
-                        $(filter-out $(KERNEL_SOURCES),$(HOST_SOURCES)) $(NO_DEVICE_SOURCES) $(SUITE_SOURCES))
+THREADS_LIBRARY := $(KERNEL_SOURCES:%.c=$(BUILD)/obj/%.o) $(SIMD_KERNELS) \
+    $(patsubst %.c,$(THREADS)/obj/%.o,$(filter-out $(KERNEL_SOURCES),$(HOST_SOURCES)) $(NO_DEVICE_SOURCES))
+$(THREADS)/tests/suite: $(SUITE_SOURCES:%.c=$(THREADS)/obj/%.o)
+$(THREADS)/tests/threads_test: $(THREADS)/obj/tests/unit/threads_test.o
+$(THREADS)/tests/suite $(THREADS)/tests/threads_test: $(THREADS_LIBRARY)
 	@mkdir -p $(@D)
-	$(MPICC) -fsanitize=thread $^ $(HOST_LIBS) -o $@
+	$(MPICC) -fsanitize=thread $^ -lcmocka $(HOST_LIBS) -o $@
 
 $(MEMORY)/obj/%.o: %.c $(CONFIGURATION)
 	@mkdir -p $(@D)
@@ -33,7 +36,7 @@ $(MEMORY)/tests/suite: $(SIMD_KERNELS) $(patsubst %.c,$(MEMORY)/obj/%.o, \
 	$(MPICC) $(MEMORY_FLAGS) $^ $(HOST_LIBS) -o $@
 
 .PHONY: check-threads check-memory
-check-threads: $(THREADS)/tests/suite
+check-threads: $(THREADS)/tests/suite $(THREADS)/tests/threads_test
 	@TSAN_OPTIONS='halt_on_error=1 suppressions=$(CURDIR)/tests/async/threads.supp' \
 	    $(call run_sanitized,$(THREADS)) async
 

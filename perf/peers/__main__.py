@@ -21,7 +21,6 @@ Values = NDArray[np.float32]
 WORLD = MPI.COMM_WORLD
 BLOCK, LAYER = 128, 64 * 128
 WARM_UP = 2  # calls, in which Halved measures the network and TCP's windows open
-MOST_EXACT_NMSE = 1e-12
 
 
 def gradient(count: int) -> Values:
@@ -79,8 +78,8 @@ def race(count: int, calls: int) -> method.Race:
             if turn < calls - 1:
                 continue
             error = float(np.square(values - exact).sum() / np.square(exact).sum())
-            if name in (method.MPI, method.GLOO, "none") and not error < MOST_EXACT_NMSE:
-                raise SystemExit(f"{name} should be exact, but has an NMSE of {error:g}")
+            if not error < (method.PEERS | method.CODECS)[name]:
+                raise SystemExit(f"{name} errs too much: its NMSE is {error:g}")
             ms, cpu_ms, sent = np.median(turns[name][WARM_UP:], axis=0)
             bypassed = name in method.CODECS and bool(halved.stats().bypassed)
             standings[name] = method.Standing(ms, cpu_ms, sent, error, bypassed)

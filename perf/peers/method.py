@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 MPI, GLOO, GLOO_16 = "MPI", "Gloo", "Gloo, float16"
-CODECS = ["none", "fp16", "q8", "q4", "q2"]
+# Each with the most NMSE that it may have on these clusters.
+EXACT = 1e-12
+PEERS = {MPI: EXACT, GLOO: EXACT, GLOO_16: 1e-6}
+CODECS = {"none": EXACT, "fp16": 1e-6, "q8": 1e-4, "q4": 0.009, "q2": 0.15}
 WIRE, OWN_WIRE = "the uncompressed wire limit", "the wire limit of its own bytes"
 FRAMING = 1514 / 1448  # of a full TCP segment
 
@@ -57,6 +60,8 @@ class Target:
 
     def ratio(self, race: Race, size: int) -> float:
         cluster, ours = CLUSTERS[self.cluster], race[self.codec]
+        if ours.bypassed:
+            return 0
         if self.rival in race:
             return race[self.rival].ms / ours.ms
         raw = 2 * size * (cluster.hosts - 1) / cluster.hosts

@@ -4,7 +4,7 @@ from statistics import median, median_low
 
 from compare.page import table
 
-from peers.method import CLUSTERS, CODECS, GLOO, GLOO_16, MPI, TARGETS, Race, Standing, Target
+from peers.method import CLUSTERS, CODECS, EXACT, GLOO, GLOO_16, MPI, TARGETS, Race, Standing, Target
 
 Races = dict[str, list[Race]]
 
@@ -24,7 +24,13 @@ def label(name: str, quote: str = "`") -> str:
 
 
 def error(standing: Standing) -> str:
-    return "exact" if standing.nmse < 1e-12 else f"{standing.nmse:.0e}".replace("e-0", "e-")
+    return "exact" if standing.nmse < EXACT else f"{standing.nmse:.0e}".replace("e-0", "e-")
+
+
+def lead(races: list[Race], rivals: tuple[str, ...]) -> str:
+    if any(race["q4"].bypassed for race in races):
+        return "bypassed"
+    return f"{median(min(race[n].ms for n in rivals) / race['q4'].ms for race in races):.1f}×"
 
 
 def times(races: Races) -> str:
@@ -47,7 +53,7 @@ def times(races: Races) -> str:
     rows += [
         [
             f"`q4` over the best {kind} peer",
-            *(f"{min(race[n].ms for n in rivals) / race['q4'].ms:.1f}×" for race in columns),
+            *(lead(each, rivals) for each in races.values()),
         ]
         for kind, rivals in best_rivals.items()
     ]

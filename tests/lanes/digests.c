@@ -1,5 +1,5 @@
 /* Prints digests of all that the kernels of one lane set make of seeded data. They must be the same
- * for every set, on every processor.
+ * for every set, on every processor. The decoders then get damaged messages, and must not crash.
  *
  *     digests [LANE-SET]
  *
@@ -11,8 +11,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-enum { MOST = (GROUP_BLOCKS + 37) * BLOCK, TRIALS = 12 };
+enum { MOST = (GROUP_BLOCKS + 37) * BLOCK, TRIALS = 12, DAMAGED_TRIALS = 60 };
 
 static lane_set lanes;
 static double values[3][MOST];
@@ -31,25 +32,37 @@ static void print(const char *kernel, int trial, void *bytes, size_t count)
     printf("%s %d %016" PRIx64 "\n", kernel, trial, digest);
 }
 
-static bool try_codec(const char *text, int trial, uint64_t *seed)
+/* A few bytes, most often of the header, or else all of them. */
+static void spoil(void *seed, uint8_t *bytes, size_t count, bool is_message)
+{
+    if (!is_message || draw(seed) % 4 == 0)
+        return;
+    bool all = draw(seed) % 4 == 0;
+    size_t reach = count > 64 && draw(seed) % 2 ? 64 : count;
+    for (size_t i = 0; i < (all ? count : 4); i++)
+        bytes[all ? i : draw(seed) % reach] = (uint8_t)draw(seed);
+}
+
+static void try_codec(const char *text, int trial, uint64_t *seed)
 {
     uint64_t digest = 0;
+    bool damaged = trial >= TRIALS;
     pair_call call = {.lanes = lanes,
                       .type = (hvd_type)(trial % 4),
                       .count = trial == 0 ? MOST : BLOCK * (8 + draw(seed) % 40),
                       .inputs = {values[0], values[1]},
-                      .watch = absorb,
-                      .argument = &digest};
+                      .watch = damaged ? spoil : absorb,
+                      .argument = damaged ? seed : &digest};
     char why[256];
     if (!codec_parse(text, &call.choice, why, sizeof why)) {
         fprintf(stderr, "%s\n", why);
-        return false;
+        exit(1);
     }
-    fill(values[0], call.count, call.type, trial < 8, seed);
-    fill(values[1], call.count, call.type, trial < 8, seed);
+    fill(values[0], call.count, call.type, trial % TRIALS < 8, seed);
+    fill(values[1], call.count, call.type, trial % TRIALS < 8, seed);
     pair_run(&call);
-    print(text, trial, &digest, sizeof digest);
-    return true;
+    if (!damaged)
+        print(text, trial, &digest, sizeof digest);
 }
 
 static void try_exact(uint64_t *seed)
@@ -103,10 +116,12 @@ int main(int argc, char **argv)
     uint64_t seed = 1;
     for (int trial = 0; trial < TRIALS; trial++) {
         for (const char *const *text = pair_codecs; *text; text++)
-            if (!try_codec(*text, trial, &seed))
-                return 1;
+            try_codec(*text, trial, &seed);
         try_feed_and_dots(trial, &seed);
     }
     try_exact(&seed);
+    for (int trial = TRIALS; trial < TRIALS + DAMAGED_TRIALS; trial++)
+        for (const char *const *text = pair_codecs; *text; text++)
+            try_codec(*text, trial, &seed);
     return 0;
 }

@@ -1,7 +1,5 @@
 #include "tests/pair/pair.h"
 
-#include <malloc.h>
-#include <stdlib.h>
 #include <string.h>
 
 const char *const pair_codecs[] = {"q1",
@@ -39,14 +37,6 @@ typedef struct node {
     const pair_call *of;
 } node;
 
-static void *zeros(size_t bytes)
-{
-    void *made = memalign(256, bytes ? bytes : 1);
-    if (!made)
-        abort();
-    return memset(made, 0, bytes);
-}
-
 #define RUN(call, builds, job) kernel_run_on_host((any_kernel *const *)(builds), (call)->lanes, job)
 
 static void launch(const codec_call *rounds, any_kernel *const builds[LANE_SETS], const void *job)
@@ -61,7 +51,8 @@ static void show(const pair_call *call, void *bytes, size_t count, bool is_messa
 
 static void *widened(const pair_call *call, int rank, element wide, size_t room, double grid)
 {
-    exact_job job = exact_job_for(call->count, HVD_SUM, wide, zeros(room * element_size(wide)));
+    exact_job job =
+        exact_job_for(call->count, HVD_SUM, wide, pair_allocate(room * element_size(wide)));
     job.first = (operand){call->inputs[rank], call->type, 1};
     job.grid = grid;
     RUN(call, exact_kernels, &job);
@@ -76,17 +67,17 @@ static void run_packer(const pair_call *call)
     size_t count = call->count - 3; /* with a partial block */
     size_t raw = count * element_size(type), room = raw + packed_header_bytes(count);
     void *on_grid = grid ? widened(call, 0, type, call->count, grid) : NULL;
-    packing_job job = {false,      type, count, grid, grid ? on_grid : (void *)call->inputs[0],
-                       zeros(room)};
+    packing_job job = {
+        false, type, count, grid, grid ? on_grid : (void *)call->inputs[0], pair_allocate(room)};
     RUN(call, extras->packers, &job);
     show(call, job.packed, room, true);
     job.unpacks = true;
-    job.values = zeros(raw);
+    job.values = pair_allocate(raw);
     RUN(call, extras->packers, &job);
     show(call, job.values, raw, false);
-    free(job.values);
-    free(job.packed);
-    free(on_grid);
+    pair_free(job.values);
+    pair_free(job.packed);
+    pair_free(on_grid);
 }
 
 static void reduce_exactly(const node nodes[2])
@@ -118,14 +109,15 @@ static codec_job job_for(const node *n, const codec_format *format, span piece)
 static void reduce_piece(const node nodes[2], const codec_format *format, span piece)
 {
     const pair_call *call = nodes->of;
-    void *sum = zeros(piece.count * sizeof(float) + sizeof(int32_t));
+    void *sum = pair_allocate(piece.count * sizeof(float) + sizeof(int32_t));
     encoding sent[2];
     for (int rank = 0; rank < 2; rank++) {
         size_t bytes = codec_bytes(format, piece.count, rank + 1);
         codec_job job = job_for(&nodes[rank], format, piece);
         job.own_seed = 7 + (uint32_t)rank;
         job.sum = sum;
-        job.outgoing = sent[rank] = codec_encoding(format, zeros(bytes), job.own_seed, rank + 1);
+        job.outgoing = sent[rank] =
+            codec_encoding(format, pair_allocate(bytes), job.own_seed, rank + 1);
         if (rank == 0)
             job.output = NULL;
         else
@@ -144,9 +136,9 @@ static void reduce_piece(const node nodes[2], const codec_format *format, span p
     relay.feedback = false;
     relay.incoming = sent[1];
     RUN(call, format->codec->kernels, &relay);
-    free(sent[0].data);
-    free(sent[1].data);
-    free(sum);
+    pair_free(sent[0].data);
+    pair_free(sent[1].data);
+    pair_free(sum);
 }
 
 static void reduce_coded(const node nodes[2])
@@ -172,9 +164,9 @@ static node open_node(const pair_call *call, int rank)
                          .launch = launch}};
     const codec_rounds *rounds = extras_of(call->choice.codec)->rounds;
     codec_memory memory = rounds ? rounds->memory(&n.rounds) : (codec_memory){0};
-    n.rounds.work = zeros(memory.work);
-    n.rounds.kept = zeros(memory.kept);
-    n.rounds.output = zeros(call->count * element_size(call->type));
+    n.rounds.work = pair_allocate(memory.work);
+    n.rounds.kept = pair_allocate(memory.kept);
+    n.rounds.output = pair_allocate(call->count * element_size(call->type));
     n.rounds.residual = widened(call, rank, n.rounds.wide, slices_held(n.rounds.cut), 0);
     return n;
 }
@@ -185,10 +177,10 @@ static void close_node(const node *n)
     show(n->of, r->output, r->cut.count * element_size(r->type), false);
     if (r->parameters.feedback)
         show(n->of, r->residual, r->cut.count * element_size(r->wide), false);
-    free(r->work);
-    free(r->kept);
-    free(r->output);
-    free(r->residual);
+    pair_free(r->work);
+    pair_free(r->kept);
+    pair_free(r->output);
+    pair_free(r->residual);
 }
 
 static bool next_round(node *n, int index)

@@ -1,5 +1,5 @@
 /* One sum between two nodes through any codec, in one process and without MPI or the engine. Every
- * buffer is allocated at the size that the codec has stated, for AddressSanitizer to guard. */
+ * buffer is allocated at the size that the codec has stated, for the program to guard. */
 #ifndef TESTS_PAIR_PAIR_H
 #define TESTS_PAIR_PAIR_H
 
@@ -20,5 +20,9 @@ typedef struct pair_call {
 } pair_call;
 
 void pair_run(const pair_call *call);
+
+/* The program provides these. Memory is zeroed, and aligned to 16 bytes; NULL may be freed. */
+void *pair_allocate(size_t bytes);
+void pair_free(void *memory);
 
 #endif

@@ -348,6 +348,17 @@ static void test_error_counts_against_a_faster_schedule(void **unused)
     assert_ptr_equal(cost_choose(&call, &four_bits, pair, 2).choice.census, &pair[1]);
 }
 
+static void test_a_full_link_takes_the_ring_on_a_tie(void **unused)
+{
+    (void)unused;
+    cost_cluster on = hosts(8, 1e8, 1e-6);
+    assert_near(predicted(&on, &schedule_ring, NULL, 64 * MEBI, 8).seconds,
+                predicted(&on, &schedule_direct, NULL, 64 * MEBI, 8).seconds, 0.01);
+    assert_ptr_equal(chosen(on, &engine, NULL, 64 * MEBI).choice.census->schedule, &schedule_ring);
+    assert_ptr_equal(chosen(on, &engine, &four_bits, 64 * MEBI).choice.census->schedule,
+                     &schedule_direct);
+}
+
 static void test_tuning_suits_the_link(void **unused)
 {
     (void)unused;
@@ -376,6 +387,7 @@ int main(void)
         cmocka_unit_test(test_predictions_follow_a_simulation),
         cmocka_unit_test(test_a_codec_is_only_a_permission),
         cmocka_unit_test(test_error_counts_against_a_faster_schedule),
+        cmocka_unit_test(test_a_full_link_takes_the_ring_on_a_tie),
         cmocka_unit_test(test_tuning_suits_the_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
