@@ -48,7 +48,7 @@ typedef struct hvd_options {
     size_t dimensions;       /* length of shape */
     hvd_algorithm algorithm; /* default: HVD_ALGORITHM */
     void *stream;            /* device buffers: the cudaStream_t whose work the call comes after */
-    int priority;            /* overtakes asynchronous calls with a lower; the same on all ranks */
+    int priority;            /* asynchronous calls: higher goes first; the same on all ranks */
     hvd_process_set process_set; /* the ranks that take part */
 } hvd_options;
 
@@ -205,9 +205,9 @@ HVD_API hvd_status hvd_state_load(const char *path);
 HVD_API hvd_status hvd_state_load_any_layout(const char *path);
 
 /* This rank's own state as bytes, for a program that has checkpoints of its own: that of the name
- * in `options`, or without one of all names in all sets. With a NULL buffer, export gives the size.
- * What one name exported, another may import. Neither is collective, but all ranks must import
- * alike. */
+ * in `options`, or with neither name nor process set, of all names in all sets. The buffer is in
+ * host memory; with NULL, export gives the size. What one name exported, another may import.
+ * Neither is collective, but all ranks must import alike. */
 HVD_API hvd_status hvd_state_export(void *buffer, size_t capacity, size_t *bytes,
                                     const hvd_options *options);
 HVD_API hvd_status hvd_state_import(const void *buffer, size_t bytes, const hvd_options *options);
