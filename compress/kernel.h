@@ -171,6 +171,7 @@ static inline void kernel_run_on_host(any_kernel *const *builds, lane_set lanes,
 {
     if (lanes == LANES_AVX512 && !builds[lanes])
         lanes = LANES_AVX2;
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): plain C is always built
     builds[builds[lanes] ? lanes : LANES_SCALAR](job, NULL);
 }
 

@@ -3,15 +3,10 @@
 #include "tests/pair/pair.h"
 #include "tests/unit/fill.h"
 
-static void ignore(void *argument, uint8_t *bytes, size_t count, bool is_message)
-{
-    (void)argument, (void)bytes, (void)count, (void)is_message;
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static float values[2 * BLOCK];
-    pair_call call = {.count = 2 * BLOCK, .inputs = {values, values}, .watch = ignore};
+    pair_call call = {.count = 2 * BLOCK, .inputs = {values, values}};
     char *text = text_of(data, size), why[256] = "";
     if (codec_parse(text, &call.choice, why, sizeof why)) {
         codec_choice again;

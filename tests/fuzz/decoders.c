@@ -14,18 +14,6 @@ typedef struct plot {
     uint64_t seed;
 } plot;
 
-void *pair_allocate(size_t bytes)
-{
-    void *made = calloc(1, bytes ? bytes : 1);
-    INSIST(made);
-    return made;
-}
-
-void pair_free(void *memory)
-{
-    free(memory);
-}
-
 static void spoil(void *argument, uint8_t *bytes, size_t count, bool is_message)
 {
     plot *p = argument;

@@ -29,7 +29,7 @@ static inline char *text_of(const uint8_t *data, size_t size)
  * The input is a list of edits: a place in two bytes, and a byte to put there. */
 static inline void damage(uint8_t *specimen, size_t bytes, const uint8_t *edits, size_t size)
 {
-    for (; size >= 3; edits += 3, size -= 3)
+    for (; bytes > 0 && size >= 3; edits += 3, size -= 3)
         specimen[(edits[0] | (size_t)edits[1] << 8) % bytes] = edits[2];
 }
 

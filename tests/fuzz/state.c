@@ -42,7 +42,8 @@ typedef struct rank {
 static void open_rank(rank *r, int size)
 {
     static record room;
-    *r = (rank){.set = {&r->names, &r->crew}, .archive = {&r->set, 1, &room, NULL}};
+    *r =
+        (rank){.set = {.names = &r->names, .team = &r->crew}, .archive = {&r->set, 1, &room, NULL}};
     INSIST(layout_make(&r->layout, 0, size, (const int[]){0, 0, 1}) == HVD_OK);
     r->crew = crew_for(&r->layout, 1);
     archive_identify(&r->archive);

@@ -3,7 +3,7 @@
 ARM_CC ?= aarch64-linux-gnu-gcc
 HOST_GROUPS += lanes
 DIGESTS_SOURCES := $(sort $(KERNEL_SOURCES) $(wildcard compress/*.c)) tests/pair/pair.c \
-                   $(wildcard tests/lanes/*.c)
+                   tests/pair/fenced.c tests/lanes/digests.c
 
 host-tests: $(BUILD)/tests/digests
 $(BUILD)/tests/digests: $(DIGESTS_SOURCES:%.c=$(BUILD)/obj/%.o) $(call simd_objects,$(KERNEL_SOURCES))

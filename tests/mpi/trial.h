@@ -18,6 +18,7 @@ typedef long double trial_data(const trial *t, int rank, size_t index);
 
 /* Zero means default: an exact float32 sum of `typical` data, out of place, that succeeds. */
 struct trial {
+    long double parameter; /* for `data` */
     size_t count;
     hvd_type type;
     hvd_op op;
@@ -26,7 +27,6 @@ struct trial {
 
     trial_data *data;
     uint64_t seed;
-    long double parameter; /* for `data` */
 
     /* Stands in for trial_call, to do something else or something more. */
     hvd_status (*call)(const trial *t, void *input, void *output);

@@ -1,5 +1,6 @@
 #include "tests/pair/pair.h"
 
+#include <assert.h>
 #include <string.h>
 
 const char *const pair_codecs[] = {"q1",
@@ -46,7 +47,8 @@ static void launch(const codec_call *rounds, any_kernel *const builds[LANE_SETS]
 
 static void show(const pair_call *call, void *bytes, size_t count, bool is_message)
 {
-    call->watch(call->argument, bytes, count, is_message);
+    if (call->watch)
+        call->watch(call->argument, bytes, count, is_message);
 }
 
 static void *widened(const pair_call *call, int rank, element wide, size_t room, double grid)
@@ -146,6 +148,7 @@ static void reduce_coded(const node nodes[2])
     codec_format format = codec_format_for(&nodes->of->choice, 2);
     if (nodes->round.type == HVD_FLOAT64)
         format = codec_format_for_doubles(format);
+    assert(format.codec);
     size_t group = format.group_blocks * BLOCK, count = nodes->round.count;
     for (size_t first = 0; first < count; first += group)
         reduce_piece(nodes, &format, (span){first, count - first < group ? count - first : group});

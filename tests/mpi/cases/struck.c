@@ -24,6 +24,8 @@ static void strike(int signal_number)
     const char *fault = getenv("FAULT");
     dprintf(STDERR_FILENO, "struck in mid-call\n");
     mprotect(tripwire, PAGES, PROT_READ | PROT_WRITE);
+    if (!fault)
+        _exit(2);
     if (strcmp(fault, "cut") != 0)
         raise(strcmp(fault, "kill") == 0 ? SIGKILL : SIGSTOP);
     else if (!getenv("NETLAB_INSIDE") || system(CUT_OFF_HOST_0) != 0)
