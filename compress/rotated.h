@@ -91,13 +91,19 @@ INLINE block flip_signs(block x, const group *g, unsigned b)
     return x;
 }
 
-/* Walsh-Hadamard, not normalised: applied twice, it multiplies by 128. */
+/* Walsh-Hadamard, not normalised: applied twice, it multiplies by 128. Two rows go side by side,
+ * so that one's stage fills the other's latency; four would not fit a CPU's registers. */
 INLINE block transform(block x)
 {
-    EACH_ROW (r) {
+    UNROLLED
+    for (unsigned r = 0; r < ROWS; r += 2) {
         UNROLLED
-        for (unsigned stage = 0; stage < 5; stage++)
+        for (unsigned stage = 0; stage < 3; stage++) {
             x.row[r] = f_butterfly(x.row[r], 1U << stage);
+            x.row[r + 1] = f_butterfly(x.row[r + 1], 1U << stage);
+        }
+        x.row[r] = f_butterfly(f_butterfly(x.row[r], 8), 16);
+        x.row[r + 1] = f_butterfly(f_butterfly(x.row[r + 1], 8), 16);
     }
     floats sum_01 = f_add(x.row[0], x.row[1]), difference_01 = f_sub(x.row[0], x.row[1]);
     floats sum_23 = f_add(x.row[2], x.row[3]), difference_23 = f_sub(x.row[2], x.row[3]);
@@ -198,12 +204,15 @@ INLINE void pack_block(allotment *e, const group *g, unsigned b, block x, uint8_
 
     const compander *c = &companders[width];
     codes code;
-    block levels;
-    floats overlap = f_splat(0);
     EACH_ROW (r) {
         floats held = f_clamp(y.row[r], c->reach);
         floats slope = f_fma(f_mul(held, held), f_splat(c->to_3), f_splat(c->to_1));
         code.row[r] = f_round(f_fma(held, slope, f_splat(c->middle)));
+    }
+    /* A loop of its own: chained to the one above, a row outlasts what a CPU can look ahead. */
+    block levels;
+    floats overlap = f_splat(0);
+    EACH_ROW (r) {
         levels.row[r] = level_of(code.row[r], c->middle, c->from_1, c->from_3);
         overlap = f_fma(y.row[r], levels.row[r], overlap);
     }

@@ -27,10 +27,15 @@ INLINE codes load_narrow_codes(const uint8_t *from, unsigned width)
     return c;
 }
 
-/* Wider codes go 8 bits at a time, from the low end. */
+/* Wider codes go 8 bits at a time, from the low end. Narrow ones have a path to themselves, on
+ * which they can stay in registers. */
 INLINE void codes_store(uint8_t *to, codes c, unsigned width)
 {
-    for (; RARELY(width > 8); width -= 8, to += (size_t)8 * UNIT) {
+    if (!RARELY(width > 8)) {
+        store_narrow_codes(to, c, width);
+        return;
+    }
+    for (; width > 8; width -= 8, to += (size_t)8 * UNIT) {
         codes low;
         EACH_ROW (r) {
             low.row[r] = w_mask(c.row[r], 0xff);
@@ -43,8 +48,10 @@ INLINE void codes_store(uint8_t *to, codes c, unsigned width)
 
 INLINE codes codes_load(const uint8_t *from, unsigned width)
 {
-    codes c = load_narrow_codes(from, width < 8 ? width : 8);
-    for (unsigned done = 8; RARELY(done < width); done += 8) {
+    if (!RARELY(width > 8))
+        return load_narrow_codes(from, width);
+    codes c = load_narrow_codes(from, 8);
+    for (unsigned done = 8; done < width; done += 8) {
         codes more =
             load_narrow_codes(from + (size_t)done * UNIT, width - done < 8 ? width - done : 8);
         EACH_ROW (r)
