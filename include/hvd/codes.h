@@ -27,15 +27,10 @@ INLINE codes load_narrow_codes(const uint8_t *from, unsigned width)
     return c;
 }
 
-/* Wider codes go 8 bits at a time, from the low end. Narrow ones have a path to themselves, on
- * which they can stay in registers. */
+/* Wider codes go 8 bits at a time, from the low end. */
 INLINE void codes_store(uint8_t *to, codes c, unsigned width)
 {
-    if (!RARELY(width > 8)) {
-        store_narrow_codes(to, c, width);
-        return;
-    }
-    for (; width > 8; width -= 8, to += (size_t)8 * UNIT) {
+    for (; RARELY(width > 8); width -= 8, to += (size_t)8 * UNIT) {
         codes low;
         EACH_ROW (r) {
             low.row[r] = w_mask(c.row[r], 0xff);
