@@ -18,12 +18,12 @@ typedef long double trial_data(const trial *t, int rank, size_t index);
 
 /* Zero means default: an exact float32 sum of `typical` data, out of place, that succeeds. */
 struct trial {
-    long double parameter; /* for `data` */
     size_t count;
     hvd_type type;
     hvd_op op;
-    hvd_options options; /* without its size */
-    size_t offset;       /* bytes by which both buffers miss their alignment */
+    long double parameter; /* for `data` */
+    hvd_options options;   /* without its size */
+    size_t offset;         /* bytes by which both buffers miss their alignment */
 
     trial_data *data;
     uint64_t seed;
