@@ -41,6 +41,7 @@ INLINE void codes_store(uint8_t *to, codes c, unsigned width)
     store_narrow_codes(to, c, width);
 }
 
+/* Narrow codes have a path to themselves, on which they can stay in registers. */
 INLINE codes codes_load(const uint8_t *from, unsigned width)
 {
     if (!RARELY(width > 8))

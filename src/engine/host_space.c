@@ -23,5 +23,6 @@ static bool host_idle(space *s, int queue)
 
 space host_space(lane_set lanes)
 {
-    return (space){.run = host_run, .copy = host_copy, .idle = host_idle, .lanes = lanes};
+    return (space){
+        .run = host_run, .copy = host_copy, .idle = host_idle, .is_host = true, .lanes = lanes};
 }

@@ -36,6 +36,7 @@ struct space {
                   size_t size);
     struct threads *threads;
 
+    bool is_host;
     lane_set lanes;
     size_t piece_bytes;   /* room for a piece's values, as wide elements */
     size_t message_bytes; /* the size that messages aim at, unless a pass has its own */

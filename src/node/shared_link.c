@@ -67,11 +67,14 @@ static progress copy_then_bump(shared_link *s, const piece *first, errand task, 
     batch_open(&copies, first->pass->space, first->track);
     EACH_PIECE (p, first) {
         size_t bytes = p->count * element_size(p->pass->what.type);
+        char *own = slot(s, p, own_seat(s, p->track));
+        const char *leaving = task == HAND_IN ? p->input : p->output;
         if (task == FETCH)
             batch_copy(&copies, p->output, slot(s, p, 0), bytes);
+        else if (p->pass->space->is_host && bytes > 0)
+            slot_write(&s->writers[p->track], own, leaving, bytes);
         else
-            batch_copy(&copies, slot(s, p, own_seat(s, p->track)),
-                       task == HAND_IN ? p->input : p->output, bytes);
+            batch_copy(&copies, own, leaving, bytes);
     }
     batch_flush(&copies);
     return MOVED;

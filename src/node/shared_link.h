@@ -7,12 +7,14 @@
 
 #include "src/node/link.h"
 #include "src/node/segment.h"
+#include "src/node/slot_writer.h"
 
 typedef struct shared_link {
     node_link link;
     crew crew;
     segment segment;
     bool copying[MOST_TRACKS]; /* a copy is queued, and the other side not yet told */
+    slot_writer writers[MOST_TRACKS];
 } shared_link;
 
 /* Collective over `comm`, and blocking; `node` is this node's part of it. *opened says, the same on
