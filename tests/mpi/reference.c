@@ -72,12 +72,17 @@ static long double output_rounding(hvd_type type, long double value)
 }
 
 /* Only the last rounding may be in a 16-bit type; the others are in float32. */
+static const type_facts *wide_type(const trial *t)
+{
+    return &types[t->type == HVD_FLOAT64 ? HVD_FLOAT64 : HVD_FLOAT32];
+}
+
 static long double tolerance(const trial *t, expectation e)
 {
     bool picks = t->op == HVD_MIN || t->op == HVD_MAX;
     if (t->no_rounding || (picks && t->options.prescale == 0 && t->options.postscale == 0))
         return 0;
-    const type_facts *wide = &types[t->type == HVD_FLOAT64 ? HVD_FLOAT64 : HVD_FLOAT32];
+    const type_facts *wide = wide_type(t);
     int roundings = 3 * world.size + 3;
     return output_rounding(t->type, e.value) +
            roundings * (e.bulk * wide->rounding + wide->tiniest);
@@ -113,6 +118,8 @@ static void add_coded_block(const trial *t, size_t first, const void *result, en
         finite &= isfinite(e[i].value) != 0;
     }
     long double largest = types[t->type].largest;
+    /* A prescale rounds each rank's denormals before any codec sees them. */
+    long double prescaling = t->options.prescale == 0 ? 0 : world.size * wide_type(t)->tiniest / 2;
     for (size_t i = 0; i < count; i++) {
         long double got = value_load(t->type, result, first + i), wanted = e[i].value;
         CHECK_THAT(isfinite(wanted) ? !finite || isfinite(got) : !isfinite(got),
@@ -123,15 +130,19 @@ static void add_coded_block(const trial *t, size_t first, const void *result, en
         total->sum += wanted * wanted;
         if (fabsl(wanted) > largest)
             wanted = copysignl(largest, wanted);
-        long double excess = fabsl(got - wanted) - output_rounding(t->type, got);
+        long double excess = fabsl(got - wanted) - output_rounding(t->type, got) - prescaling;
         total->error += excess > 0 ? excess * excess : 0;
     }
 }
 
-/* abs: adds in float64, and saturates. */
+/* abs: adds in float64, where it overflows as an exact sum does; a narrower result saturates. */
 static void check_within(const trial *t, size_t index, long double got, double bound)
 {
     expectation e = expect(t, index);
+    if (isfinite(e.value) && fabsl(e.value) > types[HVD_FLOAT64].largest) {
+        check_exact_float(t, index, got);
+        return;
+    }
     long double wanted = fmaxl(fminl(e.value, types[t->type].largest), -types[t->type].largest);
     long double rounding = output_rounding(t->type, got) * 1.001L +
                            (3 * world.size + 3) * e.bulk * types[HVD_FLOAT64].rounding;

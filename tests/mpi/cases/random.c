@@ -127,30 +127,41 @@ static trial draw_trial(void)
     return t;
 }
 
-/* A codec that states no limit promises that an exact call brings out the rest of the sum. */
+static double largest_input(const trial *t)
+{
+    long double largest = 0;
+    for (int rank = 0; rank < world.size; rank++)
+        for (size_t i = 0; i < t->count; i++)
+            largest = fmaxl(largest, fabsl(t->data(t, rank, i)));
+    return (double)largest;
+}
+
+/* A codec that states no limit promises that an exact call brings out the rest of the sum, unless
+ * a result saturates. So the values are float32's at their most hostile, and travel as float64. */
 static void check_nothing_is_lost(trial t)
 {
     double *sum = host_alloc(t.count * sizeof *sum), *part = host_alloc(t.count * sizeof *part);
     void *buffer = memory_alloc(t.count * sizeof *sum);
     char codec[HVD_CODEC_NAME_SIZE];
     snprintf(codec, sizeof codec, "%s,feedback=1", t.options.codec);
-    t.type = HVD_FLOAT64;
+    t.type = HVD_FLOAT32;
     for (int flushes = 0; flushes < 2; flushes++) {
         for (size_t i = 0; i < t.count; i++)
-            part[i] = flushes ? 0 : (double)typical(&t, world.rank, i);
+            part[i] = flushes ? 0 : (double)t.data(&t, world.rank, i);
         memory_upload(buffer, part, t.count * sizeof *part);
         CHECK_OK(
-            hvd_allreduce(buffer, buffer, t.count, t.type, HVD_SUM,
+            hvd_allreduce(buffer, buffer, t.count, HVD_FLOAT64, HVD_SUM,
                           HVD_OPTIONS(.codec = flushes ? "none" : codec, .name = t.options.name,
                                       .algorithm = t.options.algorithm)));
         memory_download(flushes ? part : sum, buffer, t.count * sizeof *sum);
     }
+    /* Some of these codecs work in float32. */
+    long double rounding = 1e-6L * world.size * largest_input(&t);
     for (size_t i = 0; i < t.count; i++) {
         long double lost = -(long double)sum[i] - part[i];
         for (int rank = 0; rank < world.size; rank++)
-            lost += typical(&t, rank, i);
-        /* Some of these codecs work in float32. */
-        CHECK_THAT(fabsl(lost) < 1e-5 * world.size, "%Lg of element %zu is lost", lost, i);
+            lost += (double)t.data(&t, rank, i);
+        CHECK_THAT(fabsl(lost) <= rounding, "%Lg of element %zu is lost", lost, i);
     }
     memory_free(buffer);
     free(sum);
