@@ -135,7 +135,8 @@ HVD_API hvd_status hvd_join(const hvd_options *options, int *last);
 /* Starts the call, which matches the other ranks' of the same name, in whatever order they come.
  * Calls without a name match by order. The buffers are the library's until hvd_wait, which also
  * reports bad arguments, so that they fail on all ranks. An error here means that there is no call:
- * the name is still in flight, or the handle is NULL. */
+ * the name is still in flight or the handle is NULL (HVD_ERR_ARGUMENT), or this rank is out of
+ * memory. The other ranks are not told, and wait for it. */
 HVD_API hvd_status hvd_allreduce_async(const void *input, void *output, size_t count, hvd_type type,
                                        hvd_op op, const hvd_options *options, hvd_handle *handle);
 
@@ -212,8 +213,8 @@ HVD_API hvd_status hvd_state_export(void *buffer, size_t capacity, size_t *bytes
                                     const hvd_options *options);
 HVD_API hvd_status hvd_state_import(const void *buffer, size_t bytes, const hvd_options *options);
 
-/* These act on the name in `options`, or without one on all names. They do not communicate, but all
- * ranks must make them alike. */
+/* These act on the name in `options`, or without one on all names, of the one process set in
+ * `options`. They do not communicate, but all of its ranks must make them alike. */
 
 /* Multiplies residual and momentum, for when the scale of the inputs changes. */
 HVD_API hvd_status hvd_state_rescale(double factor, const hvd_options *options);

@@ -12,7 +12,7 @@ extern "C" {
 /* hvd_init over the ranks of an intracommunicator, for a caller that has started MPI, at any
  * thread level. Halved works on a duplicate, so the caller may go on using `comm`, or free it. */
 HVD_API hvd_status hvd_init_comm(MPI_Comm comm);
-/* hvd_serve, for the ranks that give `comm` to that. */
+/* hvd_serve, in a job whose workers give the same `comm` to hvd_init_comm. */
 HVD_API hvd_status hvd_serve_comm(MPI_Comm comm);
 
 /* ---- In place of MPI's calls --------------------------------------------------------------- */
