@@ -16,10 +16,10 @@
  * MEMORY is final too on a rank that has joined, since it has no call of its own to refuse. */
 typedef enum hvd_status {
     HVD_OK = 0,
-    HVD_ERR_ARGUMENT = 1, /* an argument or setting was refused, on this rank or another */
-    HVD_ERR_STATE = 2,    /* not now: before hvd_init, after a final error, a busy state, ... */
-    HVD_ERR_MISMATCH = 3, /* ranks disagree on the call or on a shared setting */
-    HVD_ERR_TIMEOUT = 4,  /* nothing moved for HVD_TIMEOUT seconds */
+    HVD_ERR_ARGUMENT = 1,  /* an argument or setting was refused, on this rank or another */
+    HVD_ERR_STATE = 2,     /* not now: before hvd_init, after a final error, a busy state, ... */
+    HVD_ERR_MISMATCH = 3,  /* ranks disagree on the call or on a shared setting */
+    HVD_ERR_TIMEOUT = 4,   /* nothing moved for HVD_TIMEOUT seconds */
     HVD_ERR_TRANSPORT = 5, /* MPI failed */
     HVD_ERR_MEMORY = 6,    /* an allocation failed */
     HVD_ERR_DEVICE = 7,    /* CUDA or NCCL failed */

@@ -4,7 +4,18 @@ from statistics import median, median_low
 
 from compare.page import table
 
-from peers.method import CLUSTERS, CODECS, EXACT, GLOO, GLOO_16, MPI, TARGETS, Race, Standing, Target
+from peers.method import (
+    CLUSTERS,
+    CODECS,
+    EXACT,
+    GLOO,
+    GLOO_16,
+    MPI,
+    TARGETS,
+    Race,
+    Standing,
+    Target,
+)
 
 Races = dict[str, list[Race]]
 

@@ -94,7 +94,7 @@ static size_t draw_count(void)
 
 static trial draw_trial(void)
 {
-    trial t = {.options.name = "random"};
+    trial t = {.options.name = "random", .data = typical};
     t.count = draw_count();
     t.seed = below(UINT64_MAX);
     t.type = (hvd_type)below(below(4) ? FLOAT_TYPES : TYPES);
