@@ -163,6 +163,7 @@ static void check_nothing_is_lost(trial t)
             lost += (double)t.data(&t, rank, i);
         CHECK_THAT(fabsl(lost) <= rounding, "%Lg of element %zu is lost", lost, i);
     }
+    CHECK_OK(hvd_state_drop(NULL));
     memory_free(buffer);
     free(sum);
     free(part);
@@ -176,7 +177,9 @@ static void run_call(void)
     hvd_codec_info info = library_describe(o.stats.codec, t.count);
     if (isinf(info.limit) && info.momentum == 0) {
         check_nothing_is_lost(t);
-        CHECK_OK(hvd_state_drop(NULL));
+        /* The rounding of one huge value would hide the loss of all ordinary ones. */
+        t.data = typical;
+        check_nothing_is_lost(t);
     }
 }
 
