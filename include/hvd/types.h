@@ -12,7 +12,8 @@
 /* After TIMEOUT, TRANSPORT or DEVICE in the middle of a call, its output is undefined, MPI may
  * still hold its buffers, and later calls give HVD_ERR_STATE. Every other error of a collective
  * call is returned on all ranks, and leaves the buffers untouched and the library usable. Only a
- * rank that cannot tell whom to tell, as with a process set that it is not in, fails alone.
+ * rank that cannot tell whom to tell, as with a process set that it is not in, fails alone; and so
+ * does one that cannot submit an asynchronous call.
  * MEMORY is final too on a rank that has joined, since it has no call of its own to refuse. */
 typedef enum hvd_status {
     HVD_OK = 0,
