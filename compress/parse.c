@@ -1,7 +1,8 @@
 /* Codec strings: name[:value][,key=value...].
  *
  * Reading never stops at a fault. It notes the first, mends each as best it can and goes on, so
- * that a refusal can offer the nearest valid string. */
+ * that a refusal can offer the nearest valid string. Only spelling is mended: there is no offer
+ * where it would change or drop a number that was typed. */
 #include "compress/codec.h"
 #include "compress/likeness.h"
 #include "compress/tally.h"
@@ -14,6 +15,7 @@
 
 enum { LONGEST_TEXT = 160, FEEDBACK = HVD_MOST_PARAMETERS, MOMENTUM, KEYS };
 #define NEAR 0.6 /* the least likeness of a name that is worth suggesting */
+#define DIGITS "0123456789"
 
 typedef struct text {
     char letters[LONGEST_TEXT];
@@ -35,7 +37,7 @@ typedef struct reading {
     double values[KEYS];
     bool given[KEYS];
     text fault;
-    bool hopeless; /* nothing valid is near */
+    bool hopeless; /* nothing valid is near, or has the same numbers */
 } reading;
 
 #define FAULT(r, ...) ((r)->fault.length ? (void)0 : append(&(r)->fault, __VA_ARGS__))
@@ -62,35 +64,54 @@ static text tidy(const char *typed)
 
 /* ---- Values -------------------------------------------------------------------------------- */
 
-/* NaN unless all of it is a decimal such as "2.5" or "1e-6". The caller has set the C locale. */
+/* NaN unless all of it is a decimal such as "2.5", "1e-6" or Fortran's "1d-6". The caller has set
+ * the C locale. */
 static double read_decimal(const char *typed)
 {
+    text plain = {0};
+    for (; *typed; typed++)
+        append(&plain, "%c", *typed == 'd' ? 'e' : *typed);
     char *end = NULL;
-    double value = strtod(typed, &end);
-    return end != typed && !*end && !typed[strspn(typed, "0123456789.e+-")] ? value : NAN;
+    double value = strtod(plain.letters, &end);
+    bool is_decimal = !plain.letters[strspn(plain.letters, DIGITS ".e+-")];
+    return end != plain.letters && !*end && is_decimal ? value : NAN;
 }
 
-static double read_number(reading *r, const hvd_parameter *p, const char *typed)
+/* Makes a decimal comma a point. In "1,000" it may part the thousands instead. */
+static void mend_comma(reading *r, const hvd_parameter *p, char *typed)
 {
+    char *comma = strchr(typed, ',');
+    if (!comma)
+        return;
+    FAULT(r, "%s is written with a decimal point, and no comma", p->key);
+    r->hopeless |= *typed != '0' && strspn(comma + 1, DIGITS) == 3;
+    *comma = '.';
+}
+
+static double read_number(reading *r, const hvd_parameter *p, char *typed)
+{
+    mend_comma(r, p, typed);
     double value = read_decimal(typed);
     bool whole = p->kind != HVD_NUMBER;
     if (value >= p->least && value <= p->most && (!whole || value == rint(value)))
         return value;
     FAULT(r, "%s must be a %snumber from %.9g to %.9g", p->key, whole ? "whole " : "", p->least,
           p->most);
-    if (isnan(value) || (value <= 0 && p->least > 0 && p->least < 1))
-        return p->kind == HVD_LIST ? p->least : p->usual;
-    return fmin(fmax(whole ? rint(value) : value, p->least), p->most);
+    r->hopeless |= *typed != '\0';
+    return p->kind == HVD_LIST ? p->least : p->usual;
 }
 
 static double read_list(reading *r, const hvd_parameter *p, char *typed)
 {
     uint32_t members = 0;
+    if (strchr(typed, ','))
+        FAULT(r, "%s takes numbers with / between, not a comma", p->key);
     while (typed)
         members |= 1U << (unsigned)read_number(r, p, strsep(&typed, "/"));
     if (members & (members - 1))
         return members;
     FAULT(r, "%s takes two or more different numbers with / between", p->key);
+    r->hopeless = true;
     return p->usual;
 }
 
@@ -115,8 +136,10 @@ static double read_word(reading *r, const hvd_parameter *p, const char *typed)
         if (likeness(typed, word_at(p->words, i).letters) >
             likeness(typed, word_at(p->words, nearest).letters))
             nearest = i;
-    if (strcmp(typed, word_at(p->words, nearest).letters) != 0)
+    if (strcmp(typed, word_at(p->words, nearest).letters) != 0) {
         FAULT(r, "%s must be one of %s", p->key, p->words);
+        r->hopeless |= strpbrk(typed, DIGITS) != NULL;
+    }
     return nearest;
 }
 
@@ -125,10 +148,12 @@ static void read_value(reading *r, int key, char *typed)
     const hvd_parameter *p = &r->keys[key];
     if (r->given[key])
         FAULT(r, "%s is given twice", p->key);
+    double value = p->kind == HVD_WORD   ? read_word(r, p, typed)
+                   : p->kind == HVD_LIST ? read_list(r, p, typed)
+                                         : read_number(r, p, typed);
+    r->hopeless |= r->given[key] && value != r->values[key];
     r->given[key] = true;
-    r->values[key] = p->kind == HVD_WORD   ? read_word(r, p, typed)
-                     : p->kind == HVD_LIST ? read_list(r, p, typed)
-                                           : read_number(r, p, typed);
+    r->values[key] = value;
 }
 
 static void write_value(text *t, const hvd_parameter *p, double value)
@@ -159,13 +184,13 @@ static char *guess_name(reading *r, char *typed)
     size_t length = name.length;
     for (size_t i = 0; codec_at(i); i++) {
         const codec *c = codec_at(i);
-        double whole = likeness(name.letters, c->name);
-        bool takes_number = c->parameters->key && !isnan(read_decimal(name.letters + number));
-        double part = takes_number ? likeness(stem.letters, c->name) : 0;
-        if (fmax(whole, part) > best) {
+        /* Digits are the first value, unless the codec's own name has some or it takes none. */
+        bool has_value = name.letters[number] && c->parameters->key && !strpbrk(c->name, DIGITS);
+        double alike = likeness(has_value ? stem.letters : name.letters, c->name);
+        if (alike > best) {
             r->codec = c;
-            best = fmax(whole, part);
-            length = part > whole ? number : name.length;
+            best = alike;
+            length = has_value ? number : name.length;
         }
     }
     r->hopeless = best < NEAR;
@@ -227,6 +252,16 @@ static void list_keys(reading *r)
     r->values[FEEDBACK] += momentum != 0;
 }
 
+/* A comma between two digits ends no item, since no key and no name starts with a digit. */
+static size_t item_length(const char *item)
+{
+    size_t length = strcspn(item, ",");
+    while (length > 0 && item[length] && strspn(item + length - 1, DIGITS) &&
+           strspn(item + length + 1, DIGITS))
+        length += 1 + strcspn(item + length + 1, ",");
+    return length;
+}
+
 static void read_item(reading *r, char *item, bool first)
 {
     char *value = strchr(item, '=');
@@ -248,8 +283,15 @@ static void read_item(reading *r, char *item, bool first)
         FAULT(r, "%s has no parameter \"%.24s\"", r->codec->name, item);
     else if (!value)
         FAULT(r, "%s needs a value", item);
-    if (nearest >= 0)
-        read_value(r, nearest, value ? value : (char[]){"1"});
+    if (nearest < 0)
+        r->hopeless |= strpbrk(value ? value : item, DIGITS) != NULL;
+    else if (!value && strpbrk(item, DIGITS))
+        read_value(r, nearest, item + strcspn(item, DIGITS ".+-"));
+    else
+        read_value(r, nearest,
+                   value                               ? value
+                   : r->keys[nearest].kind == HVD_WORD ? (char[]){"1"}
+                                                       : (char[]){""});
 }
 
 static void read_items(reading *r, char *rest)
@@ -259,8 +301,12 @@ static void read_items(reading *r, char *rest)
     bool first = *rest != ',';
     if (*rest == '=')
         FAULT(r, "a colon goes between name and value");
-    for (rest = *rest ? rest + !!strchr(":,=", *rest) : NULL; rest; first = false)
-        read_item(r, strsep(&rest, ","), first);
+    for (rest = *rest ? rest + !!strchr(":,=", *rest) : NULL; rest; first = false) {
+        char *item = rest, *end = item + item_length(item);
+        rest = *end ? end + 1 : NULL;
+        *end = '\0';
+        read_item(r, item, first);
+    }
     for (int key = 0; key < KEYS; key++)
         if (r->keys[key].required && !r->given[key])
             FAULT(r, "%s needs its %s", r->codec->name, r->keys[key].key);
@@ -315,7 +361,7 @@ static bool parse(const char *typed, codec_choice *out, char *why, size_t why_si
     }
     if (r.fault.length) {
         text offer = {0};
-        if (!r.hopeless && name.length < CODEC_NAME)
+        if (!r.hopeless && !too_long && name.length < CODEC_NAME)
             append(&offer, "; did you mean \"%s\"?", name.letters);
         snprintf(why, why_size, "\"%.60s\" is not a codec: %s%s", typed, r.fault.letters,
                  offer.letters);
@@ -343,8 +389,8 @@ bool codec_parse(const char *typed, codec_choice *out, char *why, size_t why_siz
 
 size_t codec_list_item(const char *list)
 {
-    size_t length = strcspn(list, ",");
+    size_t length = item_length(list);
     while (list[length] && list[length + 1 + strcspn(list + length + 1, ",:=")] == '=')
-        length += 1 + strcspn(list + length + 1, ",");
+        length += 1 + item_length(list + length + 1);
     return length;
 }

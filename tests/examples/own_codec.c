@@ -112,7 +112,7 @@ CASE(own_codec, can_be_the_default_and_is_checked_like_any_other)
     trial_run((trial){.count = 5000, .status = HVD_ERR_ARGUMENT});
     CHECK_CONTAINS(hvd_last_error(), "absmax:5 keeps feedback");
     t.status = HVD_ERR_ARGUMENT;
-    t.options.codec = "absmx:9";
+    t.options.codec = "absmx:8";
     trial_run(t);
     CHECK_CONTAINS(hvd_last_error(), "did you mean \"absmax:8\"");
     t.status = HVD_ERR_MISMATCH;

@@ -60,19 +60,25 @@ static void names_are_read_as_people_type_them(void **state)
 static void bad_names_are_refused_with_a_good_one(void **state)
 {
     (void)state;
-    const char *const cases[] = {"q",    "q.",    "q0.9",   "q8.1",    "q-4",       "q4x",
-                                 "q2,5", "q2 .5", "q1.2.3", "bf",      "bf160",     "nonee",
-                                 "abs",  "abs:0", "abs:-1", "abs:inf", "abs:1e999", "lossless:1"};
+    /* Each with whether another string has the same numbers, and so can be suggested. */
+    static const struct {
+        const char *typed;
+        bool mended;
+    } cases[] = {{"q", true},          {"q-4", true},        {"q2,5", true},    {"bf", true},
+                 {"bf160", true},      {"nonee", true},      {"abs", true},     {"q.", false},
+                 {"q0.9", false},      {"q8.1", false},      {"q4x", false},    {"q2 .5", false},
+                 {"q1.2.3", false},    {"abs:0", false},     {"abs:-1", false}, {"abs:inf", false},
+                 {"abs:1e999", false}, {"lossless:1", false}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         codec_choice parsed;
-        char why[256];
-        assert_false(codec_parse(cases[i], &parsed, why, sizeof why));
-        assert_non_null(strstr(why, cases[i]));
-        /* What it suggests is a codec. */
-        char suggested[CODEC_NAME];
-        assert_non_null(strstr(why, "did you mean"));
-        assert_int_equal(sscanf(strstr(why, "did you mean"), "did you mean \"%95[^\"]", suggested),
-                         1);
+        char why[256], suggested[CODEC_NAME];
+        assert_false(codec_parse(cases[i].typed, &parsed, why, sizeof why));
+        assert_non_null(strstr(why, cases[i].typed));
+        const char *offer = strstr(why, "did you mean");
+        assert_int_equal(offer != NULL, cases[i].mended);
+        if (!offer)
+            continue;
+        assert_int_equal(sscanf(offer, "did you mean \"%95[^\"]", suggested), 1);
         assert_true(codec_parse(suggested, &parsed, why, sizeof why));
     }
 }
