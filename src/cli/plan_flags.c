@@ -145,8 +145,11 @@ static int take_flag(char ***next, char **end, plan_request *r)
         *(const char **)place = value;
     if (!f->take || f->take(value, r))
         return EXIT_SUCCESS;
-    char problem[128];
-    snprintf(problem, sizeof problem, "%s takes %s, not", f->name, f->takes);
+    char problem[160];
+    if (f->take == take_link && rate_doubt(value))
+        snprintf(problem, sizeof problem, "%s: %s, not", f->name, rate_doubt(value));
+    else
+        snprintf(problem, sizeof problem, "%s takes %s, not", f->name, f->takes);
     return usage_error(&command_plan, problem, value);
 }
 

@@ -113,6 +113,8 @@ bool parse_link(parsing *p)
 {
     uint64_t rate = 0, latency = 0;
     if (!word(p, "auto")) {
+        if (rate_doubt(p->text))
+            snprintf(p->why, sizeof p->why, "%s", rate_doubt(p->text));
         if (!link_read(p->text, &rate, &latency))
             return false;
         char first[QUANTITY_TEXT], second[QUANTITY_TEXT];

@@ -17,15 +17,16 @@ const unit size_units[] = {
     {KIBI, "KiB|KB|Ki|K"},       {1, "B|byte|bytes|"},        {0},
 };
 const unit rate_units[] = {
-    {KILO * GIGA, "Tbit/s|Tbit|Tbps|Tb/s|Tb|T"},
-    {GIGA, "Gbit/s|Gbit|Gbits|Gbits/s|Gbps|Gb/s|Gb|GbE|G"},
-    {MEGA, "Mbit/s|Mbit|Mbits|Mbits/s|Mbps|Mb/s|Mb|M"},
-    {KILO, "kbit/s|kbit|kbps|kb/s|kb|k"},
-    {1, "bit/s|bit|bps|"},
+    {KILO * GIGA, "Tbit/s|Tbit|Tbps|tbps|Tb/s|Tb|T"},
+    {GIGA, "Gbit/s|Gbit|Gbits|Gbits/s|Gbps|gbps|Gb/s|Gb|GbE|G"},
+    {MEGA, "Mbit/s|Mbit|Mbits|Mbits/s|Mbps|mbps|Mb/s|Mb|M"},
+    {KILO, "kbit/s|kbit|kbps|Kbps|kb/s|Kb/s|kb|Kb|k"},
+    {1, "bit/s|bit|bps"},
     {8 * KILO * GIGA, "TB/s|TBps|TB"},
     {8 * GIGA, "GB/s|GBps|GB"},
     {8 * MEGA, "MB/s|MBps|MB"},
     {8 * KILO, "kB/s|kBps|kB|KB/s|KBps|KB"},
+    {8, "B/s|Bps"},
     {0},
 };
 const unit duration_units[] = {
@@ -62,13 +63,19 @@ bool word_is(const char *text, const char *words)
     return listed(text, strlen(text), words, true);
 }
 
-static const unit *find_unit(const char *text, size_t length, const unit *units)
+/* Returns how many units the text could name. One in the same case rules out the others. */
+static int find_unit(const char *text, size_t length, const unit *units, const unit **named)
 {
-    for (int either_case = 0; either_case <= 1; either_case++)
-        for (const unit *u = units; u->worth; u++)
-            if (listed(text, length, u->spellings, either_case))
-                return u;
-    return NULL;
+    int found = 0;
+    for (int either_case = 0; either_case <= 1 && !found; either_case++) {
+        for (const unit *u = units; u->worth; u++) {
+            if (listed(text, length, u->spellings, either_case)) {
+                *named = u;
+                found++;
+            }
+        }
+    }
+    return found;
 }
 
 /* digits * 10^exponent */
@@ -91,7 +98,7 @@ static size_t read_digits(const char *text, decimal *number)
     return count;
 }
 
-/* Returns where the number ends, or NULL if there is none. */
+/* Returns where the number ends, or NULL if there is none. Fortran writes the exponent with D. */
 static const char *read_decimal(const char *text, decimal *number)
 {
     text += *text == '+';
@@ -104,7 +111,7 @@ static const char *read_decimal(const char *text, decimal *number)
     }
     if (whole + fraction == 0)
         return NULL;
-    if (ascii_upper(*text) != 'E')
+    if (ascii_upper(*text) != 'E' && ascii_upper(*text) != 'D')
         return text;
 
     bool negative = text[1] == '-';
@@ -117,19 +124,30 @@ static const char *read_decimal(const char *text, decimal *number)
     return text + count;
 }
 
-bool quantity_read(const char *text, size_t length, const unit *units, uint64_t *out)
+/* Reads the number, and returns how many units what follows it could name. */
+static int read_parts(const char *text, size_t length, const unit *units, decimal *number,
+                      const unit **named)
 {
     const char *end = text + length;
-    decimal number = {0};
-    const char *suffix = read_decimal(text + strspn(text, BLANKS), &number);
+    const char *suffix = read_decimal(text + strspn(text, BLANKS), number);
     if (!suffix || suffix > end)
-        return false;
+        return 0;
+    /* As a duration, "1d12h" is a day and a half to some readers, and 10^12 hours to others. */
+    const char *days = text + strcspn(text, "dD");
+    if (units == duration_units && days < suffix && suffix < end && !strchr("+-", days[1]))
+        return 0;
     while (suffix < end && strchr(BLANKS, *suffix))
         suffix++;
     while (suffix < end && strchr(BLANKS, end[-1]))
         end--;
-    const unit *named = find_unit(suffix, (size_t)(end - suffix), units);
-    if (!named)
+    return find_unit(suffix, (size_t)(end - suffix), units, named);
+}
+
+bool quantity_read(const char *text, size_t length, const unit *units, uint64_t *out)
+{
+    decimal number = {0};
+    const unit *named = NULL;
+    if (read_parts(text, length, units, &number, &named) != 1)
         return false;
 
     unsigned __int128 value = (unsigned __int128)number.digits * named->worth;
@@ -141,12 +159,20 @@ bool quantity_read(const char *text, size_t length, const unit *units, uint64_t 
     return true;
 }
 
+const char *rate_doubt(const char *text)
+{
+    const unit *named = NULL;
+    size_t length = strcspn(text, ",");
+    if (read_parts(text, length, rate_units, &(decimal){0}, &named) < 2)
+        return NULL;
+    return "its unit could be bits or bytes; write bits as in Gbit/s, and bytes as in GB/s";
+}
+
 bool link_read(const char *text, uint64_t *bits_per_second, uint64_t *nanoseconds)
 {
     const char *comma = text + strcspn(text, ",");
-    /* Nobody means 10 bit/s by "10". */
     if (!quantity_read(text, (size_t)(comma - text), rate_units, bits_per_second) ||
-        *bits_per_second < 1000)
+        *bits_per_second < SLOWEST_RATE)
         return false;
     return !*comma || quantity_read(comma + 1, strlen(comma + 1), latency_units, nanoseconds);
 }

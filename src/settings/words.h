@@ -23,12 +23,17 @@ typedef struct unit {
 } unit;
 
 /* Whole numbers of: things, bytes, bits per second, and nanoseconds. A duration without a unit is
- * in seconds, and a latency has to name its unit. */
+ * in seconds, and a rate or a latency has to name its unit. */
 extern const unit plain_units[], size_units[], rate_units[], duration_units[], latency_units[];
 
 /* Reads the first `length` characters, such as "1.5 MiB" or "1e3". Rounds up, so that only zero
  * gives 0, and saturates at UINT64_MAX. */
 bool quantity_read(const char *text, size_t length, const unit *units, uint64_t *out);
+
+enum { SLOWEST_RATE = 1000 }; /* in bits a second; anything less is a slip */
+
+/* Says why a rate is refused if it is for the case of its unit, as "100GB/S" is. Otherwise NULL. */
+const char *rate_doubt(const char *text);
 
 /* Reads "10gbit" or "10gbit,50us". Without a latency it leaves `nanoseconds` alone. */
 bool link_read(const char *text, uint64_t *bits_per_second, uint64_t *nanoseconds);

@@ -105,6 +105,32 @@ static void quantities_are_read_as_people_type_them(void **state)
     assert_true(with("HVD_LINK", "10gbit , 50 us")->link.seconds == 50e-6);
 }
 
+static void fortrans_exponents_are_read(void **state)
+{
+    (void)state;
+    assert_int_equal(with("HVD_THRESHOLD", "1.0D6")->threshold, 1000000);
+    assert_true(with("HVD_TIMEOUT", "1.5d2")->timeout == 150);
+    assert_true(with("HVD_TIMEOUT", "25d-2 s")->timeout == 0.25);
+    assert_true(with("HVD_LINK", "1d1gbit,5d-2ms")->link.bytes_per_second == 10e9 / 8);
+    assert_true(loaded.link.seconds == 50e-6);
+}
+
+static void a_rate_is_bits_or_bytes_beyond_doubt(void **state)
+{
+    (void)state;
+    static const char *const bits[] = {"8Gb/s", "8GBIT/S", "8gbps", "8 Gbps", "8g", "8GBE"};
+    static const char *const bytes[] = {"1GB/s", "1 GBps", "1GB", "1000MB/s", "1e9 B/s"};
+    static const char *const either[] = {"1GB/S", "1gb/s", "1gB/s", "1GBPS", "1gb", "1MB/S,50us"};
+    for (size_t i = 0; i < sizeof bits / sizeof *bits; i++)
+        assert_true(with("HVD_LINK", bits[i])->link.bytes_per_second == 1e9);
+    for (size_t i = 0; i < sizeof bytes / sizeof *bytes; i++)
+        assert_true(with("HVD_LINK", bytes[i])->link.bytes_per_second == 1e9);
+    for (size_t i = 0; i < sizeof either / sizeof *either; i++) {
+        assert_int_equal(read_one("HVD_LINK", either[i]), HVD_ERR_ARGUMENT);
+        assert_error_has("could be bits or bytes");
+    }
+}
+
 static void a_bad_value_is_named(void **state)
 {
     (void)state;
@@ -113,14 +139,15 @@ static void a_bad_value_is_named(void **state)
         {"HVD_ALGORITHM", "rin", "rings", "default"},
         {"HVD_SELECTIVE", "2", "auto", "on|1"},
         {"HVD_THRESHOLD", "-1", "K", "1,5M", "64 K B", "1e", "0x10"},
-        {"HVD_LINK", "10", "0gbit", "fast", "10gbit,50", "10gbit,", ",50us"},
+        {"HVD_LINK", "10", "25000", "0gbit"},
+        {"HVD_LINK", "fast", "10gbit,50", "10gbit,", ",50us"},
         {"HVD_NODE_MAP", "0,,1", "0,-1", "a,b", "0.5", ","},
         {"HVD_FRAGMENT", "0", "1023", "524289"},
         {"HVD_DEPTH", "0", "33", "1.5", "4K", "4294967297"},
         {"HVD_SHARED_MEMORY", "lots"},
         {"HVD_CUDA_AWARE", "maybe"},
         {"HVD_SIMD", "cuda", "sse9"},
-        {"HVD_TIMEOUT", "-5", "nan", "5 days", "."},
+        {"HVD_TIMEOUT", "-5", "nan", "5 days", ".", "1d", "1d12h"},
     };
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
         for (const char *const *text = &bad[i][1]; *text; text++) {
@@ -254,6 +281,8 @@ int main(void)
         cmocka_unit_test(blank_means_default),
         cmocka_unit_test(words_are_read_as_people_type_them),
         cmocka_unit_test(quantities_are_read_as_people_type_them),
+        cmocka_unit_test(fortrans_exponents_are_read),
+        cmocka_unit_test(a_rate_is_bits_or_bytes_beyond_doubt),
         cmocka_unit_test(a_bad_value_is_named),
         cmocka_unit_test(an_unset_rank_takes_the_value_of_another),
         cmocka_unit_test(a_list_of_codecs_is_split_where_a_codec_starts),
