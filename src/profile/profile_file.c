@@ -1,5 +1,6 @@
-/* A profile as text: a first line with the version, then sections of "key = value". One table of
- * fields for each kind of section serves both writing and reading. */
+/* A profile as text: a first line with the version, sections of "key = value", and a last line
+ * that shows that nothing was cut off. Version 1 has no such line. One table of fields for each
+ * kind of section serves both writing and reading. */
 #include "src/base/whole_file.h"
 #include "src/profile/lines.h"
 #include "src/profile/profile.h"
@@ -9,8 +10,10 @@
 #include <string.h>
 
 #define OPENING "halved-profile"
-#define VERSION "1"
+#define VERSION "2"
+#define ENDING "end"
 #define UNLIMITED "unlimited"
+#define FASTEST 1e15 /* bytes a second */
 
 /* ---- Fields -------------------------------------------------------------------------------- */
 
@@ -42,7 +45,7 @@ static const struct {
     [TIME] = {latency_units, 1e-9, "a time with its unit, such as 25 us"},
     [LINK_RATE] = {rate_units, 1.0 / 8, "a rate with its unit, such as 10 Gbit/s or 2.5 GB/s"},
     [RATE] = {rate_units, 1.0 / 8, "a rate with its unit, such as 2.5 GB/s"},
-    [SIZE] = {size_units, 1, "a size, such as 62 KiB"},
+    [SIZE] = {size_units, 1, "a size of 64 bytes or more, such as 62 KiB"},
 };
 
 typedef struct field {
@@ -59,22 +62,22 @@ static const field cluster_fields[] = {
     {"domains", offsetof(profile, cluster.domains), COUNT, true, PROFILE_MOST_RANKS},
     {"cores", offsetof(profile, cluster.cores), AMOUNT, true, PROFILE_MOST_RANKS},
     {"gpus", offsetof(profile, on_gpus), SWITCH, false, 0},
-    {"add", offsetof(profile, cluster.add), RATE, true, 0},
+    {"add", offsetof(profile, cluster.add), RATE, true, FASTEST},
     {0},
 };
 static const field level_fields[] = {
     {"latency", offsetof(cost_level, latency), TIME, true, 10},
-    {"bandwidth", offsetof(cost_level, bandwidth), LINK_RATE, true, 0},
-    {"shared", offsetof(cost_level, shared), LINK_RATE, false, 0},
+    {"bandwidth", offsetof(cost_level, bandwidth), LINK_RATE, true, FASTEST},
+    {"shared", offsetof(cost_level, shared), LINK_RATE, false, FASTEST},
     {"overhead", offsetof(cost_level, overhead), TIME, false, 10},
-    {"processor", offsetof(cost_level, processor), RATE, false, 0},
-    {"eager", offsetof(cost_level, eager), SIZE, false, 0},
+    {"processor", offsetof(cost_level, processor), RATE, false, FASTEST},
+    {"eager", offsetof(cost_level, eager), SIZE, false, 0x1p40},
     {0},
 };
 static const field codec_fields[] = {
     {"bits", offsetof(cost_codec, bytes), BITS, true, 16},
-    {"encode", offsetof(cost_codec, encode), RATE, true, 0},
-    {"decode", offsetof(cost_codec, decode), RATE, true, 0},
+    {"encode", offsetof(cost_codec, encode), RATE, true, FASTEST},
+    {"decode", offsetof(cost_codec, decode), RATE, true, FASTEST},
     {"error", offsetof(cost_codec, error), NUMBER, true, 1e4},
     {0},
 };
@@ -139,6 +142,7 @@ void profile_write(const profile *p, FILE *to)
         fprintf(to, "\n[codec %s]\n", p->codecs[i].name);
         write_fields(to, codec_fields, &p->codecs[i].cost);
     }
+    fputs("\n[" ENDING "]\n", to);
 }
 
 hvd_status profile_save(const profile *p, const char *path)
@@ -159,8 +163,8 @@ hvd_status profile_save(const profile *p, const char *path)
 
 typedef struct reader {
     profile *into;
-    bool opened;
-    const field *fields; /* of the current section; NULL before the first */
+    bool opened, lacks_ending;
+    const field *fields; /* of the current section; NULL outside one */
     char *base;
     unsigned *seen_here;
     unsigned seen[SECTIONS + PROFILE_CODECS]; /* for each section, a bit for each field */
@@ -178,15 +182,17 @@ static char *split(char *text, const char *marks)
 static bool read_number(const field *f, const char *text, double *value)
 {
     uint64_t whole = 0;
-    bool is_rate = f->kind == LINK_RATE || f->kind == RATE;
     *value = 0;
     if (f->kind >= LINK_RATE && word_is(text, UNLIMITED))
         return true;
     if (!quantity_read(text, strlen(text), kinds[f->kind].units, &whole))
         return false;
     *value = (double)whole * kinds[f->kind].scale;
-    if (is_rate) /* a bare number could be bits or bytes */
-        return whole >= 1000 && !strchr("0123456789.", text[strlen(text) - 1]);
+    if (kinds[f->kind].units == rate_units)
+        return whole >= SLOWEST_RATE;
+    /* No message fits in less than its header, and a small bare number has lost its KiB. */
+    if (f->kind == SIZE)
+        return whole >= (strchr("0123456789.", text[strlen(text) - 1]) ? 1024 : 64);
     if (f->kind == COUNT && strpbrk(text, ".-"))
         return false;
     return whole > 0 || f->kind == TIME || f->kind == NUMBER;
@@ -197,6 +203,8 @@ static hvd_status read_value(const field *f, const char *text, void *place)
     double value = word_is(text, "yes|on|true|1");
     bool valid =
         f->kind == SWITCH ? value || word_is(text, "no|off|false|0") : read_number(f, text, &value);
+    if (kinds[f->kind].units == rate_units && rate_doubt(text))
+        return DAMAGED("%s = \"%.60s\" is not valid: %s", f->key, text, rate_doubt(text));
     if (!valid)
         return DAMAGED("%s = \"%.60s\" is not valid: it takes %s", f->key, text,
                        kinds[f->kind].takes);
@@ -240,6 +248,11 @@ static hvd_status read_heading(reader *r, char *line)
         return DAMAGED("the heading \"%.60s\" does not end with ]", line);
     *last = '\0';
     char *name = text_trim(line + 1);
+    if (word_is(name, ENDING)) { /* sections may still be appended to a saved file */
+        r->lacks_ending = false;
+        r->fields = NULL;
+        return HVD_OK;
+    }
     for (int i = 0; i < SECTIONS; i++) {
         if (!word_is(name, sections[i].name))
             continue;
@@ -271,8 +284,9 @@ static hvd_status read_line(void *argument, char *line)
     const char *version = split(line, BLANKS);
     if (!word_is(line, OPENING))
         return DAMAGED("this is not a profile: one starts with \"" OPENING " " VERSION "\"");
-    if (strcmp(version, VERSION) != 0)
-        return DAMAGED("the version is \"%.20s\", and this Halved reads version " VERSION, version);
+    if (!word_is(version, "1|" VERSION))
+        return DAMAGED("the version is \"%.20s\", and this Halved reads 1 and " VERSION, version);
+    r->lacks_ending = word_is(version, VERSION);
     return HVD_OK;
 }
 
@@ -280,6 +294,8 @@ static hvd_status check_whole(const reader *r, const char *path)
 {
     if (!r->opened)
         return DAMAGED("%.300s is empty", path);
+    if (r->lacks_ending)
+        return DAMAGED("%.300s has been cut off: it lacks the last line, [" ENDING "]", path);
     for (int i = 0; i < SECTIONS + r->into->codec_count; i++) {
         bool fixed = i < SECTIONS;
         const field *fields = fixed ? sections[i].fields : codec_fields;

@@ -64,6 +64,67 @@ static void test_a_profile_survives_being_saved(void **unused)
     }
 }
 
+static void test_a_saved_profile_that_is_cut_anywhere_is_refused(void **unused)
+{
+    (void)unused;
+    profile p;
+    assert_int_equal(profile_load("tests/plan/1.0.0/measured.profile", &p), HVD_OK);
+    char *text = as_text(&p), *longer = NULL;
+    assert_true(asprintf(&longer,
+                         "%s[codec abs:1d-9]\nbits = 8\nencode = 2 GB/s\n"
+                         "decode = 3 GB/s\nerror = 1.5D-8\n",
+                         text) > 0);
+    int saved = p.codec_count;
+    assert_int_equal(read_text(longer, &p), HVD_OK);
+    assert_string_equal(p.codecs[saved].name, "abs:1e-09");
+    assert_true(near(p.codecs[saved].cost.error, 1.5e-8));
+
+    for (size_t length = strlen(text) - 2; length > 0; length--) { /* the last byte is a newline */
+        text[length] = '\0';
+        if (read_text(text, &p) != HVD_ERR_FILE)
+            fail_msg("accepted after %zu bytes", length);
+    }
+    free(text);
+    free(longer);
+}
+
+/* Written again, the profile must have every line of the file after the first. */
+static profile loaded_whole(const char *path)
+{
+    profile p;
+    assert_int_equal(profile_load(path, &p), HVD_OK);
+    char *again = as_text(&p), *stored = NULL;
+    size_t room = 0;
+    FILE *file = fopen(path, "re");
+    assert_non_null(file);
+    assert_true(getdelim(&stored, &room, '\0', file) > 0);
+    fclose(file);
+    assert_non_null(strstr(again, strchr(stored, '\n')));
+    free(again);
+    free(stored);
+    return p;
+}
+
+static void test_profiles_of_release_1_0_0_load_whole(void **unused)
+{
+    (void)unused;
+    profile p = loaded_whole("tests/plan/1.0.0/described.profile");
+    const cost_level *network = &p.cluster.network;
+    assert_true(p.on_gpus && p.cluster.nodes == 16 && p.cluster.ranks == 8);
+    assert_true(near(network->bandwidth, 12.5e9) && near(network->latency, 7e-6));
+    assert_true(near(p.cluster.node.bandwidth, 100e9) && network->eager == 0);
+
+    p = loaded_whole("tests/plan/1.0.0/measured.profile");
+    assert_true(!p.on_gpus && p.cluster.nodes == 2 && near(p.cluster.add, 16.15e9));
+    assert_true(near(network->bandwidth, 55.88e9 / 8) && near(network->overhead, 4.155e-6));
+    assert_true(near(network->processor, 15.72e9) && network->eager == 62 << 10);
+    assert_int_equal(p.codec_count, 11);
+    const profile_codec *last = &p.codecs[10];
+    assert_string_equal(last->name, "randomk:0.01");
+    assert_true(near(last->cost.bytes, 0.3229 / 8) && near(last->cost.error, 0.9905));
+    assert_true(near(last->cost.encode, 11.18e9) && near(last->cost.decode, 9.119e9));
+}
+
 static void test_it_reads_what_an_editor_leaves(void **unused)
 {
     (void)unused;
@@ -87,7 +148,8 @@ static void test_a_fault_is_named_with_its_line(void **unused)
     static const char *const cases[][2] = {
         {"# nothing\n", "p is empty"},
         {CLUSTER, "p:1: this is not a profile"},
-        {"halved-profile 2\n", "p:1: the version is \"2\""},
+        {"halved-profile 3\n", "p:1: the version is \"3\""},
+        {"halved-profile 2\n" CLUSTER, "p has been cut off"},
         {"halved-profile 1\nnodes = 2\n", "p:2: a section such as"},
         {"halved-profile 1\n[cluster]\nnodes = 2.5\n", "p:3: nodes = \"2.5\" is not valid"},
         {"halved-profile 1\n[cluster]\nnodes = 0\n", "p:3: nodes = \"0\" is not valid"},
@@ -96,6 +158,11 @@ static void test_a_fault_is_named_with_its_line(void **unused)
         {BUT_NETWORK, "p: [network] lacks latency"},
         {WHOLE "shared = 1e9\n", "p:17: shared = \"1e9\" is not valid: it takes a rate with its"},
         {WHOLE "shared = 1,5 Gbit/s\n", "p:17: shared = \"1,5 Gbit/s\" is not valid"},
+        {WHOLE "shared = 2 GB/S\n", "p:17: shared = \"2 GB/S\" is not valid: its unit could be"},
+        {WHOLE "shared = 1e30 Gbit/s\n", "p:17: shared = 1e30 Gbit/s is too large"},
+        {WHOLE "eager = 6", "p:17: eager = \"6\" is not valid"},
+        {WHOLE "eager = 256", "p:17: eager = \"256\" is not valid"},
+        {WHOLE "eager = 6 B\n", "p:17: eager = \"6 B\" is not valid"},
         {WHOLE "overhead = -1 us\n", "p:17: overhead = \"-1 us\" is not valid"},
         {WHOLE "shared =\n", "p:17: shared = \"\" is not valid"},
         {WHOLE "latency = 1 us\n", "p:17: latency is given twice"},
@@ -166,6 +233,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_profile_survives_being_saved),
+        cmocka_unit_test(test_a_saved_profile_that_is_cut_anywhere_is_refused),
+        cmocka_unit_test(test_profiles_of_release_1_0_0_load_whole),
         cmocka_unit_test(test_it_reads_what_an_editor_leaves),
         cmocka_unit_test(test_a_fault_is_named_with_its_line),
         cmocka_unit_test(test_codecs_get_their_figures),
