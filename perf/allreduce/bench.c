@@ -3,6 +3,7 @@
 #include "../common/fail.h"
 #include "../common/job.h"
 #include "../common/types.h"
+#include "environment.h"
 #include "json.h"
 #include "report.h"
 
@@ -127,6 +128,13 @@ static void run_cycle(bench *run, void *input)
     }
 }
 
+/* nccl-tests lets the mean fall a tenth short of the minimum, and fails if any group's is lower. */
+static void judge_speed(totals *sums, double min_bandwidth)
+{
+    sums->is_judged = min_bandwidth >= 0;
+    sums->is_too_slow = !on_all_ranks(sums->bus_bandwidth / sums->halves >= 0.9 * min_bandwidth);
+}
+
 int bench_main(int argc, char **argv, collective which, collective_names names)
 {
     static bench run;
@@ -135,20 +143,27 @@ int bench_main(int argc, char **argv, collective which, collective_names names)
     options *given = &run.given;
     options_parse(argc, argv, given);
     job_start();
+    environment asked = environment_read();
+    /* GPUs are shared out over the whole job, or every group would take the same ones. */
+    int gpu = given->gpus && asked.device < 0 ? hvd_nearest_gpu() : asked.device;
+    job_split(asked.group);
+    if (given->input && hvd_size() < job_size())
+        fail("--input holds one group's values, so it does not go with NCCL_TESTS_SPLIT");
     run.source = data_open(given->input, hvd_size());
     options_settle_sizes(given, run.source.share);
     require_a_pair(&run);
     json_start(given, argc, argv);
 
-    const memory *place = given->gpus ? gpu_memory(hvd_nearest_gpu()) : host_memory();
+    const memory *place = given->gpus ? gpu_memory(gpu) : host_memory();
     void *input = place->allocate(given->max_bytes), *output = place->allocate(given->max_bytes);
     set_now(place, output, 0, given->max_bytes); /* so that no timed call pays for its pages */
     run.test = (call){.place = place, .input = input, .output = output, .root = given->root};
     enter_contenders(&run);
 
-    report_start(given, place);
+    report_start(given, place, asked.group);
     for (int64_t cycle = 0; given->cycles == 0 || cycle < given->cycles; cycle++)
         run_cycle(&run, input);
+    judge_speed(&run.sums, asked.min_bandwidth);
     report_end(&run.sums, place->on_gpu ? 0 : 2 * given->max_bytes);
     json_end(&run.sums);
 
@@ -159,5 +174,5 @@ int bench_main(int argc, char **argv, collective which, collective_names names)
     place->release(output);
     data_close(&run.source);
     job_stop();
-    return run.sums.failed > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return run.sums.failed > 0 || run.sums.is_too_slow ? EXIT_FAILURE : EXIT_SUCCESS;
 }

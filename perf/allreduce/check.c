@@ -94,7 +94,7 @@ static tally tally_result(const data *source, const outcome *found, double allow
         }
     }
     MPI_Allreduce(MPI_IN_PLACE, &sums, sizeof sums / sizeof(double), MPI_DOUBLE, MPI_SUM,
-                  MPI_COMM_WORLD);
+                  job_group());
     return sums;
 }
 
@@ -121,7 +121,7 @@ static bool ranks_agree(const call *made)
             hash += mix(result.words[i] + (first + i) * GOLDEN_RATIO);
     }
     uint64_t rank0s = hash;
-    MPI_Bcast(&rank0s, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
+    MPI_Bcast(&rank0s, 1, MPI_UINT64_T, 0, job_group());
     return on_all_ranks(hash == rank0s);
 }
 
@@ -134,7 +134,7 @@ static double count_unlike_rank0(const call *made)
     for (size_t first = 0; first < made->count; first += CHUNK) {
         size_t length = fetch(made, made->output, first, &mine);
         rank0s = mine;
-        MPI_Bcast(&rank0s, (int)(length * size), MPI_BYTE, 0, MPI_COMM_WORLD);
+        MPI_Bcast(&rank0s, (int)(length * size), MPI_BYTE, 0, job_group());
         unequal += count_unequal(&mine, &rank0s, length, size);
     }
     return over_ranks(unequal, MPI_SUM);

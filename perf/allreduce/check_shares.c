@@ -81,7 +81,7 @@ verdict check_shares(const data *source, const call *made, double limit, double 
         }
     }
     MPI_Allreduce(MPI_IN_PLACE, &sums, sizeof sums / sizeof(double), MPI_DOUBLE, MPI_SUM,
-                  MPI_COMM_WORLD);
+                  job_group());
     bool within = limit > 0 && !(sums.excess > limit * fmax(sums.input_energy, sums.result_energy));
     verdict found = {.wrong = within ? sums.not_finite : sums.wrong, .nmse = NAN};
     if (types[made->type].is_float)

@@ -56,7 +56,7 @@ static void run_allreduce(const call *wanted)
         const void *input = (const char *)wanted->input + offset;
         MPI_Allreduce(wanted->input == wanted->output ? MPI_IN_PLACE : input,
                       (char *)wanted->output + offset, (int)count, mpi_type(wanted->type),
-                      mpi_op(wanted), MPI_COMM_WORLD);
+                      mpi_op(wanted), job_group());
         done += count;
     } while (done < wanted->count);
 }
@@ -75,17 +75,17 @@ static void run_direct(const contender *self, const call *wanted)
     } else if (timed == BROADCAST) {
         bool is_root = hvd_rank() == wanted->root;
         MPI_Bcast(is_root ? (void *)wanted->input : output, (int)wanted->count, type, wanted->root,
-                  MPI_COMM_WORLD);
+                  job_group());
         if (is_root && !in_place)
             copy_now(wanted->place, output, input, wanted->count * size);
     } else if (timed == ALLGATHER) {
         MPI_Allgather(in_place ? input : own_share(wanted, input), each, type, output, each, type,
-                      MPI_COMM_WORLD);
+                      job_group());
     } else if (timed == ALLTOALL) {
-        MPI_Alltoall(input, each, type, output, each, type, MPI_COMM_WORLD);
+        MPI_Alltoall(input, each, type, output, each, type, job_group());
     } else {
         MPI_Reduce_scatter_block(input, in_place ? output : own_share(wanted, output), each, type,
-                                 mpi_op(wanted), MPI_COMM_WORLD);
+                                 mpi_op(wanted), job_group());
     }
 }
 

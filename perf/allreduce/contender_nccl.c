@@ -37,7 +37,7 @@ static bool shares_gpu(const memory *gpu)
 {
     enum { UUID_BYTES = sizeof gpu->uuid };
     unsigned char(*uuids)[UUID_BYTES] = allocate((size_t)hvd_size(), UUID_BYTES);
-    MPI_Allgather(gpu->uuid, UUID_BYTES, MPI_BYTE, uuids, UUID_BYTES, MPI_BYTE, MPI_COMM_WORLD);
+    MPI_Allgather(gpu->uuid, UUID_BYTES, MPI_BYTE, uuids, UUID_BYTES, MPI_BYTE, job_group());
     int users = 0;
     for (int rank = 0; rank < hvd_size(); rank++)
         users += memcmp(uuids[rank], gpu->uuid, UUID_BYTES) == 0;
@@ -49,7 +49,7 @@ static bool shares_gpu(const memory *gpu)
 static const char *failure(ncclResult_t result)
 {
     static char words[256];
-    int worst = (int)over_ranks(result, MPI_MAX);
+    int worst = (int)over_job(result, MPI_MAX);
     if (worst == ncclSuccess)
         return NULL;
     snprintf(words, sizeof words, "NCCL did not start: %s", nccl.error_string((ncclResult_t)worst));
@@ -66,7 +66,7 @@ static const char *start(const memory *gpu)
     const char *failed = failure(hvd_rank() == 0 ? nccl.get_unique_id(&id) : ncclSuccess);
     if (failed)
         return failed;
-    MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, MPI_COMM_WORLD);
+    MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, job_group());
     return failure(nccl.init_rank(&communicator, hvd_size(), id, hvd_rank()));
 }
 

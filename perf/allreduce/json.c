@@ -1,6 +1,7 @@
 #include "json.h"
 
 #include "../common/fail.h"
+#include "../common/job.h"
 #include "../common/types.h"
 
 #include <errno.h>
@@ -57,7 +58,7 @@ static FILE *open_item(array *in, const call *test)
 
 void json_start(const options *given, int argc, char **argv)
 {
-    if (!given->json || hvd_rank() != 0)
+    if (!given->json || job_rank() != 0)
         return;
     FILE *to = rows.stream = fopen(given->json, "w");
     standings.stream = to ? open_memstream(&standings_text, &standings_length) : NULL;
@@ -131,12 +132,13 @@ void json_end(const totals *sums)
         return;
     if (fclose(standings.stream) != 0)
         fail("no memory for the JSON file's comparisons");
+    const char *fast_enough = sums->is_too_slow ? "false" : "true";
     fprintf(rows.stream,
             "],\n \"comparisons\": [%s],\n"
             " \"out_of_bounds\": {\"count\": %.0f, \"okay\": \"%s\"},\n"
-            " \"average_bus_bandwidth\": {\"bandwidth\": %.12g, \"okay\": \"unchecked\"}}\n",
+            " \"average_bus_bandwidth\": {\"bandwidth\": %.12g, \"okay\": \"%s\"}}\n",
             standings_text, sums->failed, sums->failed > 0 ? "false" : "true",
-            sums->bus_bandwidth / sums->halves);
+            sums->bus_bandwidth / sums->halves, sums->is_judged ? fast_enough : "unchecked");
     free(standings_text);
     bool failed = ferror(rows.stream);
     if (fclose(rows.stream) != 0 || failed)

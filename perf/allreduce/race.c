@@ -91,9 +91,13 @@ void race(const options *given, const data *source, const contender *contenders,
         standings[who] =
             (standing){contenders[who].name, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, ""};
 
+    bool *runs = allocate((size_t)count, sizeof *runs);
+    for (int who = 0; who < count; who++)
+        runs[who] = on_all_ranks(!contenders[who].cannot(test));
+
     for (int iteration = -given->warmups; iteration < iterations; iteration++) {
         for (int who = 0; who < count; who++) {
-            if (contenders[who].cannot(test))
+            if (!runs[who])
                 continue;
             double figures[FIGURES];
             take_turn(&contenders[who], test, given->calls_per_iteration, figures);
@@ -108,8 +112,9 @@ void race(const options *given, const data *source, const contender *contenders,
         standing *out = &standings[who];
         halved_forget(&contenders[who]);
         const char *obstacle = contenders[who].cannot(test);
-        if (obstacle) {
-            snprintf(out->plan, sizeof out->plan, "not run: %s", obstacle);
+        if (!runs[who]) {
+            snprintf(out->plan, sizeof out->plan, "not run: %s",
+                     obstacle ? obstacle : "another group cannot");
             continue;
         }
         out->microseconds = median_of_slowest(series_of(&taken, who, TIME), iterations);
@@ -122,5 +127,6 @@ void race(const options *given, const data *source, const contender *contenders,
             out->wait_microseconds = median_of_slowest(series_of(&taken, who, WAIT), iterations);
         }
     }
+    free(runs);
     free(taken.values);
 }

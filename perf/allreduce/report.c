@@ -12,22 +12,22 @@
 
 #define MIB 1048576.0
 
-static void report_ranks(const memory *place)
+static void report_ranks(const memory *place, int group)
 {
     enum { LINE = 512 };
     char host[65] = "", line[LINE] = "";
     gethostname(host, sizeof host - 1);
-    snprintf(line, sizeof line, "#  Rank %2d Group  0 Pid %6d on %10s %s", hvd_rank(),
+    snprintf(line, sizeof line, "#  Rank %2d Group %2d Pid %6d on %10s %s", job_rank(), group,
              (int)getpid(), host, place->description);
-    char(*lines)[LINE] = allocate((size_t)hvd_size(), LINE);
+    char(*lines)[LINE] = allocate((size_t)job_size(), LINE);
     MPI_Gather(line, LINE, MPI_CHAR, lines, LINE, MPI_CHAR, 0, MPI_COMM_WORLD);
     say("# Using devices\n");
-    for (int rank = 0; rank < hvd_size(); rank++)
+    for (int rank = 0; rank < job_size(); rank++)
         say("%s\n", lines[rank]);
     free(lines);
 }
 
-void report_start(const options *given, const memory *place)
+void report_start(const options *given, const memory *place, int group)
 {
     static const char columns[] =
         "# %10s  %12s  %8s  %6s  %6s  %7s  %6s  %6s  %6s  %7s  %6s  %6s  %6s\n";
@@ -39,7 +39,7 @@ void report_start(const options *given, const memory *place)
         by_factor ? (size_t)given->step_factor : given->step_bytes, by_factor ? "factor" : "bytes",
         given->warmups, given->iterations, given->calls_per_iteration, given->checks);
     say("# Data: %s\n#\n", given->input ? given->input : "generated");
-    report_ranks(place);
+    report_ranks(place, group);
     say("#\n#%74s%31s\n", "out-of-place", "in-place");
     say(columns, "size", "count", "type", "redop", "root", "time", "algbw", "busbw", "#wrong",
         "time", "algbw", "busbw", "#wrong");
@@ -104,14 +104,16 @@ void report_end(const totals *sums, size_t host_buffer_bytes)
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     hvd_statistics used = halved_statistics();
-    double beyond = over_ranks((double)usage.ru_maxrss * 1024 - (double)host_buffer_bytes, MPI_MAX);
-    double scratch = over_ranks((double)used.scratch_bytes, MPI_MAX);
-    double device = over_ranks((double)used.device_bytes, MPI_MAX);
+    double beyond = over_job((double)usage.ru_maxrss * 1024 - (double)host_buffer_bytes, MPI_MAX);
+    double scratch = over_job((double)used.scratch_bytes, MPI_MAX);
+    double device = over_job((double)used.device_bytes, MPI_MAX);
     say("#\n# Calls to Halved      : %llu\n", (unsigned long long)used.calls);
     say("# Halved's scratch     : %.1f MiB on the host, %.1f MiB on the GPU\n", scratch / MIB,
         device / MIB);
     say("# Peak resident memory : %.1f MiB beyond the two buffers, MPI's included\n", beyond / MIB);
     say("# Out of bounds values : %.0f %s\n", sums->failed, sums->failed > 0 ? "FAILED" : "OK");
-    say("# Avg bus bandwidth    : %g\n", sums->bus_bandwidth / sums->halves);
+    const char *speed = sums->is_too_slow ? " FAILED" : " OK";
+    say("# Avg bus bandwidth    : %g%s\n", sums->bus_bandwidth / sums->halves,
+        sums->is_judged ? speed : "");
     say("#\n# Collective test concluded: %s\n", timed_names.program);
 }

@@ -10,9 +10,10 @@ typedef struct totals {
     double failed; /* halves of rows with wrong elements, which is what nccl-tests counts */
     double bus_bandwidth;
     double halves;
+    bool is_judged, is_too_slow; /* by NCCL_TESTS_MIN_BW */
 } totals;
 
-void report_start(const options *given, const memory *place); /* collective */
+void report_start(const options *given, const memory *place, int group); /* collective */
 void report_row(const call *test, const row *measured);
 void report_race_heading(const options *given, const call *test);
 void report_standing(const call *test, const standing *result);

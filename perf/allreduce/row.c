@@ -66,11 +66,17 @@ static double time_calls(const series *calls, int64_t count)
 static double average_over_ranks(double seconds, int how)
 {
     switch (how) {
-    case AVERAGE_RANK0: return over_ranks(hvd_rank() == 0 ? seconds : 0, MPI_SUM);
-    case AVERAGE_MIN: return over_ranks(seconds, MPI_MIN);
-    case AVERAGE_MAX: return over_ranks(seconds, MPI_MAX);
-    default: return over_ranks(seconds, MPI_SUM) / hvd_size();
+    case AVERAGE_RANK0: return over_job(job_rank() == 0 ? seconds : 0, MPI_SUM);
+    case AVERAGE_MIN: return over_job(seconds, MPI_MIN);
+    case AVERAGE_MAX: return over_job(seconds, MPI_MAX);
+    default: return over_job(seconds, MPI_SUM) / job_size();
     }
+}
+
+/* Each rank has its group's count. */
+static double in_all_groups(double wrong)
+{
+    return over_job(hvd_rank() == 0 ? wrong : 0, MPI_SUM);
 }
 
 static double count_wrong(const series *calls, const data *source)
@@ -83,7 +89,7 @@ static double count_wrong(const series *calls, const data *source)
         calls->who->run(calls->who, &calls->each);
         wrong += check_result(source, calls->who, &calls->each).wrong;
     }
-    return wrong;
+    return in_all_groups(wrong);
 }
 
 static double bus_factor(void)
@@ -111,7 +117,7 @@ row measure_row(const options *given, const data *source, const contender *who, 
     series calls = {.given = given, .who = who, .each = *test, .longest_run = INT64_MAX};
     measured.out_of_place = measure_half(&calls, source);
     if (given->checks)
-        measured.out_of_place.wrong += count_lost(source, who, test);
+        measured.out_of_place.wrong += in_all_groups(count_lost(source, who, test));
 
     if (timed == ALLTOALL) { /* which has no form in place */
         measured.in_place = measured.out_of_place;
@@ -122,6 +128,7 @@ row measure_row(const options *given, const data *source, const contender *who, 
     calls.original = test->input;
     /* State would grow with the values, and a sparse result is no input to time a codec on. */
     calls.longest_run = who->options.name ? 1 : safe_calls(source);
+    MPI_Allreduce(MPI_IN_PLACE, &calls.longest_run, 1, MPI_INT64_T, MPI_MIN, MPI_COMM_WORLD);
     measured.in_place = measure_half(&calls, source);
     halved_forget(who);
     return measured;

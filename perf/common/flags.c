@@ -93,11 +93,23 @@ void parse_int(const flag *self, const char *text)
              self->most, text, self->help);
 }
 
+double read_decimal(const char *text, const char **end)
+{
+    char number[64], *stop;
+    snprintf(number, sizeof number, "%s", text);
+    char *exponent = number + strspn(number, " +-.0123456789");
+    if (tolower((unsigned char)*exponent) == 'd')
+        *exponent = 'e';
+    double value = strtod(number, &stop);
+    *end = text + (stop - number);
+    return value;
+}
+
 void parse_bytes(const flag *self, const char *text)
 {
     static const char prefixes[] = "KMGT";
-    char *unit;
-    double bytes = strtod(text, &unit);
+    const char *unit;
+    double bytes = read_decimal(text, &unit);
     bool has_number = unit != text;
     unit += strspn(unit, " ");
     const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
@@ -139,8 +151,10 @@ static size_t item_length(const char *text)
     size_t length = strcspn(text, ",");
     while (text[length] == ',') {
         size_t next = strcspn(text + length + 1, ",");
+        /* No name starts with a digit, so "abs:0,001" is one item, which Halved will explain. */
+        bool in_number = isdigit((unsigned char)text[length + 1]);
         /* A colon ahead of the sign opens an item of its own, as in "q:nmse=1e-3". */
-        if (text[length + 1 + strcspn(text + length + 1, ",:=")] != '=')
+        if (!in_number && text[length + 1 + strcspn(text + length + 1, ",:=")] != '=')
             break;
         length += 1 + next;
     }

@@ -33,6 +33,9 @@ void parse_choice(const flag *self,
                   const char *text); /* int: the position in a `value` like "a|b|c" */
 void parse_list(const flag *self, const char *text); /* list, appended to */
 
+/* strtod, which also takes Fortran's exponent, as in "1d6". */
+double read_decimal(const char *text, const char **end);
+
 /* Splits at commas, except that a "key=value" stays with the codec before it. */
 void list_append(list *to, const char *text);
 

@@ -4,13 +4,14 @@
 #include "launcher.h"
 #include "timing.h"
 
-#include <hvd.h>
+#include <hvd_mpi.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { LEVEL_MULTIPLE, LEVEL_SINGLE };
 static int thread_level = LEVEL_MULTIPLE;
+static MPI_Comm group_ranks;
 
 flag thread_level_flag(void)
 {
@@ -33,10 +34,10 @@ static const char *level_name(int level)
 void job_start(void)
 {
     int level, length;
-    if (thread_level == LEVEL_SINGLE)
-        MPI_Init_thread(NULL, NULL, MPI_THREAD_SINGLE, &level);
+    MPI_Init_thread(NULL, NULL,
+                    thread_level == LEVEL_SINGLE ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, &level);
+    group_ranks = MPI_COMM_WORLD;
     require(hvd_init());
-    MPI_Query_thread(&level);
 
     char mpi[MPI_MAX_LIBRARY_VERSION_STRING];
     MPI_Get_library_version(mpi, &length);
@@ -58,13 +59,42 @@ void job_start(void)
 void job_stop(void)
 {
     require(hvd_shutdown());
-    if (thread_level == LEVEL_SINGLE)
-        MPI_Finalize();
+    if (group_ranks != MPI_COMM_WORLD)
+        MPI_Comm_free(&group_ranks);
+    MPI_Finalize();
+}
+
+void job_split(int group)
+{
+    if (over_job(group, MPI_MIN) == over_job(group, MPI_MAX))
+        return;
+    require(hvd_shutdown());
+    MPI_Comm_split(MPI_COMM_WORLD, group, job_rank(), &group_ranks);
+    require(hvd_init_comm(group_ranks));
+}
+
+MPI_Comm job_group(void)
+{
+    return group_ranks;
+}
+
+int job_rank(void)
+{
+    int rank;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    return rank;
+}
+
+int job_size(void)
+{
+    int size;
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    return size;
 }
 
 void say(const char *format, ...)
 {
-    if (hvd_rank() != 0)
+    if (job_rank() != 0)
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -72,16 +102,26 @@ void say(const char *format, ...)
     va_end(arguments);
 }
 
-double over_ranks(double value, MPI_Op op)
+static double over(MPI_Comm ranks, double value, MPI_Op op)
 {
     double result;
-    MPI_Allreduce(&value, &result, 1, MPI_DOUBLE, op, MPI_COMM_WORLD);
+    MPI_Allreduce(&value, &result, 1, MPI_DOUBLE, op, ranks);
     return result;
+}
+
+double over_ranks(double value, MPI_Op op)
+{
+    return over(group_ranks, value, op);
+}
+
+double over_job(double value, MPI_Op op)
+{
+    return over(MPI_COMM_WORLD, value, op);
 }
 
 bool on_all_ranks(bool holds)
 {
-    return over_ranks(holds, MPI_MIN) > 0;
+    return over_job(holds, MPI_MIN) > 0;
 }
 
 double start_together(void)
