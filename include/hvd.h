@@ -35,21 +35,42 @@ typedef enum hvd_algorithm {
 typedef int hvd_process_set; /* 0 is all ranks */
 typedef uint64_t hvd_handle; /* of an asynchronous call; never 0 */
 
-/* Zero means default in every field. Make one with HVD_OPTIONS, or pass NULL for all defaults.
- * Neither the options nor what they point to need outlive the call. */
+/* HVD_OPTIONS presets the scales to 1, and its caller may override that. Compilers warn of an
+ * overridden initialiser: GCC unless the two name different members of a union, and Clang unless
+ * the warning is off where the macro is used. */
+#if defined(__clang__) && !defined(__cplusplus)
+#pragma clang diagnostic ignored "-Winitializer-overrides"
+#endif
+#if defined(__clang__) || defined(__cplusplus)
+#define HVD_SCALE_(field) double field
+#define HVD_PRESET_(field) .field = 1
+#else
+#define HVD_SCALE_(field)      \
+    union {                    \
+        struct {               \
+            double field;      \
+        };                     \
+        double field##_preset; \
+    }
+#define HVD_PRESET_(field) .field##_preset = 1
+#endif
+
+/* Make one with HVD_OPTIONS, which gives the fields that you leave out their defaults, or pass NULL
+ * for all defaults. Neither the options nor what they point to need outlive the call. */
 typedef struct hvd_options {
     size_t size;             /* sizeof(hvd_options), which HVD_OPTIONS sets */
     const char *codec;       /* such as "q4" or "topk:0.01,feedback=1"; `hvd info --codecs` lists
                                 them. It permits lossy float sums and averages. Default: HVD_CODEC */
     const char *name;        /* matches asynchronous calls, and keys the codec's state */
-    double prescale;         /* multiplies each rank's input; floats only; 0 stands for 1 */
-    double postscale;        /* the same for the result */
+    HVD_SCALE_(prescale);    /* a double that multiplies each rank's input; floats only */
+    HVD_SCALE_(postscale);   /* the same for the result */
     const size_t *shape;     /* compared between ranks; its product must be the count */
     size_t dimensions;       /* length of shape */
     hvd_algorithm algorithm; /* default: HVD_ALGORITHM */
     void *stream;            /* device buffers: the cudaStream_t whose work the call comes after */
     int priority;            /* asynchronous calls: higher goes first; the same on all ranks */
     hvd_process_set process_set; /* the ranks that take part */
+    int scales_stated; /* HVD_OPTIONS sets it. Without it, a scale of 0 counts as left out */
 } hvd_options;
 
 /* Where a result goes whose size depends on the other ranks. Zero what you do not use. */
@@ -281,7 +302,12 @@ HVD_API hvd_status hvd_stats_of(const hvd_options *options, hvd_statistics *stat
 #ifdef __cplusplus
 #include <hvd/cxx.h>
 #else
-#define HVD_OPTIONS(...) (&(hvd_options){.size = sizeof(hvd_options), __VA_ARGS__})
+#define HVD_OPTIONS(...)                         \
+    (&(hvd_options){.scales_stated = 1,          \
+                    HVD_PRESET_(prescale),       \
+                    HVD_PRESET_(postscale),      \
+                    .size = sizeof(hvd_options), \
+                    __VA_ARGS__})
 #define HVD_STATISTICS_INIT ((hvd_statistics){.size = sizeof(hvd_statistics)})
 #endif
 

@@ -41,6 +41,8 @@ struct hvd_fields_ {
 template <class... Setters>
 inline const hvd_options *hvd_set_(hvd_options &&options, const Setters &...setters)
 {
+    options.prescale = options.postscale = 1;
+    options.scales_stated = 1;
     const int each[] = {(setters.apply(options), 0)...};
     (void)each;
     return &options;

@@ -16,11 +16,21 @@ const char *call_kind_name(call_kind kind)
     return names[kind];
 }
 
-static hvd_status read_options(request *r, const hvd_options *given, hvd_options *options)
+hvd_status options_read(const hvd_options *given, hvd_options *options)
 {
     *options = (hvd_options){0};
     if (given)
         TRY(SIZED_READ(hvd_options, options, given));
+    if (!options->scales_stated && options->prescale == 0)
+        options->prescale = 1;
+    if (!options->scales_stated && options->postscale == 0)
+        options->postscale = 1;
+    return HVD_OK;
+}
+
+static hvd_status read_options(request *r, const hvd_options *given, hvd_options *options)
+{
+    TRY(options_read(given, options));
     if (options->name)
         r->name = options->name;
     return HVD_OK;
@@ -59,7 +69,7 @@ static hvd_status check_scale(const char *which, double scale, hvd_type type)
         return REFUSE("%s is for floats, not %s", which, element_name(type));
     if (!isfinite(scale))
         return REFUSE("%s %g is not finite", which, scale);
-    if (type != HVD_FLOAT64 && (fabs(scale) > FLT_MAX || fabs(scale) < FLT_MIN))
+    if (type != HVD_FLOAT64 && scale != 0 && (fabs(scale) > FLT_MAX || fabs(scale) < FLT_MIN))
         return REFUSE("%s %g is outside float32, in which %s is scaled", which, scale,
                       element_name(type));
     return HVD_OK;
@@ -155,8 +165,8 @@ hvd_status request_take_options(request *r, const hvd_options *given, const sett
 {
     hvd_options options;
     TRY(read_options(r, given, &options));
-    r->prescale = options.prescale == 0 ? 1 : options.prescale;
-    r->postscale = options.postscale == 0 ? 1 : options.postscale;
+    r->prescale = options.prescale;
+    r->postscale = options.postscale;
     r->shape = options.shape;
     r->dimensions = options.dimensions;
     r->stream = options.stream;

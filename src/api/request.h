@@ -56,6 +56,9 @@ static inline bool request_reduces(const request *r)
     return r->kind == CALL_ALLREDUCE || r->kind == CALL_REDUCESCATTER;
 }
 
+/* The caller's options, which may be NULL, with the scales that they leave out set to 1. */
+hvd_status options_read(const hvd_options *given, hvd_options *options);
+
 request request_without_data(call_kind kind, const hvd_options *options);
 
 request request_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,

@@ -9,11 +9,6 @@
 
 #include <stdio.h>
 
-static bool scales(double by)
-{
-    return by != 0 && by != 1;
-}
-
 static bool keeps_state(const char *text)
 {
     codec_choice parsed;
@@ -25,8 +20,8 @@ bool options_need_halved(const hvd_options *options)
 {
     /* Options of a bad size, and codecs with state, are for Halved to refuse. */
     hvd_options read;
-    return options && (SIZED_READ(hvd_options, &read, options) != HVD_OK || scales(read.prescale) ||
-                       scales(read.postscale) || read.stream || keeps_state(read.codec));
+    return options && (options_read(options, &read) != HVD_OK || read.prescale != 1 ||
+                       read.postscale != 1 || read.stream || keeps_state(read.codec));
 }
 
 /* Agrees again as if all buffers were in host memory. That succeeds, on all ranks alike, only if

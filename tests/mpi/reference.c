@@ -47,12 +47,17 @@ static long double or_one(double scale)
     return scale == 0 ? 1 : scale;
 }
 
+static long double scale_of(const trial *t, double scale)
+{
+    return t->options.scales_stated ? scale : or_one(scale);
+}
+
 static expectation expect(const trial *t, size_t index)
 {
     bool adds = t->op == HVD_SUM || t->op == HVD_AVERAGE;
     expectation e = {0};
     for (int rank = 0; rank < world.size; rank++) {
-        long double x = input_of(t, rank, index) * or_one(t->options.prescale);
+        long double x = input_of(t, rank, index) * scale_of(t, t->options.prescale);
         if (rank > 0 && adds)
             e.value += x;
         else if (rank > 0 && t->op == HVD_PRODUCT)
@@ -62,7 +67,7 @@ static expectation expect(const trial *t, size_t index)
         e.bulk = adds ? e.bulk + fabsl(x) : fabsl(e.value);
         e.energy += x * x;
     }
-    long double scale = or_one(t->options.postscale) / (t->op == HVD_AVERAGE ? world.size : 1);
+    long double scale = scale_of(t, t->options.postscale) / (t->op == HVD_AVERAGE ? world.size : 1);
     return (expectation){e.value * scale, e.bulk * fabsl(scale), e.energy * scale * scale};
 }
 

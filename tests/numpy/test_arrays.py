@@ -38,6 +38,11 @@ def test_average_with_scales():
     assert np.all(mine == halved.rank() + 1)
 
 
+def test_a_scale_of_zero_multiplies_by_zero():
+    assert not halved.allreduce(np.ones(5), prescale=0).any()
+    assert not halved.allreduce(np.ones(5), postscale=0).any()
+
+
 def test_complex_scalar_and_empty():
     size = halved.size()
     assert np.array_equal(halved.allreduce(np.array([1 + 2j, 3j])), [size + 2j * size, 3j * size])
@@ -99,7 +104,6 @@ def test_bad_arguments_are_refused_and_change_nothing():
         (ValueError, "'mean' is not one of", lambda: halved.allreduce(x, "mean")),
         (ValueError, "q44", lambda: halved.allreduce(x, codec="q44")),
         (ValueError, "NUL", lambda: halved.allreduce(x, name="a\0b")),
-        (ValueError, "of 0", lambda: halved.allreduce(x, prescale=0)),
         (ValueError, "32 bits", lambda: halved.broadcast(x, 1 << 32)),
         (ValueError, "root", lambda: halved.broadcast(x, halved.size())),
         (ValueError, "cannot be written", lambda: halved.allreduce(x, out=frozen)),

@@ -46,6 +46,7 @@ class COptions(ctypes.Structure):
         ("stream", c_void_p),
         ("priority", c_int),
         ("process_set", c_int),
+        ("scales_stated", c_int),
     )
 
 

@@ -74,8 +74,6 @@ def pack(
     priority: int = 0,
     process_set: int = 0,
 ) -> COptions:
-    if prescale == 0 or postscale == 0:  # C reads 0 as "not given"
-        raise ArgumentError("a prescale or postscale of 0 is not supported")
     return COptions(
         ctypes.sizeof(COptions),
         text(codec, "codec"),
@@ -88,4 +86,5 @@ def pack(
         stream,
         integer(priority, "priority"),
         integer(process_set, "process set"),
+        scales_stated=True,
     )

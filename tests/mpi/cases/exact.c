@@ -80,6 +80,34 @@ CASE(exact, prescale_and_postscale)
         }
 }
 
+CASE(exact, a_stated_scale_of_zero_multiplies_by_zero)
+{
+    static const char *const codecs[] = {"none", "q4", "abs:1e-3", "qsgd-mn:4",
+                                         "topk:0.1,feedback=0"};
+    start("HVD_SELECTIVE=0");
+    for (size_t i = 0; i < LENGTH(codecs) * FLOAT_TYPES; i++) {
+        const char *codec = codecs[i / FLOAT_TYPES];
+        trial t = {.count = i % 3 ? 3001 : 5, .type = i % FLOAT_TYPES, .no_rounding = true};
+        t.options = *HVD_OPTIONS(.codec = codec, .prescale = 0);
+        trial_run(t);
+        t.options = *HVD_OPTIONS(.codec = codec);
+        t.options.postscale = 0;
+        trial_run(t);
+    }
+}
+
+CASE(exact, a_scale_that_is_left_out_is_one)
+{
+    START();
+    trial t = {.count = 5, .data = constant, .parameter = 3, .no_rounding = true};
+    CHECK(HVD_OPTIONS()->prescale == 1 && HVD_OPTIONS(.prescale = 0)->postscale == 1);
+    uint64_t unscaled = trial_run(t).digest;
+    t.options = *HVD_OPTIONS();
+    CHECK(trial_run(t).digest == unscaled);
+    t.options = (hvd_options){.size = offsetof(hvd_options, scales_stated)}; /* as in 1.0.0 */
+    CHECK(trial_run(t).digest == unscaled);
+}
+
 static hvd_status call_without_buffers(const trial *t, void *input, void *output)
 {
     (void)input, (void)output;

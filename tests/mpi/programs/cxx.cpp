@@ -17,9 +17,9 @@ static void check(bool holds, const char *what)
     }
 }
 
-static bool only_size_is_set(const hvd_options *o)
+static bool has_defaults(const hvd_options *o)
 {
-    return o->size == sizeof *o && !o->codec && !o->name && !o->shape && o->prescale == 0;
+    return o->size == sizeof *o && !o->codec && !o->name && !o->shape && o->prescale == 1;
 }
 
 static int temporaries;
@@ -44,7 +44,7 @@ static bool its_name_is_alive(const hvd_options *o)
 int main()
 {
     check(its_name_is_alive(HVD_OPTIONS(.name = temporary().text)), "a temporary in the options");
-    check(only_size_is_set(HVD_OPTIONS()), "empty options");
+    check(has_defaults(HVD_OPTIONS()), "empty options");
     check(hvd_init() == HVD_OK, "init");
 
     const std::string name = "fc1";
@@ -60,6 +60,10 @@ int main()
     check(hvd_stats(&stats) == HVD_OK && std::strcmp(stats.codec, "bf16") == 0 &&
               std::strcmp(stats.algorithm, "tree") == 0,
           "the plan");
+
+    float value = 3;
+    status = hvd_allreduce(&value, &value, 1, HVD_FLOAT32, HVD_SUM, HVD_OPTIONS(.prescale = 0));
+    check(status == HVD_OK && value == 0, "a prescale of 0");
     check(hvd_shutdown() == HVD_OK, "shutdown");
     return failures != 0;
 }
