@@ -1,10 +1,10 @@
 /* Runs the chosen cases, and reports them in TAP from rank 0.
  *
  *     mpirun -np 3 suite [--thread LEVEL] [--scale FACTOR] [--seconds LIMIT] [--except CASES]...
- *                        CASES...
+ *                        [--linger] CASES...
  *
  * CASES is a group or a glob of full names: `exact`, `codecs.zeros`, `edges.*nan*`. With none,
- * it lists the cases. */
+ * it lists the cases. --linger pauses ahead of MPI_Finalize. */
 #include "tests/mpi/capture.h"
 #include "tests/mpi/library.h"
 #include "tests/mpi/suite.h"
@@ -24,6 +24,7 @@ static struct {
     unsigned seconds; /* for each case */
     const char *except[32];
     size_t except_count;
+    bool lingers;
 } flags = {.thread_level = MPI_THREAD_SINGLE, .scale = 1, .seconds = 120};
 
 static test_case *cases, **cases_end = &cases;
@@ -77,11 +78,10 @@ static int thread_level_named(const char *name)
 
 static void parse_flags(int argc, char **argv)
 {
-    static const struct option known[] = {{"thread", required_argument, NULL, 't'},
-                                          {"scale", required_argument, NULL, 'f'},
-                                          {"seconds", required_argument, NULL, 's'},
-                                          {"except", required_argument, NULL, 'x'},
-                                          {0}};
+    static const struct option known[] = {
+        {"thread", required_argument, NULL, 't'},  {"scale", required_argument, NULL, 'f'},
+        {"seconds", required_argument, NULL, 's'}, {"except", required_argument, NULL, 'x'},
+        {"linger", no_argument, NULL, 'l'},        {0}};
     for (int flag; (flag = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         if (flag == 't')
             flags.thread_level = thread_level_named(optarg);
@@ -89,6 +89,8 @@ static void parse_flags(int argc, char **argv)
             flags.scale = strtod(optarg, NULL);
         else if (flag == 's')
             flags.seconds = (unsigned)strtoul(optarg, NULL, 10);
+        else if (flag == 'l')
+            flags.lingers = true;
         else if (flag == 'x' && flags.except_count < LENGTH(flags.except))
             flags.except[flags.except_count++] = optarg;
         else
@@ -167,6 +169,14 @@ static bool passes(const test_case *chosen)
     return !failures;
 }
 
+/* Over TCP, MPICH 4.0 hangs in MPI_Finalize if one rank starts to disconnect while another is still
+ * in an earlier call. */
+static void linger(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    sleep(1);
+}
+
 int main(int argc, char **argv)
 {
     parse_flags(argc, argv);
@@ -187,6 +197,8 @@ int main(int argc, char **argv)
             refuse("no case matches", argv[i]);
     }
     start_clock_for("MPI_Finalize");
+    if (mpi_is_running() && flags.lingers)
+        linger();
     if (mpi_is_running())
         MPI_Finalize();
     return all_passed ? 0 : 1;
