@@ -24,11 +24,13 @@ $(BUILD)/tests/cxx: tests/mpi/programs/cxx.cpp include/hvd.h include/hvd/cxx.h $
 	@mkdir -p $(@D)
 	$(CXX) -std=c++11 -pedantic -Wall -Wextra -Wshadow $(WERROR) -Iinclude $< $(LINK_HVD) -o $@
 
-$(BUILD)/tests/corrupt.so: $(BUILD)/obj/tests/mpi/programs/corrupt.o
+$(BUILD)/tests/corrupt.so $(BUILD)/tests/stop_in_measurement.so: \
+    $(BUILD)/tests/%.so: $(BUILD)/obj/tests/mpi/programs/%.o
 	@mkdir -p $(@D)
 	$(CC) -shared $< -ldl -o $@
 
-host-tests: all $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,suite engine cxx corrupt.so)
+host-tests: all $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,suite engine cxx corrupt.so \
+                                  stop_in_measurement.so)
 
 # Each word W names tests/W/launches. Another kind of test adds its word here, and its programs to
 # the prerequisites of `check`.

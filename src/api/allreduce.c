@@ -31,18 +31,6 @@ static hvd_status prepare(operation *op)
     return HVD_OK;
 }
 
-/* A provisional plan has taken all the memory that the final one can need. */
-static hvd_status revise(operation *op)
-{
-    bool rode = op->rides, had_codec = op->call.plan.codec.codec;
-    TRY(prepare(op));
-    if (op->phase == OP_RUNNING) /* its ballot has been cast */
-        op->rides = rode;
-    if (had_codec && !op->call.plan.codec.codec)
-        stateful_forgo(op->named);
-    return HVD_OK;
-}
-
 static void start(operation *op)
 {
     stateful_begin(&op->context->names, op->named, &op->request, &op->call);
@@ -106,5 +94,4 @@ static void succeed(operation *op)
     operation_record(op, team, fragment_bytes);
 }
 
-const collective collective_allreduce = {
-    .prepare = prepare, .revise = revise, .start = start, .succeed = succeed};
+const collective collective_allreduce = {.prepare = prepare, .start = start, .succeed = succeed};

@@ -94,7 +94,8 @@ static hvd_status furnish(context *c, const settings *agreed)
     e->rank = rank;
     e->size = size;
     e->failure = &c->failure;
-    return HVD_OK;
+    /* The default context's first coded call may be asynchronous, and too late to measure in. */
+    return agreed ? HVD_OK : context_measure(c);
 }
 
 static void release_means(context *c)
@@ -149,7 +150,7 @@ hvd_status context_open_with(MPI_Comm comm, const settings *agreed, runtime *sha
     status = furnish(c, agreed);
     if (status == HVD_OK) {
         *out = c;
-    } else {
+    } else if (c->failure == HVD_OK) {
         release_means(c);
         release_rest(c);
     }
@@ -192,10 +193,16 @@ hvd_status context_open_among_servers(MPI_Comm comm, context **out)
     return status;
 }
 
-hvd_status context_open_device(context *c)
+hvd_status context_bind_device(context *c, int ordinal)
 {
+    if (c->ordinal != HOST_MEMORY && ordinal != c->ordinal)
+        return REFUSE("the buffers are on GPU %d, but this rank has used GPU %d since hvd_init",
+                      ordinal, c->ordinal);
+    if (c->device)
+        return HVD_OK;
+    c->ordinal = ordinal;
     device_setup setup = {.ordinal = c->ordinal,
-                          .comm = c->members ? MPI_COMM_SELF : c->comm,
+                          .exchange = &c->coordinator.exchange,
                           .node = c->node,
                           .settings = &c->settings,
                           .sizes = limits_sizes(&c->settings, &c->engine.crew, true),
@@ -203,20 +210,7 @@ hvd_status context_open_device(context *c)
                           .shared = &c->shared.segment,
                           .failure = &c->failure,
                           .statistics = &c->statistics};
-    void *callers = device_callers_context();
-    hvd_status status = device_open(&setup, &c->device);
-    device_restore_context(callers);
-    return status;
-}
-
-/* Two sets that overlap could wait for each other for ever in a collective opening. */
-hvd_status context_bind_device(context *c, int ordinal)
-{
-    if (c->ordinal != HOST_MEMORY && ordinal != c->ordinal)
-        return REFUSE("the buffers are on GPU %d, but this rank has used GPU %d since hvd_init",
-                      ordinal, c->ordinal);
-    c->ordinal = ordinal;
-    return c->members && !c->device ? context_open_device(c) : HVD_OK;
+    return device_create(&setup, &c->device);
 }
 
 int context_nearest_gpu(context *c)

@@ -56,10 +56,8 @@ hvd_status context_open_with(MPI_Comm comm, const settings *agreed, runtime *sha
 /* The same for the default context, whose ranks are those of `comm` that are not servers. */
 hvd_status context_open_among_servers(MPI_Comm comm, context **out);
 
-/* A context keeps to one GPU. For a process set this also opens it. */
+/* A context keeps to one GPU. It is opened once the ranks have agreed on a call there. */
 hvd_status context_bind_device(context *c, int ordinal);
-/* Collective and blocking, for the GPU that is bound; fails on all ranks or none. */
-hvd_status context_open_device(context *c);
 int context_nearest_gpu(context *c);
 
 /* Closing is collective, and not for after a final error. context_leave gives back all but the
@@ -82,9 +80,11 @@ hvd_status context_run_with(context *c, const collective *kind, const request *r
 /* Runs `work` with no other thread in the library. */
 hvd_status context_locally(context *c, hvd_status (*work)(context *, void *), void *argument);
 /* The same on all ranks, once all have come with the same `what` and none has `refused`. `work`
- * may make blocking MPI calls on the context's communicator. It runs on the driving thread. */
+ * may wait for other ranks on the context's communicator. It runs on the caller's thread. */
 hvd_status context_together(context *c, const char *what, hvd_status refused,
                             hvd_status (*work)(context *, void *), void *argument);
+/* Collective and blocking. Measures the network, unless there is no need. */
+hvd_status context_measure(context *c);
 /* Checks that every rank has come to shut down, and completes the calls that all have made. */
 hvd_status context_farewell(context *c);
 

@@ -66,6 +66,7 @@ hvd_status hvd_init_comm(MPI_Comm comm)
     hvd_status status = context_open_among_servers(comm, &current);
     float_mode_leave(callers);
     life++;
+    lost_ranks |= status_is_final(status);
     const char *path = status == HVD_OK ? current->settings.timeline : NULL;
     if (path && context_open_timeline(current, (void *)path) != HVD_OK)
         warning("%s", hvd_last_error());

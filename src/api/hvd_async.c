@@ -148,6 +148,7 @@ hvd_status hvd_wait(hvd_handle handle)
     pthread_mutex_unlock(&rt->desk);
     hvd_status status = op->status == HVD_OK ? HVD_OK : FAIL(op->status, "%s", op->why);
     free(op);
+    device_reclaim();
     return status;
 }
 

@@ -2,7 +2,6 @@
 #include "src/api/current.h"
 #include "src/base/hash.h"
 #include "src/base/sized.h"
-#include "src/planner/planner.h"
 #include "src/transport/checked.h"
 
 #include <inttypes.h>
@@ -161,8 +160,6 @@ static hvd_status add(context *all, void *argument)
     process_set *s = argument;
     int rank = all->topology.layout.rank;
     bool member = bsearch(&rank, s->ranks, (size_t)s->size, sizeof rank, ascending);
-    /* Sets that overlap could wait for each other for ever, if each measured for itself. */
-    TRY(planner_inform(all));
     MPI_Comm comm = MPI_COMM_NULL;
     TRY_MPI(PMPI_Comm_split(all->comm, member ? 0 : MPI_UNDEFINED, rank, &comm));
     hvd_status status = member ? open_context(all, comm, s) : HVD_OK;

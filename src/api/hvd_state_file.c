@@ -1,9 +1,9 @@
 /* hvd.h: checkpoints. Rank 0 alone has the file, and it passes through there a chunk at a time. */
 #include "src/api/hvd_state.h"
 #include "src/base/whole_file.h"
-#include "src/transport/checked.h"
 #include "src/transport/tags.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,8 +16,7 @@ typedef struct checkpoint {
 
     MPI_Comm comm;
     int rank, size;
-    double timeout;
-    MPI_Request request;
+    waiter waiter;
     archive archive;
     whole_file file;
 
@@ -29,31 +28,7 @@ typedef struct checkpoint {
 } checkpoint;
 
 /* What MPI may keep after a timeout, and so cannot be on the stack. Checkpoints take turns. */
-static first_failure failure_room;
 static uint64_t size_room;
-
-static bool is_final(hvd_status status)
-{
-    return status == HVD_ERR_TIMEOUT || status == HVD_ERR_TRANSPORT;
-}
-
-/* Completes the request whose start returned `code`. */
-static hvd_status await(checkpoint *k, int code, MPI_Status *got)
-{
-    TRY_MPI(code);
-    return mpi_wait_within(k->timeout, &k->request, got);
-}
-
-static hvd_status together(const checkpoint *k, hvd_status mine)
-{
-    return is_final(mine) ? mine : fail_together_within(k->timeout, k->comm, mine, &failure_room);
-}
-
-static hvd_status from_rank_0(checkpoint *k, void *data, size_t bytes)
-{
-    return await(k, PMPI_Ibcast(data, (int)bytes, MPI_BYTE, 0, k->comm, &k->request),
-                 MPI_STATUS_IGNORE);
-}
 
 /* ---- Saving -------------------------------------------------------------------------------- */
 
@@ -62,14 +37,15 @@ static hvd_status send_record(void *argument, const record *r)
 {
     checkpoint *k = argument;
     int bytes = r ? (int)(RECORD_HEAD + r->bytes) : 0;
-    return await(k, PMPI_Issend(r, bytes, MPI_BYTE, 0, TAG_STATE, k->comm, &k->request),
-                 MPI_STATUS_IGNORE);
+    return waiter_complete(
+        &k->waiter, PMPI_Issend(r, bytes, MPI_BYTE, 0, TAG_STATE, k->comm, &k->waiter.request),
+        MPI_STATUS_IGNORE);
 }
 
 static hvd_status send_records(checkpoint *k)
 {
     hvd_status status = archive_write(&k->archive, true, send_record, k);
-    if (!is_final(status))
+    if (!status_is_final(status))
         TRY(send_record(k, NULL));
     return status;
 }
@@ -81,10 +57,10 @@ static hvd_status collect_records(checkpoint *k, int rank, record_sink *out)
     for (;;) {
         MPI_Status got;
         int bytes = 0;
-        TRY(await(k,
-                  PMPI_Irecv(k->archive.room, sizeof(record), MPI_BYTE, rank, TAG_STATE, k->comm,
-                             &k->request),
-                  &got));
+        TRY(waiter_complete(&k->waiter,
+                            PMPI_Irecv(k->archive.room, sizeof(record), MPI_BYTE, rank, TAG_STATE,
+                                       k->comm, &k->waiter.request),
+                            &got));
         TRY_MPI(PMPI_Get_count(&got, MPI_BYTE, &bytes));
         if (bytes == 0)
             return status;
@@ -111,27 +87,27 @@ static hvd_status save(checkpoint *k)
 {
     record_sink out = {.write = whole_file_write, .to = &k->file};
     bool writes = k->rank == 0;
-    TRY(together(k, writes ? begin_file(k, &out) : HVD_OK));
+    TRY(waiter_fail_together(&k->waiter, writes ? begin_file(k, &out) : HVD_OK));
     for (int turn = 1; turn < k->size; turn++)
-        TRY(together(k, writes            ? collect_records(k, turn, &out)
-                        : turn == k->rank ? send_records(k)
-                                          : HVD_OK));
-    return together(k, writes ? end_file(k, &out) : HVD_OK);
+        TRY(waiter_fail_together(&k->waiter, writes            ? collect_records(k, turn, &out)
+                                             : turn == k->rank ? send_records(k)
+                                                               : HVD_OK));
+    return waiter_fail_together(&k->waiter, writes ? end_file(k, &out) : HVD_OK);
 }
 
 /* ---- Loading ------------------------------------------------------------------------------- */
 
 /* Every rank parses the same bytes, and so all want a new chunk at the same places. One that has
- * given up meanwhile meets the others in `together`, from `load`. */
+ * given up meanwhile meets the others from `load`. */
 static hvd_status next_chunk(checkpoint *k)
 {
     k->at = 0;
     k->filled = k->unread < CHUNK ? (size_t)k->unread : CHUNK;
     k->unread -= k->filled;
     hvd_status status = k->rank == 0 ? whole_file_read(&k->file, k->chunk, k->filled) : HVD_OK;
-    status = together(k, status);
+    status = waiter_fail_together(&k->waiter, status);
     if (status == HVD_OK)
-        status = from_rank_0(k, k->chunk, k->filled);
+        status = waiter_broadcast(&k->waiter, k->chunk, k->filled, 0);
     k->all_failed = status != HVD_OK;
     return status;
 }
@@ -156,14 +132,14 @@ static hvd_status load(checkpoint *k)
     hvd_status status = k->chunk ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory");
     if (status == HVD_OK && k->rank == 0)
         status = whole_file_open(&k->file, k->path, &size_room);
-    TRY(together(k, status));
-    TRY(from_rank_0(k, &size_room, sizeof size_room));
+    TRY(waiter_fail_together(&k->waiter, status));
+    TRY(waiter_broadcast(&k->waiter, &size_room, sizeof size_room, 0));
     k->unread = size_room;
 
     record_source in = {.read = read_broadcast, .from = k, .what = k->path, .bytes = k->unread};
     status = archive_read(&k->archive, &in, k->any_layout);
     if (!k->all_failed)
-        status = together(k, status);
+        status = waiter_fail_together(&k->waiter, status);
     archive_settle(&k->archive, status == HVD_OK);
     return status;
 }
@@ -174,18 +150,20 @@ static hvd_status do_checkpoint(context *c, void *argument)
 {
     checkpoint *k = argument;
     k->comm = c->comm;
-    k->timeout = c->settings.timeout;
+    char what[240];
+    snprintf(what, sizeof what, "the checkpoint %.200s", k->path);
+    k->waiter = (waiter){.watch = &c->watch,
+                         .what = what,
+                         .warning = c->settings.stall_warning,
+                         .timeout = c->settings.timeout};
     k->rank = c->engine.crew.layout->rank;
     k->size = c->engine.crew.layout->size;
-    hvd_status status = together(k, state_open_archive(&k->archive));
+    hvd_status status = waiter_fail_together(&k->waiter, state_open_archive(&k->archive));
     if (status == HVD_OK)
         status = k->act(k);
     whole_file_close(&k->file);
-    if (is_final(status)) { /* MPI may still hold the buffers */
-        c->failure = FAIL(status, "%s, in the checkpoint %.200s", hvd_last_error(), k->path);
-        snprintf(c->failure_text, sizeof c->failure_text, "%s", hvd_last_error());
+    if (status_is_final(status)) /* MPI may still hold the buffers */
         return status;
-    }
     state_close_archive(&k->archive);
     free(k->chunk);
     return status;

@@ -68,14 +68,6 @@ hvd_status stateful_prepare(named *n, const request *r, call *made)
     return HVD_OK;
 }
 
-void stateful_forgo(named *n)
-{
-    if (n->state.residual_carry == 0)
-        store_free(&n->state.residual);
-    store_free(&n->work);
-    store_free(&n->next_kept);
-}
-
 void stateful_begin(names *all, named *n, const request *r, call *made)
 {
     codec_state *s = &n->state;

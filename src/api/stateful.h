@@ -15,7 +15,4 @@ hvd_status stateful_prepare(named *n, const request *r, call *made);
 /* After they have: hands the state to the call, and counts the use. */
 void stateful_begin(names *all, named *n, const request *r, call *made);
 
-/* Frees what was prepared for a codec that will not run after all. */
-void stateful_forgo(named *n);
-
 #endif

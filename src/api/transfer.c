@@ -42,15 +42,6 @@ static progress unfold(call *c, const crew *team)
     return t->next ? t->next(t) : DONE;
 }
 
-/* The size of some calls is not known yet. */
-static bool may_code(const operation *op)
-{
-    request large = op->request;
-    large.count = PTRDIFF_MAX / sizeof(double);
-    return large.codec.codec && !transfer_cannot_use(&large.codec) &&
-           !planner_rules_out(op->context, &large);
-}
-
 hvd_status transfer_prepare(operation *op, transfer_stage *first)
 {
     context *c = op->context;
@@ -67,7 +58,6 @@ hvd_status transfer_prepare(operation *op, transfer_stage *first)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
     op->call.what = reduction_of(&op->request, t->ranks->size);
     op->call.plan.codec = (codec_choice){.name = "none"};
-    op->call.plan.provisional = may_code(op) && !c->adviser.informed;
     op->call.unfold = unfold;
     op->call.one_way = true;
     return HVD_OK;

@@ -70,6 +70,15 @@ static hvd_status name_hosts(MPI_Comm comm, const layout *l, plan_site *site)
     return HVD_OK;
 }
 
+static hvd_status take_survey(MPI_Comm comm, const topology *found, const settings *stated,
+                              const plan_request *asked, plan_site *site)
+{
+    static watch ranks; /* MPI may use it until the process ends */
+    TRY(fail_together(comm, watch_open(&ranks, comm, found->layout.rank, found->layout.size)));
+    waiter w = survey_waiter(&ranks, stated);
+    return survey_take(&w, found, stated, asked->codecs, &site->known);
+}
+
 static hvd_status measure(MPI_Comm comm, const plan_request *asked, plan_site *site)
 {
     settings stated;
@@ -81,7 +90,7 @@ static hvd_status measure(MPI_Comm comm, const plan_request *asked, plan_site *s
             REFUSE("one rank has nothing to measure; start this under mpirun as you would your "
                    "job, or describe a cluster, as in --nodes 16 --gpus 8 --link 100gbit");
     if (status == HVD_OK)
-        status = survey_take(comm, &found, &stated, asked->codecs, &site->known);
+        status = take_survey(comm, &found, &stated, asked, site);
     if (status == HVD_OK)
         status = name_hosts(comm, &found.layout, site);
     topology_free(&found);
@@ -103,7 +112,8 @@ static hvd_status plan_measured(const plan_request *asked, plan_calls *calls, pl
         status = measure(MPI_COMM_WORLD, asked, site);
     if (status == HVD_OK && *rank == 0)
         status = answer(asked, calls, site);
-    PMPI_Finalize();
+    if (!status_is_final(status)) /* it would wait for the missing ranks */
+        PMPI_Finalize();
     return status;
 }
 
@@ -131,7 +141,7 @@ static int run_plan(int count, char **arguments)
     free(site.hosts);
     if (status == HVD_OK)
         return EXIT_SUCCESS;
-    if (rank == 0)
+    if (rank == 0 || status_is_final(status))
         fprintf(stderr, "hvd: %s\n", hvd_last_error());
     return status == HVD_ERR_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -1,11 +1,10 @@
-/* What happens to each call of a final ballot. Some need another exchange first: to explain a
- * mismatch, to tell joined ranks what the call is, or to make sure of all ranks before a blocking
- * MPI call. All ranks see the same ballot, and so make the same exchanges. */
+/* What happens to each call of a final ballot. Some need more exchanges first: to explain a
+ * mismatch, to tell joined ranks what the call is, to open the GPU, or to make sure that all ranks
+ * are still there. All ranks see the same ballot, and so make the same exchanges. */
 #include "src/api/context.h"
 #include "src/api/signature.h"
 #include "src/coordinator/stand_in.h"
 #include "src/device/device.h"
-#include "src/planner/planner.h"
 
 _Static_assert(sizeof(dispute) <= EXCHANGE_BYTES, "a dispute must fit");
 _Static_assert(sizeof(description) <= EXCHANGE_BYTES, "a description must fit");
@@ -70,44 +69,35 @@ static progress await_gpu(context *c)
     return device_connected(c->device) == DONE ? go_to(c, start) : BLOCKED;
 }
 
+/* Each step ends a round of progress. The next one makes the GPU current, if it is new. */
+static progress open_gpu(context *c)
+{
+    hvd_status status = HVD_OK;
+    progress made = device_open(c->device, &status);
+    if (made != DONE)
+        return made == MOVED ? DONE : BLOCKED;
+    return status == HVD_OK ? go_to(c, await_gpu) : end_turn(c, status);
+}
+
 static size_t merge_nothing(void *argument, const void *lower, const void *higher, void *out)
 {
     (void)argument, (void)lower, (void)higher, (void)out;
     return 0;
 }
 
-/* Here its blocking MPI calls come in the same order on all ranks as those that open the GPU. */
-static progress run_errand(context *c)
-{
-    const errand *e = c->coordinator.admission.op->more;
-    return end_turn(c, e->work(c, e->argument));
-}
-
 static progress after_roll_call(context *c)
 {
-    if (exchange_progress(&c->coordinator.exchange) != DONE)
-        return BLOCKED;
-    const operation *op = c->coordinator.admission.op;
-    hvd_status status = op->call.plan.provisional ? planner_inform(c) : HVD_OK;
-    if (status != HVD_OK)
-        return end_turn(c, status);
-    if (!uses_gpu(op))
-        return go_to(c, op->request.kind == CALL_TOGETHER ? run_errand : start);
-    status = c->device ? HVD_OK : context_open_device(c);
-    /* The rest goes on in the next round of progress, which makes the GPU current. */
-    go_to(c, await_gpu);
-    return status == HVD_OK ? DONE : end_turn(c, status);
+    return exchange_progress(&c->coordinator.exchange) == DONE ? go_to(c, start) : BLOCKED;
 }
 
-/* No timeout covers a blocking MPI call. A late rank can complete a ballot with the messages of one
- * that has since given up, but not a second exchange too. */
+/* Some calls go on to make or free communicators, which cannot be given up. A late rank can
+ * complete a ballot with the messages of one that has since timed out, but not a second exchange
+ * too. */
 static progress take_roll_call_if_needed(context *c)
 {
     const operation *op = c->coordinator.admission.op;
-    call_kind kind = op->request.kind;
-    bool blocks = op->call.plan.provisional || kind == CALL_TOGETHER || kind == CALL_SHUTDOWN;
-    if (!blocks && (!uses_gpu(op) || c->device))
-        return go_to(c, uses_gpu(op) ? await_gpu : start);
+    if (op->request.kind != CALL_TOGETHER && op->request.kind != CALL_SHUTDOWN)
+        return go_to(c, uses_gpu(op) ? open_gpu : start);
     exchange_start(&c->coordinator.exchange, 0, merge_nothing, NULL);
     return go_to(c, after_roll_call);
 }

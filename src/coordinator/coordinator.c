@@ -4,10 +4,6 @@
 
 #include <stdio.h>
 
-/* In seconds. */
-#define FIRST_LOOK 0.01
-#define LOOK_AGAIN 0.002
-
 /* ---- Taking and finishing ------------------------------------------------------------------ */
 
 static hvd_status check_open(const context *c, const operation *op)
@@ -56,25 +52,6 @@ void coordinator_finish(context *c, operation *op, hvd_status status)
     else
         roster_remove(&c->coordinator.live, &op->live);
     operation_finish(op, status);
-}
-
-static void revise(context *c, operation *op)
-{
-    bool started = op->phase == OP_RUNNING && op != c->coordinator.admission.op;
-    if (started || op->request.refused != HVD_OK)
-        return;
-    op->call.plan.provisional = false;
-    if (op->collective->revise)
-        note(&c->failure, op->collective->revise(op));
-}
-
-void coordinator_revise(context *c)
-{
-    coordinator *co = &c->coordinator;
-    if (co->blocking)
-        revise(c, co->blocking);
-    for (entry *e = roster_from(&co->live, 0); e; e = roster_next(&co->live, e))
-        revise(c, HOLDER_OF(e, operation, live));
 }
 
 static void finish_all_live(context *c, hvd_status status)

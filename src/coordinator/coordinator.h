@@ -10,6 +10,7 @@
 #include "src/coordinator/operation.h"
 #include "src/engine/queue.h"
 #include "src/transport/exchange.h"
+#include "src/transport/wait.h"
 
 /* Going through the final ballot, one call at a time. */
 typedef struct admission {
@@ -20,15 +21,6 @@ typedef struct admission {
     call_list batch;
     uint64_t sent_bytes; /* for the ballot */
 } admission;
-
-/* One stretch of waiting. Its other times are in seconds since it began. */
-typedef struct stall {
-    double began;
-    bool listened;
-    double others_asked;                         /* when another rank last did, or 0 */
-    double asked_for_warning, asked_for_timeout; /* when this one did */
-    bool warned;
-} stall;
 
 typedef struct coordinator {
     exchange exchange;
@@ -60,9 +52,6 @@ void coordinator_take(context *c, operation *op);
 bool coordinator_progress(context *c);
 /* Finishes an operation that it has taken. */
 void coordinator_finish(context *c, operation *op, hvd_status status);
-
-/* Has every operation that is yet to start planned again. */
-void coordinator_revise(context *c);
 
 /* Once the context's `failure` is set: tells the other ranks, and fails every operation with this
  * thread's error text. */

@@ -19,7 +19,6 @@ typedef struct operation operation;
 typedef struct collective {
     /* Before the ranks agree, with `named` taken: plans, and takes memory. It changes no state. */
     hvd_status (*prepare)(operation *op);
-    hvd_status (*revise)(operation *op); /* plans again, now that the network has been measured */
     /* Once they agree: completes `call`, which the engine then runs unless it `rides`. */
     void (*start)(operation *op);
     void (*succeed)(operation *op); /* keeps the books */
@@ -34,12 +33,6 @@ static inline const collective *collective_for(hvd_op op)
 {
     return op == HVD_ADASUM ? &collective_adasum : &collective_allreduce;
 }
-
-/* The `more` of a CALL_TOGETHER. */
-typedef struct errand {
-    hvd_status (*work)(context *c, void *argument);
-    void *argument;
-} errand;
 
 struct operation {
     request request;

@@ -2,14 +2,10 @@
 #include "src/api/context.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
-#define ANSWER_TIME 2.0 /* seconds */
-
-/* Questions ask for the key of an asynchronous call, which is odd, or for one of these. */
-enum { ANY_BLOCKING_CALL = 0, ANY_CALL = 2, MOST_OTHERS_NAMED = 3 };
+enum { MOST_OTHERS_NAMED = 3 };
 
 /* The call that has waited longest. */
 typedef struct subject {
@@ -41,7 +37,7 @@ static subject subject_of(const coordinator *co)
 
 static bool has_call(void *argument, uint64_t question)
 {
-    const coordinator *co = argument;
+    const coordinator *co = &((const subject *)argument)->op->context->coordinator;
     if (co->joined || question == ANY_CALL)
         return true;
     return question == ANY_BLOCKING_CALL ? co->blocking : coordinator_find(co, question);
@@ -63,10 +59,12 @@ static void name_others(const coordinator *co, const operation *named_already, c
                  others - MOST_OTHERS_NAMED);
 }
 
-static void describe(const context *c, const operation *op, double waited, char text[ERROR_TEXT])
+static void describe(void *argument, double waited, char text[ERROR_TEXT])
 {
+    const operation *op = ((const subject *)argument)->op;
+    const context *c = op->context;
     const request *r = &op->request;
-    char missing[160], others[152], number[40] = "", set[32] = "";
+    char missing[MISSING_TEXT], others[152], number[40] = "", set[32] = "";
     watch_missing(&c->watch, missing, sizeof missing);
     name_others(&c->coordinator, op, others, sizeof others);
     if (op->blocking)
@@ -79,64 +77,16 @@ static void describe(const context *c, const operation *op, double waited, char 
              missing, others);
 }
 
-static double notice_for(double deadline)
-{
-    return deadline < 2 * ANSWER_TIME ? deadline / 2 : ANSWER_TIME;
-}
-
-static int bit_length(int n)
-{
-    return n ? 32 - __builtin_clz((unsigned)n) : 0;
-}
-
-/* Asks who is there shortly before a deadline, and says whether it has come and the answers are in.
- * Low ranks ask first and the others hold back, lest every rank connect to every other. */
-static bool is_due(context *c, uint64_t question, double deadline, double *asked, double waited)
-{
-    const stall *s = &c->coordinator.stall;
-    double notice = notice_for(deadline);
-    if (*asked)
-        return waited >= deadline && waited >= *asked + notice / 2;
-    double turn = notice / 2 * bit_length(c->watch.rank) / (bit_length(c->watch.size) + 1);
-    bool holds_back = s->others_asked && waited < s->others_asked + 2 * notice;
-    if (deadline > 0 && waited >= deadline - notice + turn && !holds_back) {
-        *asked = waited;
-        note(&c->failure, watch_ask(&c->watch, question));
-    }
-    return false;
-}
-
 void stall_mind(context *c, double now)
 {
-    coordinator *co = &c->coordinator;
-    subject late = subject_of(co);
-    if (!late.op)
+    subject longest = subject_of(&c->coordinator);
+    if (!longest.op)
         return;
-    stall *s = &co->stall;
-    if (s->began != late.since)
-        *s = (stall){.began = late.since};
-    double waited = now - late.since;
-
-    listener here = {late.op->blocking ? c->call_number : UINT64_MAX, late.question, has_call, co};
-    int asker = INT_MAX;
-    if (!note(&c->failure, watch_listen(&c->watch, &here, &asker)))
-        return;
-    /* What the first look finds may be left from an earlier stall. */
-    if (asker != INT_MAX && s->listened) {
-        s->others_asked = waited;
-        s->warned |= !s->asked_for_warning || asker < c->watch.rank; /* the asker will */
-    }
-    s->listened = true;
-
-    char text[ERROR_TEXT];
-    if (!s->warned &&
-        is_due(c, late.question, c->settings.stall_warning, &s->asked_for_warning, waited)) {
-        s->warned = true;
-        describe(c, late.op, waited, text);
-        warning("%s", text);
-    }
-    if (is_due(c, late.question, c->settings.timeout, &s->asked_for_timeout, waited)) {
-        describe(c, late.op, waited, text);
-        note(&c->failure, FAIL(HVD_ERR_TIMEOUT, "timed out: %s", text));
-    }
+    uint64_t number = longest.op->blocking ? c->call_number : UINT64_MAX;
+    pending_wait late = {{number, longest.question, has_call, &longest},
+                         longest.since,
+                         c->settings.stall_warning,
+                         c->settings.timeout,
+                         describe};
+    note(&c->failure, stall_check(&c->coordinator.stall, &c->watch, &late, now));
 }

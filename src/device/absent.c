@@ -13,10 +13,12 @@ int device_list(char (*bus_ids)[BUS_ID], int most) { return 0; }
 hvd_status device_launch(const codec *with, const codec_job *job, void *stream) { return NOT_BUILT; }
 hvd_status device_allocate(int ordinal, size_t bytes, void **out) { return NOT_BUILT; }
 void device_free(int ordinal, void *memory) {}
+void device_reclaim(void) {}
 hvd_status device_copy(int ordinal, void *to, const void *from, size_t bytes) { return NOT_BUILT; }
 void *device_callers_context(void) { return NULL; }
 void device_restore_context(void *callers) {}
-hvd_status device_open(const device_setup *setup, device **out) { return NOT_BUILT; }
+hvd_status device_create(const device_setup *setup, device **out) { return NOT_BUILT; }
+progress device_open(device *d, hvd_status *status) { *status = NOT_BUILT; return DONE; }
 void device_close(device *d) {}
 void device_abandon(device *d) {}
 void device_enter(device *d) {}

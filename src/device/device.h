@@ -5,6 +5,7 @@
 #include "src/node/link.h"
 #include "src/node/segment.h"
 #include "src/settings/settings.h"
+#include "src/transport/exchange.h"
 
 enum { HOST_MEMORY = -1, BUS_ID = 16 };
 
@@ -35,11 +36,14 @@ static inline void gpu_list_fill(gpu_list *list)
 /* Queues a codec's kernel on the current GPU. */
 hvd_status device_launch(const codec *with, const codec_job *job, void *stream);
 
-/* Memory for state. These block, wait for no other stream, and leave the current GPU as it was.
+/* Memory for state. These wait for no stream but their own, and leave the current GPU as it was.
  * New memory holds zeros; a copy may have host memory on either side. */
 hvd_status device_allocate(int ordinal, size_t bytes, void **out);
 void device_free(int ordinal, void *memory);
 hvd_status device_copy(int ordinal, void *to, const void *from, size_t bytes);
+/* Hands back to CUDA what device_free has been given. CUDA waits for the whole GPU to take it, so
+ * this is for calls that may block, and never for progress. */
+void device_reclaim(void);
 
 /* A marker stands for the work that is now on a stream. Any thread may ask after it. */
 hvd_status device_mark(int ordinal, void *stream, void **marker);
@@ -56,7 +60,8 @@ typedef struct device device;
 
 typedef struct device_setup {
     int ordinal;
-    MPI_Comm comm, node;
+    exchange *exchange; /* among all ranks */
+    MPI_Comm node;
     const settings *settings;
     space_sizes sizes;
     const crew *crew;
@@ -65,8 +70,12 @@ typedef struct device_setup {
     hvd_statistics *statistics; /* gets the memory taken */
 } device_setup;
 
-/* Collective and blocking; fails on all ranks or none, and the failure is not final. */
-hvd_status device_open(const device_setup *setup, device **out);
+/* Takes only host memory. */
+hvd_status device_create(const device_setup *setup, device **out);
+/* Collective, and never blocks. Call it until it is DONE, and leave the exchange to it meanwhile.
+ * *status is then the same on all ranks, and after an error they may try again. On a device that is
+ * open it is DONE at once. */
+progress device_open(device *d, hvd_status *status);
 /* The next two take NULL. */
 void device_close(device *d);
 /* After a final error: stops NCCL's kernels, which would wait for ever, and frees nothing. */

@@ -16,7 +16,6 @@ typedef enum body_form {
 typedef struct plan {
     codec_choice codec;   /* "none" unless a codec runs */
     const char *bypassed; /* why a permitted one does not */
-    bool provisional;     /* until the network has been measured */
     const schedule *schedule;
     const layout *with_servers; /* if not NULL, summation servers own part of the body */
     size_t message_bytes;       /* that its passes aim at; 0 leaves it to the space */

@@ -42,8 +42,8 @@ hvd_status adviser_open(adviser *a, const profile *stated, const settings *s, co
     a->stated = *stated;
     profile_resize(&a->stated, l->nodes, l->fullest);
     a->known = a->stated;
-    a->informed =
-        l->nodes == 1 || s->profile || s->link.bytes_per_second > 0 || settings_decide_coding(s);
+    a->informed = nodes->nodes == 1 || s->profile || s->link.bytes_per_second > 0 ||
+                  settings_decide_coding(s);
     a->sharing = nodes->nodes > 1 ? nodes->fullest / l->fullest : 1;
 
     settings defaults = *s;
@@ -123,7 +123,8 @@ static advice work_out(const adviser *a, const plan_question *q)
 
     candidates exacts = candidates_for(a, q->algorithm, q->servers_if_exact);
     const census *taken = cost_best_exact(&call, exacts.list, exacts.count).choice.census;
-    call.cluster = &known;
+    /* NCCL's order of adding depends on the fragment size, and exact calls must repeat. */
+    call.cluster = q->on_gpu && !q->codec ? &stated : &known;
     cost exact = cost_best_exact(&call, taken, taken ? 1 : 0);
     if (!q->codec)
         return advice_from(call, in_force, exact, &exact);

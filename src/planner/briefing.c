@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #define ASSUMED_LINK 1.25e9 /* bytes a second */
 
@@ -46,27 +47,37 @@ static void remember(const profile *p)
     pthread_mutex_unlock(&earlier.lock);
 }
 
-static hvd_status measure(MPI_Comm comm, const topology *found, const settings *s, profile *out)
-{
-    MPI_Comm quiet = MPI_COMM_NULL; /* calls may be in flight on the other */
-    TRY_MPI(PMPI_Comm_split(comm, 0, 0, &quiet));
+/* What MPI reads and writes, and keeps after a timeout. */
+typedef struct shared_profile {
+    int teller; /* the lowest rank whose process has measured before, or INT_MAX */
     survey taken;
-    hvd_status status = survey_take(quiet, found, s, (const char *const[]){NULL}, &taken);
-    if (status != HVD_ERR_TRANSPORT)
-        PMPI_Comm_free(&quiet);
-    *out = taken.profile;
-    return status;
+} shared_profile;
+
+static hvd_status share_or_measure(waiter *w, const topology *found, const settings *s,
+                                   shared_profile *shared)
+{
+    profile *p = &shared->taken.profile;
+    shared->teller = recall(p) ? found->layout.rank : INT_MAX;
+    int code = PMPI_Iallreduce(MPI_IN_PLACE, &shared->teller, 1, MPI_INT, MPI_MIN, w->watch->comm,
+                               &w->request);
+    TRY(waiter_complete(w, code, MPI_STATUS_IGNORE));
+    if (shared->teller == INT_MAX)
+        TRY(survey_take(w, found, s, (const char *const[]){NULL}, &shared->taken));
+    else
+        TRY(waiter_broadcast(w, p, sizeof *p, shared->teller));
+    remember(p);
+    return HVD_OK;
 }
 
-hvd_status briefing_measured(MPI_Comm comm, const topology *found, const settings *s, profile *out)
+hvd_status briefing_measured(watch *ranks, const topology *found, const settings *s, profile *out)
 {
-    int teller = recall(out) ? found->layout.rank : INT_MAX;
-    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, &teller, 1, MPI_INT, MPI_MIN, comm));
-    if (teller == INT_MAX)
-        TRY(measure(comm, found, s, out));
-    else
-        TRY_MPI(PMPI_Bcast(out, sizeof *out, MPI_BYTE, teller, comm));
-    if (found->layout.nodes > 1) /* one node says nothing of the network */
-        remember(out);
-    return HVD_OK;
+    waiter w = survey_waiter(ranks, s);
+    shared_profile *shared = malloc(sizeof *shared);
+    hvd_status status =
+        waiter_fail_together(&w, shared ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory"));
+    if (shared && status == HVD_OK && (status = share_or_measure(&w, found, s, shared)) == HVD_OK)
+        *out = shared->taken.profile;
+    if (!status_is_final(status))
+        free(shared);
+    return status; // NOLINT(clang-analyzer-unix.Malloc)
 }

@@ -8,7 +8,7 @@
 /* What HVD_PROFILE and HVD_LINK say, and fixed assumptions for the rest. */
 hvd_status briefing_stated(MPI_Comm comm, const settings *s, profile *out);
 
-/* Measures, unless some rank's process has done so before. */
-hvd_status briefing_measured(MPI_Comm comm, const topology *found, const settings *s, profile *out);
+/* For several nodes. Measures, unless some rank's process has done so before. */
+hvd_status briefing_measured(watch *ranks, const topology *found, const settings *s, profile *out);
 
 #endif

@@ -71,14 +71,13 @@ plan planner_plan(context *c, const request *r, bool blocking)
     plan p = {.codec = {.name = "none"},
               .bypassed = r->codec.codec ? planner_rules_out(c, r) : NULL};
     bool permitted = r->codec.codec && !p.bypassed;
-    p.provisional = permitted && !c->adviser.informed;
     bool servable = servers_could_take(c, r);
     plan_question q = {.count = r->count,
                        .type = r->type,
                        .wide = element_wide(r->type, r->op),
                        .algorithm = r->algorithm,
                        .codec = permitted ? &r->codec : NULL,
-                       .must_code = p.provisional || settings_decide_coding(&c->settings),
+                       .must_code = settings_decide_coding(&c->settings),
                        .on_gpu = r->device != HOST_MEMORY,
                        .may_ride = blocking && could_ride(c, r),
                        .servers_if_exact = servable,
@@ -99,17 +98,17 @@ plan planner_plan(context *c, const request *r, bool blocking)
     return p;
 }
 
-hvd_status planner_inform(context *c)
+bool planner_needs_measurement(const context *c, const request *r)
 {
-    if (c->adviser.informed)
-        return HVD_OK;
+    return !c->adviser.informed && r->refused == HVD_OK && r->codec.codec &&
+           !planner_rules_out(c, r);
+}
+
+hvd_status planner_measure(context *c)
+{
     profile measured;
-    hvd_status status = briefing_measured(c->comm, &c->topology, &c->settings, &measured);
-    if (status == HVD_ERR_TRANSPORT)
-        note(&c->failure, status);
-    TRY(status);
+    TRY(briefing_measured(&c->watch, &c->topology, &c->settings, &measured));
     adviser_learn(&c->adviser, &measured);
-    coordinator_revise(c);
     return HVD_OK;
 }
 

@@ -9,13 +9,14 @@
 /* Why no profile could make the call's codec run, or NULL. */
 const char *planner_rules_out(const context *c, const request *r);
 
-/* The codec, the schedule and the fragment size. Until the network has been measured, a plan that
- * depends on it is provisional, and has the codec. */
+/* The codec, the schedule and the fragment size. */
 plan planner_plan(context *c, const request *r, bool blocking);
 
-/* Measures the network if that is still to do, and revises the calls that wait. It is collective
- * and blocking, and for admission, where all ranks are at the same call. */
-hvd_status planner_inform(context *c);
+/* Whether the call's plan depends on a measurement that is still to be taken. */
+bool planner_needs_measurement(const context *c, const request *r);
+/* Collective and blocking, and so never for progress: a link can be timed only while the ranks at
+ * both of its ends do nothing else. */
+hvd_status planner_measure(context *c);
 
 /* Whether the data is small enough to ride on the ranks' check, and free to. */
 bool planner_rides(const context *c, const request *r, const call *made);

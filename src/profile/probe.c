@@ -4,7 +4,7 @@
 
 #include "src/base/clock.h"
 #include "src/base/progress.h"
-#include "src/transport/checked.h"
+#include "src/transport/tags.h"
 
 #include <math.h>
 #include <sched.h>
@@ -25,7 +25,7 @@ typedef struct timings {
 } timings;
 
 typedef struct pair {
-    MPI_Comm comm;
+    waiter *waiter;
     int peer;
     char *outgoing, *incoming;
 } pair;
@@ -54,13 +54,15 @@ static hvd_status swap(const pair *p, int count, int bytes, double *processor)
 {
     MPI_Request requests[2 * PROBE_MESSAGES];
     MPI_Status *volatile ignored = MPI_STATUSES_IGNORE; /* gcc takes MPICH's for an empty array */
+    MPI_Comm comm = p->waiter->watch->comm;
+    waiter_begin(p->waiter);
     double began = processor_now();
     for (int i = 0; i < count; i++)
-        TRY_MPI(PMPI_Irecv(p->incoming + i * bytes, bytes, MPI_BYTE, p->peer, 0, p->comm,
+        TRY_MPI(PMPI_Irecv(p->incoming + i * bytes, bytes, MPI_BYTE, p->peer, TAG_PROBE, comm,
                            &requests[i]));
     for (int i = 0; i < count; i++)
-        TRY_MPI(
-            PMPI_Isend(p->outgoing, bytes, MPI_BYTE, p->peer, 0, p->comm, &requests[count + i]));
+        TRY_MPI(PMPI_Isend(p->outgoing, bytes, MPI_BYTE, p->peer, TAG_PROBE, comm,
+                           &requests[count + i]));
     *processor = processor_now() - began;
 
     double uncounted = 0;
@@ -71,8 +73,12 @@ static hvd_status swap(const pair *p, int count, int bytes, double *processor)
         double took = processor_now() - began;
         *processor += done > 0 ? uncounted + took : 0;
         uncounted = done > 0 ? 0 : took;
-        if (done == 0)
+        if (done > 0) {
+            waiter_begin(p->waiter);
+        } else {
+            TRY(waiter_check(p->waiter));
             sched_yield();
+        }
     }
     return HVD_OK;
 }
@@ -108,9 +114,9 @@ static hvd_status time_swaps(const pair *p, int bytes, int most, double seconds,
     return HVD_OK;
 }
 
-hvd_status probe_link(MPI_Comm comm, int peer, double seconds, void *buffer, probed *out)
+hvd_status probe_link(waiter *w, int peer, double seconds, void *buffer, probed *out)
 {
-    pair p = {comm, peer, buffer, (char *)buffer + PROFILE_EAGER};
+    pair p = {w, peer, buffer, (char *)buffer + PROFILE_EAGER};
     pace small, large;
     TRY(time_swaps(&p, sizeof(timings), 1, LATENCY_SHARE * seconds, &small));
     TRY(time_swaps(&p, PROFILE_EAGER, PROBE_MESSAGES, (1 - LATENCY_SHARE) * seconds, &large));
@@ -123,15 +129,4 @@ hvd_status probe_link(MPI_Comm comm, int peer, double seconds, void *buffer, pro
                               .overhead = fmin(small.processor, small.least),
                               .processor = copying > 0 ? PROFILE_EAGER / copying : 0};
     return HVD_OK;
-}
-
-hvd_status probe_rest(MPI_Comm comm)
-{
-    MPI_Request request = MPI_REQUEST_NULL;
-    TRY_MPI(PMPI_Ibarrier(comm, &request));
-    for (int done = 0;; nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL)) {
-        TRY_MPI(PMPI_Test(&request, &done, MPI_STATUS_IGNORE));
-        if (done)
-            return HVD_OK;
-    }
 }

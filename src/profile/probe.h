@@ -3,8 +3,7 @@
 #define PROFILE_PROBE_H
 
 #include "src/profile/profile.h"
-
-#include <mpi.h>
+#include "src/transport/wait.h"
 
 enum { PROBE_MESSAGES = 32, PROBE_BUFFER = (PROBE_MESSAGES + 1) * PROFILE_EAGER };
 
@@ -15,10 +14,7 @@ typedef struct probed {
 
 /* Both ranks call this, with PROBE_BUFFER bytes of `buffer`. It goes on for `seconds` and a few
  * messages, or less on a fast link. */
-hvd_status probe_link(MPI_Comm comm, int peer, double seconds, void *buffer, probed *out);
-
-/* A barrier that leaves the core to those who are still measuring. */
-hvd_status probe_rest(MPI_Comm comm);
+hvd_status probe_link(waiter *w, int peer, double seconds, void *buffer, probed *out);
 
 /* Sorts `values`, and returns the one that has a `share` of the others below it. */
 double probe_quantile(double *values, int count, double share);

@@ -6,7 +6,6 @@
 #include "src/base/progress.h"
 #include "src/profile/probe.h"
 #include "src/topology/hardware.h"
-#include "src/transport/checked.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -27,8 +26,10 @@ typedef struct seat {
 } seat;
 
 typedef struct surveyor {
+    waiter *waiter;
     MPI_Comm comm;
     const layout *layout;
+    survey *taken;
     void *buffer;
     /* Each has room for one more than the ranks. */
     seat *seats;
@@ -36,6 +37,13 @@ typedef struct surveyor {
     probed *links; /* after a ring's links comes the last one as it was alone */
     double *rates, *peaks, *work;
 } surveyor;
+
+/* Every rank but those that are timing something waits here, asleep. */
+static hvd_status rest(surveyor *s)
+{
+    return waiter_complete(s->waiter, PMPI_Ibarrier(s->comm, &s->waiter->request),
+                           MPI_STATUS_IGNORE);
+}
 
 /* ---- A level ------------------------------------------------------------------------------- */
 
@@ -56,11 +64,11 @@ static hvd_status time_round(surveyor *s, int members, int round, double seconds
         if (!is_timed(link, members, round) || (rank != first && rank != second))
             continue;
         probed *kept = &s->links[round == ALONE ? members : link];
-        TRY(probe_link(s->comm, rank == first ? second : first, seconds, s->buffer, kept));
+        TRY(probe_link(s->waiter, rank == first ? second : first, seconds, s->buffer, kept));
         if (rank != first)
             *kept = (probed){0};
     }
-    return probe_rest(s->comm);
+    return rest(s);
 }
 
 /* Of one figure, over every `stride`th link below `end`. */
@@ -78,8 +86,9 @@ static hvd_status time_level(surveyor *s, int members, double seconds, cost_leve
     memset(s->links, 0, (size_t)(members + 1) * sizeof *s->links);
     for (int round = EVEN; round < (members > 2 ? ROUNDS : ODD); round++)
         TRY(time_round(s, members, round, seconds));
-    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, s->links, (members + 1) * LINK_FIGURES, MPI_DOUBLE,
-                           MPI_MAX, s->comm));
+    int code = PMPI_Iallreduce(MPI_IN_PLACE, s->links, (members + 1) * LINK_FIGURES, MPI_DOUBLE,
+                               MPI_MAX, s->comm, &s->waiter->request);
+    TRY(waiter_complete(s->waiter, code, MPI_STATUS_IGNORE));
     const probed *alone = &s->links[members];
     if (members % 2 == 1)
         s->links[members - 1] = *alone;
@@ -200,12 +209,14 @@ static hvd_status time_processors(surveyor *s, const topology *found, lane_set l
     const layout *l = s->layout;
     unsigned cpu = 0, domain = 0;
     getcpu(&cpu, &domain);
-    seat mine = {domain, share_of_cores(found->hardware), 0};
+    seat *mine = &s->seats[l->rank];
+    *mine = (seat){domain, share_of_cores(found->hardware), 0};
     hvd_status status =
-        l->local_rank == 0 ? try_codecs(&out->profile, lanes, codecs, &mine.speed) : HVD_OK;
-    TRY(probe_rest(s->comm));
-    TRY(fail_together(s->comm, status));
-    TRY_MPI(PMPI_Allgather(&mine, sizeof mine, MPI_BYTE, s->seats, sizeof mine, MPI_BYTE, s->comm));
+        l->local_rank == 0 ? try_codecs(&out->profile, lanes, codecs, &mine->speed) : HVD_OK;
+    TRY(waiter_fail_together(s->waiter, status));
+    int code = PMPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, s->seats, sizeof *mine, MPI_BYTE,
+                               s->comm, &s->waiter->request);
+    TRY(waiter_complete(s->waiter, code, MPI_STATUS_IGNORE));
 
     int slowest = 0;
     double cores = 1;
@@ -217,13 +228,15 @@ static hvd_status time_processors(surveyor *s, const topology *found, lane_set l
     }
     laggards_of_processors(s->rates, l->nodes, s->work, &out->slow);
     out->profile.cluster.cores = cores * l->fullest;
-    return mpi_checked(PMPI_Bcast(&out->profile, sizeof out->profile, MPI_BYTE,
-                                  layout_driver(l, slowest, 0), s->comm));
+    return waiter_broadcast(s->waiter, &out->profile, sizeof out->profile,
+                            layout_driver(l, slowest, 0));
 }
 
 static hvd_status time_all(surveyor *s, const topology *found, const settings *stated,
-                           const char *const *codecs, survey *out)
+                           const char *const *codecs)
 {
+    survey *out = s->taken;
+    *out = (survey){.profile = profile_typical(s->layout->nodes, s->layout->fullest, false)};
     double began = seconds_now();
     memset(s->buffer, 0, PROBE_BUFFER); /* so that no page fault is timed */
     TRY(time_processors(s, found, stated->simd, codecs, out));
@@ -231,17 +244,27 @@ static hvd_status time_all(surveyor *s, const topology *found, const settings *s
     TRY(time_network(s, out));
     profile_state_link(&out->profile, stated->link.bytes_per_second, stated->link.seconds);
     out->seconds = seconds_now() - began;
-    return mpi_checked(PMPI_Bcast(out, sizeof *out, MPI_BYTE, 0, s->comm));
+    return waiter_broadcast(s->waiter, out, sizeof *out, 0);
 }
 
-hvd_status survey_take(MPI_Comm comm, const topology *found, const settings *stated,
+waiter survey_waiter(watch *w, const settings *limits)
+{
+    return (waiter){.watch = w,
+                    .what = "the measurement of the network",
+                    .warning = limits->stall_warning,
+                    .timeout = limits->timeout,
+                    .sleeps = true};
+}
+
+hvd_status survey_take(waiter *w, const topology *found, const settings *stated,
                        const char *const *codecs, survey *out)
 {
     const layout *l = &found->layout;
-    *out = (survey){.profile = profile_typical(l->nodes, l->fullest, false)};
     size_t room = (size_t)l->size + 1;
-    surveyor s = {.comm = comm,
+    surveyor s = {.waiter = w,
+                  .comm = w->watch->comm,
                   .layout = l,
+                  .taken = malloc(sizeof *s.taken),
                   .buffer = malloc(PROBE_BUFFER),
                   .seats = calloc(room, sizeof *s.seats),
                   .members =
@@ -250,12 +273,18 @@ hvd_status survey_take(MPI_Comm comm, const topology *found, const settings *sta
                   .rates = calloc(room, sizeof *s.rates),
                   .peaks = calloc(room, sizeof *s.peaks),
                   .work = calloc(room, sizeof *s.work)};
-    bool ready = s.buffer && s.seats && s.members && s.links && s.rates && s.peaks && s.work;
-    hvd_status status =
-        fail_together(comm, ready ? HVD_OK : FAIL(HVD_ERR_MEMORY, "no memory to take a profile"));
+    bool ready =
+        s.taken && s.buffer && s.seats && s.members && s.links && s.rates && s.peaks && s.work;
+    hvd_status status = waiter_fail_together(
+        w, ready ? HVD_OK : FAIL(HVD_ERR_MEMORY, "no memory to take a profile"));
     if (ready && status == HVD_OK)
-        status = time_all(&s, found, stated, codecs, out);
-    free(status == HVD_ERR_TRANSPORT ? NULL : s.buffer); /* MPI may still be writing to it */
+        status = time_all(&s, found, stated, codecs);
+    if (status_is_final(status))
+        return status; // NOLINT(clang-analyzer-unix.Malloc): MPI may still be writing to them
+    if (ready && status == HVD_OK)
+        *out = *s.taken;
+    free(s.taken);
+    free(s.buffer);
     free(s.seats);
     free(s.members);
     free(s.links);

@@ -5,6 +5,7 @@
 #include "src/profile/profile.h"
 #include "src/settings/settings.h"
 #include "src/topology/topology.h"
+#include "src/transport/wait.h"
 
 enum { MOST_LAGGARDS = 16 };
 
@@ -32,10 +33,12 @@ typedef struct survey {
     double seconds; /* that it took */
 } survey;
 
-/* Collective and blocking, and gives all ranks the same bytes. `comm` must have no messages in
- * flight. `codecs`, which ends with NULL, names any beyond the usual. A stated HVD_LINK overrides
- * what is measured for the network. */
-hvd_status survey_take(MPI_Comm comm, const topology *found, const settings *stated,
+/* A waiter for the waits of a survey, and those around it. */
+waiter survey_waiter(watch *w, const settings *limits);
+
+/* Collective and blocking, and gives all ranks the same bytes. `codecs`, which ends with NULL,
+ * names any beyond the usual. A stated HVD_LINK overrides what is measured for the network. */
+hvd_status survey_take(waiter *w, const topology *found, const settings *stated,
                        const char *const *codecs, survey *out);
 
 #endif

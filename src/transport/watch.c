@@ -99,10 +99,11 @@ hvd_status watch_drained(watch *w, bool *done)
     if (from >= 0)
         return FAIL(w->theirs.status, "%s", w->theirs.text);
     TRY_MPI(PMPI_Test(&w->counting, &counted, MPI_STATUS_IGNORE));
-    *done = counted;
-    for (; counted && w->received < w->expected; w->received++)
-        TRY_MPI(PMPI_Recv(&(uint64_t){0}, sizeof(uint64_t), MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG,
-                          w->comm, MPI_STATUS_IGNORE));
+    for (int tag = TAG_ASK; counted && tag <= TAG_ANSWER; tag += from < 0) {
+        TRY(take(w, tag, &(uint64_t){0}, sizeof(uint64_t), &from));
+        w->received += from >= 0;
+    }
+    *done = counted && w->received >= w->expected;
     return HVD_OK;
 }
 

@@ -5,10 +5,11 @@
 #ifndef TRANSPORT_WATCH_H
 #define TRANSPORT_WATCH_H
 
-#include "src/base/error.h"
+#include "src/transport/checked.h"
 
-#include <mpi.h>
 #include <stdbool.h>
+
+enum { MISSING_TEXT = 160 };
 
 typedef struct failure_notice {
     uint64_t call;
@@ -26,6 +27,7 @@ typedef struct watch {
     MPI_Request counting;
     uint64_t question; /* the latest, which MPI may still be sending */
     failure_notice ours, theirs;
+    first_failure first; /* for waiter_fail_together, since MPI keeps it after a timeout */
 } watch;
 
 hvd_status watch_open(watch *w, MPI_Comm comm, int rank, int size);

@@ -1,6 +1,7 @@
 /* A call comes after the work on the caller's stream, and after nothing else. */
 #include "tests/device/gpu.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -84,6 +85,31 @@ static hvd_status call_beside_busy_stream(const trial *t, void *input, void *out
     CHECK_CUDA(cudaStreamSynchronize(busy));
     CHECK_CUDA(cudaStreamDestroy(busy));
     return status;
+}
+
+/* Without a name, a codec of several rounds takes and frees its work memory in each call. */
+CASE(streams, unrelated_work_holds_up_no_poll)
+{
+    start("HVD_SELECTIVE=0");
+    trial t = {.count = 20000, .options.codec = "qsgd-mn:4"};
+    trial_run(t); /* CUDA itself may wait for the whole GPU when it loads a kernel */
+    void *buffer = memory_alloc(trial_bytes(&t));
+    CHECK_CUDA(cudaMemset(buffer, 0, trial_bytes(&t)));
+    CHECK_CUDA(cudaStreamSynchronize(NULL));
+
+    cudaStream_t busy = new_stream(cudaStreamNonBlocking);
+    atomic_int state = BLOCKED;
+    CHECK_CUDA(cudaLaunchHostFunc(busy, block, &state));
+    hvd_handle handle = 0;
+    CHECK_OK(hvd_allreduce_async(buffer, buffer, t.count, t.type, t.op,
+                                 HVD_OPTIONS(.codec = t.options.codec), &handle));
+    for (int done = 0; !done && hvd_poll(handle, &done) == HVD_OK;)
+        sched_yield();
+    CHECK_THAT(atomic_exchange(&state, RELEASED) == BLOCKED, "it waited for an unrelated stream");
+    CHECK_OK(hvd_wait(handle));
+    CHECK_CUDA(cudaStreamSynchronize(busy));
+    CHECK_CUDA(cudaStreamDestroy(busy));
+    memory_free(buffer);
 }
 
 CASE(streams, unrelated_work)

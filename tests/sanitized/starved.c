@@ -113,7 +113,8 @@ static hvd_status surroundings(void)
                                    (const char *const[]){"0000:01:00.0", "0000:02:00.0"}, 2);
     CHECK(gpu == 0 || gpu == 1);
     survey taken;
-    return survey_take(c->comm, &c->topology, &c->settings, (const char *const[]){NULL}, &taken);
+    waiter w = survey_waiter(&c->watch, &c->settings);
+    return survey_take(&w, &c->topology, &c->settings, (const char *const[]){NULL}, &taken);
 }
 
 static hvd_status nothing(void)

@@ -31,6 +31,9 @@ bool sim_injected(void);
 void sim_disarm(void);
 /* The points passed in between, in turn; the name is NULL after the last. */
 sim_point sim_point_at(int index);
+/* Makes calls of the CUDA function `point` wait, until another point or NULL is given. */
+void sim_hold(const char *point);
+bool sim_is_holding(void);
 /* Drops all queued work, registered memory and every error, as a new process would. */
 void sim_recover(void);
 

@@ -4,19 +4,35 @@
 #include "src/device/cuda/cuda_space.h"
 #include "src/device/cuda/marker.h"
 #include "src/device/cuda/nccl_link.h"
+#include "src/device/cuda/setup_thread.h"
 #include "src/transport/checked.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* What one rank, or after merging all ranks, can do so far. */
+typedef struct readiness {
+    int failed_rank; /* the lowest, or INT_MAX */
+    hvd_status status;
+    char why[ERROR_TEXT];
+    bool nccl, cuda_aware_mpi;
+} readiness;
 
 struct device {
-    int ordinal;
-    hvd_status *failure;
+    device_setup setup;
     cuda_space space;
     node_link *nccl;
-    bool cuda_aware_mpi;
+    readiness ready;
+
+    /* While it is being opened. */
+    size_t step;
+    bool step_started, failed_on_all;
+    MPI_Request request;
+    setup_thread thread;
+    uint64_t gpus[]; /* a hash for each rank of the node */
 };
 
 const char *device_support(void)
@@ -42,99 +58,228 @@ int device_list(char (*bus_ids)[BUS_ID], int most)
     return listed;
 }
 
+hvd_status device_create(const device_setup *setup, device **out)
+{
+    *out = calloc(1, sizeof(device) + (size_t)setup->crew->layout->local_size * sizeof(uint64_t));
+    if (!*out)
+        return FAIL(HVD_ERR_MEMORY, "out of memory");
+    (*out)->setup = *setup;
+    return HVD_OK;
+}
+
+/* ---- This rank's part, which runs on the set-up thread ------------------------------------- */
+
+static bool wants_nccl(const device *d)
+{
+    return d->setup.settings->nccl && d->setup.crew->layout->fullest > 1;
+}
+
+static uint64_t *own_gpu(device *d)
+{
+    return &d->gpus[d->setup.crew->layout->local_rank];
+}
+
+/* NCCL refuses two ranks on one GPU, unless they claim to be on different hosts. */
+static hvd_status identify_gpu(void *argument)
+{
+    device *d = argument;
+    char bus_id[BUS_ID] = "";
+    TRY(CUDA(cudaSetDevice, d->setup.ordinal));
+    TRY(CUDA(cudaDeviceGetPCIBusId, bus_id, BUS_ID, d->setup.ordinal));
+    const char *host = getenv("NCCL_HOSTID");
+    *own_gpu(d) = hash_text(hash_text(0, bus_id), host ? host : "");
+    d->ready.nccl = wants_nccl(d) && nccl_version() > 0;
+    return HVD_OK;
+}
+
+static hvd_status take_resources(void *argument)
+{
+    device *d = argument;
+    TRY(CUDA(cudaSetDevice, d->setup.ordinal));
+    TRY(cuda_space_open(&d->space, &d->setup, d->ready.nccl));
+    return d->ready.nccl ? nccl_link_create(&d->setup, &d->nccl) : HVD_OK;
+}
+
+static void release_resources(device *d)
+{
+    cudaSetDevice(d->setup.ordinal);
+    if (d->nccl)
+        nccl_link_close(d->nccl);
+    cuda_space_close(&d->space);
+    d->nccl = NULL;
+    d->space = (cuda_space){0};
+}
+
+static hvd_status undo(void *argument)
+{
+    device *d = argument;
+    if (d->nccl)
+        nccl_link_abort(d->nccl);
+    release_resources(d);
+    return HVD_OK;
+}
+
+/* ---- The steps of opening. Each is called until it is DONE. -------------------------------- */
+
+/* A rank that has failed goes on to the next agreement, where the others hear of it. */
+static void note_own(device *d, hvd_status status)
+{
+    if (status == HVD_OK)
+        return;
+    d->ready.failed_rank = d->setup.exchange->rank;
+    d->ready.status = status;
+    snprintf(d->ready.why, sizeof d->ready.why, "%s", hvd_last_error());
+}
+
+static progress run_on_thread(device *d, hvd_status (*work)(void *))
+{
+    hvd_status status = HVD_OK;
+    progress made = setup_thread_run(&d->thread, work, d, &status);
+    note_own(d, status);
+    return made;
+}
+
+static bool request_completed(device *d)
+{
+    int done = 0;
+    return *d->setup.failure == HVD_OK &&
+           note(d->setup.failure, mpi_checked(PMPI_Test(&d->request, &done, MPI_STATUS_IGNORE))) &&
+           done;
+}
+
 static bool mpi_takes_device_memory(void)
 {
     int (*query)(void) = dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support");
     return query && query() == 1;
 }
 
-/* NCCL refuses two ranks on one GPU, unless they claim to be on different hosts. */
-static hvd_status has_gpu_alone(const device_setup *setup, const char *bus_id, bool *alone)
+static progress identify(device *d)
 {
-    const char *host = getenv("NCCL_HOSTID");
-    int colour = (int)(hash_text(hash_text(0, bus_id), host ? host : "") % INT_MAX);
-    MPI_Comm sharers = MPI_COMM_NULL;
-    int count = 0;
-    TRY_MPI(PMPI_Comm_split(setup->node, colour, 0, &sharers));
-    TRY_MPI(PMPI_Comm_size(sharers, &count));
-    *alone = count == 1;
-    return mpi_checked(PMPI_Comm_free(&sharers));
+    if (!d->step_started)
+        d->ready = (readiness){.failed_rank = INT_MAX,
+                               .cuda_aware_mpi = d->setup.settings->cuda_aware != CHOICE_OFF &&
+                                                 mpi_takes_device_memory()};
+    return run_on_thread(d, identify_gpu);
 }
 
-static hvd_status settle_routes(device *d, const device_setup *setup, const char *bus_id,
-                                bool *nccl)
+static progress compare_gpus(device *d)
 {
-    *nccl = setup->settings->nccl && setup->crew->layout->fullest > 1;
-    if (*nccl)
-        TRY(has_gpu_alone(setup, bus_id, nccl));
-    int all[] = {*nccl && nccl_version() > 0,
-                 setup->settings->cuda_aware != CHOICE_OFF && mpi_takes_device_memory()};
-    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, all, 2, MPI_INT, MPI_LAND, setup->comm));
-    *nccl = all[0];
-    d->cuda_aware_mpi = all[1];
-    return HVD_OK;
+    if (!wants_nccl(d))
+        return DONE;
+    if (!d->step_started)
+        note(d->setup.failure,
+             mpi_checked(PMPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, d->gpus, 1,
+                                         MPI_UINT64_T, d->setup.node, &d->request)));
+    if (!request_completed(d))
+        return BLOCKED;
+    for (const uint64_t *gpu = d->gpus; gpu < d->gpus + d->setup.crew->layout->local_size; gpu++)
+        d->ready.nccl &= gpu == own_gpu(d) || *gpu != *own_gpu(d);
+    return DONE;
 }
 
-static hvd_status enter(device *d, char bus_id[BUS_ID])
+static size_t merge_readiness(void *unused, const void *lower, const void *higher, void *out)
 {
-    TRY(CUDA(cudaSetDevice, d->ordinal));
-    return CUDA(cudaDeviceGetPCIBusId, bus_id, BUS_ID, d->ordinal);
+    (void)unused;
+    const readiness *a = lower;
+    const readiness *b = higher;
+    readiness merged = *(b->failed_rank < a->failed_rank ? b : a);
+    merged.nccl = a->nccl && b->nccl;
+    merged.cuda_aware_mpi = a->cuda_aware_mpi && b->cuda_aware_mpi;
+    memcpy(out, &merged, sizeof merged);
+    return sizeof merged;
 }
 
-static hvd_status furnish(device *d, const device_setup *setup)
+static progress agree(device *d)
 {
-    char bus_id[BUS_ID] = "";
-    bool nccl = false;
-    TRY(fail_together(setup->comm, enter(d, bus_id)));
-    TRY(settle_routes(d, setup, bus_id, &nccl));
-    TRY(fail_together(setup->comm, cuda_space_open(&d->space, setup, nccl)));
-    if (nccl)
-        TRY(nccl_link_open(setup, &d->nccl));
-    setup->statistics->device_bytes = d->space.size.memory;
-    setup->statistics->scratch_bytes += d->space.size.staging;
-    return HVD_OK;
-}
-
-hvd_status device_open(const device_setup *setup, device **out)
-{
-    device *d = calloc(1, sizeof *d);
-    hvd_status status =
-        fail_together(setup->comm, d ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory"));
-    if (d) {
-        d->ordinal = setup->ordinal;
-        d->failure = setup->failure;
-        status = status == HVD_OK ? furnish(d, setup) : status;
+    exchange *e = d->setup.exchange;
+    if (!d->step_started) {
+        memcpy(e->record, &d->ready, sizeof d->ready);
+        exchange_start(e, sizeof d->ready, merge_readiness, NULL);
     }
-    if (status == HVD_OK)
-        *out = d;
-    else
-        device_close(d);
-    return status;
+    progress made = exchange_progress(e);
+    if (made == DONE) {
+        memcpy(&d->ready, e->record, sizeof d->ready);
+        d->failed_on_all = d->ready.status != HVD_OK;
+    }
+    return made;
 }
+
+static progress allocate(device *d)
+{
+    return run_on_thread(d, take_resources);
+}
+
+/* NCCL returns at once here, and keeps what it has begun with the calling thread, so this cannot be
+ * left to a thread that ends. */
+static progress start_nccl(device *d)
+{
+    if (!d->nccl)
+        return DONE;
+    if (!d->step_started)
+        note(d->setup.failure, nccl_link_share_id(d->nccl, &d->request));
+    if (!request_completed(d))
+        return BLOCKED;
+    note_own(d, nccl_link_start(d->nccl));
+    return DONE;
+}
+
+static progress give_up(device *d, hvd_status *status)
+{
+    hvd_status undone = HVD_OK;
+    progress made = setup_thread_run(&d->thread, undo, d, &undone);
+    if (made != DONE)
+        return made;
+    if (undone != HVD_OK)
+        undo(d);
+    d->step = 0;
+    d->failed_on_all = false;
+    *status = FAIL(d->ready.status, "rank %d: %s", d->ready.failed_rank, d->ready.why);
+    return DONE;
+}
+
+progress device_open(device *d, hvd_status *status)
+{
+    static progress (*const steps[])(device *) = {identify, compare_gpus, agree, allocate,
+                                                  agree,    start_nccl,   agree};
+    enum { STEPS = sizeof steps / sizeof *steps };
+    *status = HVD_OK;
+    if (d->failed_on_all)
+        return give_up(d, status);
+    if (d->step == STEPS)
+        return DONE;
+    progress made = steps[d->step](d);
+    d->step_started = made != DONE;
+    d->step += made == DONE;
+    if (d->step == STEPS && !d->failed_on_all) {
+        d->setup.statistics->device_bytes = d->space.size.memory;
+        d->setup.statistics->scratch_bytes += d->space.size.staging;
+    }
+    return made == BLOCKED ? BLOCKED : MOVED;
+}
+
+/* ---- Afterwards ---------------------------------------------------------------------------- */
 
 void device_close(device *d)
 {
     if (!d)
         return;
     void *callers = device_callers_context();
-    cudaSetDevice(d->ordinal);
-    if (d->nccl)
-        nccl_link_close(d->nccl);
-    cuda_space_close(&d->space);
+    release_resources(d);
     markers_free_spare();
     device_restore_context(callers);
+    device_reclaim();
     free(d);
 }
 
 void device_abandon(device *d)
 {
-    if (d && d->nccl)
+    if (d && !setup_thread_abandon(&d->thread) && d->nccl)
         nccl_link_abort(d->nccl);
 }
 
 void device_enter(device *d)
 {
-    note(d->failure, CUDA(cudaSetDevice, d->ordinal));
+    note(d->setup.failure, CUDA(cudaSetDevice, d->setup.ordinal));
 }
 
 progress device_connected(device *d)
@@ -144,5 +289,5 @@ progress device_connected(device *d)
 
 device_means device_means_of(device *d)
 {
-    return (device_means){&d->space.space, d->nccl, d->cuda_aware_mpi};
+    return (device_means){&d->space.space, d->nccl, d->ready.cuda_aware_mpi};
 }

@@ -29,6 +29,7 @@ typedef struct nccl_link {
     const nccl_library *nccl;
     crew crew;
     hvd_status *failure;
+    ncclUniqueId id;
     ncclComm_t comm;
     cudaStream_t stream;
 
@@ -198,8 +199,12 @@ static progress share(node_link *link, piece *p)
     return serve(n, p);
 }
 
-static hvd_status prepare(nccl_link *n, const device_setup *setup, ncclUniqueId *id)
+hvd_status nccl_link_create(const device_setup *setup, node_link **out)
 {
+    nccl_link *n = malloc(sizeof *n);
+    *out = (node_link *)n;
+    if (!n)
+        return FAIL(HVD_ERR_MEMORY, "out of memory");
     *n = (nccl_link){.link = {"nccl", SIZE_MAX, true, gather, NULL, share},
                      .nccl = nccl_load(),
                      .crew = *setup->crew,
@@ -210,29 +215,23 @@ static hvd_status prepare(nccl_link *n, const device_setup *setup, ncclUniqueId 
     TRY(cuda_urgent_stream(&n->stream));
     for (int row = 0; row < n->crew.depth; row++)
         TRY(CUDA(cudaEventCreateWithFlags, &n->finished[row], cudaEventDisableTiming));
-    return n->crew.layout->local_rank == 0 ? nccl_checked(n, n->nccl->GetUniqueId(id)) : HVD_OK;
+    return n->crew.layout->local_rank == 0 ? nccl_checked(n, n->nccl->GetUniqueId(&n->id)) : HVD_OK;
 }
 
-hvd_status nccl_link_open(const device_setup *setup, node_link **out)
+hvd_status nccl_link_share_id(node_link *link, MPI_Request *shared)
 {
-    nccl_link *n = malloc(sizeof *n);
-    *out = (node_link *)n;
-    ncclUniqueId id = {0};
-    hvd_status status = n ? prepare(n, setup, &id) : FAIL(HVD_ERR_MEMORY, "out of memory");
-    status = fail_together(setup->comm, status);
-    if (!n || status != HVD_OK)
-        return status;
-    TRY_MPI(PMPI_Bcast(&id, sizeof id, MPI_BYTE, 0, setup->node));
+    nccl_link *n = (nccl_link *)link;
+    return mpi_checked(PMPI_Ibcast(&n->id, sizeof n->id, MPI_BYTE, 0, n->node, shared));
+}
 
+hvd_status nccl_link_start(node_link *link)
+{
+    nccl_link *n = (nccl_link *)link;
     const layout *l = n->crew.layout;
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
-    ncclResult_t started =
-        n->nccl->CommInitRankConfig(&n->comm, l->local_size, id, l->local_rank, &config);
-    status = fail_together(setup->comm, nccl_checked(n, started));
-    if (status != HVD_OK)
-        nccl_link_abort(*out);
-    return status;
+    return nccl_checked(
+        n, n->nccl->CommInitRankConfig(&n->comm, l->local_size, n->id, l->local_rank, &config));
 }
 
 static void *abort_comm(void *comm)

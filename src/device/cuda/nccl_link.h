@@ -11,8 +11,11 @@
 /* As 22803 for 2.28.3; 0 if NCCL was left out of the build, is not installed, or is too old. */
 int nccl_version(void);
 
-/* Collective and blocking, but it only starts connecting. Close *out even if this fails. */
-hvd_status nccl_link_open(const device_setup *setup, node_link **out);
+/* A node's ranks open a link with these, in this order. None of them waits for another rank.
+ * Close *out even if creating it fails. */
+hvd_status nccl_link_create(const device_setup *setup, node_link **out);
+hvd_status nccl_link_share_id(node_link *link, MPI_Request *shared);
+hvd_status nccl_link_start(node_link *link);
 progress nccl_link_connected(node_link *link);
 void nccl_link_abort(node_link *link);
 void nccl_link_close(node_link *link);

@@ -86,10 +86,12 @@ CASE(planner, knows_about_how_much_each_codec_sends)
     }
 }
 
-/* Whichever way the measurement falls, all ranks must follow it alike. Each of these needs a launch
- * of its own, since a process measures once. */
-CASE(measuring, happens_in_the_first_call_that_permits_a_codec)
+/* Whichever way the measurement falls, all ranks must follow it alike. A process measures once, so
+ * the first of these must be the first of its launch. */
+CASE(measuring, happens_once_in_hvd_init)
 {
+    start("HVD_NODE_MAP=rank HVD_THRESHOLD=1K"); /* with which nothing is measured */
+    outcome assumed = trial_run((trial){.count = LARGE});
     start("HVD_NODE_MAP=rank");
     outcome before = trial_run((trial){.count = LARGE});
     outcome first = trial_run(large), second = trial_run(large);
@@ -97,14 +99,30 @@ CASE(measuring, happens_in_the_first_call_that_permits_a_codec)
     check_all_ranks_planned(&first.stats);
     CHECK_TEXT(first.stats.codec, second.stats.codec);
     CHECK(first.stats.predicted_seconds == second.stats.predicted_seconds);
-    CHECK(before.stats.predicted_seconds != after.stats.predicted_seconds);
-    CHECK(before.digest == after.digest);
+    CHECK(before.stats.predicted_seconds != assumed.stats.predicted_seconds);
+    CHECK(before.stats.predicted_seconds == after.stats.predicted_seconds);
+    CHECK(assumed.digest == after.digest);
 
     start("HVD_NODE_MAP=rank");
     CHECK(trial_run(large).stats.predicted_seconds == first.stats.predicted_seconds);
 }
 
-CASE(measuring, revises_the_calls_that_wait)
+/* An exact call's prediction shows which profile is in force. */
+CASE(measuring, is_not_changed_by_rare_polls)
+{
+    start("HVD_NODE_MAP=rank");
+    double before = trial_run((trial){.count = LARGE}).stats.predicted_seconds;
+    tensor t = tensor_make(0, LARGE / 16, HVD_FLOAT32);
+    t.options.codec = "bf16";
+    tensor_submit(&t);
+    for (int done = 0; !done && hvd_poll(t.handle, &done) == HVD_OK;)
+        pause_for(0.005);
+    tensor_finish(&t);
+    CHECK(trial_run((trial){.count = LARGE}).stats.predicted_seconds == before);
+    tensor_free(&t);
+}
+
+CASE(measuring, gives_asynchronous_calls_one_plan)
 {
     start("HVD_NODE_MAP=rank");
     tensor tensors[20];
@@ -127,7 +145,7 @@ CASE(measuring, revises_the_calls_that_wait)
     }
 }
 
-CASE(measuring, includes_a_rank_that_has_joined)
+CASE(measuring, gives_a_joined_rank_the_same_plan)
 {
     start("HVD_NODE_MAP=rank");
     if (!world_is_last()) {

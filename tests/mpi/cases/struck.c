@@ -71,7 +71,7 @@ static void stop_here(int signal_number)
 
 CASE_BEFORE_MPI(struck, in_a_checkpoint)
 {
-    start("HVD_TIMEOUT=2 HVD_SELECTIVE=0");
+    start("HVD_STALL_WARNING=0.5 HVD_TIMEOUT=2 HVD_SELECTIVE=0");
     world_use(MPI_COMM_WORLD);
     trial_run((trial){.count = 100000, .options = {.codec = "q2", .name = "a"}});
     if (world.rank == 0) {
@@ -79,4 +79,14 @@ CASE_BEFORE_MPI(struck, in_a_checkpoint)
         CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0}) == 0);
     }
     leave_with(hvd_state_save(getenv("STATE_FILE")));
+}
+
+/* The launch preloads what stops the rank. */
+CASE_BEFORE_MPI(struck, in_the_measurement)
+{
+    hvd_status status = hvd_init();
+    dprintf(STDERR_FILENO, "gave up: %s\n", hvd_last_error());
+    CHECK_STATUS(status, HVD_ERR_TIMEOUT);
+    CHECK_STATUS(hvd_init(), HVD_ERR_STATE);
+    exit(1);
 }

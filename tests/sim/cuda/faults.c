@@ -3,12 +3,15 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { POINTS = 64 };
 
 static sim_point points[POINTS + 1];
 static sim_point target;
 static bool armed, injected, crashed;
+static const char *held_point;
+static int held_calls;
 static int outstanding[2];
 static _Thread_local cudaError_t latest;
 
@@ -37,6 +40,18 @@ sim_point sim_point_at(int index)
 {
     SIM_LOCKED;
     return points[index];
+}
+
+void sim_hold(const char *point)
+{
+    SIM_LOCKED;
+    held_point = point;
+}
+
+bool sim_is_holding(void)
+{
+    SIM_LOCKED;
+    return held_calls > 0;
 }
 
 void sim_recover(void)
@@ -87,6 +102,12 @@ cudaError_t sim_crashed(void)
 
 cudaError_t sim_enter(const char *call)
 {
+    for (; held_point && !strcmp(held_point, call); held_calls--) {
+        held_calls++;
+        sim_unlock(NULL);
+        usleep(1000);
+        sim_lock();
+    }
     return sim_fails(call) ? sim_error(cudaErrorUnknown) : sim_crashed();
 }
 

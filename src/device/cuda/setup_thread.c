@@ -1,0 +1,46 @@
+#include "src/device/cuda/setup_thread.h"
+
+#include "src/base/thread.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void *run(void *argument)
+{
+    setup_thread *t = argument;
+    t->status = t->work(t->argument);
+    snprintf(t->why, sizeof t->why, "%s", hvd_last_error());
+    t->ended = true;
+    return NULL;
+}
+
+progress setup_thread_run(setup_thread *t, hvd_status (*work)(void *), void *argument,
+                          hvd_status *status)
+{
+    if (!t->running) {
+        t->work = work;
+        t->argument = argument;
+        t->ended = false;
+        int error = thread_start(&t->thread, run, t);
+        t->running = error == 0;
+        if (t->running)
+            return MOVED;
+        *status = FAIL(HVD_ERR_MEMORY, "no thread to set up the GPU: %s", strerror(error));
+        return DONE;
+    }
+    if (!t->ended)
+        return BLOCKED;
+    pthread_join(t->thread, NULL);
+    t->running = false;
+    *status = t->status == HVD_OK ? HVD_OK : FAIL(t->status, "%s", t->why);
+    return DONE;
+}
+
+bool setup_thread_abandon(setup_thread *t)
+{
+    bool was_running = t->running;
+    if (was_running)
+        pthread_detach(t->thread);
+    t->running = false;
+    return was_running;
+}
