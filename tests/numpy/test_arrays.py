@@ -120,6 +120,34 @@ def test_bad_arguments_are_refused_and_change_nothing():
     assert np.all(halved.allreduce(x) == halved.size())
 
 
+def test_an_argument_that_python_refuses_on_one_rank_fails_on_all():
+    x, is_odd = np.ones(halved.size()), halved.rank() == 1
+    for kind, attempt in [
+        (TypeError, lambda name: halved.allreduce(list(x) if is_odd else x, name=name)),
+        (TypeError, lambda name: halved.allgather(x.astype(str if is_odd else float), name=name)),
+        (ValueError, lambda name: halved.broadcast(x, out=x[is_odd:], name=name)),
+        (ValueError, lambda name: halved.reducescatter(x, "add" if is_odd else "sum", name=name)),
+        (ValueError, lambda name: halved.alltoall(x, [-1] if is_odd else None, name=name)),
+    ]:
+        for name in None, "refused":
+            with raises(kind) if is_odd else raises(halved.ArgumentError, "^rank 1 refused its"):
+                attempt(name)
+            assert np.all(halved.allreduce(2 * x, name=name) == 2 * halved.size())
+
+
+def test_the_layout_in_memory_does_not_change_a_coded_result():
+    def coded(values):
+        halved.state.drop("layout")
+        return halved.allreduce(values, out=values, codec="powersgd:1", name="layout")
+
+    draw = np.random.default_rng(halved.rank()).standard_normal
+    values = draw((40, 30), np.float32)
+    wanted = coded(values.copy())
+    assert halved.stats_of("layout").codec == "powersgd:1"
+    for arranged in np.asfortranarray(values), np.repeat(values, 2, 1)[:, ::2]:
+        assert np.array_equal(coded(arranged), wanted)
+
+
 def test_a_mismatch_raises_on_all_ranks():
     with raises(halved.MismatchError, "shape"):
         halved.allreduce(np.ones((2, 3) if halved.rank() else (3, 2)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from . import job
@@ -12,6 +13,7 @@ from .errors import ArgumentError
 from .handle import Handle
 from .library import TYPES, Allocator, CRoom, Op
 from .options import Options, integer, op_code, pack, sizes
+from .refusals import shared_refusal
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -67,30 +69,35 @@ class Collectives(abc.ABC, Generic[A]):
         self, array: A, op: Op | str = Op.SUM, *, out: A | None = None, **options: Unpack[Options]
     ) -> Handle[A]:
         """Combines all ranks' arrays, and gives every rank the same bytes."""
-        code = op_code(op)
-        return self._fixed("allreduce_async", array, out, code, code, options)
+        with _shared_refusal(options):
+            code = op_code(op)
+            return self._fixed("allreduce_async", array, out, code, code, options)
 
     def broadcast_async(
         self, array: A, root: int = 0, *, out: A | None = None, **options: Unpack[Options]
     ) -> Handle[A]:
         """Gives every rank the root's array. The root is a rank of the process set."""
-        return self._fixed("broadcast_async", array, out, Op.SUM, integer(root, "root"), options)
+        with _shared_refusal(options):
+            root = integer(root, "root")
+            return self._fixed("broadcast_async", array, out, Op.SUM, root, options)
 
     def reducescatter_async(
         self, array: A, op: Op | str = Op.SUM, *, out: A | None = None, **options: Unpack[Options]
     ) -> Handle[A]:
         """Gives each rank its share of the combined rows; the first ranks get any left over."""
-        code = op_code(op)
-        rank, size = _place(options)
-        rows, *row = self._describe(array).shape or (1,)
-        share = (rows // size + (rank < rows % size), *row)
-        return self._fixed("reducescatter_async", array, out, code, code, options, share)
+        with _shared_refusal(options):
+            code = op_code(op)
+            rank, size = _place(options)
+            rows, *row = self._describe(array).shape or (1,)
+            share = (rows // size + (rank < rows % size), *row)
+            return self._fixed("reducescatter_async", array, out, code, code, options, share)
 
     def allgather_async(
         self, array: A, *, out: A | None = None, **options: Unpack[Options]
     ) -> Handle[A]:
         """Gives every rank all ranks' rows, in rank order. Their numbers may differ."""
-        return self._uneven("allgather_async", array, out, (), options)
+        with _shared_refusal(options):
+            return self._uneven("allgather_async", array, out, (), options)
 
     def alltoall_async(
         self,
@@ -101,11 +108,12 @@ class Collectives(abc.ABC, Generic[A]):
         **options: Unpack[Options],
     ) -> Handle[A]:
         """Sends splits[r] rows to rank r, or equally many to each, and gives those that arrive."""
-        size = _place(options)[1]
-        if splits is not None and (len(splits) != size or min(splits) < 0):
-            raise ArgumentError(f"splits must be {size} numbers of rows, not {list(splits)}")
-        table = None if splits is None else sizes(splits)
-        return self._uneven("alltoall_async", array, out, (table,), options)
+        with _shared_refusal(options):
+            size = _place(options)[1]
+            if splits is not None and (len(splits) != size or min(splits) < 0):
+                raise ArgumentError(f"splits must be {size} numbers of rows, not {list(splits)}")
+            table = None if splits is None else sizes(splits)
+            return self._uneven("alltoall_async", array, out, (table,), options)
 
     # ---- Blocking -------------------------------------------------------------------------------
 
@@ -185,7 +193,9 @@ class Collectives(abc.ABC, Generic[A]):
         """A call whose result has the input's shape, or else that of `share`."""
         source, given = self._dense(array)
         shape, element = given.elements(op)
-        if out is not None:
+        if out is array and source is not array and not share and self._describe(out).writable:
+            target, written = source, given  # one dense copy serves for both
+        elif out is not None:
             target, written = self._target(out, given, share or given.shape)
         else:
             target = self._empty(source, share or given.shape)
@@ -250,6 +260,10 @@ class Collectives(abc.ABC, Generic[A]):
             rows=rows,
             calls_python=out is None,
         )
+
+
+def _shared_refusal(options: Options) -> AbstractContextManager[None]:
+    return shared_refusal(options.get("name"), options.get("process_set", 0))
 
 
 def _place(options: Options) -> tuple[int, int]:

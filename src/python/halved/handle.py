@@ -3,18 +3,22 @@
 import contextlib
 import ctypes
 import math
+import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
-from .errors import FinalError
+from .errors import ArgumentError, FinalError
 from .library import call, check_not_forked
 
 T = TypeVar("T")
 
 # The longest that Python goes without running its signal handlers, in seconds.
 SLICE = 0.05
+
+# The type of a call that stands for one whose arguments Python has refused.
+NO_TYPE = -1
 
 # The library may write to these calls' buffers, even if the program has dropped the handle.
 in_flight: "set[Handle[Any]]" = set()
@@ -99,12 +103,18 @@ class Handle(Generic[T]):
                 self._freed = True
             self._result = finish()
         except Exception as error:  # noqa: BLE001 - wait raises it
-            self._error = error
+            self._error = _explained(error)
             if isinstance(error, FinalError):
                 return  # MPI may still hold the buffers
         self._finish = None
         del self._keep
         in_flight.discard(self)
+
+
+def _explained(error: Exception) -> Exception:
+    if refuser := re.match(rf"rank \d+(?=: type {NO_TYPE} )", str(error)):
+        return ArgumentError(f"{refuser[0]} refused its arguments, and its own error says why")
+    return error
 
 
 @contextlib.contextmanager
