@@ -29,6 +29,11 @@ def check_codec_from_environment():
     for compression, codec in (hvd.Compression.none, "q4"), (hvd.Compression.exact, "none"):
         hvd.allreduce(torch.randn(4096), compression=compression)
         assert halved.stats().codec == codec
+        plain = torch.optim.SGD([weight := torch.ones(4096, requires_grad=True)], 1)
+        optimizer = hvd.DistributedOptimizer(plain, compression=compression)
+        weight.sum().backward()
+        optimizer.step()
+        assert ("halved" in optimizer.state_dict()) == (codec != "none")
     hvd.SyncBatchNorm(512)(torch.randn(2, 512))
     assert halved.stats().codec == "none"
 

@@ -5,6 +5,7 @@ import warnings
 
 import halved.torch as hvd
 import torch
+from torch import nn
 
 
 def of_rank(rank, *shape, dtype=torch.float32, salt=0):
@@ -45,3 +46,42 @@ def warnings_given():
         texts = []
         yield texts
     texts += [str(each.message) for each in caught]
+
+
+# ---- A small training run ------------------------------------------------------------------------
+
+
+def network(seed=0):
+    torch.manual_seed(seed)
+    return nn.Sequential(nn.Linear(16, 32), nn.Tanh(), nn.Linear(32, 1))
+
+
+def loss_of(model, rank, step):
+    inputs = of_rank(rank, 4, 16, salt=step) - 2.5
+    return (model(inputs) - inputs[:, :1]).square().mean()
+
+
+def sgd(model):
+    return torch.optim.SGD(model.parameters(), lr=0.02, momentum=0.9)
+
+
+def distributed(model, make=sgd, **keywords):
+    return hvd.DistributedOptimizer(make(model), model.named_parameters(), **keywords)
+
+
+def train(model, optimizer, losses, steps=3):
+    """`losses` gives those of one step."""
+    for step in range(steps):
+        optimizer.zero_grad()
+        for loss in losses(model, step):
+            loss.backward()
+        optimizer.step()
+    return list(model.parameters())
+
+
+def own_loss(model, step):
+    yield loss_of(model, hvd.rank(), step)
+
+
+def mean_loss(model, step):
+    yield sum(loss_of(model, rank, step) for rank in range(hvd.size())) / hvd.size()

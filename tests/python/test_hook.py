@@ -3,8 +3,10 @@
 import contextlib
 import gc
 import io
+import itertools
 
 import halved
+import stored
 import torch
 import torch.distributed as dist
 from halved.torch import register
@@ -97,12 +99,33 @@ def test_sparse_complex_tied_frozen_and_channels_last():
 
 @started("gloo")
 def test_uneven_inputs():
-    weights = []
-    for model in (replicated(), hooked("none")[0]):
-        with model.join():
-            train(model, range(2 + halved.rank()))
-        weights.append(flat(model.parameters()))
-    assert_rounding_apart(*weights)
+    for by_all_ranks in True, False:
+        weights = []
+        for model in (replicated(), hooked("none")[0]):
+            with model.join(divide_by_initial_world_size=by_all_ranks):
+                train(model, range(2 + halved.rank()))
+            weights.append(flat(model.parameters()))
+        assert_rounding_apart(*weights)
+
+
+@started("gloo")
+def test_a_layer_that_is_frozen_between_ddp_and_register():
+    for is_sparse in False, True:
+        results = []
+        for codec in None, "none":
+            torch.manual_seed(0)
+            layers = nn.Embedding(4, 3, sparse=is_sparse), nn.Linear(3, 3), nn.Linear(3, 1)
+            model = replicated(nn.Sequential(*layers), find_unused_parameters=True)
+            model.module[1].requires_grad_(False)
+            if codec:
+                register(model, codec)
+            for is_thawed in False, True:
+                model.module[1].requires_grad_(is_thawed)
+                model.zero_grad()
+                model(torch.tensor([halved.rank()])).sum().backward()
+                assert (model.module[1].weight.grad is not None) == is_thawed
+            results.append(model.module[1].weight.grad)
+        assert_rounding_apart(*results)
 
 
 def test_subgroups():
@@ -158,6 +181,32 @@ def test_buckets_do_not_change_a_bit():
             layouts.add(logged["rebuilt_bucket_sizes"])
         assert len(layouts) == 3
         assert all(torch.equal(each, weights[0]) for each in weights)
+
+
+@started()
+def test_the_layout_in_memory_does_not_change_a_bit():
+    def gradient(codec, arrange, dtype):
+        module = stored.Weights()
+        module.kernel = nn.Parameter(arrange(torch.zeros(16, 8, 3, 5, dtype=dtype)))
+        model, _ = hooked(codec, module, name="same")
+        generator = torch.Generator().manual_seed(halved.rank())
+        for _ in range(2):
+            given = {
+                "kernel": torch.randn(16, 8, 3, 5, generator=generator),
+                "vector": 1,
+                "matrix": 1,
+            }
+            model.zero_grad()
+            model(given).real.backward()
+        return model.module.kernel.grad
+
+    for codec, dtype in ("powersgd:1", torch.float32), ("q2", torch.float32), ("q4", torch.cfloat):
+        wanted = gradient(codec, lambda x: x, dtype)
+        for arrange in (
+            lambda x: x.to(memory_format=torch.channels_last),
+            lambda x: x.permute(3, 2, 1, 0).contiguous().permute(3, 2, 1, 0),
+        ):
+            assert torch.equal(gradient(codec, arrange, dtype), wanted), codec
 
 
 @started()
@@ -255,33 +304,77 @@ def test_unused_parameters_as_in_stock_ddp():
             assert (ours.module.side.bias.grad is None) == (stock.module.side.bias.grad is None)
 
 
+# ---- With a GradScaler ---------------------------------------------------------------------------
+
+
+def growing_scaler(scale=1024):
+    return torch.amp.GradScaler("cpu", init_scale=scale, growth_interval=2)
+
+
+def train_scaled(model, scaler, steps, overflows=(), optimizers=None):
+    """Without a scaler, it leaves out the steps that overflow. Gives the weights."""
+    optimizers = optimizers or [torch.optim.SGD(model.parameters(), 0.25)]
+    scaler = scaler or torch.amp.GradScaler("cpu", enabled=False)
+    for step in (each for each in steps if scaler.is_enabled() or each not in overflows):
+        model.zero_grad()
+        scaled = scaler.scale(loss(model, step))
+        if step in overflows and halved.rank() == 1:
+            scaled = scaled + model.module.last.weight[0, 0] * torch.inf
+        scaled.backward()
+        for optimizer in optimizers:
+            scaler.step(optimizer)
+        scaler.update()
+    return flat(model.parameters())
+
+
 @started()
 def test_a_scaler_changes_nothing_and_a_skipped_step_leaves_no_trace():
     for codec in (STATEFUL, "onebit,momentum=0.5", "powersgd:4", "q4"):
-        for ddp in ({}, {"find_unused_parameters": True}):
-            scaler = torch.amp.GradScaler("cpu", init_scale=1024, growth_interval=2)
-            model, hook = hooked(codec, ddp=ddp, scaler=scaler, name="same")
-            optimizer = torch.optim.SGD(model.parameters(), 0.25)
-            scales = []
-            for step in range(7):
-                optimizer.zero_grad()
-                scaled = scaler.scale(loss(model, step))
-                if step == 3 and halved.rank() == 1:
-                    scaled = scaled + model.module.last.weight[0, 0] * torch.inf
-                scaled.backward()
-                scaler.step(optimizer)
-                scaler.update()
-                scales.append(scaler.get_scale())
-                if step == 3 and halved.rank() == 0:
-                    hook.state_dict()
-            assert scales == [1024, 2048, 2048, 1024, 1024, 2048, 2048]
+        wanted = train_scaled(hooked(codec, name="same")[0], None, range(8), (0, 4))
+        for ddp, is_given in itertools.product(({}, {"find_unused_parameters": True}), (1, 0)):
+            scaler = growing_scaler()
+            model, hook = hooked(codec, ddp=ddp, scaler=scaler if is_given else None, name="same")
+            train_scaled(model, scaler, range(5), (0, 4))
+            assert scaler.get_scale() == 512
+            if halved.rank() == 0:
+                hook.state_dict()
+            assert torch.equal(train_scaled(model, scaler, range(5, 8)), wanted), (codec, is_given)
 
-            plain, _ = hooked(codec, name="same")
-            optimizer = torch.optim.SGD(plain.parameters(), 0.25)
-            for step in (0, 1, 2, 4, 5, 6):
-                backward(plain, step)
-                optimizer.step()
-            assert torch.equal(flat(model.parameters()), flat(plain.parameters())), codec
+
+@started()
+def test_an_overflow_undoes_only_the_skipped_optimisers_state():
+    model, hook = hooked(scaler=(scaler := growing_scaler()))
+    first, last = model.module.first, model.module.last
+    optimizers = [torch.optim.SGD(layer.parameters(), 0.25) for layer in (first, last)]
+    train_scaled(model, scaler, [0], [0], optimizers)
+    hook.state_dict()
+    assert report(hook, first.weight).residual_norm > 0 == report(hook, last.weight).residual_norm
+
+
+@started("gloo")
+def test_a_scaler_goes_with_uneven_inputs():
+    """Ranks that have joined miss an overflow and a growth, and start the next epoch out of date."""
+    results = []
+    for scaler, is_given in (None, False), (growing_scaler(), True), (growing_scaler(), False):
+        model, _ = hooked("q2", scaler=scaler if is_given else None, name="same")
+        for overflow in 2, 5:
+            with model.join():
+                train_scaled(model, scaler, range(6 if halved.rank() == 1 else 2), [overflow])
+        results.append(flat(model.parameters()))
+    assert torch.equal(results[0], results[1]) and torch.equal(results[0], results[2])
+
+
+@started()
+def test_a_run_resumes_under_another_loss_scale():
+    model, hook = hooked(name="same")
+    train_scaled(model, scaler := growing_scaler(), range(4))
+    weights, saved = through_a_file([model.state_dict(), hook.state_dict()])
+    wanted = train_scaled(model, scaler, range(4, 7))
+    for scaler, is_given in (None, False), (growing_scaler(8), True), (growing_scaler(8), False):
+        model, hook = hooked(scaler=scaler if is_given else None, name="same")
+        model.load_state_dict(weights)
+        hook.load_state_dict(saved)
+        assert torch.equal(train_scaled(model, scaler, range(4, 7)), wanted)
 
 
 # ---- Checkpoints --------------------------------------------------------------------------------
@@ -302,6 +395,38 @@ def test_a_resumed_run_has_the_same_bits():
             if state:
                 hook.load_state_dict(state)
             assert torch.equal(train(model, range(4, 7)), wanted) == bool(state), codec
+
+
+@started()
+def test_state_dicts_of_release_1_0_0_load_whole():
+    """Whatever a codec sends after the load, an exact step then brings out all that is still owed."""
+    facts = torch.load(stored.FOLDER / f"rank{halved.rank() % 2}.pt")
+    for saved in facts["hook"], torch.load(stored.FOLDER / "all_ranks.pt"):
+        model, hook = stored.hooked()
+        if halved.size() != 2:
+            with raises(halved.MismatchError, "of 2"):
+                hook.load_state_dict(saved)
+            continue
+        hook.load_state_dict(saved)
+        assert hook.step == stored.STEPS
+        again = hook.state_dict()
+        for name, parameter in model.module.named_parameters():
+            assert abs(report(hook, parameter).residual_norm / facts["norms"][name] - 1) < 1e-6
+            assert torch.equal(*(it["codecs"][halved.rank()][name] for it in (again, saved)))
+
+        model, hook = stored.hooked()  # which must also hold after it has been saved anew
+        hook.load_state_dict(again)
+        coded = stored.averaged(model, stored.gradients_of(halved.rank(), stored.STEPS))
+        hook.warmup = stored.STEPS + 2
+        rest = stored.averaged(model, dict.fromkeys(stored.CODECS, 0))
+        for name, codec in stored.CODECS.items():
+            decay, momentum, owed = stored.MOMENTUM * ("momentum" in codec), 0, 0
+            for step in range(stored.STEPS + 1):
+                mean = sum(stored.gradients_of(rank, step)[name] for rank in (0, 1)) / 2
+                momentum = decay * momentum + mean
+                owed += mean + decay * momentum
+            total = facts["delivered"][name] + coded[name] + rest[name]
+            torch.testing.assert_close(total, owed, rtol=0, atol=1e-3)
 
 
 @started()

@@ -167,6 +167,30 @@ def test_a_refused_group_leaves_no_name_taken():
     same(hvd.grouped_allreduce([mine(2)], name="group", op=hvd.Sum), [everyones(2).sum(0)])
 
 
+def test_what_one_rank_refuses_fails_on_all():
+    odd = hvd.rank() == 1
+    for call in (
+        lambda: hvd.allreduce(None if odd else mine(2), prescale_factor=2),
+        lambda: hvd.grouped_allreduce([None if odd else mine(2), mine(2)]),
+        lambda: hvd.grouped_allreduce([None if odd else mine(2), mine(2)], name="group"),
+        lambda: hvd.broadcast(mine(2), 99 if odd else 0),
+        lambda: hvd.alltoall(mine(hvd.size()), torch.ones(hvd.size()).to(float if odd else int)),
+        lambda: hvd.broadcast_object((each for each in "no pickle takes this"), 1),
+    ):
+        with raises(Exception, "" if odd else "rank 1 refused"):
+            call()
+        for name in None, "group":
+            same(hvd.grouped_allreduce([mine(3)], False, name), [everyones(3).sum(0)])
+
+
+def test_a_factor_of_zero_multiplies_by_zero():
+    for dtype in torch.float32, torch.bfloat16, torch.complex64, torch.int32:
+        given = mine(2 * hvd.size(), dtype=dtype)
+        for factor in {"prescale_factor": 0}, {"postscale_factor": 0.0}:
+            same(hvd.allreduce(given, op=hvd.Sum, **factor), torch.zeros_like(given))
+            same(hvd.reducescatter(given, op=hvd.Sum, **factor), torch.zeros_like(given[:2]))
+
+
 def test_allgather_of_uneven_rows():
     for dtype in torch.float32, torch.int8, torch.bool:
         given = mine(hvd.rank(), 2, dtype=dtype)

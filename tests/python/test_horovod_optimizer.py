@@ -12,51 +12,22 @@ import torch
 from harness import raises
 from horovod_support import (
     assert_identical_on_all_ranks,
+    distributed,
     everyones,
+    loss_of,
+    mean_loss,
     mine,
+    network,
     of_rank,
     outer_ranks,
+    own_loss,
     same,
+    sgd,
+    train,
     warnings_given,
 )
 from torch import nn
 from torch.testing import assert_close
-
-
-def network(seed=0):
-    torch.manual_seed(seed)
-    return nn.Sequential(nn.Linear(16, 32), nn.Tanh(), nn.Linear(32, 1))
-
-
-def loss_of(model, rank, step):
-    inputs = of_rank(rank, 4, 16, salt=step) - 2.5
-    return (model(inputs) - inputs[:, :1]).square().mean()
-
-
-def sgd(model):
-    return torch.optim.SGD(model.parameters(), lr=0.02, momentum=0.9)
-
-
-def distributed(model, make=sgd, **keywords):
-    return hvd.DistributedOptimizer(make(model), model.named_parameters(), **keywords)
-
-
-def train(model, optimizer, losses, steps=3):
-    """`losses` gives those of one step."""
-    for step in range(steps):
-        optimizer.zero_grad()
-        for loss in losses(model, step):
-            loss.backward()
-        optimizer.step()
-    return list(model.parameters())
-
-
-def own_loss(model, step):
-    yield loss_of(model, hvd.rank(), step)
-
-
-def mean_loss(model, step):
-    yield sum(loss_of(model, rank, step) for rank in range(hvd.size())) / hvd.size()
 
 
 def compare(own=own_loss, whole=mean_loss, make=sgd, model=None, **keywords):
@@ -94,7 +65,7 @@ def test_gradients_leave_during_the_backward_pass():
         assert time.monotonic() < deadline
         time.sleep(0.001)
     optimizer.synchronize()
-    assert halved.stats().calls == before + 4
+    assert halved.stats().calls == before + 4 + 1  # and the count of who has which gradient
 
 
 def test_accumulation():
@@ -103,7 +74,9 @@ def test_accumulation():
 
     before = halved.stats().calls
     compare(twice(own_loss), twice(mean_loss), backward_passes_per_step=2)
-    assert halved.stats().calls - before == 3 * 4 + 1  # steps, parameters, and compare's own
+    assert (
+        halved.stats().calls - before == 3 * (4 + 1) + 1
+    )  # steps, calls in each, and compare's own
     compare(twice(own_loss), twice(mean_loss), backward_passes_per_step=3)
 
 
@@ -195,11 +168,12 @@ def test_two_models_keep_their_codec_state_apart():
     same(list(first.parameters()), wanted)
 
 
-def test_codec_state_goes_into_a_checkpoint():
+def test_codec_state_goes_into_a_file_of_its_own():
     model = network()
     optimizer = distributed(model, compression="topk:0.1")
     train(model, optimizer, own_loss)
     saved = copy.deepcopy((model.state_dict(), optimizer.state_dict()))
+    saved = saved[0], hvd.broadcast_object(saved[1])  # as scripts save: on rank 0 alone
 
     def resumed():
         model.load_state_dict(saved[0])
@@ -265,10 +239,13 @@ def test_misuse_is_reported():
         optimizer.zero_grad()
     with raises(AssertionError, "backward_passes_per_step"):
         loss_of(model, 0, 0).backward()
-    with warnings_given() as warned:
+    with raises(AssertionError, "added to while it was being reduced"):
         optimizer.synchronize()
+    optimizer.zero_grad()
+    loss_of(model, 0, 0).backward()
+    model[0].bias.grad = torch.ones(32)
+    with raises(AssertionError, "0.bias was replaced"):
         optimizer.step()
-    assert "changed while" in warned[0] and "skip_synchronize" in warned[-1]
 
 
 def test_bad_arguments_are_value_errors():

@@ -3,7 +3,7 @@
 `names` maps each key in the state_dict to the name of its calls.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 from .. import job, state
 from ..errors import ArgumentError, Error, MismatchError
 from ..handle import group
+from ..library import is_forked
 from ..reports import stats_of
 from .tensors import tensors
 
@@ -56,11 +57,30 @@ def _holds_state(name: str, process_set: int) -> bool:
         return False
 
 
+def holds_state(names: Iterable[str], process_set: int) -> bool:
+    return any(_holds_state(name, process_set) for name in names)
+
+
+def is_possible(process_set: int) -> bool:
+    """A script may also save after it has shut Halved down, or in a fork."""
+    return job.is_initialized() and not is_forked() and job.in_process_set(process_set)
+
+
+def _own_share(saved: Mapping[str, Any], process_set: int) -> Share | None:
+    same_size = saved["ranks"] == job.size(process_set)
+    return saved["codecs"].get(job.rank(process_set)) if same_size else None
+
+
+def is_whole(saved: Mapping[str, Any] | None, process_set: int) -> bool:
+    """Collective. Whether every rank has its own share."""
+    return not _on_any_rank(not saved or _own_share(saved, process_set) is None, process_set)
+
+
 def take(names: Mapping[str, str], all_ranks: bool, process_set: int) -> dict[str, Any]:
     mine = _export(names, process_set)
     return {
         "ranks": job.size(process_set),
-        "needed": any(_holds_state(name, process_set) for name in names.values()),
+        "needed": holds_state(names.values(), process_set),
         "codecs": _gather(mine, process_set) if all_ranks else {job.rank(process_set): mine},
     }
 
@@ -78,9 +98,8 @@ def restore(
     process_set: int,
 ) -> None:
     """Changes the state on all ranks, or raises on all. Keys in `alike` have the shape saved."""
-    rank, size = job.rank(process_set), job.size(process_set)
-    mine = saved["codecs"].get(rank) if saved["ranks"] == size else None
-    afresh = _on_any_rank(mine is None, process_set)
+    size, mine = job.size(process_set), _own_share(saved, process_set)
+    afresh = not is_whole(saved, process_set)
     previous, failure = _export(names, process_set), None
     try:
         if strict:

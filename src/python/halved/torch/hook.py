@@ -4,32 +4,34 @@ so its state and its result do not depend on how DDP arranges buckets. Small cal
 
 import dataclasses
 import fnmatch
+import weakref
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch._C._distributed_c10d import GradBucket
+from torch.amp.grad_scaler import GradScaler
 from torch.nn.parallel import DistributedDataParallel
+from torch.optim import Optimizer
 
 from .. import job, state
+from ..arrays import arrays
 from ..errors import ArgumentError, StateError
 from ..handle import Handle, group
 from ..library import Op
 from ..options import check_codec, integer
-from . import backend, checkpoint, prefixes
+from . import backend, checkpoint, prefixes, scaling
 from .sparse import SparseSum
 from .tensors import tensors
-from .work import after_backward, gpus_of
+from .work import after_backward, gpus_of, is_in_backward
 
 backend.install()
+scaling.install()
 
 Codecs = str | Mapping[str, str] | Callable[[str, Tensor], str]
 EXACT = "none"
-
-
-class Scaler(Protocol):
-    def state_dict(self) -> dict[str, Any]: ...
 
 
 @dataclasses.dataclass
@@ -39,6 +41,8 @@ class Gradient:
     name: str
     codec: str
     used: bool = False  # on this rank, since the last average
+    skipped: bool = False  # by a GradScaler, and its state has yet to be rolled back
+    in_memory_order: bool = False  # as the state in a checkpoint of release 1.0 is
 
     def note_use(self, parameter: Tensor) -> None:
         """As DDP counts it. An output that the loss leaves out comes here with no gradient."""
@@ -49,7 +53,11 @@ class Gradient:
 class Step:
     """One backward pass's calls."""
 
-    scale: float
+    scale: float  # that codecs must not see
+    # Under model.join(): what brings this rank's gradients to the others' loss scale, and what turns
+    # a mean over all ranks into one over those that have not joined.
+    to_common: float = 1.0
+    to_active: float = 1.0
     handles: list[Handle[Tensor]] = dataclasses.field(default_factory=list)
     buckets: list[tuple[torch.futures.Future[Tensor], Callable[[], Tensor]]] = dataclasses.field(
         default_factory=list
@@ -58,7 +66,7 @@ class Step:
     idle: dict[Tensor, tuple[Tensor, Tensor | None]] = dataclasses.field(default_factory=dict)
 
 
-class Hook:
+class Hook(scaling.Observer):
     """What `register` returns. `step` counts the backward passes that have been averaged."""
 
     def __init__(
@@ -66,7 +74,7 @@ class Hook:
         model: DistributedDataParallel,
         codecs: Codecs,
         warmup: int,
-        scaler: Scaler | None,
+        scaler: GradScaler | None,
         name: str | None,
         process_set: int,
     ) -> None:
@@ -78,17 +86,23 @@ class Hook:
         self.warmup = warmup
         self.process_set = process_set
         self._gradients = _choose(model, codecs)
-        self._scaler = scaler
-        self._scaling: dict[str, Any] = {}
+        self._state = scaling.ScaledState(process_set, scaler)
+        self._is_unscaled = True  # since the last pass, so that the next one begins a step
+        self._has_optimizer = False
         self._open: Step | None = None
         # The model is not kept: it holds this hook from C++, where no cycle is collected.
+        self._model = weakref.ref(model)
         self._may_idle = model.find_unused_parameters or model.static_graph
         self._may_skip = getattr(model, "skip_all_reduce_unused_params", False)
         self._in_place = model.gradient_as_bucket_view
         self._prefix = prefixes.claim(self, name, self.codecs, process_set)
+        self._coded = {p: self.name_of(p) for p, it in self._gradients.items() if it.codec != EXACT}
         if self._may_idle:
             for parameter, gradient in self._gradients.items():
-                parameter.register_post_accumulate_grad_hook(gradient.note_use)  # type: ignore[no-untyped-call]
+                is_trained = parameter.requires_grad  # only then does it take a hook
+                parameter.requires_grad_(True).register_post_accumulate_grad_hook(gradient.note_use)  # type: ignore[no-untyped-call]
+                parameter.requires_grad_(is_trained)
+        super().__init__()
 
     @property
     def codecs(self) -> dict[str, str]:
@@ -108,6 +122,7 @@ class Hook:
         buffer, parameters = bucket.buffer(), bucket.parameters()
         future = torch.futures.Future[Tensor](devices=gpus_of([buffer]))
         if buffer.is_sparse:
+            buffer = buffer if step.to_common == 1 else buffer * step.to_common
             total = SparseSum(buffer, True, self.name_of(parameters[0]), self.process_set)
             step.handles += total.handles
             step.buckets.append((future, total.wait))
@@ -122,8 +137,19 @@ class Hook:
         return future
 
     def _begin(self) -> Step:
+        # A rank that has joined comes here outside any backward pass, and its scaler is out of date.
+        own = scale = self._state.loss_scale() if is_in_backward() else 0.0
+        to_active = 1.0
+        if model := self._joinable():
+            scale, active = self._agree_under_join(own)
+            if not model._divide_by_initial_world_size:
+                to_active = job.size(self.process_set) / active
+        self._undo_skipped()
         # _start's marks replace the scaler's, so all must be renewed for ranks to have the same.
-        self._open = Step(self._follow_scaler(always_mark=self._may_idle))
+        self._state.begin(self._coded, scale, mark=self._is_unscaled or self._may_idle)
+        self._is_unscaled = False
+        hidden = scale if scale and self._state.given else 1.0
+        self._open = Step(hidden, scale / own if own else 1.0, to_active)
         if self._may_skip:  # the last bucket may never come
             after_backward(self._end)
         return self._open
@@ -131,12 +157,13 @@ class Hook:
     def _start(self, step: Step, parameter: Tensor, values: Tensor) -> None:
         gradient, name = self._gradients[parameter], self.name_of(parameter)
         codec = gradient.codec if self.step >= self.warmup else EXACT
-        if not parameter.is_complex():
-            values = values.view(parameter.shape)
+        values = _shaped(values, parameter, gradient.in_memory_order)
         if self._may_idle and not gradient.used:
             state.mark(name, process_set=self.process_set)
             is_grad = self._in_place and parameter.grad is not None
             step.idle[parameter] = values, values.clone() if is_grad else None
+        if step.to_common != 1:
+            values *= step.to_common
         # Codecs see unscaled values, so their state and their tolerances outlast a change of scale.
         scale = 1.0 if codec == EXACT else step.scale
         step.handles.append(
@@ -162,12 +189,16 @@ class Hook:
         used = usage.wait().tolist() if usage else []
         for handle in step.handles:
             handle.wait()
+        results = [result() for _, result in step.buckets]
+        if (factor := step.to_active / step.to_common) != 1:
+            for result in results:
+                result *= factor
         for parameter, anywhere in zip(self._gradients, used, strict=False):
             if not anywhere and parameter in step.idle:
                 self._undo(parameter, *step.idle[parameter])
         self.step += 1
-        for future, result in step.buckets:
-            future.set_result(result())
+        for (future, _), result in zip(step.buckets, results, strict=True):
+            future.set_result(result)
 
     # ---- Steps that must leave no trace ---------------------------------------------------------
 
@@ -185,22 +216,48 @@ class Hook:
         if before is not None:
             values.copy_(before)
 
-    def _follow_scaler(self, always_mark: bool = False) -> float:
-        """Undoes what a skipped step did to the state, and gives the loss scale.
+    # ---- Loss scaling ---------------------------------------------------------------------------
 
-        Every update changes a scaler's state, and one that skipped the step lowers its scale.
-        """
-        now = self._scaler.state_dict() if self._scaler else {}
-        before, self._scaling = self._scaling, now
-        if not now:
-            return 1.0
-        if now != before or always_mark:
-            skipped = now["scale"] < before.get("scale", 0)
-            for parameter, gradient in self._gradients.items():
-                if gradient.codec != EXACT:
-                    act = state.rollback if skipped else state.mark
-                    act(self.name_of(parameter), process_set=self.process_set)
-        return float(now["scale"]) or 1.0
+    def note_unscale(
+        self, scaler: GradScaler, optimizer: Optimizer, flags: scaling.Overflows
+    ) -> None:
+        checked = [p for p in scaling.parameters_of(optimizer) if p in self._gradients]
+        self._has_optimizer |= bool(checked)
+        if scaler is self._state.given and not self._has_optimizer:
+            checked = list(self._gradients)  # the optimiser steps copies of them, as in float32
+        if not checked:
+            return
+        self._state.follow(scaler)
+        self._is_unscaled = True
+        if self._coded and scaling.overflowed(flags):
+            for parameter in checked:
+                self._gradients[parameter].skipped = True
+
+    def _undo_skipped(self) -> None:
+        self._state.rollback(p for p, gradient in self._gradients.items() if gradient.skipped)
+        for gradient in self._gradients.values():
+            gradient.skipped = False
+
+    def _joinable(self) -> DistributedDataParallel | None:
+        """The model, if it has been put under model.join()."""
+        model = self._model()
+        return model if model is not None and model._join_config.enable else None
+
+    def _agree_under_join(self, scale: float) -> tuple[float, int]:
+        """Tells ranks that have joined what the others' scalers did. Gives the loss scale, and how
+        many ranks have not joined."""
+        gradients = self._gradients.values()
+        mine = [scale, self._state.units, self._is_unscaled, *(it.skipped for it in gradients)]
+        name, ranks = f"{self._prefix}/join", self.process_set
+        with group():
+            facts = arrays.allreduce_async(np.array(mine), Op.MAX, name=name, process_set=ranks)
+            active = np.array(int(is_in_backward()))
+            count = arrays.allreduce_async(active, name=f"{name}/ranks", process_set=ranks)
+        scale, self._state.units, is_unscaled, *skipped = facts.wait().tolist()
+        self._is_unscaled = bool(is_unscaled)
+        for gradient, anywhere in zip(gradients, skipped, strict=True):
+            gradient.skipped = bool(anywhere)
+        return scale, int(count.wait())
 
     # ---- Checkpoints ----------------------------------------------------------------------------
 
@@ -215,21 +272,65 @@ class Hook:
 
         With `all_ranks` it is collective and has every rank's, so that one rank can save for all.
         """
-        self._follow_scaler()
-        taken = checkpoint.take(self._names(), all_ranks, self.process_set)
-        return {"step": self.step, "shapes": self._shapes(), **taken}
+        if not self._joinable():  # where a rank that has joined would not know to
+            self._undo_skipped()
+        return {
+            "step": self.step,
+            "shapes": self._shapes(),
+            "loss_scale": self._state.units,
+            "in_memory_order": [it.name for it in self._gradients.values() if it.in_memory_order],
+            **checkpoint.take(self._names(), all_ranks, self.process_set),
+        }
 
     def load_state_dict(self, saved: Mapping[str, Any], strict: bool = True) -> None:
         """Collective. Unless `strict`, a parameter starts afresh if any rank lacks its state."""
-        self._follow_scaler()
-        self._scaling = {}  # loading loses the marks, even if it fails
+        if not self._joinable():
+            self._undo_skipped()
+        self._state.note_load(self._state.units)
+        self._is_unscaled = True
         alike = {key for key, shape in self._shapes().items() if saved["shapes"].get(key) == shape}
         checkpoint.restore(saved, self._names(), alike, strict, self.process_set)
+        self._state.note_load(saved.get("loss_scale", 0.0))
         self.step = saved["step"]
+        in_memory_order = set(saved.get("in_memory_order", alike))
+        for gradient in self._gradients.values():
+            gradient.in_memory_order = gradient.name in in_memory_order
+
+
+def _shaped(values: Tensor, parameter: Tensor, in_memory_order: bool) -> Tensor:
+    """A gradient's part of a bucket, where DDP lays it out as the parameter is, unless that has
+    gaps or overlaps."""
+    like = torch.view_as_real(parameter) if parameter.is_complex() else parameter
+    if like.is_contiguous():
+        return values if parameter.is_complex() else values.view(like.shape)
+    outermost_first = like.permute(sorted(range(like.dim()), key=like.stride, reverse=True))
+    if not outermost_first.is_contiguous():
+        return values.view(like.shape)
+    like = outermost_first if in_memory_order else like
+    return values.as_strided(like.shape, like.stride())
+
+
+def _averaged(model: DistributedDataParallel) -> dict[str, Tensor]:
+    """DDP averages what was trainable when it was made, even if that has been frozen since."""
+    named = {
+        name: p
+        for name, p in model.module.named_parameters()
+        if p.dtype.is_floating_point or p.is_complex()
+    }
+    known = {parameter for parameter in named.values() if parameter.requires_grad}
+    if len(known) < len(named):
+        try:
+            buckets = model.reducer._get_zeros_like_grad_buckets()
+            known.update(parameter for bucket in buckets for parameter in bucket.parameters())
+        except RuntimeError:  # with a sparse gradient, DDP tells only how many there are
+            logged = model._get_ddp_logging_data()  # type: ignore[no-untyped-call]
+            if logged["num_parameter_tensors"] != len(known):
+                known.update(named.values())
+    return {name: parameter for name, parameter in named.items() if parameter in known}
 
 
 def _choose(model: DistributedDataParallel, codecs: Codecs) -> dict[Tensor, Gradient]:
-    named = {name: p for name, p in model.module.named_parameters() if p.requires_grad}
+    named = _averaged(model)
     if isinstance(codecs, str):
         chosen = dict.fromkeys(named, codecs)
     elif isinstance(codecs, Mapping):
@@ -264,7 +365,7 @@ def register(
     codec: Codecs = "q4",
     *,
     warmup: int = 0,
-    scaler: Scaler | None = None,
+    scaler: GradScaler | None = None,
     name: str | None = None,
     process_set: int | None = None,
 ) -> Hook:
@@ -273,7 +374,7 @@ def register(
     codec        one for all parameters; or one for each pattern of names, where the first match
                  counts and the rest stay exact; or a function of the name and the parameter
     warmup       how many steps go exact first
-    scaler       the GradScaler, if there is one, so that codec state follows it
+    scaler       the GradScaler, if codecs are to see unscaled values; their state follows it anyway
     name         comes before the parameters' names; by default ddp0, ddp1 and so on
     process_set  the replicas' ranks, if they are a subgroup of another backend
     """

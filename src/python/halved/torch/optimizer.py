@@ -1,40 +1,80 @@
-"""Horovod's DistributedOptimizer."""
+"""Horovod's DistributedOptimizer.
+
+The optimiser that it gives shares its `__dict__` with the plain one, so whatever holds either, as a
+scheduler does, sees the same groups, state and hooks.
+"""
 
 import collections
 import contextlib
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, cast
+import functools
+import types
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch._compile import _disable_dynamo
+from torch.amp.grad_scaler import GradScaler
 from torch.optim import Optimizer
 
 from ..errors import ArgumentError
 from ..library import Op
 from ..options import check_codec
 from .compression import Compression, Compressor, split
-from .gradients import Gradients, call_name
+from .gradients import Gradients
 from .pending import together
 from .process_sets import ProcessSet, global_process_set
+from .scaling import Overflows, overflowed, parameters_of
+from .slots import call_name
 from .starts import Reduction
 
 Closure = Callable[[], Any]
+CODEC_STATE = "halved"  # its key in a state_dict
 
 
-def _parameters(optimizer: Optimizer) -> list[Tensor]:
-    return [parameter for group in optimizer.param_groups for parameter in group["params"]]
+def step(self: "Distributed", *arguments: Any, **keywords: Any) -> Any:
+    """Reduces the gradients, those of each call of the closure too, and steps."""
+    vars(self)["_opt_called"] = True  # for a scheduler that watches the plain optimiser's step
+    return self._step(*arguments, **keywords)
+
+
+step.hooked = True  # type: ignore[attr-defined]  # or torch wraps it, and step hooks run twice
+
+
+class _OwnStep:
+    """Schedulers replace an optimiser's `step`. This keeps that out of the shared `__dict__`."""
+
+    def __get__(self, optimizer: "Distributed | None", owner: type) -> Callable[..., Any]:
+        if optimizer is None:
+            return step
+        return optimizer._replaced_step or types.MethodType(step, optimizer)
+
+    def __set__(self, optimizer: "Distributed", replacement: Callable[..., Any]) -> None:
+        optimizer._replaced_step = replacement
+
+    def __delete__(self, optimizer: "Distributed") -> None:
+        optimizer._replaced_step = None
 
 
 class Distributed(Optimizer):
     """What DistributedOptimizer puts in front of the optimiser's own class."""
 
-    op: Op
-    process_set: ProcessSet
-    _how: Reduction
-    _given_labels: dict[Tensor, str]
+    __slots__ = ("_gradients", "_is_unscaled", "_plain", "_replaced_step", "_skips_synchronize")
+    _plain: Optimizer
     _gradients: Gradients
-    _skips_synchronize = False
+    _replaced_step: Callable[..., Any] | None
+    _skips_synchronize: bool
+    _is_unscaled: bool  # by a GradScaler that had to synchronize first
+
+    step = _OwnStep()
+
+    @property
+    def op(self) -> Op:
+        return self._gradients.how.op
+
+    @property
+    def process_set(self) -> ProcessSet:
+        return self._gradients.how.process_set
 
     @property
     def backward_passes_per_step(self) -> int:
@@ -48,10 +88,12 @@ class Distributed(Optimizer):
         self._gradients.passes = _checked_passes(passes)
         self._gradients.forget_passes()
 
+    @_disable_dynamo
     def synchronize(self) -> None:
-        """Waits until `.grad` holds the reduced gradients, to clip or unscale them."""
-        self._adopt()
-        self._gradients.finish()
+        """Waits until `.grad` holds the reduced gradients."""
+        if not (self._is_unscaled and self._gradients.is_reduced()):
+            self._gradients.finish()
+        self._is_unscaled = False
 
     @contextlib.contextmanager
     def skip_synchronize(self) -> Iterator[None]:
@@ -62,53 +104,72 @@ class Distributed(Optimizer):
         finally:
             self._skips_synchronize = before
 
-    def step(self, closure: Closure | None = None, **keywords: Any) -> Any:
-        """Reduces the gradients, those of each call of the closure too, and steps."""
-        if not self._skips_synchronize:
-            if closure is None and not self._gradients.is_fresh:
-                warnings.warn(
-                    "step() after synchronize() reduces the gradients a second time: call it "
-                    "within optimizer.skip_synchronize()",
-                    stacklevel=2,
-                )
-            if closure is None or self._gradients.in_flight():
-                self.synchronize()
-            closure = closure and self._synchronizing(closure)
-        loss = self._own_step(closure, **keywords)
-        self._gradients.is_fresh = True
-        return loss
-
+    @_disable_dynamo
     def zero_grad(self, *arguments: Any, **keywords: Any) -> None:
         if self._gradients.in_flight():
             raise AssertionError(
                 "zero_grad() would clear gradients that are being reduced: after backward(), call "
                 "step() or synchronize() first"
             )
-        self._adopt()
+        self._gradients.forget_results()
         self._gradients.forget_passes()
-        self._gradients.is_fresh = True
+        self._adopt()
         super().zero_grad(*arguments, **keywords)
 
-    def _own_step(self, closure: Closure | None, **keywords: Any) -> Any:
-        return super().step(closure, **keywords)
+    def state_dict(self, *arguments: Any, all_ranks: bool = False, **keywords: Any) -> Any:
+        """With a codec it has this rank's codec state too.
 
-    def _labels(self) -> dict[Tensor, str]:
-        if not self.process_set.included():
-            return {}
-        return {
-            parameter: self._given_labels.get(parameter, f"[{index}]")
-            for index, parameter in enumerate(_parameters(self))
-        }
+        With `all_ranks` it is collective and has every rank's, so that one rank can save for all.
+        """
+        saved = super().state_dict(*arguments, **keywords)
+        if codecs := self._gradients.state_dict(all_ranks):
+            saved[CODEC_STATE] = codecs
+        return saved
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], *more: Any, **keywords: Any) -> None:
+        """It does not communicate. Codec state is restored in the next step."""
+        own = {key: value for key, value in state_dict.items() if key != CODEC_STATE}
+        super().load_state_dict(own, *more, **keywords)
+        if CODEC_STATE in state_dict and self.process_set.included():
+            self._gradients.codecs.loaded = state_dict[CODEC_STATE]
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        it = self._gradients
+        labels = list(it.labels().items())
+        settings = it.how, it.passes, it.groups, it.sparse_as_dense
+        return _wrap, (self._plain, labels, *settings, it.state_dict(all_ranks=False))
 
     def _adopt(self) -> None:
-        """Done at every step, since parameters may be added or unfrozen."""
-        self._gradients.adopt(self._labels())
+        self._gradients.adopt()
+
+    def _step(self, *arguments: Any, **keywords: Any) -> Any:
+        closure = arguments[0] if arguments else keywords.get("closure")
+        if not self._skips_synchronize and not callable(closure):
+            self._synchronize_once()
+        elif not self._skips_synchronize:
+            if self._gradients.in_flight():
+                self.synchronize()
+            if arguments:
+                arguments = (self._synchronizing(arguments[0]), *arguments[1:])
+            else:
+                keywords["closure"] = self._synchronizing(keywords["closure"])
+        loss = super().step(*arguments, **keywords)
+        self._forget_results()
+        return loss
+
+    @_disable_dynamo
+    def _synchronize_once(self) -> None:
+        if not self._gradients.is_reduced():
+            self.synchronize()
+
+    @_disable_dynamo
+    def _forget_results(self) -> None:
+        self._gradients.forget_results()
 
     def _synchronizing(self, closure: Closure) -> Closure:
         def evaluate() -> Any:
             loss = closure()
-            if self._gradients.is_fresh:  # it may have made no pass, or have synchronized
-                self.synchronize()
+            self._synchronize_once()  # it may have made no pass, or have synchronized
             if isinstance(self, torch.optim.LBFGS) and self.process_set.included():
                 # It branches on the loss, and all ranks must branch alike.
                 how = Reduction(self.op, process_set=self.process_set)
@@ -117,27 +178,86 @@ class Distributed(Optimizer):
 
         return evaluate
 
+    def _around_unscale(self, scaler: GradScaler, check: Callable[[], Overflows]) -> Overflows:
+        """A GradScaler must see the reduced gradients, so that all ranks skip the same steps."""
+        if not self._gradients.is_reduced():
+            self._gradients.finish()
+            self._is_unscaled = True
+        flags = check()
+        self._gradients.codecs.note_unscale(scaler, flags)
+        return flags
+
 
 class _Adasum(Distributed):
     """Each rank steps on its own gradients, and Adasum combines the moves."""
 
+    __slots__ = ()
+
+    def synchronize(self) -> None:
+        pass
+
     def _adopt(self) -> None:
         pass
 
-    def step(self, closure: Closure | None = None, **keywords: Any) -> Any:
-        number = self.process_set.number()
-        names = {p: call_name(p, it, number) for p, it in self._labels().items() if p.requires_grad}
+    def _step(self, *arguments: Any, **keywords: Any) -> Any:
+        how, number = self._gradients.how, self.process_set.number()
+        labels = self._gradients.labels()
+        names = {p: call_name(p, label, number) for p, label in labels.items() if p.requires_grad}
         origins = {parameter: parameter.detach().clone() for parameter in names}
-        loss = self._own_step(closure, **keywords)
-        with torch.no_grad():
-            moves = together(self._how.allreduce_(p - origins[p], names[p]) for p in names).wait()
-            for (parameter, origin), move in zip(origins.items(), moves, strict=True):
+
+        @torch.no_grad()
+        def combine(*_: Any) -> None:
+            starts = (functools.partial(how.allreduce_, p - origins[p], names[p]) for p in origins)
+            for (parameter, origin), move in zip(
+                origins.items(), together(starts).wait(), strict=True
+            ):
                 torch.add(origin, move, out=parameter)
+            origins.clear()
+
+        # The script's hooks must see the combined step, so this one goes ahead of them.
+        hooks = vars(self).get("_optimizer_step_post_hooks", {})
+        self._optimizer_step_post_hooks = {-1: combine, **hooks}
+        try:
+            loss = super(Distributed, self).step(*arguments, **keywords)
+        finally:
+            self._optimizer_step_post_hooks = hooks
+        combine()  # for a class whose step runs no hooks
         return loss
 
+    def _around_unscale(self, scaler: GradScaler, check: Callable[[], Overflows]) -> Overflows:
+        flags = check()
+        if self.process_set.included():
+            how = Reduction(Op.SUM, process_set=self.process_set)
+            anywhere = how.allreduce(torch.tensor(overflowed(flags), device="cpu"), None).wait()
+            for flag in flags.values():
+                flag.fill_(bool(anywhere))
+        return flags
 
-# Or torch wraps these too when it loads a state, and step hooks run twice.
-cast(Any, Distributed.step).hooked = cast(Any, _Adasum.step).hooked = True
+
+def _wrap(
+    plain: Optimizer,
+    given: Iterable[tuple[Tensor, str]],
+    how: Reduction,
+    passes: int,
+    groups: Sequence[Sequence[Tensor]],
+    sparse_as_dense: bool,
+    codec_state: Mapping[str, Any] | None = None,
+) -> Distributed:
+    known = dict(given)
+
+    def labels() -> dict[Tensor, str]:
+        parameters = parameters_of(plain) if how.process_set.included() else []
+        return {each: known.get(each, f"[{index}]") for index, each in enumerate(parameters)}
+
+    front = _Adasum if how.op == Op.ADASUM and how.process_set.size() != 1 else Distributed
+    made: Distributed = object.__new__(type(type(plain).__name__, (front, type(plain)), {}))
+    made.__dict__ = vars(plain)
+    made._plain, made._replaced_step = plain, None
+    made._skips_synchronize = made._is_unscaled = False
+    made._gradients = Gradients(how, passes, groups, sparse_as_dense, labels)
+    made._gradients.codecs.loaded = codec_state
+    made._adopt()
+    return made
 
 
 def _checked_passes(passes: int) -> int:
@@ -208,21 +328,16 @@ def DistributedOptimizer(
     process_set.number()
     if codec := split(compression)[1]:
         check_codec(codec)
-    parameters = _parameters(optimizer)
+    parameters = parameters_of(optimizer)
     labels = {} if named_parameters is None else _checked_labels(named_parameters, parameters)
-    how = Reduction(Op(op), 1 / factor, factor, process_set, compression)
-    gradients = Gradients(
-        how,
+    made = _wrap(
+        optimizer,
+        labels.items(),
+        Reduction(Op(op), 1 / factor, factor, process_set, compression),
         _checked_passes(backward_passes_per_step),
         _checked_groups(num_groups if groups is None else groups, parameters),
         sparse_as_dense,
     )
-
-    front = _Adasum if op == Op.ADASUM and process_set.size() != 1 else Distributed
-    made: Distributed = object.__new__(type(type(optimizer).__name__, (front, type(optimizer)), {}))
-    vars(made).update(vars(optimizer))
-    vars(made).pop("step", None)  # a scheduler's wrapper, which would step the original
-    made.op, made.process_set = how.op, process_set
-    made._how, made._given_labels, made._gradients = how, labels, gradients
-    made._adopt()
+    # A copy takes its names only when it is first used, since one rank alone may make it.
+    made._gradients.name_all()
     return made

@@ -37,17 +37,21 @@ def of(call: Handle[T]) -> Pending[T]:
     return Pending([call], call.wait)
 
 
-def together(starts: Iterable[Pending[T]]) -> Pending[list[T]]:
-    """Starts as one group the calls that a generator makes."""
+def together(starts: Iterable[Callable[[], Pending[T]]]) -> Pending[list[T]]:
+    """Starts the calls as one group. If one is refused the rest still run, as on the other ranks."""
     parts: list[Pending[T]] = []
-    try:
-        with group():
-            parts.extend(starts)
-    except Exception:
+    errors: list[Exception] = []
+    with group():
+        for start in starts:
+            try:
+                parts.append(start())
+            except Exception as error:  # noqa: BLE001 - raised below
+                errors.append(error)
+    if errors:
         for part in parts:
             with contextlib.suppress(Error):
                 part.wait()
-        raise
+        raise errors[0]
     calls = [call for part in parts for call in part.calls]
     return Pending(calls, lambda: [part.finish() for part in parts])
 

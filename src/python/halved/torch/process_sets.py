@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, SupportsIndex
 
 import torch
 
@@ -60,6 +60,12 @@ class ProcessSet:
         check_running()
         return self.ranks or []
 
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """A copy of a set that is in use is the set in use with the same ranks."""
+        if self.process_set_id is None:
+            return super().__reduce_ex__(protocol)
+        return _in_use, (None if self.process_set_id == 0 else self.ranks,)
+
     def __repr__(self) -> str:
         return f"ProcessSet(process_set_id={self.process_set_id}, ranks={self.ranks})"
 
@@ -79,6 +85,10 @@ _added = [global_process_set]
 
 def _with_ranks(ranks: list[int] | None) -> ProcessSet | None:
     return next((each for each in _added if each.ranks == ranks), None)
+
+
+def _in_use(ranks: list[int] | None) -> ProcessSet:
+    return global_process_set if ranks is None else _with_ranks(ranks) or ProcessSet(ranks)
 
 
 def add_process_set(process_set: ProcessSet | Iterable[int]) -> ProcessSet:

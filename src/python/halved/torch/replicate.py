@@ -4,7 +4,8 @@ import importlib
 import importlib.util
 import io
 import pickle
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch import Tensor
 
 from ..errors import ArgumentError
 from . import starts
+from .optimizer import CODEC_STATE
 from .pending import together
 from .process_sets import ProcessSet, global_process_set
 
@@ -37,10 +39,12 @@ def _is_root(root_rank: int, process_set: ProcessSet) -> bool:
 
 
 def _broadcast_bytes(
-    data: bytes | memoryview, name: str | None, process_set: ProcessSet
-) -> memoryview:
-    """Only the root has any. An allgather spares the others a call to learn how many."""
-    return starts.allgather(_as_tensor(data), name, process_set).wait()[0].numpy().data
+    make: Callable[[], bytes | memoryview], root_rank: int, name: str | None, ranks: ProcessSet
+) -> memoryview | None:
+    """Gives None on the root, which makes them. An allgather spares a call to learn how many."""
+    is_root = _is_root(root_rank, ranks)
+    data, _ = starts.allgather_made(lambda: _as_tensor(make() if is_root else b""), name, ranks)
+    return None if is_root else data.numpy().data
 
 
 def broadcast_object(
@@ -50,16 +54,15 @@ def broadcast_object(
     process_set: ProcessSet = global_process_set,
 ) -> T:
     """Gives the root its own object back, and every other rank a pickled copy."""
-    is_root = _is_root(root_rank, process_set)
-    data = _broadcast_bytes(_dumps(obj) if is_root else b"", name, process_set)
-    return obj if is_root else pickle.loads(data)
+    data = _broadcast_bytes(lambda: _dumps(obj), root_rank, name, process_set)
+    return obj if data is None else pickle.loads(data)
 
 
 def allgather_object(
     obj: Any, name: str | None = None, process_set: ProcessSet = global_process_set
 ) -> list[Any]:
     """Gives a pickled copy of each rank's object, in rank order."""
-    data, sizes = starts.allgather(_as_tensor(_dumps(obj)), name, process_set).wait()
+    data, sizes = starts.allgather_made(lambda: _as_tensor(_dumps(obj)), name, process_set)
     return [pickle.loads(part.numpy().data) for part in torch.split(data, sizes)]
 
 
@@ -77,7 +80,8 @@ def broadcast_parameters(
         if not isinstance(tensor, Tensor):
             raise ArgumentError(f"{name or 'an entry'} is not a tensor but {type(tensor).__name__}")
     together(
-        starts.broadcast(tensor, root_rank, name, process_set, tensor) for name, tensor in named
+        partial(starts.broadcast, tensor, root_rank, name, process_set, tensor)
+        for name, tensor in named
     ).wait()
 
 
@@ -91,16 +95,16 @@ def broadcast_optimizer_state(
 
     No step is taken to create state, so `model` is not needed.
     """
-    is_root = _is_root(root_rank, process_set)
-    saved = io.BytesIO()
-    if is_root:
-        torch.save(optimizer.state_dict(), saved)
-    data = _broadcast_bytes(saved.getbuffer(), "optimizer state", process_set)
-    if is_root:
-        return
-    # Loading makes new groups, but a scheduler of the optimiser within may hold the old ones.
-    groups = optimizer.param_groups
-    optimizer.load_state_dict(torch.load(io.BytesIO(data), map_location="cpu", weights_only=False))
-    for group, loaded in zip(groups, optimizer.param_groups, strict=True):
-        group.update(loaded)
-    optimizer.param_groups = groups
+
+    def save() -> memoryview:
+        state = optimizer.state_dict()
+        codecs = state.get(CODEC_STATE)
+        if codecs and len(codecs["codecs"]) < codecs["ranks"]:  # the root's own suits no other
+            del state[CODEC_STATE]
+        torch.save(state, file := io.BytesIO())
+        return file.getbuffer()
+
+    data = _broadcast_bytes(save, root_rank, "optimizer state", process_set)
+    if data is not None:
+        state = torch.load(io.BytesIO(data), map_location="cpu", weights_only=False)
+        optimizer.load_state_dict(state)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from ..errors import ArgumentError
 from ..handle import Handle
 from ..library import Op
+from ..refusals import shared_refusal
 from .compression import Compression, Compressor, split
 from .pending import Pending, of, together
 from .process_sets import ProcessSet, global_process_set
@@ -38,7 +40,7 @@ def each(
 ) -> Pending[list[T]]:
     """The grouped form of a collective."""
     members = enumerate(listed(group))
-    return together(start(tensor, name and f"{name}[{at}]") for at, tensor in members)
+    return together(partial(start, tensor, name and f"{name}[{at}]") for at, tensor in members)
 
 
 def _own(kind: str, name: str | None) -> str | None:
@@ -47,14 +49,14 @@ def _own(kind: str, name: str | None) -> str | None:
 
 
 def _library_scales(tensor: Tensor, factor: float) -> bool:
-    return factor == 1 or (factor != 0 and (tensor.is_floating_point() or tensor.is_complex()))
+    return factor == 1 or tensor.is_floating_point() or tensor.is_complex()
 
 
 def _scale(tensor: Tensor, factor: float) -> Tensor:
-    """Applies the factors that the library refuses: 0, and any on integers."""
-    if _library_scales(tensor, factor):
-        return tensor
-    return (tensor.to(torch.promote_types(tensor.dtype, torch.float64)) * factor).to(tensor.dtype)
+    """Scales integers, which the library refuses to."""
+    return (
+        tensor if _library_scales(tensor, factor) else (tensor.double() * factor).to(tensor.dtype)
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,19 +92,24 @@ class Reduction:
         name: str | None,
         out: Tensor | None,
     ) -> Pending[Tensor]:
-        compressor, codec = split(self.compression)
-        with torch.no_grad():
+        number = self.process_set.number()
+        with shared_refusal(name, number), torch.no_grad():
+            compressor, codec = split(self.compression)
             sent, context = compressor.compress(tensor)
             sent = _scale(sent, self.prescale)
+            prescale, postscale = (
+                float(factor) if _library_scales(sent, factor) else 1.0
+                for factor in (self.prescale, self.postscale)
+            )
         handle = call(
             sent,
             self.op,
             out=out if sent is tensor else None,
             name=name,
             codec=codec,
-            prescale=float(self.prescale) if _library_scales(sent, self.prescale) else 1.0,
-            postscale=float(self.postscale) if _library_scales(sent, self.postscale) else 1.0,
-            process_set=self.process_set.number(),
+            prescale=prescale,
+            postscale=postscale,
+            process_set=number,
         )
 
         def restore(received: Tensor) -> Tensor:
@@ -126,30 +133,36 @@ def allgather(
     return of(call).then(lambda result: (result, call.rows))
 
 
+def allgather_made(
+    make: Callable[[], Tensor], name: str | None, process_set: ProcessSet
+) -> tuple[Tensor, list[int]]:
+    """Waits for the allgather of what `make` gives. If that raises, so do all ranks."""
+    with shared_refusal(_own("allgather", name), process_set.number()):
+        tensor = make()
+    return allgather(tensor, name, process_set).wait()
+
+
 def broadcast(
     tensor: Tensor, root_rank: int, name: str | None, process_set: ProcessSet, out: Tensor | None
 ) -> Pending[Tensor]:
     """The root is a rank of the whole job."""
-    number, root = process_set.number(), process_set.place_of(root_rank)
-    return of(
-        tensors.broadcast_async(
-            tensor, root, out=out, name=_own("broadcast", name), process_set=number
-        )
-    )
+    name, number = _own("broadcast", name), process_set.number()
+    with shared_refusal(name, number):
+        root = process_set.place_of(root_rank)
+    return of(tensors.broadcast_async(tensor, root, out=out, name=name, process_set=number))
 
 
 def alltoall(
     tensor: Tensor, splits: Tensor | Sequence[int] | None, name: str | None, process_set: ProcessSet
 ) -> Pending[tuple[Tensor, Tensor]]:
     """The result comes with the number of rows from each rank."""
-    device = torch.device("cpu")
-    if isinstance(splits, Tensor):
-        if splits.dim() != 1 or splits.is_floating_point():
-            raise ArgumentError(f"splits must be a vector of integers, not {splits}")
-        device, splits = splits.device, splits.tolist()
-    call = tensors.alltoall_async(
-        tensor, splits, name=_own("alltoall", name), process_set=process_set.number()
-    )
+    name, number, device = _own("alltoall", name), process_set.number(), torch.device("cpu")
+    with shared_refusal(name, number):
+        if isinstance(splits, Tensor):
+            if splits.dim() != 1 or splits.is_floating_point():
+                raise ArgumentError(f"splits must be a vector of integers, not {splits}")
+            device, splits = splits.device, splits.tolist()
+    call = tensors.alltoall_async(tensor, splits, name=name, process_set=number)
     return of(call).then(
         lambda result: (result, torch.tensor(call.rows, dtype=torch.int32, device=device))
     )

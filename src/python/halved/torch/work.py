@@ -29,9 +29,13 @@ def gpus_of(tensors: Sequence[Tensor]) -> list[Any]:
     return list({tensor.device for tensor in tensors if tensor.is_cuda})
 
 
+def is_in_backward() -> bool:
+    return torch._C._current_graph_task_id() >= 0
+
+
 def after_backward(callback: Callable[[], Any]) -> bool:
     """Runs it as the backward pass on this thread ends, ahead of DDP's own wait, if there is one."""
-    if torch._C._current_graph_task_id() < 0:
+    if not is_in_backward():
         return False
     torch.autograd.Variable._execution_engine.queue_callback(callback)
     return True

@@ -1,0 +1,113 @@
+"""Keeps codec state in step with a GradScaler, whether or not the script names it.
+
+A residual is in the units of the gradients that left it, so it must be rescaled when the loss scale
+changes. A step that overflows is skipped, so what it did to the state must be taken back. PyTorch
+has no hook for either, so `install` wraps two of GradScaler's methods.
+"""
+
+import functools
+import weakref
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from torch import Tensor
+from torch._compile import _disable_dynamo
+from torch.amp.grad_scaler import GradScaler
+from torch.optim import Optimizer
+
+from .. import state
+
+Overflows = dict[Any, Tensor]  # GradScaler's flag for each device
+
+_latest: weakref.ref[GradScaler] | None = None  # to have scaled a loss
+
+
+def parameters_of(optimizer: Optimizer) -> list[Tensor]:
+    return [parameter for group in optimizer.param_groups for parameter in group["params"]]
+
+
+def overflowed(flags: Overflows) -> bool:
+    return any(flag.item() for flag in flags.values())
+
+
+class ScaledState:
+    """The codec state of some parameters. All ranks must begin and roll back alike.
+
+    With a `given` scaler, the owner unscales what codecs see, and so the state is never scaled.
+    """
+
+    def __init__(self, process_set: int, given: GradScaler | None = None) -> None:
+        self.given = self.scaler = given
+        self.units = 0.0  # the loss scale that the state has; 0 if that is not known
+        self._process_set = process_set
+        self._marked: Mapping[Tensor, str] = {}
+        self._is_new = True
+
+    def loss_scale(self) -> float:
+        """That of the pass under way, or 0. Until a scaler has been seen to unscale these
+        gradients, the first pass goes by the one that last scaled a loss."""
+        scaler = self.scaler or (_latest() if _latest and self._is_new else None)
+        return scaler.get_scale() if scaler and scaler.is_enabled() else 0.0
+
+    def begin(self, names: Mapping[Tensor, str], scale: float, mark: bool = True) -> None:
+        """Comes ahead of a pass's calls."""
+        units = 1.0 if self.given or (self._is_new and self.units and not scale) else scale
+        if units and self.units and units != self.units:
+            for name in names.values():
+                state.rescale(units / self.units, name, process_set=self._process_set)
+        self.units, self._is_new = units, False
+        if mark:
+            self._marked = dict(names) if scale else {}
+            for name in self._marked.values():
+                state.mark(name, process_set=self._process_set)
+
+    def follow(self, scaler: GradScaler) -> None:
+        """Takes the scaler that has just unscaled these gradients for theirs."""
+        if not self.given and scaler is not self.scaler:
+            self.scaler, self.units = scaler, scaler.get_scale()
+
+    def rollback(self, parameters: Iterable[Tensor]) -> None:
+        for parameter in parameters:
+            if name := self._marked.get(parameter):
+                state.rollback(name, process_set=self._process_set)
+
+    def note_load(self, units: float) -> None:
+        """Loading a checkpoint loses the marks, even if it fails."""
+        self.units, self._marked, self._is_new = units, {}, True
+
+
+class Observer:
+    """Is told whenever a GradScaler has checked some optimiser's gradients, while it lives."""
+
+    def __init__(self) -> None:
+        _observers.add(self)
+
+    def note_unscale(self, scaler: GradScaler, optimizer: Optimizer, flags: Overflows) -> None:
+        raise NotImplementedError
+
+
+_observers: weakref.WeakSet[Observer] = weakref.WeakSet()
+
+
+def install() -> None:
+    scale, unscale = GradScaler.scale, GradScaler._unscale_grads_
+
+    @functools.wraps(scale)
+    def noting_scale(self: GradScaler, outputs: Any) -> Any:
+        global _latest
+        _latest = weakref.ref(self)
+        return scale(self, outputs)
+
+    # Both `unscale_` and the check for a fused optimiser come here.
+    @_disable_dynamo
+    @functools.wraps(unscale)
+    def noting_unscale(self: GradScaler, optimizer: Optimizer, *more: Any, **named: Any) -> Any:
+        check = functools.partial(unscale, self, optimizer, *more, **named)
+        around = getattr(optimizer, "_around_unscale", None)
+        flags = around(self, check) if around else check()
+        for observer in list(_observers):
+            observer.note_unscale(self, optimizer, flags)
+        return flags
+
+    GradScaler.scale = noting_scale  # type: ignore[method-assign]
+    GradScaler._unscale_grads_ = noting_unscale  # type: ignore[method-assign]
