@@ -97,7 +97,7 @@ static double read_number(reading *r, const hvd_parameter *p, char *typed)
         return value;
     FAULT(r, "%s must be a %snumber from %.9g to %.9g", p->key, whole ? "whole " : "", p->least,
           p->most);
-    r->hopeless |= *typed != '\0';
+    r->hopeless |= strpbrk(typed, DIGITS ".") || strstr(typed, "inf");
     return p->kind == HVD_LIST ? p->least : p->usual;
 }
 
