@@ -170,8 +170,8 @@ CASE(sparse, every_lane_set_gives_the_bytes_of_plain_c)
 CASE(sparse, a_share_and_a_name_are_asked_for)
 {
     static const char *const refused[][2] = {{"topk", "topk:0.01"},
-                                             {"topk:0", "topk:0.01"},
-                                             {"graddrop:2", "graddrop:1"},
+                                             {"topk:0", "from 1e-09 to 1"},
+                                             {"graddrop:2", "from 1e-09 to 1"},
                                              {"dgc,merge=onion", "dgc,merge=union"},
                                              {"dgc", "this call has none"}};
     start("HVD_SELECTIVE=0");
