@@ -28,6 +28,8 @@ typedef struct bytes {
 
 /* This rank's export. */
 bytes snapshot(void);
+/* Of a file. */
+bytes contents(const char *of);
 /* Checks that `now` equals `before`, and frees `now`. */
 void check_same(bytes now, bytes before);
 

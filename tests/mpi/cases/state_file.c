@@ -38,19 +38,6 @@ static void leave_folder(void)
     }
 }
 
-static bytes contents(const char *of)
-{
-    struct stat facts = {0};
-    CHECK(stat(of, &facts) == 0);
-    bytes read = {host_alloc((size_t)facts.st_size + 1), 0};
-    FILE *file = fopen(of, "r");
-    if (file) {
-        read.size = fread(read.data, 1, (size_t)facts.st_size, file);
-        fclose(file);
-    }
-    return read;
-}
-
 static void write_other(const void *data, size_t size)
 {
     FILE *file = world.rank == 0 ? fopen(other, "w") : NULL;

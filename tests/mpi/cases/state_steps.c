@@ -1,8 +1,10 @@
 #include "tests/mpi/cases/state.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static double *step(trial t)
 {
@@ -115,6 +117,19 @@ bytes snapshot(void)
     made.data = host_alloc(made.size);
     CHECK_OK(hvd_state_export(made.data, made.size, &made.size, NULL));
     return made;
+}
+
+bytes contents(const char *of)
+{
+    struct stat facts = {0};
+    CHECK(stat(of, &facts) == 0);
+    bytes read = {host_alloc((size_t)facts.st_size + 1), 0};
+    FILE *file = fopen(of, "r");
+    if (file) {
+        read.size = fread(read.data, 1, (size_t)facts.st_size, file);
+        fclose(file);
+    }
+    return read;
 }
 
 void check_same(bytes now, bytes before)
