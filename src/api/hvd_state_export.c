@@ -84,9 +84,20 @@ static hvd_status import_into(archive *a, transfer *t)
     return status;
 }
 
+static hvd_status check_buffer(const transfer *t)
+{
+    if (!t->from && !t->needed)
+        return REFUSE("an import needs a buffer, and an export room for the size");
+    const void *buffer = t->from ? t->from : t->to;
+    if (buffer && device_of(buffer) != HOST_MEMORY)
+        return REFUSE("the buffer must be in host memory");
+    return HVD_OK;
+}
+
 static hvd_status do_transfer(context *c, void *argument)
 {
     transfer *t = argument;
+    TRY(check_buffer(t));
     archive a;
     hvd_status status = open_archive(&a, c, t->only);
     if (status == HVD_OK)
@@ -95,28 +106,35 @@ static hvd_status do_transfer(context *c, void *argument)
     return status;
 }
 
-static hvd_status run_transfer(transfer t, const hvd_options *options)
+/* The next call under each name finds out whether the import failed on the other ranks too. */
+static hvd_status do_import(context *c, void *argument)
 {
-    if (!t.from && !t.needed)
-        return FAIL(HVD_ERR_ARGUMENT, "an import needs a buffer, and an export room for the size");
+    const char *only = ((const transfer *)argument)->only;
+    hvd_status status = do_transfer(c, argument);
+    for (context *each = c; status != HVD_OK && each; each = only ? NULL : each->next)
+        upkeep_note_failed_import(&each->names, only ? only : "");
+    return status;
+}
+
+static hvd_status run_transfer(hvd_status (*work)(context *, void *), transfer t,
+                               const hvd_options *options)
+{
     context *c = NULL;
     TRY(state_pick(options, &c, &t.only));
     t.only = *t.only ? t.only : NULL;
     if (!t.only && c->set != 0)
         return FAIL(HVD_ERR_ARGUMENT, "the options have a process set, but no name");
-    const void *buffer = t.from ? t.from : t.to;
-    if (buffer && device_of(buffer) != HOST_MEMORY)
-        return FAIL(HVD_ERR_ARGUMENT, "the buffer must be in host memory");
-    return context_locally(c, do_transfer, &t);
+    return context_locally(c, work, &t);
 }
 
 hvd_status hvd_state_export(void *buffer, size_t capacity, size_t *bytes,
                             const hvd_options *options)
 {
-    return run_transfer((transfer){.to = buffer, .bytes = capacity, .needed = bytes}, options);
+    return run_transfer(do_transfer, (transfer){.to = buffer, .bytes = capacity, .needed = bytes},
+                        options);
 }
 
 hvd_status hvd_state_import(const void *buffer, size_t bytes, const hvd_options *options)
 {
-    return run_transfer((transfer){.from = buffer, .bytes = bytes}, options);
+    return run_transfer(do_import, (transfer){.from = buffer, .bytes = bytes}, options);
 }

@@ -16,6 +16,13 @@ typedef enum call_kind {
     CALL_ALLTOALL
 } call_kind;
 
+/* What the ranks compare of a name's state. */
+typedef struct state_summary {
+    uint64_t uses;                           /* so far; they seed its random draws */
+    double residual_factor, momentum_factor; /* 0 where it holds none */
+    bool import_failed;
+} state_summary;
+
 typedef struct request {
     call_kind kind;
     hvd_status refused; /* if not HVD_OK, this thread's error says why */
@@ -35,8 +42,7 @@ typedef struct request {
     int priority;
     hvd_algorithm algorithm;
     codec_choice codec;
-    uint64_t uses; /* of its name so far; they seed its random draws */
-    bool owes;     /* its name holds a residual */
+    state_summary state;
 } request;
 
 /* Only these calls can lose anything, or use state. */

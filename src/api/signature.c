@@ -60,6 +60,15 @@ uint64_t signature_hash(const request *r)
     return hash_text(hash_text(hash, r->name), r->codec.name);
 }
 
+uint64_t signature_add_state(uint64_t hash, const state_summary *s)
+{
+    hash = hash_word(hash, 2 * s->uses + s->import_failed);
+    if (s->residual_factor == 0 && s->momentum_factor == 0)
+        return hash;
+    /* Adding 0 makes -0, which a negative factor leaves, the same as 0. */
+    return hash_double(hash_double(hash, s->residual_factor + 0), s->momentum_factor + 0);
+}
+
 /* Values that differ only past the cut must still read differently. */
 static void mark_if_cut(char *text, size_t wanted, uint64_t hash)
 {
@@ -86,6 +95,25 @@ static void describe_scale(char *text, double scale)
         snprintf(text, FIELD_TEXT, "%.17g", scale);
 }
 
+static void describe_held(char *text, const char *what, double factor)
+{
+    char number[FIELD_TEXT];
+    describe_scale(number, factor);
+    size_t used = strlen(text);
+    snprintf(text + used, FIELD_TEXT - used, factor == 1 ? "%s" : "%s times %.24s", what, number);
+}
+
+static void describe_state(char *text, const state_summary *s)
+{
+    snprintf(text, FIELD_TEXT, "%s%" PRIu64 " uses and %s",
+             s->import_failed ? "a failed import, " : "", s->uses,
+             s->residual_factor == 0 ? "no residual" : "");
+    if (s->residual_factor != 0)
+        describe_held(text, "a residual", s->residual_factor);
+    if (s->momentum_factor != 0)
+        describe_held(text, ", with momentum", s->momentum_factor);
+}
+
 static void describe(signature *s, const request *r)
 {
     static const char *const ops[] = {"sum", "average", "min", "max", "product", "adasum"};
@@ -103,8 +131,7 @@ static void describe(signature *s, const request *r)
     mark_if_cut(s->fields[NAME], (size_t)wanted, hash_text(0, r->name));
     snprintf(s->fields[COUNT], FIELD_TEXT, "%zu", shared_count(r));
     snprintf(s->fields[ROOT], FIELD_TEXT, "%d", r->root);
-    snprintf(s->fields[STATE], FIELD_TEXT, "%" PRIu64 " uses and %s residual", r->uses,
-             r->owes ? "a" : "no");
+    describe_state(s->fields[STATE], &r->state);
     snprintf(s->fields[PRIORITY], FIELD_TEXT, "%d", r->priority);
     describe_shape(s->fields[SHAPE], r);
     describe_scale(s->fields[PRESCALE], r->prescale);

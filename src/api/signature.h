@@ -23,6 +23,7 @@ typedef struct dispute {
 
 /* Of all but the state of its name. */
 uint64_t signature_hash(const request *r);
+uint64_t signature_add_state(uint64_t hash, const state_summary *s);
 
 /* `r` is NULL on a rank that has joined; `why` explains a refusal. */
 void dispute_open(dispute *d, const request *r, const char *why, int rank);

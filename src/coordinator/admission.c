@@ -38,8 +38,7 @@ static progress start(context *c)
     operation *op = co->admission.op;
     if (op->blocking)
         op->call.account.wire_bytes = co->admission.sent_bytes;
-    if (op->collective->start)
-        op->collective->start(op);
+    operation_start(op);
     if (!op->blocking && *op->request.name)
         cache_store(&co->cache, op->live.key, operation_signature(op));
     if (op->rides && op->call.what.count > 0)

@@ -72,6 +72,7 @@ static hvd_status take_name(operation *op)
         return REFUSE("a call named \"%.80s\" is still in flight", n->name);
     n->in_flight = true;
     op->named = n;
+    op->failed_imports = n->failed_imports;
     return HVD_OK;
 }
 
@@ -111,10 +112,21 @@ uint64_t operation_signature(operation *op)
     if (r->refused != HVD_OK)
         return SPOILT;
     if (op->named) {
-        r->uses = *op->named->name ? op->named->state.uses : op->context->names.unnamed_uses;
-        r->owes = op->named->state.residual_carry != 0;
+        const codec_state *s = &op->named->state;
+        r->state = (state_summary){*op->named->name ? s->uses : op->context->names.unnamed_uses,
+                                   s->residual_carry, s->momentum_carry,
+                                   op->failed_imports > 0 && codec_state_holds(s)};
     }
-    return hash_word(op->arguments, 2 * r->uses + r->owes) | 1;
+    return signature_add_state(op->arguments, &r->state) | 1;
+}
+
+void operation_start(operation *op)
+{
+    if (op->named)
+        op->named->failed_imports -= op->failed_imports;
+    op->failed_imports = 0;
+    if (op->collective->start)
+        op->collective->start(op);
 }
 
 /* Calls that can overlap need lines of their own: in different sets, or several without a name. */

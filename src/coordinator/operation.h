@@ -50,6 +50,7 @@ struct operation {
     entry live;         /* its key is 0 if it is blocking */
     uint64_t arguments; /* a hash of them */
     named *named;
+    unsigned failed_imports; /* of its name, before this call had it */
     call call;
     double submitted, agreed;
     operation *next; /* in the inbox, or among the unready */
@@ -72,8 +73,10 @@ uint64_t operation_key(const char *name, uint64_t order);
 
 /* The rest are for the driving thread. A failure to prepare becomes a refusal. */
 void operation_prepare(operation *op);
-/* Covers the state of its name too, so after `start` it is that of a next call like this one. */
+/* Covers the state of its name too, so once started it is that of a next call like this one. */
 uint64_t operation_signature(operation *op);
+/* Once the ranks have agreed on it. */
+void operation_start(operation *op);
 /* Gives back what it holds. Finishing does this too. */
 void operation_release(operation *op);
 /* Takes this thread's error text. The operation may then be gone. */

@@ -50,6 +50,20 @@ hvd_status description_verdict(const description *d)
     return HVD_OK;
 }
 
+/* While a rank has joined, it cannot make the others' rescales and rollbacks itself. */
+static void follow_state(context *c, const description *d)
+{
+    named *n = *d->name ? names_find(&c->names, d->name) : NULL;
+    if (!n)
+        return;
+    const state_summary *theirs = &d->request.state;
+    n->state.uses = theirs->uses;
+    if (n->state.residual_carry != 0)
+        n->state.residual_carry = theirs->residual_factor;
+    if (n->state.momentum_carry != 0)
+        n->state.momentum_carry = theirs->momentum_factor;
+}
+
 static hvd_status make(context *c, const description *d, operation **out)
 {
     size_t shape[] = {d->rows, d->rows ? d->request.count / d->rows : 0};
@@ -72,8 +86,10 @@ static hvd_status make(context *c, const description *d, operation **out)
         r->device = c->ordinal != HOST_MEMORY ? c->ordinal : context_nearest_gpu(c);
     if (r->device == HOST_MEMORY && d->request.device != HOST_MEMORY)
         return FAIL(HVD_ERR_DEVICE, "this rank has joined, and has no GPU for the others' call");
-    if (r->kind == CALL_ALLREDUCE)
+    if (r->kind == CALL_ALLREDUCE) {
         TRY(request_choose_codec(r, d->request.codec.name, &c->settings));
+        follow_state(c, d);
+    }
     TRY(store_fit(&op.zeros, r->count * element_size(r->type), r->device));
     r->input = r->output = op.zeros.data;
 

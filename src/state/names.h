@@ -40,9 +40,10 @@ void codec_state_free(codec_state *s);
 typedef struct named {
     struct named *next; /* in its bucket */
     uint64_t hash;
-    bool listed;    /* all ranks remember it; otherwise it lasts for one call */
-    bool in_flight; /* a call has it */
-    bool marked;    /* it can be rolled back to `mark` */
+    bool listed;             /* all ranks remember it; otherwise it lasts for one call */
+    bool in_flight;          /* a call has it */
+    bool marked;             /* it can be rolled back to `mark` */
+    unsigned failed_imports; /* that no call has checked yet: they may have worked on other ranks */
     codec_state state, mark;
     store work, next_kept;     /* ready for the next call */
     hvd_statistics statistics; /* of this name's calls, with the latest one's plan */

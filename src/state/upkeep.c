@@ -168,7 +168,14 @@ hvd_status upkeep_replace(names *all, const char *name, names *from)
     n->state = given->state;
     given->state = old;
     n->statistics = given->statistics;
+    n->failed_imports = 0;
     return HVD_OK;
+}
+
+void upkeep_note_failed_import(names *all, const char *name)
+{
+    EACH_PICKED (n, all, name)
+        n->failed_imports++;
 }
 
 /* ---- Figures ------------------------------------------------------------------------------- */

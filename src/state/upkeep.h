@@ -16,6 +16,8 @@ hvd_status upkeep_rollback(names *all, const char *name);
 hvd_status upkeep_drop(names *all, const char *name);
 /* Gives one idle name the state of the only name in `from`, or none if that is empty. */
 hvd_status upkeep_replace(names *all, const char *name, names *from);
+/* Also for names in flight. */
+void upkeep_note_failed_import(names *all, const char *name);
 
 uint64_t upkeep_bytes(const names *all, const char *name);
 hvd_status upkeep_residual_norm(const names *all, const char *name, const crew *team, double *norm);

@@ -221,6 +221,71 @@ CASE(state, ranks_that_differ_in_their_upkeep_are_told)
     free(early.data);
 }
 
+static void check_states_differ(trial t, const char *words)
+{
+    t.status = HVD_ERR_MISMATCH;
+    trial_run(t);
+    CHECK_CONTAINS(hvd_last_error(), words);
+}
+
+CASE(state, ranks_that_rescale_by_different_factors_are_told)
+{
+    start("HVD_SELECTIVE=0");
+    trial a = {.count = 3001, .options = {.codec = "q1", .name = "a"}};
+    trial b = {.count = 3001, .options = {.codec = "bf16,momentum=0.5", .name = "b"}};
+    double owed[3001] = {0};
+    steps_run(a, 0, 1, owed);
+    steps_run(b, 0, 1, NULL);
+    CHECK_OK(hvd_state_rescale(world_is_last() ? 0.25 : 0.5, NULL));
+    check_states_differ(a, "a residual times 0.25");
+    check_states_differ(b, "momentum times 0.25");
+
+    if (world_is_last())
+        CHECK_OK(hvd_state_rescale(2, NULL));
+    check_owed(a, owed, 0.5);
+}
+
+/* The two states have had equally many uses, so only their values differ. */
+CASE(state, an_import_that_fails_on_one_rank_fails_the_next_call_on_all)
+{
+    static const char *const picks[] = {NULL, "a"};
+    for (size_t i = 0; i < LENGTH(picks); i++) {
+        start("HVD_SELECTIVE=0");
+        const hvd_options *pick = HVD_OPTIONS(.name = picks[i]);
+        trial a = {.count = 3001, .options = {.codec = "q1", .name = "a"}};
+        double owed[3001] = {0};
+        steps_run(a, 0, 1, owed);
+        bytes saved = snapshot();
+        CHECK_OK(hvd_state_drop(NULL));
+        steps_run(a, 1, 2, NULL);
+
+        CHECK_STATUS(hvd_state_import(saved.data, saved.size - world_is_last(), pick),
+                     world_is_last() ? HVD_ERR_FILE : HVD_OK);
+        check_states_differ(a, "a failed import");
+        if (world_is_last())
+            CHECK_OK(hvd_state_import(saved.data, saved.size, pick));
+        steps_run(a, 2, 3, owed);
+
+        CHECK_STATUS(hvd_state_import(saved.data, saved.size - 1, pick), HVD_ERR_FILE);
+        steps_run(a, 3, 4, owed);
+        check_owed(a, owed, 1);
+        free(saved.data);
+    }
+}
+
+CASE(state, a_rank_that_has_joined_follows_the_others_rescale)
+{
+    start("HVD_SELECTIVE=0");
+    trial a = {.count = 3001, .options = {.codec = "q1", .name = "a"}};
+    double owed[3001] = {0};
+    steps_run(a, 0, 1, owed);
+    if (world.rank > 0) {
+        CHECK_OK(hvd_state_rescale(0.5, NULL));
+        check_owed(a, owed, 0.5);
+    }
+    CHECK_OK(hvd_join(NULL, NULL));
+}
+
 CASE(state, each_name_has_its_own_figures)
 {
     enum { COUNT = 40000 };
