@@ -6,10 +6,8 @@
 
 hvd_status context_run_with(context *c, const collective *kind, const request *r, void *more)
 {
-    int finalized = 0;
-    PMPI_Finalized(&finalized);
-    if (finalized)
-        return FAIL(HVD_ERR_STATE, "MPI has been finalized");
+    TRY(runtime_check_mpi());
+    TRY(runtime_check_not_called_back());
     operation op;
     operation_open(&op, c, kind, r);
     op.more = more;
@@ -55,6 +53,7 @@ hvd_status context_farewell(context *c)
 
 hvd_status context_locally(context *c, hvd_status (*work)(context *, void *), void *argument)
 {
+    TRY(runtime_check_not_called_back());
     float_mode callers = float_mode_enter();
     runtime_enter(c->runtime);
     hvd_status status = work(c, argument);

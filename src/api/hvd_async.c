@@ -2,6 +2,7 @@
 #include "src/api/async.h"
 #include "src/api/current.h"
 #include "src/base/hash.h"
+#include "src/coordinator/failed_submissions.h"
 #include "src/device/device.h"
 
 #include <inttypes.h>
@@ -23,16 +24,35 @@ static uint64_t ticket_for(hvd_handle handle)
     return handle * 0x9e3779b97f4a7c15U; /* one to one, and spreads them */
 }
 
-static hvd_status enrol(operation *op, hvd_handle handle)
+static hvd_status check_can_enrol(const operation *op, const hvd_handle *handle)
+{
+    if (!handle)
+        return REFUSE("the handle is NULL");
+    if (roster_find(&op->context->runtime->claims, op->claim.key))
+        return REFUSE("a call named \"%.80s\" is still in flight: hvd_wait for it first",
+                      op->request.name);
+    return HVD_OK;
+}
+
+/* Takes the operation over, even if it fails. */
+static hvd_status enrol(operation *op, hvd_handle *handle)
 {
     context *c = op->context;
     const char *name = op->request.name;
-    op->order = *name ? 0 : c->unnamed_given++;
+    op->order = *name ? 0 : c->unnamed_given;
     op->live.key = operation_key(name, op->order);
     op->claim.key = hash_word(op->live.key, (uint64_t)c->set);
-    if (roster_find(&c->runtime->claims, op->claim.key))
-        return REFUSE("a call named \"%.80s\" is still in flight: hvd_wait for it first", name);
-    op->ticket.key = ticket_for(handle);
+    hvd_status status = check_can_enrol(op, handle);
+    if (status != HVD_OK) {
+        operation_record_failure(op, status);
+        failed_submissions_keep(op);
+        return status;
+    }
+    failed_submissions_forget(c, op->live.key);
+    c->unnamed_given += !*name;
+    *handle = ++handles_given;
+    op->ticket.key = ticket_for(*handle);
+    op->holders = 1;
     op->grouped = true;
     roster_add(&c->runtime->claims, &op->claim);
     roster_add(&c->runtime->tickets, &op->ticket);
@@ -57,23 +77,20 @@ static void post_group(runtime *rt)
 hvd_status async_submit(context *c, const collective *kind, const request *r, void *more,
                         hvd_handle *handle)
 {
-    if (!handle)
-        return REFUSE("the handle is NULL");
-    *handle = 0;
+    if (handle)
+        *handle = 0;
+    TRY(runtime_check_mpi());
     operation opened;
     operation_open(&opened, c, kind, r);
     operation *op = operation_copy(&opened);
-    hvd_handle given = ++handles_given;
     pthread_mutex_lock(&c->runtime->desk);
-    hvd_status status = op ? enrol(op, given) : FAIL(HVD_ERR_MEMORY, "out of memory");
+    hvd_status status = op ? enrol(op, handle) : FAIL(HVD_ERR_MEMORY, "out of memory");
     pthread_mutex_unlock(&c->runtime->desk);
     if (!op || status != HVD_OK) {
         device_unmark(opened.marker);
-        free(op);
         return status;
     }
     op->more = more;
-    *handle = given;
     forget_stale_group();
     *(group.first ? &group.last->next : &group.first) = op;
     group.last = op;
@@ -123,8 +140,8 @@ static hvd_status look_up(runtime *rt, hvd_handle handle, operation **out)
     return (*out)->grouped ? FAIL(HVD_ERR_STATE, "the call's group has not been ended") : HVD_OK;
 }
 
-/* Taking it means that no other thread can find it. */
-static hvd_status find(hvd_handle handle, bool takes, operation **out)
+/* Holds the call until `let_go`. Taking it means that no other thread can find it. */
+static hvd_status hold(hvd_handle handle, bool takes, operation **out)
 {
     context *c = context_default();
     if (!c)
@@ -133,21 +150,32 @@ static hvd_status find(hvd_handle handle, bool takes, operation **out)
     hvd_status status = look_up(c->runtime, handle, out);
     if (status == HVD_OK && takes)
         roster_remove(&c->runtime->tickets, &(*out)->ticket);
+    else if (status == HVD_OK)
+        (*out)->holders++;
     pthread_mutex_unlock(&c->runtime->desk);
     return status;
+}
+
+static void let_go(runtime *rt, operation *op, bool taken)
+{
+    pthread_mutex_lock(&rt->desk);
+    if (taken)
+        roster_remove(&rt->claims, &op->claim);
+    bool is_last = --op->holders == 0;
+    pthread_mutex_unlock(&rt->desk);
+    if (is_last)
+        free(op);
 }
 
 hvd_status hvd_wait(hvd_handle handle)
 {
     operation *op = NULL;
-    TRY(find(handle, true, &op));
+    TRY(runtime_check_not_called_back());
+    TRY(hold(handle, true, &op));
     runtime *rt = context_default()->runtime;
     runtime_wait(rt, op, INFINITY);
-    pthread_mutex_lock(&rt->desk);
-    roster_remove(&rt->claims, &op->claim);
-    pthread_mutex_unlock(&rt->desk);
     hvd_status status = op->status == HVD_OK ? HVD_OK : FAIL(op->status, "%s", op->why);
-    free(op);
+    let_go(rt, op, true);
     device_reclaim();
     return status;
 }
@@ -157,8 +185,11 @@ hvd_status hvd_poll_for(hvd_handle handle, double seconds, int *done)
     if (!done || isnan(seconds))
         return REFUSE(done ? "seconds is not a number" : "done is NULL");
     operation *op = NULL;
-    TRY(find(handle, false, &op));
-    *done = runtime_wait(context_default()->runtime, op, seconds);
+    TRY(runtime_check_not_called_back());
+    TRY(hold(handle, false, &op));
+    runtime *rt = context_default()->runtime;
+    *done = runtime_wait(rt, op, seconds);
+    let_go(rt, op, false);
     return HVD_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "src/api/shares.h"
 
+#include "src/coordinator/runtime.h"
 #include "src/device/device.h"
 
 #include <stdio.h>
@@ -118,7 +119,7 @@ static complaint take_room(shares *s, size_t rows, size_t rows_before)
         return TOO_LARGE;
     size_t count = rows * s->row_count;
     if (room->allocate && (!room->data || room->capacity < count)) {
-        room->data = room->allocate(count, room->argument);
+        room->data = runtime_call_allocator(room, count);
         if (count == 0)
             return NONE;
         if (!room->data)

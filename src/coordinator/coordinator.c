@@ -1,4 +1,5 @@
 #include "src/api/context.h"
+#include "src/coordinator/failed_submissions.h"
 #include "src/device/device.h"
 #include "src/engine/threads.h"
 
@@ -16,6 +17,9 @@ static hvd_status check_open(const context *c, const operation *op)
     if (c->coordinator.joined || c->coordinator.closed)
         return FAIL(HVD_ERR_STATE, "this rank has %s",
                     c->coordinator.joined ? "joined" : "shut down");
+    if (!op->blocking && coordinator_find(&c->coordinator, op->live.key))
+        return FAIL(HVD_ERR_STATE,
+                    "this call has failed on all ranks, as its first submission did");
     return HVD_OK;
 }
 
@@ -63,8 +67,13 @@ static void finish_all_live(context *c, hvd_status status)
 
 void coordinator_fail(context *c)
 {
-    snprintf(c->failure_text, sizeof c->failure_text, "%s", hvd_last_error());
     watch_tell_failure(&c->watch, c->call_number, c->failure);
+    coordinator_fail_alone(c);
+}
+
+void coordinator_fail_alone(context *c)
+{
+    snprintf(c->failure_text, sizeof c->failure_text, "%s", hvd_last_error());
     device_abandon(c->device);
     threads_detach(&c->host); /* so that no job outlives its call */
     finish_all_live(c, c->failure);
@@ -80,9 +89,11 @@ static bool finish_last_words(context *c)
     if (!op || op->phase != OP_RUNNING || op->collective->start || co->phase == ADMITTING ||
         !engine_is_idle(&c->engine))
         return false;
-    if (co->closed)
+    if (co->closed) {
         finish_all_live(c,
                         FAIL(HVD_ERR_STATE, "the ranks shut down before all had made this call"));
+        failed_submissions_announce_all(c); /* which now only frees them */
+    }
     coordinator_finish(c, op, HVD_OK);
     return true;
 }

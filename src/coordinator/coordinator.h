@@ -34,6 +34,8 @@ typedef struct coordinator {
     operation *unready; /* those of them that wait for the caller's stream */
     size_t unmatched;   /* those that are unready or waiting */
 
+    roster failed_submissions; /* by their `claim`, with the call's key; under the desk lock */
+
     bool joined;
     int last_joined;
     uint64_t joins;
@@ -41,6 +43,7 @@ typedef struct coordinator {
     admission admission;
     stall stall;
     double last_moved, next_look;
+    double warned_undriven; /* the start of the latest such wait */
     cache cache;
     _Alignas(16) unsigned char verdict[BALLOT_BYTES]; /* the final ballot */
 } coordinator;
@@ -56,6 +59,8 @@ void coordinator_finish(context *c, operation *op, hvd_status status);
 /* Once the context's `failure` is set: tells the other ranks, and fails every operation with this
  * thread's error text. */
 void coordinator_fail(context *c);
+/* The same without calling MPI, and so without telling anyone. */
+void coordinator_fail_alone(context *c);
 
 static inline operation *coordinator_find(const coordinator *co, uint64_t key)
 {
@@ -71,5 +76,7 @@ progress admission_progress(context *c);
 
 /* stall.c: warns of what has waited too long, and in the end fails the context. */
 void stall_mind(context *c, double now);
+/* The same for a call that only the main thread may advance, and does not. It calls no MPI. */
+void stall_mind_undriven(const operation *op, double now);
 
 #endif

@@ -31,6 +31,14 @@ void operation_open(operation *op, context *c, const collective *kind, const req
     refuse(op, follows ? device_mark(r->device, r->stream, &op->marker) : r->refused);
 }
 
+void operation_record_failure(operation *op, hvd_status status)
+{
+    refuse(op, status);
+    op->collective = &collective_meeting;
+    op->marker = NULL;
+    op->has_no_handle = true;
+}
+
 operation *operation_copy(const operation *op)
 {
     const request *r = &op->request;
@@ -165,10 +173,10 @@ void operation_finish(operation *op, hvd_status status)
     /* After a final error MPI or a GPU may still be using what the call has taken. */
     if (c->failure == HVD_OK)
         operation_release(op);
-    if (op->stands_in) {
+    if (!op->stands_in)
+        c->runtime->unfinished--;
+    if (op->stands_in || op->has_no_handle)
         free(op);
-        return;
-    }
-    c->runtime->unfinished--;
-    atomic_store_explicit(&op->finished, true, memory_order_release);
+    else
+        atomic_store_explicit(&op->finished, true, memory_order_release);
 }

@@ -40,11 +40,12 @@ struct operation {
     context *context;
     void *more; /* the collective's */
     bool blocking;
-    bool stands_in; /* for a call that other ranks make after this one has joined */
-    bool rides;     /* its data, if it has any, is reduced on the ballot */
-    uint64_t order; /* among the asynchronous calls that have no name */
-    void *marker;   /* of the work on the caller's stream, until that has run */
-    store zeros;    /* what a stand-in contributes */
+    bool stands_in;     /* for a call that other ranks make after this one has joined */
+    bool has_no_handle; /* its submission failed, and it only tells the other ranks so */
+    bool rides;         /* its data, if it has any, is reduced on the ballot */
+    uint64_t order;     /* among the asynchronous calls that have no name */
+    void *marker;       /* of the work on the caller's stream, until that has run */
+    store zeros;        /* what a stand-in contributes */
 
     enum { OP_UNREADY, OP_WAITING, OP_RUNNING } phase;
     entry live;         /* its key is 0 if it is blocking */
@@ -58,6 +59,7 @@ struct operation {
     /* Under the runtime's desk lock. */
     entry claim, ticket;
     bool grouped; /* and not yet posted */
+    int holders;  /* its ticket, and the threads that poll it; the last one frees it */
 
     atomic_bool finished;
     hvd_status status;
@@ -66,6 +68,8 @@ struct operation {
 
 /* On the caller's thread, right after the request was made. */
 void operation_open(operation *op, context *c, const collective *kind, const request *r);
+/* Makes it the record of a submission that has failed with this thread's error. */
+void operation_record_failure(operation *op, hvd_status status);
 /* A copy on the heap that owns its name and shape, or NULL. Free it once it is finished. */
 operation *operation_copy(const operation *op);
 /* What matches it with other ranks' asynchronous calls. Never 0. */

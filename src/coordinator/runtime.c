@@ -25,6 +25,29 @@ void runtime_open(runtime *rt, context *first)
     PMPI_Query_thread(&rt->thread_level);
 }
 
+hvd_status runtime_check_mpi(void)
+{
+    int finalized = 0;
+    PMPI_Finalized(&finalized);
+    return finalized ? FAIL(HVD_ERR_STATE, "MPI has been finalized") : HVD_OK;
+}
+
+static _Thread_local bool in_allocator;
+
+void *runtime_call_allocator(const hvd_room *room, size_t count)
+{
+    in_allocator = true;
+    void *memory = room->allocate(count, room->argument);
+    in_allocator = false;
+    return memory;
+}
+
+hvd_status runtime_check_not_called_back(void)
+{
+    return in_allocator ? FAIL(HVD_ERR_STATE, "an hvd_room's allocator cannot make this call")
+                        : HVD_OK;
+}
+
 /* ---- Driving ------------------------------------------------------------------------------- */
 
 static bool take_mail(runtime *rt)
@@ -53,9 +76,33 @@ static bool drive(runtime *rt)
 
 /* ---- The progress thread ------------------------------------------------------------------- */
 
+/* No thread may be inside MPI once MPI_Finalize is under way, shut down or not. */
+static atomic_bool mpi_is_ending;
+static atomic_int threads_in_mpi;
+
+/* MPI_Finalize begins by deleting MPI_COMM_SELF's attributes. Those that it deletes later may still
+ * wait for calls, and then drive them as if there were no thread. */
+static int keep_threads_out(MPI_Comm self, int key, void *value, void *unused)
+{
+    (void)self, (void)key, (void)value, (void)unused;
+    mpi_is_ending = true;
+    while (threads_in_mpi > 0)
+        nap(THREADS_SHORTEST_NAP);
+    return MPI_SUCCESS;
+}
+
+static void watch_for_finalize(void)
+{
+    int key = 0;
+    if (PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, keep_threads_out, &key, NULL) != MPI_SUCCESS)
+        return;
+    PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    PMPI_Comm_free_keyval(&key);
+}
+
 static bool is_needed(const runtime *rt)
 {
-    return rt->unfinished > 0 && rt->waiters == 0;
+    return rt->unfinished > 0 && rt->waiters == 0 && !mpi_is_ending;
 }
 
 /* False once it is time to stop. */
@@ -113,7 +160,9 @@ static void *serve(void *argument)
         if (!is_needed(rt))
             continue;
         pthread_mutex_lock(&rt->driving);
-        bool moved = drive(rt);
+        threads_in_mpi++;
+        bool moved = !mpi_is_ending && drive(rt);
+        threads_in_mpi--;
         pthread_mutex_unlock(&rt->driving);
         if (moved || !idle_since)
             idle_since = moved ? 0 : seconds_now();
@@ -126,8 +175,11 @@ static void *serve(void *argument)
 /* Where MPI allows none, or none can be had, calls advance in polls and waits. */
 static void start_thread_once(runtime *rt)
 {
-    if (rt->thread_state != THREAD_NONE || rt->thread_level != MPI_THREAD_MULTIPLE ||
-        thread_start(&rt->thread, serve, rt) != 0)
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (rt->thread_state != THREAD_NONE || rt->thread_level != MPI_THREAD_MULTIPLE)
+        return;
+    pthread_once(&once, watch_for_finalize);
+    if (thread_start(&rt->thread, serve, rt) != 0)
         return;
     rt->thread_state = THREAD_RUNNING;
     /* A scan of its own, since the context's is the driving thread's. */
@@ -213,6 +265,26 @@ static bool is_finished(operation *op)
     return atomic_load_explicit(&op->finished, memory_order_acquire);
 }
 
+static bool has_passed(double limit, double waited)
+{
+    return limit > 0 && waited >= limit;
+}
+
+/* For a thread that may not call MPI. It leaves the lock to the main thread until a limit is near.
+ */
+static void mind_main_thread(runtime *rt, operation *op)
+{
+    const settings *s = &rt->contexts->settings;
+    double now = seconds_now(), waited = now - op->submitted;
+    if ((!has_passed(s->stall_warning, waited) && !has_passed(s->timeout, waited)) ||
+        pthread_mutex_trylock(&rt->driving) != 0)
+        return;
+    take_mail(rt);
+    if (!is_finished(op))
+        stall_mind_undriven(op, now);
+    pthread_mutex_unlock(&rt->driving);
+}
+
 /* Once the operation is finished, another thread may remove its process set. */
 static void drive_until(runtime *rt, operation *op, double deadline, bool may_drive)
 {
@@ -225,6 +297,8 @@ static void drive_until(runtime *rt, operation *op, double deadline, bool may_dr
             if (moved)
                 op->context->statistics.wait_seconds += idle_until - idle_since;
             pthread_mutex_unlock(&rt->driving);
+        } else if (!may_drive) {
+            mind_main_thread(rt, op);
         }
         if (deadline < INFINITY && seconds_now() >= deadline)
             return;
@@ -262,15 +336,29 @@ static bool may_call_mpi(const runtime *rt)
     return is_main;
 }
 
+static void fail_if_unfinished(runtime *rt, operation *op)
+{
+    runtime_enter(rt);
+    if (!is_finished(op)) {
+        note(&op->context->failure, runtime_check_mpi());
+        coordinator_fail_alone(op->context);
+    }
+    runtime_leave(rt);
+}
+
 bool runtime_wait(runtime *rt, operation *op, double seconds)
 {
     if (is_finished(op))
         return true;
     pthread_mutex_lock(&rt->desk);
-    bool has_thread = rt->thread_state == THREAD_RUNNING;
+    bool has_thread = rt->thread_state == THREAD_RUNNING && !mpi_is_ending;
     pthread_mutex_unlock(&rt->desk);
     if (has_thread && seconds <= 0)
         return false;
+    if (runtime_check_mpi() != HVD_OK) {
+        fail_if_unfinished(rt, op);
+        return true;
+    }
     float_mode callers = float_mode_enter();
     rt->waiters++;
     drive_until(rt, op, seconds_now() + seconds, may_call_mpi(rt));

@@ -32,6 +32,14 @@ void runtime_open(runtime *rt, context *first);
 /* Ends the thread, and frees the calls that nobody has waited for. */
 void runtime_close(runtime *rt);
 
+/* HVD_ERR_STATE once MPI has been finalized. */
+hvd_status runtime_check_mpi(void);
+
+/* The program's allocator runs on the driving thread, which cannot wait for itself. The check gives
+ * HVD_ERR_STATE inside it. */
+void *runtime_call_allocator(const hvd_room *room, size_t count);
+hvd_status runtime_check_not_called_back(void);
+
 /* Whether some thread's open group has a call on this context. */
 bool runtime_has_grouped(runtime *rt, const context *c);
 

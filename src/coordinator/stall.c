@@ -1,7 +1,9 @@
 /* Turns waiting into a warning and then an error, which name the calls and the missing ranks. */
 #include "src/api/context.h"
+#include "src/coordinator/failed_submissions.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -37,10 +39,14 @@ static subject subject_of(const coordinator *co)
 
 static bool has_call(void *argument, uint64_t question)
 {
-    const coordinator *co = &((const subject *)argument)->op->context->coordinator;
+    context *c = ((const subject *)argument)->op->context;
+    const coordinator *co = &c->coordinator;
     if (co->joined || question == ANY_CALL)
         return true;
-    return question == ANY_BLOCKING_CALL ? co->blocking : coordinator_find(co, question);
+    if (question == ANY_BLOCKING_CALL)
+        return co->blocking;
+    failed_submissions_announce(c, question);
+    return coordinator_find(co, question);
 }
 
 static void name_others(const coordinator *co, const operation *named_already, char *text,
@@ -77,8 +83,19 @@ static void describe(void *argument, double waited, char text[ERROR_TEXT])
              missing, others);
 }
 
+/* A rank that is shutting down submits nothing again, in any process set. */
+static void announce_if_leaving(context *c)
+{
+    const operation *op = c->coordinator.blocking;
+    if (!op || op->request.kind != CALL_SHUTDOWN || op->phase != OP_WAITING)
+        return;
+    for (context *each = c; each; each = c->set == 0 ? each->next : NULL)
+        failed_submissions_announce_all(each);
+}
+
 void stall_mind(context *c, double now)
 {
+    announce_if_leaving(c);
     subject longest = subject_of(&c->coordinator);
     if (!longest.op)
         return;
@@ -89,4 +106,31 @@ void stall_mind(context *c, double now)
                          c->settings.timeout,
                          describe};
     note(&c->failure, stall_check(&c->coordinator.stall, &c->watch, &late, now));
+}
+
+void stall_mind_undriven(const operation *op, double now)
+{
+    context *c = op->context;
+    coordinator *co = &c->coordinator;
+    double since = fmax(op->submitted, co->next_look); /* which whoever drives keeps moving on */
+    double waited = now - since;
+    const settings *s = &c->settings;
+    bool warns = s->stall_warning > 0 && waited >= s->stall_warning && co->warned_undriven != since;
+    bool fails = s->timeout > 0 && waited >= s->timeout;
+    if (!warns && !fails)
+        return;
+
+    char text[ERROR_TEXT];
+    snprintf(text, sizeof text,
+             "after %.1f s, %s \"%.80s\" is waiting for this rank's main thread, which alone may "
+             "call MPI; poll or wait there too, or start MPI with MPI_THREAD_MULTIPLE",
+             waited, call_kind_name(op->request.kind), op->request.name);
+    if (warns) {
+        co->warned_undriven = since;
+        warning("%s", text);
+    }
+    if (fails) {
+        note(&c->failure, FAIL(HVD_ERR_TIMEOUT, "timed out: %s", text));
+        coordinator_fail_alone(c);
+    }
 }

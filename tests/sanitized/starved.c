@@ -2,7 +2,7 @@
  * right results, or an error that speaks of memory, and the library leaks nothing unless that is
  * final. */
 #include "src/api/current.h"
-#include "src/profile/survey.h"
+#include "src/planner/briefing.h"
 #include "tests/mpi/tensors.h"
 #include "tests/sanitized/starve.h"
 
@@ -113,6 +113,7 @@ static hvd_status surroundings(void)
                                    (const char *const[]){"0000:01:00.0", "0000:02:00.0"}, 2);
     CHECK(gpu == 0 || gpu == 1);
     survey taken;
+    TRY(briefing_measured(&c->watch, &c->topology, &c->settings, &taken.profile));
     waiter w = survey_waiter(&c->watch, &c->settings);
     return survey_take(&w, &c->topology, &c->settings, (const char *const[]){NULL}, &taken);
 }
