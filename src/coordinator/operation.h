@@ -48,10 +48,10 @@ struct operation {
     store zeros;        /* what a stand-in contributes */
 
     enum { OP_UNREADY, OP_WAITING, OP_RUNNING } phase;
-    entry live;         /* its key is 0 if it is blocking */
-    uint64_t arguments; /* a hash of them */
-    named *named;
     unsigned failed_imports; /* of its name, before this call had it */
+    entry live;              /* its key is 0 if it is blocking */
+    uint64_t arguments;      /* a hash of them */
+    named *named;
     call call;
     double submitted, agreed;
     operation *next; /* in the inbox, or among the unready */
