@@ -4,9 +4,9 @@
 #include "src/engine/threads.h"
 #include "src/planner/briefing.h"
 #include "src/planner/limits.h"
+#include "src/settings/time_limits.h"
 #include "src/transport/checked.h"
 
-#include <sched.h>
 #include <stdlib.h>
 
 /* Short of shared memory, a shallower pipeline is better than no hierarchy. */
@@ -94,8 +94,7 @@ static hvd_status furnish(context *c, const settings *agreed)
     e->rank = rank;
     e->size = size;
     e->failure = &c->failure;
-    /* The default context's first coded call may be asynchronous, and too late to measure in. */
-    return agreed ? HVD_OK : context_measure(c);
+    return HVD_OK;
 }
 
 static void release_means(context *c)
@@ -150,7 +149,7 @@ hvd_status context_open_with(MPI_Comm comm, const settings *agreed, runtime *sha
     status = furnish(c, agreed);
     if (status == HVD_OK) {
         *out = c;
-    } else if (c->failure == HVD_OK) {
+    } else {
         release_means(c);
         release_rest(c);
     }
@@ -234,21 +233,31 @@ hvd_status context_left(context *c, bool *freed)
     return HVD_OK;
 }
 
-static hvd_status dismiss_servers(context *c)
+static hvd_status dismiss_servers(context *c, time_limits limits)
 {
     MPI_Request parted = MPI_REQUEST_NULL;
     TRY(servers_start_parting(&c->servers, &parted));
-    TRY_MPI(PMPI_Wait(&parted, MPI_STATUS_IGNORE));
+    watchdog w = watchdog_start("hvd_shutdown is waiting for a server or another rank", limits);
+    TRY(watchdog_wait(&w, &parted));
     servers_free(&c->servers);
     return HVD_OK;
 }
 
 hvd_status context_close(context *c)
 {
+    time_limits limits = time_limits_for_work(settings_time_limits(&c->settings));
     if (c->servers.count > 0)
-        TRY(dismiss_servers(c));
+        TRY(dismiss_servers(c, limits));
+    watchdog w = watchdog_start(
+        c->members ? "the end of a process set is waiting for a rank that does not answer"
+                   : "hvd_shutdown is waiting for a rank that has called it, but does not answer",
+        limits);
     TRY(context_leave(c));
-    for (bool freed = false; !freed; sched_yield())
+    for (;;) {
+        bool freed = false;
         TRY(context_left(c, &freed));
-    return HVD_OK;
+        if (freed)
+            return HVD_OK;
+        TRY(watchdog_pause(&w));
+    }
 }

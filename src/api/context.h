@@ -47,7 +47,7 @@ struct context {
     runtime own_runtime;
 };
 
-/* Collective and blocking; fails on all ranks or none. */
+/* Collective and blocking, with no timeout but a watchdog's; fails on all ranks or none. */
 hvd_status context_open(MPI_Comm comm, context **out);
 /* The same with settings that the ranks have already agreed, and that outlive the context. A
  * `shared` runtime, unless NULL, drives it once the caller has listed it there. */

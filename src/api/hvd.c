@@ -1,8 +1,9 @@
 /* hvd.h and hvd_mpi.h: the life of the default context. */
 #include "src/api/current.h"
 #include "src/api/internal.h"
-#include "src/base/float_mode.h"
+#include "src/api/rendezvous.h"
 #include "src/device/device.h"
+#include "src/settings/time_limits.h"
 #include "src/transport/checked.h"
 
 #include <hvd_mpi.h>
@@ -13,7 +14,8 @@
 static context *current;
 static uint64_t life;
 static bool started_mpi;
-static bool lost_ranks; /* a context ended in a final error */
+static bool all_started_mpi; /* so every rank finalizes it as Halved ends there */
+static bool lost_ranks;      /* a context ended in a final error */
 
 context *context_if_any(void)
 {
@@ -59,18 +61,58 @@ static hvd_status check_communicator(MPI_Comm comm, const char *caller)
     return inter ? REFUSE("the communicator is an intercommunicator") : HVD_OK;
 }
 
+/* After a final error some ranks may never come to MPI_Finalize. */
+static hvd_status noted(hvd_status status)
+{
+    if (status_is_final(status)) {
+        started_mpi = false;
+        lost_ranks = true;
+    }
+    return status;
+}
+
+static hvd_status meet(rendezvous *r)
+{
+    r->owns_mpi = started_mpi;
+    hvd_status status = rendezvous_hold(r);
+    all_started_mpi = r->all_own_mpi;
+    return noted(status);
+}
+
+/* The first coded call may be asynchronous, and too late to measure in. */
+static hvd_status measure_or_close(context *c)
+{
+    hvd_status status = context_measure(c);
+    if (status != HVD_OK && c->failure == HVD_OK)
+        TRY(context_close(c));
+    return status;
+}
+
+static hvd_status shut_down_at_finalize(void);
+
 hvd_status hvd_init_comm(MPI_Comm comm)
 {
     TRY(check_communicator(comm, "hvd_init_comm"));
-    float_mode callers = float_mode_enter();
-    hvd_status status = context_open_among_servers(comm, &current);
-    float_mode_leave(callers);
     life++;
-    lost_ranks |= status_is_final(status);
-    const char *path = status == HVD_OK ? current->settings.timeline : NULL;
+    rendezvous r = {.comm = comm};
+    TRY(meet(&r));
+    TRY(noted(measure_or_close(r.worker)));
+    current = r.worker;
+    /* Servers leave only at a shutdown, so MPI_Finalize would wait for them for ever without one.
+     */
+    if (current->servers.count > 0 && shut_down_at_finalize() != HVD_OK)
+        warning("%s", hvd_last_error());
+    const char *path = current->settings.timeline;
     if (path && context_open_timeline(current, (void *)path) != HVD_OK)
         warning("%s", hvd_last_error());
-    return status;
+    return HVD_OK;
+}
+
+static hvd_status start_mpi(void *unused)
+{
+    (void)unused;
+    int provided = 0;
+    return mpi_checked(PMPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided));
 }
 
 static hvd_status start_mpi_if_needed(void)
@@ -80,8 +122,10 @@ static hvd_status start_mpi_if_needed(void)
     if (lost_ranks)
         return FAIL(HVD_ERR_STATE, "an earlier call failed for good, so some ranks may never come");
     if (!mpi_running) {
-        int provided = 0;
-        TRY_MPI(PMPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided));
+        watchdog w = watchdog_start("starting MPI for hvd_init or hvd_serve is waiting for ranks "
+                                    "that have called neither",
+                                    time_limits_for_work(settings_own_time_limits(NULL)));
+        TRY(watchdog_guard(&w, start_mpi, NULL));
         started_mpi = true;
     }
     return HVD_OK;
@@ -93,26 +137,39 @@ hvd_status hvd_init(void)
     return hvd_init_comm(MPI_COMM_WORLD);
 }
 
-static hvd_status finalize_if_ours(void)
+static hvd_status end_mpi(void *unused)
+{
+    (void)unused;
+    return mpi_checked(PMPI_Finalize());
+}
+
+/* Ranks that have started MPI themselves may go on with it for as long as they like. */
+static hvd_status finalize_if_ours(time_limits limits)
 {
     int finalized = 0;
     PMPI_Finalized(&finalized);
     bool ours = started_mpi && !finalized;
     started_mpi = false;
-    return ours ? mpi_checked(PMPI_Finalize()) : HVD_OK;
+    if (!ours)
+        return HVD_OK;
+    watchdog w = watchdog_start("MPI_Finalize, with which Halved ends, is waiting for other ranks",
+                                all_started_mpi ? time_limits_for_work(limits) : (time_limits){0});
+    return watchdog_guard(&w, end_mpi, NULL);
 }
 
 hvd_status hvd_serve_comm(MPI_Comm comm)
 {
     TRY(check_communicator(comm, "hvd_serve_comm"));
-    return servers_serve(comm);
+    rendezvous r = {.comm = comm, .serves = true};
+    TRY(meet(&r));
+    return noted(server_run(r.server));
 }
 
 hvd_status hvd_serve(void)
 {
     TRY(start_mpi_if_needed());
     TRY(hvd_serve_comm(MPI_COMM_WORLD));
-    return finalize_if_ours();
+    return finalize_if_ours(settings_own_time_limits(NULL));
 }
 
 /* A final error in one set ends the whole job: ranks outside it must not wait for this one. */
@@ -130,12 +187,13 @@ static hvd_status check_sound(context *all, void *unused)
 
 hvd_status hvd_shutdown(void)
 {
-    if (!current && started_mpi)
-        return finalize_if_ours(); /* hvd_init started MPI, and then failed */
+    if (!current && started_mpi) /* hvd_init started MPI, and then failed */
+        return finalize_if_ours(settings_own_time_limits(NULL));
     context *c = context_default();
     if (!c)
         return HVD_ERR_STATE;
 
+    time_limits limits = settings_time_limits(&c->settings);
     bool sound = context_locally(c, check_sound, NULL) == HVD_OK;
     hvd_status status = sound ? context_farewell(c) : HVD_OK;
     if (status == HVD_ERR_MISMATCH || status == HVD_ERR_ARGUMENT)
@@ -156,7 +214,7 @@ hvd_status hvd_shutdown(void)
         lost_ranks = true;
         return status;
     }
-    return finalize_if_ours();
+    return finalize_if_ours(limits);
 }
 
 static pid_t leaving; /* a forked child inherits the exit handlers, but is no rank */
@@ -185,6 +243,18 @@ static int on_finalize(MPI_Comm self, int key, void *value, void *unused)
     return MPI_SUCCESS;
 }
 
+static hvd_status shut_down_at_finalize(void)
+{
+    static bool arranged;
+    if (arranged)
+        return HVD_OK;
+    int key = 0;
+    TRY_MPI(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL));
+    TRY_MPI(PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL));
+    arranged = true;
+    return mpi_checked(PMPI_Comm_free_keyval(&key));
+}
+
 hvd_status hvd_internal_shutdown_at_exit(void)
 {
     int finalized = 0;
@@ -195,10 +265,7 @@ hvd_status hvd_internal_shutdown_at_exit(void)
         leaving = getpid();
         return on_exit(on_process_exit, NULL) ? FAIL(HVD_ERR_MEMORY, "out of memory") : HVD_OK;
     }
-    int key = 0;
-    TRY_MPI(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL));
-    TRY_MPI(PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL));
-    return mpi_checked(PMPI_Comm_free_keyval(&key));
+    return shut_down_at_finalize();
 }
 
 int hvd_internal_cuda_built(void)

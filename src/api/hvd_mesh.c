@@ -1,7 +1,7 @@
 /* hvd.h: meshes. A mesh is a process set for every row, then one for every column. */
 #include "src/api/current.h"
 #include "src/topology/mesh.h"
-#include "src/transport/checked.h"
+#include "src/transport/wait.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,10 +28,17 @@ static hvd_status prepare(placing *p, int size)
 static hvd_status place(context *all, void *argument)
 {
     placing *p = argument;
-    int mine = topology_numa_domain(&all->topology), *domains = p->scratch;
-    TRY_MPI(PMPI_Allgather(&mine, 1, MPI_INT, domains, 1, MPI_INT, all->comm));
+    int *domains = p->scratch;
+    domains[all->topology.layout.rank] = topology_numa_domain(&all->topology);
+    waiter w = {.watch = &all->watch,
+                .what = "hvd_mesh",
+                .warning = all->settings.stall_warning,
+                .timeout = all->settings.timeout};
+    int code = PMPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, domains, 1, MPI_INT, all->comm,
+                               &w.request);
+    TRY(waiter_complete(&w, code, MPI_STATUS_IGNORE));
     int length = p->busier == HVD_MESH_ROWS ? p->columns : p->rows;
-    return fail_together(all->comm, mesh_place(&all->topology.layout, domains, length, p->ranks));
+    return waiter_fail_together(&w, mesh_place(&all->topology.layout, domains, length, p->ranks));
 }
 
 /* In row i and column j. */
@@ -106,8 +113,9 @@ hvd_status hvd_mesh(int rows, int columns, hvd_mesh_axis busier, hvd_mesh_place 
     if (status == HVD_OK && refused == HVD_OK && (status = add_lines(&p, &first)) == HVD_OK)
         *mesh = place_of(&p, all->topology.layout.rank, first);
     free(p.ranks);
-    free(p.scratch);
-    return status;
+    if (!status_is_final(status)) /* or MPI may still write to it */
+        free(p.scratch);
+    return status; // NOLINT(clang-analyzer-unix.Malloc)
 }
 
 static hvd_status nothing(context *all, void *argument)

@@ -2,6 +2,7 @@
 #include "src/api/current.h"
 #include "src/base/hash.h"
 #include "src/base/sized.h"
+#include "src/settings/time_limits.h"
 #include "src/transport/checked.h"
 
 #include <inttypes.h>
@@ -155,9 +156,15 @@ static void enlist(context *all, process_set *s)
     pthread_mutex_unlock(&all->runtime->desk);
 }
 
-static hvd_status add(context *all, void *argument)
+typedef struct addition {
+    context *all;
+    process_set *set;
+} addition;
+
+static hvd_status open_on_members(void *argument)
 {
-    process_set *s = argument;
+    context *all = ((addition *)argument)->all;
+    process_set *s = ((addition *)argument)->set;
     int rank = all->topology.layout.rank;
     bool member = bsearch(&rank, s->ranks, (size_t)s->size, sizeof rank, ascending);
     MPI_Comm comm = MPI_COMM_NULL;
@@ -165,8 +172,15 @@ static hvd_status add(context *all, void *argument)
     hvd_status status = member ? open_context(all, comm, s) : HVD_OK;
     if (member)
         PMPI_Comm_free(&comm);
-    TRY(fail_together(all->comm, status));
-    enlist(all, s);
+    return fail_together(all->comm, status);
+}
+
+static hvd_status add(context *all, void *argument)
+{
+    watchdog w = watchdog_start("adding a process set is waiting for a rank that does not answer",
+                                time_limits_for_work(settings_time_limits(&all->settings)));
+    TRY(watchdog_run(&w, open_on_members, &(addition){all, argument}, sizeof(addition)));
+    enlist(all, argument);
     return HVD_OK;
 }
 
@@ -186,9 +200,9 @@ hvd_status hvd_add_process_set(const int *ranks, int count, hvd_process_set *set
     status = context_together(all, what, status, add, s);
     if (status == HVD_OK && set && s)
         *set = s->id;
-    else
+    else if (status != HVD_ERR_TIMEOUT) /* or the work may still be using it */
         set_free(s);
-    return status;
+    return status; // NOLINT(clang-analyzer-unix.Malloc)
 }
 
 /* ---- Removing ------------------------------------------------------------------------------ */
@@ -210,6 +224,11 @@ static hvd_status discard(context *all, void *argument)
     bool sound = s->context && s->context->coordinator.closed && s->context->failure == HVD_OK;
     hvd_status status = sound ? context_close(s->context) : HVD_OK;
     set_free(s);
+    /* Ranks outside the set must hear of it too. A shutdown tells them by itself. */
+    if (status != HVD_OK && !all->coordinator.closed && all->failure == HVD_OK) {
+        all->failure = status;
+        coordinator_fail(all);
+    }
     return status;
 }
 

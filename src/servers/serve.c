@@ -20,7 +20,7 @@ typedef struct post {
     pass pass;
 } post;
 
-typedef struct server {
+struct server {
     servers all;
     settings settings;
     topology topology;
@@ -33,7 +33,7 @@ typedef struct server {
     timeline *no_timeline;
     engine engine;
     post posts[MOST_TRACKS];
-} server;
+};
 
 /* ---- Setting up ---------------------------------------------------------------------------- */
 
@@ -172,7 +172,7 @@ static void release(server *s)
     free(s);
 }
 
-hvd_status servers_serve(MPI_Comm comm)
+hvd_status server_open(MPI_Comm comm, server **out)
 {
     servers all;
     MPI_Comm own_kind = MPI_COMM_NULL;
@@ -187,13 +187,21 @@ hvd_status servers_serve(MPI_Comm comm)
         return status;
     }
     s->all = all;
-    float_mode callers = float_mode_enter();
     status = set_up(s, own_kind);
     PMPI_Comm_free(&own_kind);
     if (status == HVD_OK)
-        status = serve(s);
+        *out = s;
+    else
+        release(s);
+    return status;
+}
+
+hvd_status server_run(server *s)
+{
+    float_mode callers = float_mode_enter();
+    hvd_status status = serve(s);
     float_mode_leave(callers);
     if (status != HVD_ERR_TRANSPORT) /* or MPI may still hold its buffers */
         release(s);
-    return status; // NOLINT(clang-analyzer-unix.Malloc)
+    return status;
 }

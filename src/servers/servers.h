@@ -44,7 +44,10 @@ bool servers_suit(const codec_choice *chosen);
 /* Whether it suits them, and these have it. */
 bool servers_can_run(const servers *s, const codec_choice *chosen);
 
-/* serve.c: the whole life of a server. */
-hvd_status servers_serve(MPI_Comm comm);
+/* serve.c: the life of a server. Opening is collective and blocking, over workers and servers.
+ * Running ends when the workers shut down, and frees the server. */
+typedef struct server server;
+hvd_status server_open(MPI_Comm comm, server **out);
+hvd_status server_run(server *s);
 
 #endif

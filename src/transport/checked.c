@@ -1,8 +1,5 @@
 #include "src/transport/checked.h"
 
-#include "src/base/clock.h"
-#include "src/base/pause.h"
-
 #include <limits.h>
 #include <stdio.h>
 
@@ -16,42 +13,33 @@ hvd_status mpi_checked(int code)
     return FAIL(HVD_ERR_TRANSPORT, "MPI failed: %s", text);
 }
 
-hvd_status mpi_wait_within(double seconds, MPI_Request *request, MPI_Status *got)
+/* Open MPI confuses a non-blocking collective with the messages of an MPI_Comm_idup that the
+ * program has pending. MPICH 5 gets blocking ones wrong between ranks of different thread levels,
+ * such as a server and a worker on one host. */
+hvd_status reduce_together(MPI_Comm comm, void *values, int count, MPI_Datatype type, MPI_Op op)
 {
-    if (seconds == 0)
-        return mpi_checked(PMPI_Wait(request, got));
-    for (double began = seconds_now();;) {
-        int done = 0;
-        TRY_MPI(PMPI_Test(request, &done, got));
-        if (done)
-            return HVD_OK;
-        double waited = seconds_now() - began;
-        if (waited > seconds)
-            return FAIL(HVD_ERR_TIMEOUT, "timed out: after %.1f s, some rank has not answered",
-                        waited);
-        pause_a_moment(waited, false, false);
-    }
-}
-
-hvd_status fail_together_within(double seconds, MPI_Comm comm, hvd_status mine, first_failure *room)
-{
-    int rank = 0;
-    TRY_MPI(PMPI_Comm_rank(comm, &rank));
-    *room = (first_failure){.rank = mine == HVD_OK ? INT_MAX : rank, .status = mine};
-    snprintf(room->text, sizeof room->text, "%s", hvd_last_error());
-
+#ifdef OPEN_MPI
+    return mpi_checked(PMPI_Allreduce(MPI_IN_PLACE, values, count, type, op, comm));
+#else
     MPI_Request request = MPI_REQUEST_NULL;
-    TRY_MPI(PMPI_Iallreduce(MPI_IN_PLACE, &room->rank, 1, MPI_INT, MPI_MIN, comm, &request));
-    TRY(mpi_wait_within(seconds, &request, MPI_STATUS_IGNORE));
-    if (room->rank == INT_MAX)
-        return mine;
-    TRY_MPI(PMPI_Ibcast(room, sizeof *room, MPI_BYTE, room->rank, comm, &request));
-    TRY(mpi_wait_within(seconds, &request, MPI_STATUS_IGNORE));
-    return FAIL(room->status, "rank %d: %s", room->rank, room->text);
+    TRY_MPI(PMPI_Iallreduce(MPI_IN_PLACE, values, count, type, op, comm, &request));
+    return mpi_checked(PMPI_Wait(&request, MPI_STATUS_IGNORE));
+#endif
 }
 
 hvd_status fail_together(MPI_Comm comm, hvd_status mine)
 {
-    first_failure room;
-    return fail_together_within(0, comm, mine, &room);
+    int rank = 0;
+    TRY_MPI(PMPI_Comm_rank(comm, &rank));
+    int lowest = mine == HVD_OK ? INT_MAX : rank;
+    TRY(reduce_together(comm, &lowest, 1, MPI_INT, MPI_MIN));
+    if (lowest == INT_MAX)
+        return mine;
+    first_failure first = {0};
+    if (rank == lowest) {
+        first.status = mine;
+        snprintf(first.text, sizeof first.text, "%s", hvd_last_error());
+    }
+    TRY(reduce_together(comm, &first, sizeof first, MPI_BYTE, MPI_BOR));
+    return FAIL(first.status, "rank %d: %s", lowest, first.text);
 }
