@@ -40,6 +40,7 @@ include tests/dropin/dropin.mk
 include tests/examples/examples.mk
 include tests/lanes/lanes.mk
 include tests/overlap/overlap.mk
+include tests/startup/startup.mk
 CHECK_GROUPS := $(HOST_GROUPS)
 RUN_TESTS = BUILD='$(BUILD)' MPIRUN='$(MPIRUN)' ONLY='$(ONLY)' tests/run
 

@@ -1,6 +1,5 @@
 #include "src/dropin/attachment.h"
 
-#include "src/base/float_mode.h"
 #include "src/dropin/inherit.h"
 #include "src/transport/checked.h"
 
@@ -9,37 +8,33 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* Each takes scratch, and two of the few thousand communicators that an MPI can have. */
+/* Each takes scratch, and up to two of the few thousand communicators that an MPI can have. */
 enum { MOST_CONTEXTS = 32 };
+
+const char NO_COMMUNICATOR[] = "no communicator";
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* never held during a call to MPI */
 static attachment *live;
-static attachment *leaving; /* detached, with contexts that other ranks have yet to leave */
+static attachment *leaving; /* their communicators are gone, but not yet their contexts */
 static atomic_int contexts;
 static atomic_int key = MPI_KEYVAL_INVALID;
-static atomic_bool finalizing;
-/* MPI reuses handles, so what a thread remembers holds only until something is detached. */
-static atomic_ulong detached;
+static atomic_bool finalized;
+static _Atomic(attachment *) of_world; /* MPI_COMM_WORLD is never freed, so it needs no attribute */
+
+bool attachments_possible(void)
+{
+    return !finalized && world_is_running();
+}
 
 attachment *attachment_find(MPI_Comm comm)
 {
-    static _Thread_local struct {
-        MPI_Comm comm;
-        attachment *found;
-        unsigned long detached;
-    } latest;
-    unsigned long now = detached;
-    if (latest.found && latest.comm == comm && latest.detached == now)
-        return latest.found;
-
+    if (key == MPI_KEYVAL_INVALID || finalized || comm == MPI_COMM_NULL)
+        return NULL;
+    if (comm == MPI_COMM_WORLD)
+        return of_world;
     attachment *a = NULL;
     int found = 0;
-    if (key == MPI_KEYVAL_INVALID || finalizing ||
-        PMPI_Comm_get_attr(comm, key, &a, &found) != MPI_SUCCESS || !found)
-        return NULL;
-    latest.comm = comm;
-    latest.detached = now;
-    return latest.found = a;
+    return PMPI_Comm_get_attr(comm, key, &a, &found) == MPI_SUCCESS && found ? a : NULL;
 }
 
 /* ---- The end ------------------------------------------------------------------------------- */
@@ -52,31 +47,41 @@ static void push(attachment **list, attachment *a)
     pthread_mutex_unlock(&lock);
 }
 
-/* This must not wait for other ranks: MPICH calls it only when a communicator's last request ends,
- * which is at another point of the program on each rank. */
-static int detach(MPI_Comm comm, int unused_key, void *value, void *unused)
+/* Takes the attachment of `comm` off the list, or any if that is MPI_COMM_NULL. */
+static attachment *take_live(MPI_Comm comm)
 {
-    (void)comm, (void)unused_key, (void)unused;
-    attachment *a = value;
-    detached++;
     pthread_mutex_lock(&lock);
     attachment **link = &live;
-    while (*link != a)
+    while (*link && comm != MPI_COMM_NULL && (*link)->comm != comm)
         link = &(*link)->next;
-    *link = a->next;
+    attachment *a = *link;
+    if (a)
+        *link = a->next;
     pthread_mutex_unlock(&lock);
+    if (a && a == of_world)
+        of_world = NULL;
+    return a;
+}
 
+/* Gives back what it can without waiting. A non-blocking sum may outlast its communicator, and the
+ * other ranks may not even have started it. */
+static void retire(attachment *a)
+{
+    if (worker_is_busy(a->worker)) {
+        push(&leaving, a);
+        return;
+    }
     worker_stop(a->worker);
     contexts -= a->context != NULL;
     /* After a final error the context stays allocated: MPI or a GPU may still use its buffers. */
-    bool left = a->context && a->context->failure == HVD_OK && context_leave(a->context) == HVD_OK;
-    settings_free(&a->settings);
+    a->left = a->context && a->context->failure == HVD_OK && context_leave(a->context) == HVD_OK;
+    if (!a->timed_out) /* or a set-up that is still running may read them */
+        settings_free(&a->settings);
     free(a->node_map);
-    if (left)
+    if (a->left)
         push(&leaving, a);
     else
         free(a);
-    return MPI_SUCCESS;
 }
 
 /* Frees the contexts that all ranks have left. Returns whether there were any to look at. */
@@ -91,7 +96,9 @@ static bool sweep(void)
         attachment *a = all;
         all = a->next;
         bool freed = false;
-        if (context_left(a->context, &freed) != HVD_OK || freed)
+        if (!a->left)
+            retire(a);
+        else if (context_left(a->context, &freed) != HVD_OK || freed)
             free(a);
         else
             push(&leaving, a);
@@ -99,138 +106,108 @@ static bool sweep(void)
     return any;
 }
 
-/* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, while all of MPI still works. */
-static int detach_all(MPI_Comm self, int unused_key, void *value, void *unused)
+/* The program's own callbacks on MPI_COMM_SELF may still sum, or be what another rank is waiting
+ * for, so nothing ends before MPI_COMM_WORLD's attributes do. MPICH still works then, and warns of
+ * any message that is left over. Open MPI has already shut down, and minds none. */
+static void finalize(void)
 {
-    (void)self, (void)unused_key, (void)value, (void)unused;
-    finalizing = true;
-    while (live && PMPI_Comm_delete_attr(live->comm, key) == MPI_SUCCESS)
-        continue;
+    if (atomic_exchange(&finalized, true) || !world_is_running())
+        return;
+    for (attachment *a; (a = take_live(MPI_COMM_NULL));)
+        retire(a);
     while (sweep())
         sched_yield();
-    int freed = key;
-    return PMPI_Comm_free_keyval(&freed);
+}
+
+static int on_world_deleted(MPI_Comm world, int unused_key, void *value, void *unused)
+{
+    (void)world, (void)unused_key, (void)value, (void)unused;
+    finalize();
+    return MPI_SUCCESS;
+}
+
+/* MPI_Finalize begins with this, and no thread may be inside MPI from then on. */
+static int on_self_deleted(MPI_Comm self, int unused_key, void *value, void *unused)
+{
+    (void)self, (void)unused_key, (void)value, (void)unused;
+    worker_let_completions_end();
+    return MPI_SUCCESS;
+}
+
+static void retire_any_on(MPI_Comm comm)
+{
+    attachment *a = finalized ? NULL : take_live(comm);
+    if (a)
+        retire(a);
+}
+
+/* MPICH calls this only when a communicator's last request ends, which is at another point of the
+ * program on each rank. */
+static int on_deleted(MPI_Comm comm, int unused_key, void *value, void *unused)
+{
+    (void)unused_key, (void)value, (void)unused;
+    retire_any_on(comm);
+    return MPI_SUCCESS;
+}
+
+void attachment_remove(attachment *a)
+{
+    if (a->comm == MPI_COMM_WORLD)
+        retire_any_on(a->comm);
+    else
+        PMPI_Comm_delete_attr(a->comm, key);
 }
 
 /* ---- The beginning ------------------------------------------------------------------------- */
 
-static void make_keys(void)
+static bool call_at_end_of(MPI_Comm comm, MPI_Comm_delete_attr_function *callback)
 {
-    int at_finalize = MPI_KEYVAL_INVALID, made = MPI_KEYVAL_INVALID;
-    if (PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, detach, &made, NULL) ||
-        PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, detach_all, &at_finalize, NULL) ||
-        PMPI_Comm_set_attr(MPI_COMM_SELF, at_finalize, NULL))
-        return;
-    PMPI_Comm_free_keyval(&at_finalize);
-    key = made;
+    int once = MPI_KEYVAL_INVALID;
+    return !PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, callback, &once, NULL) &&
+           !PMPI_Comm_set_attr(comm, once, NULL) && !PMPI_Comm_free_keyval(&once);
 }
 
-static hvd_status agree_on_settings(MPI_Comm comm, attachment *a)
+static void make_key(void)
 {
-    TRY_MPI(PMPI_Comm_size(comm, &a->ranks));
-    float_mode callers = float_mode_enter();
-    hvd_status status = settings_load(comm, &a->settings);
-    float_mode_leave(callers);
-    TRY(status);
-    inherit_patience(&a->settings);
-    a->settings.stateless = true; /* the calls that it passes to MPI would miss the state */
-    ledger_adopt(&a->settings);
-    return HVD_OK;
+    int made = MPI_KEYVAL_INVALID;
+    if (call_at_end_of(MPI_COMM_SELF, on_self_deleted) &&
+        call_at_end_of(MPI_COMM_WORLD, on_world_deleted) &&
+        PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_deleted, &made, NULL) == MPI_SUCCESS)
+        key = made;
 }
 
-static hvd_status attach(MPI_Comm comm, attachment *a)
-{
-    if (!a)
-        return FAIL(HVD_ERR_MEMORY, "out of memory");
-    if (key == MPI_KEYVAL_INVALID)
-        return FAIL(HVD_ERR_TRANSPORT, "MPI has no attribute key to give");
-    TRY_MPI(PMPI_Comm_set_attr(comm, key, a));
-    a->comm = comm;
-    push(&live, a);
-    return HVD_OK;
-}
-
-/* Spawned or connected processes may not have Halved at all. */
-static hvd_status why_declined(MPI_Comm comm, const char **why)
-{
-    int inter = 0;
-    TRY_MPI(PMPI_Comm_test_inter(comm, &inter));
-    MPI_Group ours = MPI_GROUP_NULL, world = MPI_GROUP_NULL, strangers = MPI_GROUP_NULL;
-    int count = 0;
-    TRY_MPI(PMPI_Comm_group(comm, &ours));
-    TRY_MPI(PMPI_Comm_group(MPI_COMM_WORLD, &world));
-    TRY_MPI(PMPI_Group_difference(ours, world, &strangers));
-    TRY_MPI(PMPI_Group_size(strangers, &count));
-    if (count > 0)
-        PMPI_Group_free(&strangers);
-    PMPI_Group_free(&world);
-    PMPI_Group_free(&ours);
-    *why = inter ? "intercommunicator" : count > 0 ? "ranks of another job" : NULL;
-    return HVD_OK;
-}
-
-hvd_status attachment_make(MPI_Comm comm, attachment **out)
+hvd_status attachment_add(const attachment *draft, attachment **out)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    int initialized = 0, finalized = 0;
-    *out = NULL;
-    PMPI_Initialized(&initialized);
-    PMPI_Finalized(&finalized);
-    if (!initialized || finalized || finalizing)
-        return HVD_OK;
-    const char *declined = NULL;
-    TRY(why_declined(comm, &declined));
-    pthread_once(&once, make_keys);
+    pthread_once(&once, make_key);
+    if (key == MPI_KEYVAL_INVALID)
+        return FAIL(HVD_ERR_MEMORY, "MPI has no attribute key to give");
+    /* An attribute that is set from a callback of MPI_Comm_free is never deleted. That shows only
+     * when MPI gives out the same handle again. */
+    retire_any_on(draft->comm);
 
-    attachment *a = calloc(1, sizeof *a);
-    hvd_status attached = attach(comm, a);
-    hvd_status status = declined ? attached : fail_together(comm, attached);
-    if (attached != HVD_OK) {
+    attachment *a = malloc(sizeof *a);
+    if (!a)
+        return FAIL(HVD_ERR_MEMORY, "out of memory");
+    *a = *draft;
+    if (a->comm == MPI_COMM_WORLD) {
+        of_world = a;
+    } else if (PMPI_Comm_set_attr(a->comm, key, a) != MPI_SUCCESS) {
         free(a);
-        return status;
+        return FAIL(HVD_ERR_MEMORY, "MPI has no room for an attribute");
     }
-    a->declined = declined;
-    if (status == HVD_OK && !declined)
-        status = agree_on_settings(comm, a);
-    if (status == HVD_OK)
-        *out = a;
-    else
-        PMPI_Comm_delete_attr(comm, key);
-    return status;
-}
-
-static hvd_status open_context(attachment *a)
-{
-    int level = 0;
-    TRY_MPI(PMPI_Query_thread(&level));
-    int all[] = {level == MPI_THREAD_MULTIPLE, contexts < MOST_CONTEXTS};
-    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, all, 2, MPI_INT, MPI_LAND, a->comm));
-    a->threaded = all[0];
-    if (!all[1]) {
-        a->declined = "too many communicators";
-        return HVD_OK;
-    }
-    sweep();
-
-    if (!a->node_map)
-        TRY(inherit_node_map(a->comm, a->settings.node_map, &a->node_map));
-    settings agreed = a->settings;
-    if (a->node_map)
-        agreed.node_map = a->node_map;
-    hvd_status status = context_open_with(a->comm, &agreed, NULL, &a->context);
-    contexts += status == HVD_OK;
-    if (status != HVD_ERR_MEMORY)
-        return status;
-    a->declined = "out of memory";
+    push(&live, *out = a);
     return HVD_OK;
 }
 
-hvd_status attachment_open(attachment *a)
+bool attachments_have_room(void)
 {
-    if (a->context || a->declined)
-        return HVD_OK;
-    float_mode callers = float_mode_enter();
-    hvd_status status = open_context(a);
-    float_mode_leave(callers);
-    return status;
+    sweep();
+    return contexts < MOST_CONTEXTS;
+}
+
+void attachment_give_context(attachment *a, context *opened)
+{
+    a->context = opened;
+    contexts++;
 }

@@ -2,6 +2,7 @@
 
 #include "src/device/device.h"
 #include "src/dropin/datatype.h"
+#include "src/dropin/ledger_measure.h"
 #include "src/dropin/perform.h"
 #include "src/planner/planner.h"
 
@@ -27,21 +28,41 @@ const char *choose_by_call(taken_call *t)
     return t->count < BLOCK && !options_need_halved(t->options) ? SMALL : NULL;
 }
 
-static bool may_be_coded(const attachment *a, const taken_call *t, size_t bytes)
+static bool settings_permit_codec(const settings *s, const taken_call *t)
+{
+    size_t least = s->threshold == THRESHOLD_AUTO ? CODED_BYTES : s->threshold;
+    return (t->options || s->codec.codec || s->observe.count > 0) &&
+           (!s->selective || taken_bytes(t) >= least);
+}
+
+const char *choose_by_settings(const settings *job, const taken_call *t)
+{
+    bool small = job && taken_bytes(t) < EXACT_BYTES && !settings_permit_codec(job, t);
+    return small && !options_need_halved(t->options) ? SMALL : NULL;
+}
+
+static bool may_be_coded(const attachment *a, const taken_call *t)
 {
     const settings *s = &a->settings;
-    bool observed = s->observe.count > 0;
-    size_t least = s->threshold == THRESHOLD_AUTO ? CODED_BYTES : s->threshold;
-    if (!(t->options || s->codec.codec || observed) || (s->selective && bytes < least))
+    if (!settings_permit_codec(s, t))
         return false;
-    if (!a->context || observed)
+    if (s->observe.count > 0)
         return true;
+    if (s->selective && (a->context ? a->context->topology.layout.nodes == 1 : a->one_node))
+        return false;
     /* Ranks whose options name different codecs must all come to hear of it. */
-    if (t->options)
-        return !s->selective || a->context->topology.layout.nodes > 1;
+    if (!a->context || t->options)
+        return true;
     request r = {
         .device = HOST_MEMORY, .count = t->count, .type = t->type, .op = t->op, .codec = s->codec};
     return !planner_rules_out(a->context, &r);
+}
+
+static bool stays_in_shared_memory(const attachment *a)
+{
+    if (a->context)
+        return a->context->engine.crew.layout->nodes == 1;
+    return a->one_node && a->settings.selective && a->settings.shared_memory > 0;
 }
 
 const char *choose_by_communicator(const attachment *a, const taken_call *t)
@@ -52,9 +73,8 @@ const char *choose_by_communicator(const attachment *a, const taken_call *t)
         return NULL;
     if (a->ranks == 1)
         return "one rank";
-    size_t bytes = t->count * element_size(t->type);
-    bool one_node = a->context && a->context->engine.crew.layout->nodes == 1;
-    return bytes >= (one_node ? EXACT_BYTES_IN_A_NODE : EXACT_BYTES) || may_be_coded(a, t, bytes)
-               ? NULL
-               : SMALL;
+    if (!a->agreed)
+        return NULL;
+    size_t least = stays_in_shared_memory(a) ? EXACT_BYTES_IN_A_NODE : EXACT_BYTES;
+    return taken_bytes(t) >= least || may_be_coded(a, t) ? NULL : SMALL;
 }

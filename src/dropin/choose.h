@@ -8,7 +8,10 @@
 /* By the call alone. If that may be Halved, fills in Halved's terms from MPI's. */
 const char *choose_by_call(taken_call *t);
 
-/* Once there is a context this may turn from Halved to MPI, and never the other way. */
+/* By the job's settings, on any communicator. Without settings it may be Halved. */
+const char *choose_by_settings(const settings *job, const taken_call *t);
+
+/* As the set-up goes on, this may turn from Halved to MPI. */
 const char *choose_by_communicator(const attachment *a, const taken_call *t);
 
 #endif

@@ -2,6 +2,7 @@
 #include "src/dropin/choose.h"
 #include "src/dropin/mpi_error.h"
 #include "src/dropin/perform.h"
+#include "src/dropin/setup.h"
 
 #include <hvd_mpi.h>
 
@@ -15,8 +16,6 @@ typedef struct mpi_call {
     MPI_Comm comm;
     bool large; /* made through one of MPI 4's _c functions */
 } mpi_call;
-
-static const char NO_COMMUNICATOR[] = "no communicator";
 
 static taken_call take(const mpi_call *m, const hvd_options *options)
 {
@@ -47,25 +46,28 @@ static int mpis_allreduce(const mpi_call *m)
     return PMPI_Allreduce(m->sendbuf, m->recvbuf, (int)m->count, m->datatype, m->op, m->comm);
 }
 
-/* `*out` is NULL where there is nothing to attach to, which is for MPI to explain. */
-static hvd_status find_or_attach(MPI_Comm comm, attachment **out)
-{
-    *out = comm == MPI_COMM_NULL ? NULL : attachment_find(comm);
-    return *out || comm == MPI_COMM_NULL ? HVD_OK : attachment_make(comm, out);
-}
-
-/* Performs the call, or says in `*why_not` why MPI should. */
+/* Performs the call, or says in `*why_not` why MPI should. Each step of the set-up is taken only if
+ * all that is known so far leaves the call to Halved. */
 static hvd_status try_halved(MPI_Comm comm, const taken_call *t, const char **why_not)
 {
-    attachment *a = NULL;
-    TRY(find_or_attach(comm, &a));
-    *why_not = a ? choose_by_communicator(a, t) : NO_COMMUNICATOR;
-    if (*why_not)
+    if ((*why_not = choose_by_settings(setup_job_settings(), t)))
         return HVD_OK;
+    attachment *a = attachment_find(comm);
+    if (!a) {
+        attachment draft = setup_draft(comm);
+        if ((*why_not = choose_by_communicator(&draft, t)))
+            return HVD_OK;
+        TRY(setup_agree(&draft, &a));
+    }
+    if ((*why_not = a ? choose_by_communicator(a, t) : "out of memory"))
+        return HVD_OK;
+    if (!attachments_possible()) { /* a session's communicator can outlast MPI_COMM_WORLD */
+        *why_not = NO_COMMUNICATOR;
+        return HVD_OK;
+    }
     if (!a->context) {
-        TRY(attachment_open(a));
-        *why_not = choose_by_communicator(a, t);
-        if (*why_not)
+        TRY(setup_open(a));
+        if ((*why_not = choose_by_communicator(a, t)))
             return HVD_OK;
     }
     worker_wait(a->worker);
@@ -102,10 +104,14 @@ int hvd_mpi_allreduce_with(const void *sendbuf, void *recvbuf, int count, MPI_Da
 
 int hvd_mpi_prepare(MPI_Comm comm)
 {
-    attachment *a = NULL;
-    hvd_status status = find_or_attach(comm, &a);
+    attachment *a = attachment_find(comm);
+    hvd_status status = HVD_OK;
+    if (!a) {
+        attachment draft = setup_draft(comm);
+        status = draft.declined ? HVD_OK : setup_agree(&draft, &a);
+    }
     if (status == HVD_OK && a && a->ranks > 1)
-        status = attachment_open(a);
+        status = setup_open(a);
     return mpi_error_raise(comm, status);
 }
 
@@ -128,7 +134,7 @@ static const char *choose_without_blocking(const attachment *a, const taken_call
     const char *why_not = a ? choose_by_communicator(a, t) : NULL;
     if (why_not)
         return why_not;
-    if (!a || !a->context)
+    if (!a || !a->context || !attachments_possible())
         return "non-blocking, not prepared";
     /* The observer's reference is MPI's blocking sum, which may add in another order. */
     if (a->settings.observe.count)

@@ -1,5 +1,6 @@
 #include "src/dropin/ledger.h"
 
+#include "src/dropin/inherit.h"
 #include "src/dropin/report_file.h"
 #include "src/settings/values.h"
 
@@ -28,10 +29,7 @@ static void finish(void)
 /* The file is opened now: a bad name is better known early, and the program may change folder. */
 static bool start(const settings *s)
 {
-    int running = 0;
-    if (s->report || s->observe.count || s->audit)
-        PMPI_Initialized(&running);
-    if (!running)
+    if (!(s->report || s->observe.count || s->audit) || !world_is_running())
         return false;
     PMPI_Comm_rank(MPI_COMM_WORLD, &account.rank);
     PMPI_Comm_size(MPI_COMM_WORLD, &account.size);
@@ -39,7 +37,7 @@ static bool start(const settings *s)
     account.audit = s->audit;
     account.began = seconds_now();
     owner = getpid();
-    destination = report_file_open(s->report, account.rank);
+    destination = report_file_open(s->report, account.rank, job_was_spawned());
     return destination && atexit(finish) == 0;
 }
 

@@ -3,6 +3,7 @@
 #include "src/base/float_mode.h"
 #include "src/device/device.h"
 #include "src/dropin/perform.h"
+#include "src/settings/time_limits.h"
 #include "src/transport/checked.h"
 
 #include <limits.h>
@@ -23,7 +24,7 @@ hvd_status measure_halved(context *c, const taken_call *taken, outcome *out)
     return HVD_OK;
 }
 
-int taken_by_mpi(MPI_Comm comm, const taken_call *t)
+static int taken_by_mpi(MPI_Comm comm, const taken_call *t)
 {
     const void *input = t->input == t->output ? MPI_IN_PLACE : t->input;
 #if MPI_VERSION >= 4
@@ -31,6 +32,28 @@ int taken_by_mpi(MPI_Comm comm, const taken_call *t)
         return PMPI_Allreduce_c(input, t->output, t->mpi_count, t->mpi_type, t->mpi_op, comm);
 #endif
     return PMPI_Allreduce(input, t->output, (int)t->mpi_count, t->mpi_type, t->mpi_op, comm);
+}
+
+typedef struct sum_in_mpi {
+    MPI_Comm comm;
+    const taken_call *taken;
+    outcome *out;
+} sum_in_mpi;
+
+static hvd_status time_in_mpi(void *argument)
+{
+    const sum_in_mpi *sum = argument;
+    double began = seconds_now();
+    TRY_MPI(taken_by_mpi(sum->comm, sum->taken));
+    *sum->out = (outcome){.seconds = seconds_now() - began};
+    return HVD_OK;
+}
+
+hvd_status measure_mpi(context *c, const taken_call *taken, outcome *out)
+{
+    watchdog w = watchdog_start("a sum that Halved has handed to MPI is waiting for some rank",
+                                time_limits_for_work(settings_time_limits(&c->settings)));
+    return watchdog_guard(&w, time_in_mpi, &(sum_in_mpi){c->comm, taken, out});
 }
 
 hvd_status measure_reference(context *c, const taken_call *taken, outcome *out)
@@ -46,10 +69,7 @@ hvd_status measure_reference(context *c, const taken_call *taken, outcome *out)
         c->names.unnamed_uses = uses; /* it seeds the codecs, whose draws must not change */
         return HVD_OK;
     }
-    double began = seconds_now();
-    TRY_MPI(taken_by_mpi(c->comm, taken));
-    *out = (outcome){.seconds = seconds_now() - began};
-    return HVD_OK;
+    return measure_mpi(c, taken, out);
 }
 
 enum { NO_OBSTACLE, NO_MEMORY, ON_DEVICE, NO_FLOAT_SUM };
@@ -83,7 +103,12 @@ hvd_status rerun_open(context *c, const taken_call *taken, bool spare, rerun *ou
                                           [NO_FLOAT_SUM] = "not a sum of floats or doubles"};
     *out = (rerun){.input = taken->input};
     int obstacle = make_room(taken, spare, out);
-    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, &obstacle, 1, MPI_INT, MPI_MAX, c->comm));
+    taken_call worst = {.input = &obstacle,
+                        .output = &obstacle,
+                        .mpi_count = 1,
+                        .mpi_type = MPI_INT,
+                        .mpi_op = MPI_MAX};
+    TRY(measure_mpi(c, &worst, &(outcome){0}));
     *skipped = reasons[obstacle];
     return HVD_OK;
 }

@@ -40,9 +40,8 @@ static inline size_t taken_bytes(const taken_call *taken)
     return taken->count * element_size(taken->type);
 }
 
-/* Makes the call in MPI, and returns MPI's code. */
-int taken_by_mpi(MPI_Comm comm, const taken_call *t);
-
+/* Each makes the call, and times it. */
+hvd_status measure_mpi(context *c, const taken_call *taken, outcome *out);
 hvd_status measure_halved(context *c, const taken_call *taken, outcome *out);
 
 /* The result that the program would get without Halved: MPI's. Where the options ask for what MPI

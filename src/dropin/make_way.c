@@ -4,29 +4,34 @@
 
 #include <sched.h>
 
-static bool would_return(awaited which, int count, const void *requests, bool fortran)
+/* In seconds. Some requests, such as MPICH's for files, advance only while MPI waits for them, and
+ * another rank may need that before it starts its part of the sum. */
+#define LONGEST_DELAY 0.25
+
+/* MPI is not asked about any request: for one that has failed, that would run the error handler. */
+static bool may_hold_back(wait_kind which, int count, const void *requests, bool fortran,
+                          double waited)
 {
-    bool pending = false;
+    int found[REQUEST_STATES] = {0};
     for (int i = 0; requests && i < count; i++) {
         MPI_Request one = fortran ? PMPI_Request_f2c(((const MPI_Fint *)requests)[i])
                                   : ((const MPI_Request *)requests)[i];
-        if (one == MPI_REQUEST_NULL)
-            continue;
-        int done = 0;
-        if (PMPI_Request_get_status(one, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS)
-            return true;
-        if (done == (which == AWAITS_ANY))
-            return done;
-        pending |= !done;
+        if (one != MPI_REQUEST_NULL)
+            found[worker_request_state(one)]++;
     }
-    return !pending;
+    if (!found[REQUEST_PENDING])
+        return false;
+    if (which == AWAITS_ANY)
+        return !found[REQUEST_DONE] && !found[REQUEST_FOREIGN];
+    return !found[REQUEST_FOREIGN] || waited < LONGEST_DELAY;
 }
 
-void hvd_internal_make_way(awaited which, int count, const void *requests, bool fortran)
+void hvd_internal_make_way(wait_kind which, int count, const void *requests, bool fortran)
 {
-    if (which != AWAITS_NONE)
-        while (worker_any_busy() && !would_return(which, count, requests, fortran))
-            sched_yield();
-    else if (worker_any_busy())
+    if (!worker_any_busy())
+        return;
+    double began = seconds_now();
+    do
         sched_yield();
+    while (may_hold_back(which, count, requests, fortran, seconds_now() - began));
 }

@@ -6,10 +6,11 @@
 #include <hvd.h>
 #include <stdbool.h>
 
-typedef enum awaited { AWAITS_NONE, AWAITS_ANY, AWAITS_ALL } awaited;
+typedef enum wait_kind { AWAITS_ANY, AWAITS_ALL } wait_kind;
 
-/* While a worker is busy, yields the core once for a test, and until a wait would return. It
- * completes no request. They are MPI_Fint if `fortran`, and unread for AWAITS_NONE. */
-HVD_API void hvd_internal_make_way(awaited which, int count, const void *requests, bool fortran);
+/* While a worker is busy this yields the core once, and then for as long as the wait could not
+ * return for lack of the worker's results. The requests are MPI_Fint if `fortran`. A test gives
+ * none. */
+HVD_API void hvd_internal_make_way(wait_kind which, int count, const void *requests, bool fortran);
 
 #endif

@@ -5,7 +5,6 @@
 #include "src/device/device.h"
 #include "src/dropin/audit.h"
 #include "src/dropin/observe.h"
-#include "src/transport/checked.h"
 
 #include <stdio.h>
 
@@ -81,7 +80,7 @@ hvd_status perform(context *c, const taken_call *taken)
         return c->failure != HVD_OK ? second : FAIL(status, "%s", why);
 
     double began = ledger_clock();
-    TRY_MPI(taken_by_mpi(c->comm, taken));
+    TRY(measure_mpi(c, taken, &(outcome){0}));
     if (began)
         ledger_passed(began, "mixed memory", taken->mpi_count, taken->mpi_type);
     return HVD_OK;

@@ -55,6 +55,9 @@ void report_add_comparison(report *r, const comparison *made, uint64_t bytes)
     line->seconds += made->halved.seconds;
     line->reference_seconds += made->reference_seconds;
 
+    /* A call in which the codec did not run says nothing of its error. */
+    if (made->halved.bypassed)
+        return;
     float_mode callers = float_mode_enter();
     deviation *all = &line->error;
     all->nmse = fmax(all->nmse, made->error.nmse);

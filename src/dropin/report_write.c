@@ -87,22 +87,28 @@ static void write_comparisons(const report *r, FILE *file)
     const codec_row *end = r->by_codec + r->codec_rows;
     fprintf(file, "%-12s %7s %7s %10s %9s %9s %10s %10s %10s %10s\n", "codec", "calls", "coded",
             "sent", "seconds", "in MPI", "NMSE", "worst NMSE", "max error", "max value");
-    for (const codec_row *line = r->by_codec; line < end; line++)
-        fprintf(file,
-                "%-12s %7" PRIu64 " %7" PRIu64 " %10s %9.4f %9.4f %10.3e %10.3e %10.3e %10.3e\n",
-                line->codec, line->calls, line->coded, in_bytes((double)line->wire_bytes).text,
-                line->seconds, line->reference_seconds, overall_nmse(&line->error),
-                line->error.nmse, line->error.largest, line->error.peak);
+    for (const codec_row *line = r->by_codec; line < end; line++) {
+        fprintf(file, "%-12s %7" PRIu64 " %7" PRIu64 " %10s %9.4f %9.4f", line->codec, line->calls,
+                line->coded, in_bytes((double)line->wire_bytes).text, line->seconds,
+                line->reference_seconds);
+        if (line->bypassed && line->coded == 0)
+            fprintf(file, " %10s %10s %10s %10s\n", "-", "-", "-", "-");
+        else
+            fprintf(file, " %10.3e %10.3e %10.3e %10.3e\n", overall_nmse(&line->error),
+                    line->error.nmse, line->error.largest, line->error.peak);
+    }
     for (const codec_row *line = r->by_codec; line < end; line++)
         if (line->bypassed)
-            fprintf(file, "%s went exact in %" PRIu64 " calls (%s); HVD_SELECTIVE=0 insists.\n",
+            fprintf(file,
+                    "%s cannot apply to %" PRIu64 " calls (%s), which its errors leave out.\n",
                     line->codec, line->calls - line->coded, line->bypassed);
 }
 
 static void write_examinations(const report *r, FILE *file)
 {
     if (r->observing)
-        fputs("\nObserved: the program got MPI's results, and each codec was tried beside them.\n",
+        fputs("\nObserved: the program got MPI's results, and each codec was tried beside them.\n"
+              "In use, a codec runs only where it pays: not within a node, nor on a fast link.\n",
               file);
     else
         fprintf(file, "\nAudited: one coded call in %" PRIu64 " was repeated in MPI.\n", r->audit);

@@ -6,12 +6,15 @@
 #include "src/transport/checked.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 
 typedef struct job {
-    struct job *next;
+    struct job *next, *next_unreleased;
+    atomic_bool done;
     taken_call taken;
     MPI_Request request;
     hvd_status status;
@@ -27,11 +30,32 @@ struct worker {
     bool stopping;
 };
 
-static atomic_int unfinished; /* jobs, of all workers */
+/* The jobs of all workers: those still to perform, those whose requests are being completed, and
+ * all whose requests the program still has. */
+static atomic_int unfinished, completing;
+static job *unreleased;
+static pthread_mutex_t unreleased_lock = PTHREAD_MUTEX_INITIALIZER;
 
 bool worker_any_busy(void)
 {
     return unfinished > 0;
+}
+
+void worker_let_completions_end(void)
+{
+    while (completing > 0)
+        sched_yield();
+}
+
+request_state worker_request_state(MPI_Request handle)
+{
+    pthread_mutex_lock(&unreleased_lock);
+    const job *j = unreleased;
+    while (j && j->request != handle)
+        j = j->next_unreleased;
+    request_state state = !j ? REQUEST_FOREIGN : j->done ? REQUEST_DONE : REQUEST_PENDING;
+    pthread_mutex_unlock(&unreleased_lock);
+    return state;
 }
 
 /* ---- The request. MPI calls these on the thread that waits or tests. ------------------------ */
@@ -50,6 +74,12 @@ static int query(void *state, MPI_Status *status)
 
 static int release(void *state)
 {
+    pthread_mutex_lock(&unreleased_lock);
+    job **link = &unreleased;
+    while (*link != state)
+        link = &(*link)->next_unreleased;
+    *link = (*link)->next_unreleased;
+    pthread_mutex_unlock(&unreleased_lock);
     free(state);
     return MPI_SUCCESS;
 }
@@ -78,6 +108,7 @@ static job *await_job(worker *w)
 static void *serve(void *argument)
 {
     worker *w = argument;
+    prctl(PR_SET_NAME, "hvd drop-in");
     for (job *j; (j = await_job(w));) {
         j->status = perform(w->context, &j->taken);
         if (j->status != HVD_OK)
@@ -86,7 +117,10 @@ static void *serve(void *argument)
         w->first = j->next;
         pthread_cond_broadcast(&w->changed);
         pthread_mutex_unlock(&w->lock);
+        completing++;
+        j->done = true;
         PMPI_Grequest_complete(j->request); /* MPI may now free the job */
+        completing--;
         unfinished--;
     }
     return NULL;
@@ -131,9 +165,23 @@ hvd_status worker_submit(worker **w, context *c, const taken_call *taken, MPI_Re
     }
     j->taken = *taken;
     j->request = *handle;
+    pthread_mutex_lock(&unreleased_lock);
+    j->next_unreleased = unreleased;
+    unreleased = j;
+    pthread_mutex_unlock(&unreleased_lock);
     unfinished++;
     enqueue(*w, j);
     return HVD_OK;
+}
+
+bool worker_is_busy(worker *w)
+{
+    if (!w)
+        return false;
+    pthread_mutex_lock(&w->lock);
+    bool busy = w->first != NULL;
+    pthread_mutex_unlock(&w->lock);
+    return busy;
 }
 
 void worker_wait(worker *w)

@@ -15,7 +15,20 @@ hvd_status worker_submit(worker **w, context *c, const taken_call *taken, MPI_Re
 void worker_wait(worker *w);
 void worker_stop(worker *w);
 
-/* Whether any worker of this process has a call to perform. */
+/* Whether this worker, which may be NULL, has a call to perform; and whether any worker has. */
+bool worker_is_busy(worker *w);
 bool worker_any_busy(void);
+
+/* Returns once no worker is inside MPI for a call whose result the program may already have. */
+void worker_let_completions_end(void);
+
+typedef enum request_state {
+    REQUEST_FOREIGN, /* not a worker's */
+    REQUEST_PENDING,
+    REQUEST_DONE,
+    REQUEST_STATES
+} request_state;
+
+request_state worker_request_state(MPI_Request handle);
 
 #endif

@@ -1,20 +1,18 @@
-/* The C binding, which mpi4py and all of MPICH's Fortran bindings call too. This file does without
- * mpi.h, whose handles may not be the program's. */
+/* The C binding, which mpi4py and the Fortran bindings call too. This file does without mpi.h,
+ * whose handles may not be the program's.
+ *
+ * A profiler that the program links wraps the same MPI_ names, and must see every call. So a call
+ * goes to the profiler first, and Halved takes over when that passes it on under its PMPI_ name.
+ * Any other PMPI_ call stays MPI's. */
 #include "src/preload/preload.h"
 
 #include <stddef.h>
 
 typedef int init_call(int *argc, char ***argv);
 typedef int init_thread_call(int *argc, char ***argv, int required, int *provided);
-typedef int allreduce_call(const void *sendbuf, void *recvbuf, int count, handle datatype,
-                           handle op, handle comm);
-typedef int iallreduce_call(const void *sendbuf, void *recvbuf, int count, handle datatype,
-                            handle op, handle comm, void *request);
 
 EXPORTED init_call MPI_Init;
 EXPORTED init_thread_call MPI_Init_thread;
-EXPORTED allreduce_call MPI_Allreduce;
-EXPORTED iallreduce_call MPI_Iallreduce;
 
 int MPI_Init(int *argc, char ***argv)
 {
@@ -31,46 +29,44 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
     return code ? code : prepare_world();
 }
 
-int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, handle datatype, handle op,
-                  handle comm)
-{
-    static route known;
-    return ((allreduce_call *)route_to(&known, "hvd_mpi_allreduce", __func__))(
-        sendbuf, recvbuf, count, datatype, op, comm);
-}
+_Thread_local const void *intercepted;
 
-int MPI_Iallreduce(const void *sendbuf, void *recvbuf, int count, handle datatype, handle op,
-                   handle comm, void *request)
-{
-    static route known;
-    return ((iallreduce_call *)route_to(&known, "hvd_mpi_iallreduce", __func__))(
-        sendbuf, recvbuf, count, datatype, op, comm, request);
-}
+#define INTERCEPT(name, halveds, parameters, arguments)                                  \
+    EXPORTED int name(parameters);                                                       \
+    EXPORTED int P##name(parameters);                                                    \
+    static int take_##name(parameters)                                                   \
+    {                                                                                    \
+        static route known;                                                              \
+        intercepted = NULL; /* Halved itself calls PMPI_ with what it leaves to MPI */   \
+        return ((__typeof__(name) *)route_to(&known, halveds, "P" #name))(arguments);    \
+    }                                                                                    \
+    int name(parameters)                                                                 \
+    {                                                                                    \
+        static route known;                                                              \
+        function *next = profiler_or(&known, #name, "P" #name, (function *)take_##name); \
+        const void *outer = intercepted;                                                 \
+        intercepted = recvbuf;                                                           \
+        int code = ((__typeof__(name) *)next)(arguments);                                \
+        intercepted = outer;                                                             \
+        return code;                                                                     \
+    }                                                                                    \
+    int P##name(parameters)                                                              \
+    {                                                                                    \
+        static route known;                                                              \
+        if (recvbuf && recvbuf == intercepted)                                           \
+            return take_##name(arguments);                                               \
+        return ((__typeof__(name) *)route_to(&known, NULL, __func__))(arguments);        \
+    }
 
+#define BLOCKING(count_type) \
+    const void *sendbuf, void *recvbuf, count_type count, handle datatype, handle op, handle comm
+#define NON_BLOCKING(count_type) BLOCKING(count_type), void *request
+#define AS_THEY_CAME sendbuf, recvbuf, count, datatype, op, comm
+#define WITH_REQUEST AS_THEY_CAME, request
+
+INTERCEPT(MPI_Allreduce, "hvd_mpi_allreduce", BLOCKING(int), AS_THEY_CAME)
+INTERCEPT(MPI_Iallreduce, "hvd_mpi_iallreduce", NON_BLOCKING(int), WITH_REQUEST)
 #ifdef HAVE_LARGE_COUNTS
-
-typedef int allreduce_c_call(const void *sendbuf, void *recvbuf, int64_t count, handle datatype,
-                             handle op, handle comm);
-typedef int iallreduce_c_call(const void *sendbuf, void *recvbuf, int64_t count, handle datatype,
-                              handle op, handle comm, void *request);
-
-EXPORTED allreduce_c_call MPI_Allreduce_c;
-EXPORTED iallreduce_c_call MPI_Iallreduce_c;
-
-int MPI_Allreduce_c(const void *sendbuf, void *recvbuf, int64_t count, handle datatype, handle op,
-                    handle comm)
-{
-    static route known;
-    return ((allreduce_c_call *)route_to(&known, "hvd_mpi_allreduce_c", __func__))(
-        sendbuf, recvbuf, count, datatype, op, comm);
-}
-
-int MPI_Iallreduce_c(const void *sendbuf, void *recvbuf, int64_t count, handle datatype, handle op,
-                     handle comm, void *request)
-{
-    static route known;
-    return ((iallreduce_c_call *)route_to(&known, "hvd_mpi_iallreduce_c", __func__))(
-        sendbuf, recvbuf, count, datatype, op, comm, request);
-}
-
+INTERCEPT(MPI_Allreduce_c, "hvd_mpi_allreduce_c", BLOCKING(int64_t), AS_THEY_CAME)
+INTERCEPT(MPI_Iallreduce_c, "hvd_mpi_iallreduce_c", NON_BLOCKING(int64_t), WITH_REQUEST)
 #endif

@@ -37,6 +37,19 @@ static inline function *route_to(route *known, const char *halveds, const char *
     return found ? found : route_find(known, halveds, programs);
 }
 
+/* A profiler's wrapper of `name` if the program has one, or else `otherwise`. */
+function *profiler_find(route *known, const char *name, const char *pmpi_name, function *otherwise);
+
+static inline function *profiler_or(route *known, const char *name, const char *pmpi_name,
+                                    function *otherwise)
+{
+    function *found = atomic_load_explicit(known, memory_order_acquire);
+    return found ? found : profiler_find(known, name, pmpi_name, otherwise);
+}
+
+/* The receive buffer of the program's allreduce that this thread is in, until Halved has it. */
+extern _Thread_local const void *intercepted;
+
 /* After any binding's MPI_Init has succeeded. Gives an MPI error code. */
 int prepare_world(void);
 

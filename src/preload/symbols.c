@@ -32,10 +32,10 @@ static const char *loaded_file(int index)
     return dl_iterate_phdr(pick, &l) ? l.file : NULL;
 }
 
-static bool is_ours(const void *address)
+static bool in_one_file(const void *first, const void *second)
 {
-    Dl_info ours, its;
-    return dladdr(&halved, &ours) && dladdr(address, &its) && ours.dli_fbase == its.dli_fbase;
+    Dl_info a, b;
+    return dladdr(first, &a) && dladdr(second, &b) && a.dli_fbase == b.dli_fbase;
 }
 
 void *programs_symbol(const char *name)
@@ -48,7 +48,7 @@ void *programs_symbol(const char *name)
         if (!library)
             continue;
         found = dlsym(library, name);
-        if (found && is_ours(found))
+        if (found && in_one_file(found, &halved))
             found = NULL;
         dlclose(library);
     }
@@ -113,4 +113,12 @@ function *route_find(route *known, const char *halveds, const char *programs)
     }
     atomic_store(known, (function *)found);
     return (function *)found;
+}
+
+function *profiler_find(route *known, const char *name, const char *pmpi_name, function *otherwise)
+{
+    void *wrapper = programs_symbol(name), *mpis = programs_symbol(pmpi_name);
+    function *found = wrapper && !in_one_file(wrapper, mpis) ? (function *)wrapper : otherwise;
+    atomic_store(known, found);
+    return found;
 }

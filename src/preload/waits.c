@@ -8,7 +8,7 @@
 typedef __typeof__(hvd_internal_make_way) make_way_call;
 typedef int any_call(void *a, void *b, void *c, void *d, void *e, void *f);
 
-static void go_ahead(awaited which, int count, const void *requests, bool fortran)
+static void go_ahead(wait_kind which, int count, const void *requests, bool fortran)
 {
     (void)which, (void)count, (void)requests, (void)fortran;
 }
@@ -34,7 +34,7 @@ static make_way_call *make_way(void)
         return ((any_call *)route_to(&known, NULL, __func__))(a, b, c, d, e, f); \
     }
 
-#define TEST(name) FORWARD(name, AWAITS_NONE, 0, NULL, false)
+#define TEST(name) FORWARD(name, AWAITS_ANY, 0, NULL, false)
 #define FORTRAN_WAIT(name) FORWARD(name, AWAITS_ALL, 1, a, true)
 #define FORTRAN_WAIT_ALL(name) FORWARD(name, AWAITS_ALL, *(int *)a, b, true)
 #define FORTRAN_WAIT_ANY(name) FORWARD(name, AWAITS_ANY, *(int *)a, b, true)

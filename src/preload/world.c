@@ -1,20 +1,14 @@
-/* Preparing MPI_COMM_WORLD at the start reports a bad setting at once, and lets Halved take a
- * program's non-blocking calls even if it never makes a blocking one. */
+/* What follows any binding's MPI_Init. */
+#include "src/dropin/prepare_world.h"
 #include "src/preload/preload.h"
-
-#include <hvd_mpi.h>
 
 int prepare_world(void)
 {
-    __typeof__(hvd_mpi_prepare) *prepare = halveds_symbol("hvd_mpi_prepare");
-    if (!prepare)
-        return MPI_SUCCESS;
-#ifdef OPEN_MPI
-    /* Its MPI_COMM_WORLD is an address in a library that this one does not link. */
-    enum { FORTRAN_WORLD = 0 };
-    __typeof__(PMPI_Comm_f2c) *from_fortran = programs_symbol("PMPI_Comm_f2c");
-    return prepare(from_fortran(FORTRAN_WORLD));
-#else
-    return prepare(MPI_COMM_WORLD);
-#endif
+    /* A Fortran binding may call the C one, and only the inner of the two may wait for others. */
+    static bool done;
+    if (done)
+        return 0;
+    done = true;
+    __typeof__(hvd_internal_prepare_world) *prepare = halveds_symbol("hvd_internal_prepare_world");
+    return prepare ? prepare() : 0;
 }

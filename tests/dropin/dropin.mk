@@ -7,15 +7,30 @@ HOST_GROUPS += dropin
 
 .PHONY: dropin-tests
 host-tests: dropin-tests
-dropin-tests: $(PRELOAD) $(addprefix $(DROPIN)/,unchanged linked edited $(BINDINGS))
+DROPIN_PROGRAMS := $(addprefix $(DROPIN)/,unchanged linked profiled edited correct correct_linked \
+                                          correct_edited)
+dropin-tests: $(PRELOAD) $(DROPIN_PROGRAMS) $(BINDINGS:%=$(DROPIN)/%)
 
-$(DROPIN)/linked: DROPIN_LIBS = -L$(BUILD)/lib -lhvd_preload -Wl,-rpath,'$$ORIGIN/../../lib'
-$(DROPIN)/edited: DROPIN_LIBS = -L$(BUILD)/lib -lhvd -Wl,-rpath,'$$ORIGIN/../../lib'
-$(DROPIN)/unchanged $(DROPIN)/linked: $(DROPIN_OBJECTS)/unchanged.o $(PRELOAD)
-$(DROPIN)/edited: $(DROPIN_OBJECTS)/edited.o $(BUILD)/lib/libhvd.so
-$(addprefix $(DROPIN)/,unchanged linked edited): $(DROPIN_OBJECTS)/sums.o
+$(DROPIN)/linked $(DROPIN)/correct_linked: \
+    DROPIN_LIBS = -L$(BUILD)/lib -lhvd_preload -Wl,-rpath,'$$ORIGIN/../../lib'
+$(DROPIN)/edited $(DROPIN)/correct_edited: \
+    DROPIN_LIBS = -L$(BUILD)/lib -lhvd -Wl,-rpath,'$$ORIGIN/../../lib'
+$(DROPIN)/profiled: DROPIN_LIBS = -L$(DROPIN) -lprofiler -Wl,-rpath,'$$ORIGIN'
+$(addprefix $(DROPIN)/,unchanged linked profiled): $(DROPIN_OBJECTS)/unchanged.o $(PRELOAD)
+$(DROPIN)/profiled: $(DROPIN)/libprofiler.so
+$(DROPIN)/correct $(DROPIN)/correct_linked: $(DROPIN_OBJECTS)/correct.o $(PRELOAD)
+$(DROPIN)/edited $(DROPIN)/correct_edited: $(DROPIN)/%: $(DROPIN_OBJECTS)/%.o $(BUILD)/lib/libhvd.so
+$(DROPIN_PROGRAMS): $(DROPIN_OBJECTS)/sums.o
 	@mkdir -p $(@D)
-	$(MPICC) $(CFLAGS) $(filter %.o,$^) $(DROPIN_LIBS) -lm -pthread $(LDFLAGS) -o $@
+	$(MPICC) $(CFLAGS) $(filter %.o,$^) $(DROPIN_LIBS) -lm -ldl -pthread $(LDFLAGS) -o $@
+
+$(DROPIN_OBJECTS)/correct_edited.o: tests/dropin/correct.c $(CONFIGURATION)
+	@mkdir -p $(@D)
+	$(PRIVATE_CC) -DEDITED -c $< -o $@
+
+$(DROPIN)/libprofiler.so: $(DROPIN_OBJECTS)/profiler.o
+	@mkdir -p $(@D)
+	$(MPICC) $(CFLAGS) -shared $< $(LDFLAGS) -o $@
 
 # Without interfaces, gfortran objects to buffers of different types in one file.
 $(BINDINGS:%=$(DROPIN)/%): tests/dropin/unchanged.F90 $(CONFIGURATION)

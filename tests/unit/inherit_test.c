@@ -12,7 +12,7 @@ static double timeout_with(const char *stated)
     settings s;
     setenv("HVD_TIMEOUT", stated, 1);
     assert_int_equal(settings_read(0, &s), HVD_OK);
-    inherit_patience(&s);
+    inherit_settings(&s);
     double timeout = s.timeout;
     settings_free(&s);
     return timeout;
