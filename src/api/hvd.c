@@ -83,8 +83,10 @@ static hvd_status meet(rendezvous *r)
 static hvd_status measure_or_close(context *c)
 {
     hvd_status status = context_measure(c);
-    if (status != HVD_OK && c->failure == HVD_OK)
-        TRY(context_close(c));
+    if (status == HVD_OK || c->failure != HVD_OK)
+        return status;
+    c->servers.ending = status;
+    TRY(context_close(c));
     return status;
 }
 

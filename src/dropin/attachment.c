@@ -185,6 +185,7 @@ hvd_status attachment_add(const attachment *draft, attachment **out)
     /* An attribute that is set from a callback of MPI_Comm_free is never deleted. That shows only
      * when MPI gives out the same handle again. */
     retire_any_on(draft->comm);
+    sweep();
 
     attachment *a = malloc(sizeof *a);
     if (!a)

@@ -159,7 +159,11 @@ static hvd_status serve(server *s)
         TRY_MPI(PMPI_Cancel(&s->posts[number].ordered));
         TRY_MPI(PMPI_Wait(&s->posts[number].ordered, MPI_STATUS_IGNORE));
     }
-    return HVD_OK;
+    hvd_status ending = (hvd_status)s->all.ending;
+    if (ending == HVD_OK)
+        return HVD_OK;
+    return FAIL(ending, "the workers could not start%s",
+                ending == HVD_ERR_MEMORY ? ", for lack of memory" : "");
 }
 
 static void release(server *s)

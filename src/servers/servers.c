@@ -67,7 +67,8 @@ hvd_status servers_meet(servers *s, hvd_status set_up, bool serves, int node, en
 
 hvd_status servers_start_parting(servers *s, MPI_Request *parted)
 {
-    return mpi_checked(PMPI_Ibarrier(s->everyone, parted));
+    return mpi_checked(
+        PMPI_Iallreduce(MPI_IN_PLACE, &s->ending, 1, MPI_INT, MPI_MAX, s->everyone, parted));
 }
 
 void servers_free(servers *s)

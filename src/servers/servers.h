@@ -15,6 +15,7 @@ typedef struct servers {
     int count;         /* of their nodes */
     MPI_Comm everyone; /* the workers, with their own ranks, and then the servers */
     layout nodes;      /* of those */
+    int ending;        /* an hvd_status: the workers' reason to part, if that is a failure */
     int codecs;        /* how many of the registered ones every rank has */
 } servers;
 
@@ -34,7 +35,8 @@ hvd_status servers_muster(MPI_Comm comm, bool serves, servers *out, MPI_Comm *ow
  * kind. The workers give the shape, and the servers get it. */
 hvd_status servers_meet(servers *s, hvd_status set_up, bool serves, int node, engine_shape *shape);
 
-/* A server starts this at once, and it completes when all workers have come to it. */
+/* A server starts this at once, and it completes when all workers have come to it. All then
+ * have the workers' `ending`. */
 hvd_status servers_start_parting(servers *s, MPI_Request *parted);
 
 void servers_free(servers *s);

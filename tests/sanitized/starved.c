@@ -163,7 +163,7 @@ static bool judge(hvd_status (*attempt)(void), hvd_status status, long blocks_be
     if (where && final)
         case_note("final: %s", where);
     stop();
-    /* A freed communicator's context lasts until a later one's opening finds all ranks gone. */
+    /* A freed communicator's context lasts until a later one's set-up finds all ranks gone. */
     for (int tries = 0; attempt == drop_in && !final && tries < 20; tries++)
         if (drop_in() != HVD_OK || world_sum(starve_blocks_held() > blocks_before) == 0)
             break;
@@ -203,7 +203,7 @@ CASE(starved, calls)
 
 CASE(starved, drop_in)
 {
-    CHECK_OK(drop_in()); /* so that one context is waiting to be freed throughout */
+    CHECK(hvd_mpi_prepare(MPI_COMM_WORLD) == MPI_SUCCESS); /* as the preload does */
     starve(APART "HVD_AUDIT=1 HVD_REPORT=/dev/null", drop_in);
 }
 
