@@ -60,6 +60,7 @@ def save():
         "norms": {name: halved.stats_of(f"stored/{name}").residual_norm for name in CODECS},
     }
     torch.save({"hook": hook.state_dict(), **facts}, FOLDER / f"rank{rank}.pt")
+    halved.state.save(FOLDER / "all.state")
     everyones = hook.state_dict(all_ranks=True)
     if rank == 0:
         torch.save(everyones, FOLDER / "all_ranks.pt")

@@ -397,9 +397,23 @@ def test_a_resumed_run_has_the_same_bits():
             assert torch.equal(train(model, range(4, 7)), wanted) == bool(state), codec
 
 
+def assert_nothing_is_owed(model, hook, delivered):
+    """Whatever a codec sends after a load, an exact step then brings out all that is still owed."""
+    coded = stored.averaged(model, stored.gradients_of(halved.rank(), stored.STEPS))
+    hook.warmup = hook.step + 1
+    rest = stored.averaged(model, dict.fromkeys(stored.CODECS, 0))
+    for name, codec in stored.CODECS.items():
+        decay, momentum, owed = stored.MOMENTUM * ("momentum" in codec), 0, 0
+        for step in range(stored.STEPS + 1):
+            mean = sum(stored.gradients_of(rank, step)[name] for rank in (0, 1)) / 2
+            momentum = decay * momentum + mean
+            owed += mean + decay * momentum
+        total = delivered[name] + coded[name] + rest[name]
+        torch.testing.assert_close(total, owed, rtol=0, atol=1e-3)
+
+
 @started()
 def test_state_dicts_of_release_1_0_0_load_whole():
-    """Whatever a codec sends after the load, an exact step then brings out all that is still owed."""
     facts = torch.load(stored.FOLDER / f"rank{halved.rank() % 2}.pt")
     for saved in facts["hook"], torch.load(stored.FOLDER / "all_ranks.pt"):
         model, hook = stored.hooked()
@@ -416,17 +430,30 @@ def test_state_dicts_of_release_1_0_0_load_whole():
 
         model, hook = stored.hooked()  # which must also hold after it has been saved anew
         hook.load_state_dict(again)
-        coded = stored.averaged(model, stored.gradients_of(halved.rank(), stored.STEPS))
-        hook.warmup = stored.STEPS + 2
-        rest = stored.averaged(model, dict.fromkeys(stored.CODECS, 0))
-        for name, codec in stored.CODECS.items():
-            decay, momentum, owed = stored.MOMENTUM * ("momentum" in codec), 0, 0
-            for step in range(stored.STEPS + 1):
-                mean = sum(stored.gradients_of(rank, step)[name] for rank in (0, 1)) / 2
-                momentum = decay * momentum + mean
-                owed += mean + decay * momentum
-            total = facts["delivered"][name] + coded[name] + rest[name]
-            torch.testing.assert_close(total, owed, rtol=0, atol=1e-3)
+        assert_nothing_is_owed(model, hook, facts["delivered"])
+
+
+@started()
+def test_a_state_file_of_release_1_0_0_loads_whole():
+    model, hook = stored.hooked()
+    halved.state.load(stored.FOLDER / "all.state", any_layout=True)
+    if halved.size() == 2:
+        facts = torch.load(stored.FOLDER / f"rank{halved.rank()}.pt")
+        assert_nothing_is_owed(model, hook, facts["delivered"])
+    assert hook.state_dict()["in_memory_order"] == ["kernel"]
+
+
+@started()
+def test_state_saved_outside_the_hook_keeps_its_order():
+    model, _ = stored.hooked()
+    for step in range(stored.STEPS):
+        stored.averaged(model, stored.gradients_of(halved.rank(), step))
+    saved = halved.state.export()
+    unbroken = stored.averaged(model, stored.gradients_of(halved.rank(), stored.STEPS))
+    model, _ = stored.hooked()
+    halved.state.restore(saved)
+    resumed = stored.averaged(model, stored.gradients_of(halved.rank(), stored.STEPS))
+    assert torch.equal(resumed["kernel"], unbroken["kernel"])
 
 
 @started()

@@ -14,6 +14,8 @@ from .blocking import call_aside
 from .library import call
 from .options import pack, text
 
+loads = 0  # how often all state has been replaced
+
 
 def save(path: str | os.PathLike[str]) -> None:
     """Collective. Rank 0 writes all ranks' state to one file."""
@@ -22,9 +24,11 @@ def save(path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str], *, any_layout: bool = False) -> None:
     """Collective. Replaces all state; with `any_layout`, from a job of other ranks or nodes too."""
+    global loads
     call_aside(
         "state_load_any_layout" if any_layout else "state_load", text(os.fspath(path), "path")
     )
+    loads += 1
 
 
 def export(name: str | None = None, *, process_set: int = 0) -> NDArray[np.uint8]:
@@ -41,8 +45,10 @@ def restore(
     data: NDArray[np.uint8] | bytes, name: str | None = None, *, process_set: int = 0
 ) -> None:
     """Replaces that state with what this rank exported, in a job of the same layout."""
+    global loads
     array = np.frombuffer(data, np.uint8)
     call("state_import", array.ctypes.data, array.size, pack(name=name, process_set=process_set))
+    loads += name is None
 
 
 def rescale(factor: float, name: str | None = None, *, process_set: int = 0) -> None:

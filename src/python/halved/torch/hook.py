@@ -22,7 +22,7 @@ from ..errors import ArgumentError, StateError
 from ..handle import Handle, group
 from ..library import Op
 from ..options import check_codec, integer
-from . import backend, checkpoint, prefixes, scaling
+from . import backend, checkpoint, element_order, prefixes, scaling
 from .sparse import SparseSum
 from .tensors import tensors
 from .work import after_backward, gpus_of, is_in_backward
@@ -97,6 +97,7 @@ class Hook(scaling.Observer):
         self._in_place = model.gradient_as_bucket_view
         self._prefix = prefixes.claim(self, name, self.codecs, process_set)
         self._coded = {p: self.name_of(p) for p, it in self._gradients.items() if it.codec != EXACT}
+        self._note_order()
         if self._may_idle:
             for parameter, gradient in self._gradients.items():
                 is_trained = parameter.requires_grad  # only then does it take a hook
@@ -144,6 +145,9 @@ class Hook(scaling.Observer):
             scale, active = self._agree_under_join(own)
             if not model._divide_by_initial_world_size:
                 to_active = job.size(self.process_set) / active
+        if self._loads != state.loads:
+            self._learn_order()
+            self._note_order()
         self._undo_skipped()
         # _start's marks replace the scaler's, so all must be renewed for ranks to have the same.
         self._state.begin(self._coded, scale, mark=self._is_unscaled or self._may_idle)
@@ -261,6 +265,21 @@ class Hook(scaling.Observer):
 
     # ---- Checkpoints ----------------------------------------------------------------------------
 
+    def _learn_order(self) -> None:
+        """Of the state that `halved.state` has loaded, if it has since the last step."""
+        for parameter, name in self._coded.items():
+            if self._loads != state.loads and not parameter.is_contiguous():
+                in_memory_order = element_order.is_in_memory_order(name, self.process_set)
+                self._gradients[parameter].in_memory_order = in_memory_order
+
+    def _note_order(self) -> None:
+        """Collective."""
+        self._loads = state.loads
+        for parameter, name in self._coded.items():
+            if not parameter.is_contiguous():
+                in_memory_order = self._gradients[parameter].in_memory_order
+                element_order.note(name, in_memory_order, self.process_set)
+
     def _names(self) -> dict[str, str]:
         return {key: self._prefix + key for key in self.codecs}
 
@@ -274,6 +293,7 @@ class Hook(scaling.Observer):
         """
         if not self._joinable():  # where a rank that has joined would not know to
             self._undo_skipped()
+        self._learn_order()
         return {
             "step": self.step,
             "shapes": self._shapes(),
@@ -295,6 +315,7 @@ class Hook(scaling.Observer):
         in_memory_order = set(saved.get("in_memory_order", alike))
         for gradient in self._gradients.values():
             gradient.in_memory_order = gradient.name in in_memory_order
+        self._note_order()
 
 
 def _shaped(values: Tensor, parameter: Tensor, in_memory_order: bool) -> Tensor:
