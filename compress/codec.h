@@ -26,6 +26,9 @@ typedef struct hvd_codec_extras {
     bool varies;
     bool encodes_once; /* its codes are added as they are */
 
+    /* Whether its decoded values are near enough to the true ones to show an overflow, in a call
+     * without feedback; may be NULL. */
+    bool (*shows_overflow)(const hvd_parameters *parameters);
     /* Whether a named call has feedback though it does not ask; may be NULL. */
     bool (*feedback_if_named)(const hvd_parameters *parameters);
     /* If not 0, the codec always has feedback, and momentum of this much by default. That is then

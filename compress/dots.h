@@ -11,11 +11,19 @@ extern "C" {
 enum { DOT_AB, DOT_AA, DOT_BB, DOTS };
 enum { DOTS_CHUNK = 1 << 16 };
 
+/* Products of float64 values need twice its range. So a dot product is a sum over bands, in which
+ * band k counts 2^(BAND_BITS * (k - MIDDLE_BAND)) times. Ordinary data has only the middle one. */
+enum { BAND_BITS = 700, MIDDLE_BAND = 2, BANDS = 2 * MIDDLE_BAND + 1 };
+
+typedef struct dots {
+    double band[DOTS][BANDS];
+} dots;
+
 typedef struct dots_job {
     size_t count;
     element kind; /* float32 or float64 */
     const void *a, *b;
-    double *sums; /* DOTS for each chunk */
+    dots *of_chunks;
 } dots_job;
 
 EVERYWHERE size_t dots_chunks(size_t count)

@@ -191,11 +191,12 @@ PASS void widen(void *to, const void *from, unsigned count, double scale, elemen
     FOR_KIND(kind, widen_kind, to, from, count, scale, wide);
 }
 
-/* Without branches, so that its loop vectorises. x - x is 0, or a NaN that lifts the cap. */
-SPECIALISED float saturated(double x, element kind)
+/* Without branches, so that its loop vectorises. */
+SPECIALISED float saturated(double x, double reach, element kind)
 {
     uint32_t bits = bits_of((float)x), size = bits & MAGNITUDE_BITS;
-    uint32_t cap = bits_of(float_largest((hvd_type)kind)) | bits_of((float)(x - x));
+    bool within = (int64_t)(bits_of_double(x) << 1 >> 1) <= (int64_t)bits_of_double(reach);
+    uint32_t cap = within ? bits_of(float_largest((hvd_type)kind)) : MAGNITUDE_BITS;
     return float_of((size < cap ? size : cap) | (bits & SIGN_BIT));
 }
 
@@ -204,10 +205,12 @@ SPECIALISED void narrow_loop(void *to, const void *from, unsigned count, const e
 {
     int divisor = job->divisor;
     double scale = job->postscale;
+    double reach = float_largest((hvd_type)kind) + job->slack;
     EACH_ELEMENT (i, count) {
         value v = load(from, i, wide);
         v.d = v.d / divisor * scale;
-        v.f = wide == HVD_FLOAT64 ? saturated(v.d, kind) : v.f / (float)divisor * (float)scale;
+        v.f =
+            wide == HVD_FLOAT64 ? saturated(v.d, reach, kind) : v.f / (float)divisor * (float)scale;
         v.u = (uint64_t)(wide == ELEMENT_INT128 ? v.w / divisor : (int64_t)v.u / divisor);
         store(to, i, kind, v);
     }

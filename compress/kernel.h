@@ -73,8 +73,7 @@ typedef struct operand {
 } operand;
 
 /* output = first op others[0] op ... op last, each scaled and taken in the `wide` element.
- * That is element_wide, or float64 for any float, and then the output saturates. HVD_BOOL counts as
- * HVD_UINT8 here. */
+ * That is element_wide, or float64 for any float. HVD_BOOL counts as HVD_UINT8 here. */
 typedef struct exact_job {
     const struct exact_job *next;
     size_t count;
@@ -88,13 +87,16 @@ typedef struct exact_job {
     int divisor; /* the output is divided by this, then multiplied by postscale */
     double postscale;
     double grid; /* a power of 2 or 0: what comes before `last` is rounded to a multiple of it */
+    /* From float64 to a narrower output: a finite value that overflows by no more than this, which
+     * a codec may have added, becomes the largest one. */
+    double slack;
 } exact_job;
 
 /* A job that leaves its result wide, with no operands yet. */
 static inline exact_job exact_job_for(size_t count, hvd_op op, element wide, void *output)
 {
     operand none = {NULL, wide, 1};
-    exact_job job = {NULL, count, op, wide, none, none, none, 0, 0, output, wide, 1, 1, 0};
+    exact_job job = {NULL, count, op, wide, none, none, none, 0, 0, output, wide, 1, 1, 0, 0};
     return job;
 }
 

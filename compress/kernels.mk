@@ -1,5 +1,6 @@
 # Kernel sources are compiled as plain C, and once more for each SIMD lane set of the target.
 KERNEL_SOURCES := compress/exact.c compress/feed.c compress/copy.c compress/dots.c compress/select.c \
+                  compress/peak.c compress/sketch.c compress/error_target.c \
                   compress/sparse.c compress/shared_scale.c $(wildcard compress/codecs/*.c)
 
 SIMD_SETS_x86_64 := avx2 avx512

@@ -40,6 +40,7 @@ typedef struct matrix_pass {
     char *held, *output; /* at the area's first element; `held` is NULL if another rank has it */
     hvd_type type;
     double scale, share; /* of P Q^T, for the output and off what is held */
+    float half_room;     /* the largest value of P Q^T that a float16 output holds */
 } matrix_pass;
 
 EVERYWHERE size_t runs_of(size_t each, size_t count)
@@ -328,6 +329,8 @@ SPECIALISED void deliver_block(const matrix_pass *m, const float *y, char *outpu
 
 SPECIALISED void expand_as(const matrix_pass *m, tile t, float *y, hvd_type type, double factor)
 {
+    /* What float16 cannot hold is not delivered, and so stays in the residual. */
+    bool clips = type == HVD_FLOAT16 && factor == 1;
     size_t held_size = type == HVD_FLOAT64 ? sizeof(double) : sizeof(float);
     bool in_floats = type != HVD_FLOAT64 && factor == 1 && (float)m->scale == m->scale;
     for (unsigned i = team_warp(); i < t.rows; i += TEAM_WARPS) {
@@ -340,8 +343,10 @@ SPECIALISED void expand_as(const matrix_pass *m, tile t, float *y, hvd_type type
                 prefetch_block(held + TEAM_WARPS * m->columns * held_size);
 
             unsigned count = (unsigned)at_most(BLOCK, t.columns - first);
-            for (unsigned j = 0; j < count; j += LANES)
-                f_store(y + j, product_lanes(m, t.row + i, t.column + first + j));
+            for (unsigned j = 0; j < count; j += LANES) {
+                floats product = product_lanes(m, t.row + i, t.column + first + j);
+                f_store(y + j, clips ? f_clamp(product, m->half_room) : product);
+            }
             if (in_floats && count == BLOCK)
                 deliver_block(m, y, output, held, type);
             else

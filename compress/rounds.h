@@ -3,7 +3,7 @@
  * The engine first adds each node's data to the residual, on the ranks that drive its slices. Then
  * it asks the codec for one round after another, until there is none. Ahead of a round the codec
  * may launch local work. Launches run in order, after all earlier rounds and before this one, and
- * perhaps only after `round` has returned: the host never reads what they make. */
+ * perhaps only after `round` has returned: the host learns what they make only by a report. */
 #ifndef COMPRESS_ROUNDS_H
 #define COMPRESS_ROUNDS_H
 
@@ -12,8 +12,14 @@
 
 typedef struct codec_call codec_call;
 
-/* All but the pointers and the cut's local fields are the same on every rank. The buffers are in
- * the call's memory, host or device. */
+/* What a codec's kernels have found. It must be the same on every rank. */
+typedef struct codec_report {
+    int outcome; /* the codec's own */
+    double nmse; /* of the result, for hvd_stats */
+} codec_report;
+
+/* All but the pointers, `result_norm` and the cut's local fields are the same on every rank. The
+ * buffers are in the call's memory, host or device. */
 struct codec_call {
     hvd_parameters parameters;
     slicing cut; /* of all the call's elements, the last partial block too */
@@ -33,6 +39,11 @@ struct codec_call {
     void *work; /* undefined at the start of a call; aligned to 256 bytes, as `kept` is */
     void *kept; /* lasts from call to call, and is saved. Zeros at first */
 
+    /* Of the latest round's sum on this rank's slices, if it kept tallies. 0 beyond the first node,
+     * so that the ranks' norms count each slice once. */
+    double result_norm;
+    codec_report report; /* the latest */
+
     void (*launch)(const codec_call *call, any_kernel *const builds[LANE_SETS], const void *job);
 };
 
@@ -40,8 +51,10 @@ struct codec_call {
 #define LAUNCH(call, builds, job) (call)->launch(call, (any_kernel *const *)(builds), job)
 
 typedef enum round_kind {
-    ROUND_EXACT, /* reduces `data` in place over all ranks, drivers or not */
-    ROUND_CODED  /* sums the drivers' `data` through the codec's kernel, into all `output`s */
+    ROUND_EXACT,   /* reduces `data` in place over all ranks, drivers or not */
+    ROUND_CODED,   /* sums the drivers' `data` through the codec's kernel, into all `output`s */
+    ROUND_UNCODED, /* the same, but exactly */
+    ROUND_REPORT   /* sends nothing, and fetches the codec_report at `data` */
 } round_kind;
 
 typedef struct codec_round {
@@ -51,7 +64,7 @@ typedef struct codec_round {
     hvd_type type; /* of exact data, or of the output */
     hvd_op op;     /* exact only; may be OP_AND */
 
-    /* Coded only. */
+    /* Coded and uncoded only. */
     void *output;
     double scale;
     const void *shared; /* for the jobs */

@@ -1,6 +1,9 @@
 /* The rounds in which the ranks agree on a peak, and on each element's scale. */
 #include "compress/shared_scale.h"
 
+#include "compress/peak.h"
+#include "compress/team.h"
+
 enum { CHUNK_BLOCKS = 256, CHUNK = CHUNK_BLOCKS * BLOCK, WORK_ALIGN = 256 };
 
 EVERYWHERE size_t chunks_of(size_t count)
@@ -9,89 +12,6 @@ EVERYWHERE size_t chunks_of(size_t count)
 }
 
 /* ---- The peak ------------------------------------------------------------------------------ */
-
-/* Thread 0 stores the largest of all threads' numbers. */
-INLINE void team_store_largest(double *to, double mine)
-{
-    TEAM_SHARED double largest[TEAM_THREADS];
-    unsigned me = team_thread();
-    largest[me] = mine;
-    for (unsigned half = TEAM_THREADS / 2; half > 0; half /= 2) {
-        team_sync();
-        if (me < half && largest[me + half] > largest[me])
-            largest[me] = largest[me + half];
-    }
-    if (me == 0)
-        *to = largest[0];
-}
-
-/* The largest finite magnitude among a thread's values; *faulty says if there are others. */
-INLINE double peak_of_floats(const any_u32 *values, size_t first, size_t end, bool *faulty)
-{
-    int32_t peak = 0, worst = 0;
-    EACH_IN_TEAM (i, first, end) {
-        int32_t size = (int32_t)(values[i] & MAGNITUDE_BITS);
-        int32_t finite = size & -(int32_t)(size < (int32_t)INFINITY_BITS);
-        worst = size > worst ? size : worst;
-        peak = finite > peak ? finite : peak;
-    }
-    *faulty = worst != peak;
-    return float_of((uint32_t)peak);
-}
-
-INLINE double peak_of_doubles(const any_u64 *values, size_t first, size_t end, bool *faulty)
-{
-    int64_t peak = 0, faults = 0;
-    EACH_IN_TEAM (i, first, end) {
-        int64_t size = (int64_t)(values[i] << 1 >> 1);
-        int64_t finite = size & -(int64_t)(size < DOUBLE_INFINITY_BITS);
-        faults |= size ^ finite;
-        peak = finite > peak ? finite : peak;
-    }
-    *faulty = faults != 0;
-    return double_of((uint64_t)peak);
-}
-
-/* Finds a peak for each chunk. Screening finds infinity where it has cleared a value, or else 0. */
-typedef struct survey_job {
-    void *values;
-    size_t count;
-    bool doubles, screens;
-    double *peaks;
-} survey_job;
-
-INLINE void clear_faults(const survey_job *job, size_t first, size_t end)
-{
-    any_double *doubles = (any_double *)job->values;
-    any_float *singles = (any_float *)job->values;
-    EACH_IN_TEAM (i, first, end) {
-        if (job->doubles)
-            doubles[i] = doubles[i] - doubles[i] == 0 ? doubles[i] : 0;
-        else
-            singles[i] = singles[i] - singles[i] == 0 ? singles[i] : 0;
-    }
-}
-
-INLINE void survey_chunk(const survey_job *job, size_t index)
-{
-    size_t first = index * CHUNK;
-    size_t end = job->count - first < CHUNK ? job->count : first + CHUNK;
-    bool faulty = false;
-    double peak = job->doubles ? peak_of_doubles((const any_u64 *)job->values, first, end, &faulty)
-                               : peak_of_floats((const any_u32 *)job->values, first, end, &faulty);
-    if (job->screens && faulty)
-        clear_faults(job, first, end);
-    if (job->screens)
-        peak = faulty ? double_of(DOUBLE_INFINITY_BITS) : 0;
-    team_store_largest(&job->peaks[index], peak);
-}
-
-EVERYWHERE size_t survey_teams(const survey_job *job)
-{
-    return chunks_of(job->count);
-}
-
-DEFINE_KERNEL(scale_survey, survey_job, survey_chunk, survey_teams)
 
 /* Writes this rank's proposal for the agreement, with the largest of the chunks' peaks. */
 typedef struct proposal_job {
@@ -166,13 +86,10 @@ DEFINE_KERNEL(scale_flags, flag_job, flag_chunk, flag_teams)
 
 #ifdef TARGET_SCALAR
 
-typedef int survey_kernel(const survey_job *job, void *stream);
 typedef int proposal_kernel(const proposal_job *job, void *stream);
 typedef int flag_kernel(const flag_job *job, void *stream);
-DECLARE_KERNELS(survey_kernel, scale_survey);
 DECLARE_KERNELS(proposal_kernel, scale_proposal);
 DECLARE_KERNELS(flag_kernel, scale_flags);
-static survey_kernel *const survey_kernels[LANE_SETS] = KERNELS(scale_survey);
 static proposal_kernel *const proposal_kernels[LANE_SETS] = KERNELS(scale_proposal);
 static flag_kernel *const flag_kernels[LANE_SETS] = KERNELS(scale_flags);
 
@@ -197,7 +114,7 @@ static size_t chunks_driven(slicing cut)
 {
     size_t chunks = 0;
     EACH_DRIVEN (slice, cut)
-        chunks += chunks_of(slice_span(cut, slice).count);
+        chunks += peak_teams(slice_span(cut, slice).count);
     return chunks;
 }
 
@@ -218,10 +135,10 @@ static uint8_t *flags_in(const codec_call *call)
 static double *survey(const codec_call *call, slicing cut, void *held, bool screens, double *peaks)
 {
     EACH_DRIVEN (slice, cut) {
-        survey_job job = {(char *)held + slice_held_at(cut, slice) * element_size(call->wide),
-                          slice_span(cut, slice).count, call->wide == HVD_FLOAT64, screens, peaks};
-        LAUNCH(call, survey_kernels, &job);
-        peaks += survey_teams(&job);
+        peak_job job = {(char *)held + slice_held_at(cut, slice) * element_size(call->wide),
+                        slice_span(cut, slice).count, call->wide, screens, peaks};
+        LAUNCH(call, peak_kernels, &job);
+        peaks += peak_teams(job.count);
     }
     return peaks;
 }
@@ -280,7 +197,6 @@ const char *summation_declines(const codec_call *call, uint32_t scales)
 
 void summation_preload(const codec_call *call)
 {
-    LAUNCH(call, survey_kernels, &(survey_job){0});
     LAUNCH(call, proposal_kernels, &(proposal_job){0});
     LAUNCH(call, flag_kernels, &(flag_job){0});
 }

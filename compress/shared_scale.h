@@ -17,8 +17,6 @@
 /* A signed word holds the sum of any two codes of this width. */
 enum { WIDEST_CODE = 30, FINEST_SCALE = 16 };
 
-#define DOUBLE_INFINITY_BITS ((int64_t)0x7ff << 52)
-
 /* What the ranks have agreed on, in the call's memory. */
 typedef struct agreement {
     double peak;    /* infinite if screening has found a value that is not finite */

@@ -2,6 +2,8 @@
 #ifndef COMPRESS_SIXTEEN_H
 #define COMPRESS_SIXTEEN_H
 
+#include "compress/codec.h"
+
 #include <hvd/stateless.h>
 
 #define KEEPS_NON_FINITE
@@ -29,6 +31,14 @@ static size_t sixteen_group_bytes(const hvd_parameters *parameters, size_t block
     (void)parameters, (void)terms;
     return blocks * SIXTEEN_BLOCK_BYTES;
 }
+
+static bool sixteen_shows_overflow(const hvd_parameters *parameters)
+{
+    (void)parameters;
+    return true;
+}
+
+static const codec_extras sixteen_extras = {.shows_overflow = sixteen_shows_overflow};
 #endif
 
 #endif

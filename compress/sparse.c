@@ -79,14 +79,17 @@ INLINE size_t place_of(entries e, size_t i)
     return e.places[i] < e.last_place ? e.places[i] : e.last_place;
 }
 
-INLINE void add(const sparse_group *g, entries e)
+INLINE void add(const sparse_group *g, entries e, overflow_risk risk)
 {
     bool doubles = g->sum.doubles;
+    double largest = risk != NO_OVERFLOW ? double_of(DOUBLE_INFINITY_BITS)
+                     : doubles           ? DBL_MAX
+                                         : FLT_MAX;
     EACH_ITEM (i, e.count) {
         size_t place = place_of(e, i);
         double x = get(e.values, i, doubles);
         double old = get(g->sum.values, place, doubles);
-        put(g->sum.values, place, doubles, tame(old + x, old, x, doubles ? DBL_MAX : FLT_MAX));
+        put(g->sum.values, place, doubles, tame(old + x, old, x, largest));
         atomic_or(mark_word(g->marks, place), mark_bit(place) * (x != 0));
     }
 }
@@ -216,6 +219,17 @@ INLINE void encode(const codec_job *job, const sparse_group *g, offer of, void *
     team_sync();
 }
 
+/* Values that were held back can add up to more than the output holds. The rest stays behind. */
+INLINE void keep_excess(const codec_job *job, const sparse_group *g, entries sent)
+{
+    double room = float_largest(job->type) / fabs(job->scale);
+    EACH_ITEM (i, sent.count) {
+        double x = get(sent.values, i, false);
+        if (fabs(x) > room && fabs(x) <= FLT_MAX)
+            put(g->sum.values, place_of(sent, i), false, x > 0 ? x - room : x + room);
+    }
+}
+
 /* ---- A job --------------------------------------------------------------------------------- */
 
 INLINE header *message_at(const encoding *of, size_t index)
@@ -236,13 +250,13 @@ INLINE void open_own(const codec_job *job, size_t first_block, sparse_group *g)
 }
 
 /* Adds `incoming`, if any, to the held sum, and returns what all its nodes have offered. */
-INLINE offer merge(const sparse_group *g, header *incoming)
+INLINE offer merge(const sparse_group *g, header *incoming, overflow_risk risk)
 {
     offer of = g->marks->held;
     offer own = {count_marks(g).all, g->filled};
     of = of.filled > 0 ? of : own;
     if (incoming) {
-        add(g, entries_of(g, incoming, incoming->count));
+        add(g, entries_of(g, incoming, incoming->count), risk);
         of.offered += incoming->of.offered;
         of.filled += incoming->of.filled;
     }
@@ -261,11 +275,13 @@ INLINE void run_typed(const codec_job *job, size_t index, bool doubles)
     header *outgoing = message_at(&job->outgoing, index);
     if (job->own) {
         open_own(job, first, &g);
-        offer of = merge(&g, incoming);
+        offer of = merge(&g, incoming, job->risk);
         bool masks = job->momentum && ((const selection *)job->shared)->masks_momentum;
         if (outgoing)
             encode(job, &g, of,
                    masks ? (char *)job->momentum + first * BLOCK * g.value_bytes : NULL, outgoing);
+        if (outgoing && job->output && !doubles)
+            keep_excess(job, &g, entries_of(&g, outgoing, outgoing->count));
     }
     header *result = outgoing ? outgoing : incoming;
     if (job->output && result)

@@ -19,9 +19,17 @@ typedef struct tallied_head {
     tally so_far;
 } tallied_head;
 
+/* Opens the codec's `work`. A tally for each block of the call follows it. */
+typedef struct target_head {
+    codec_report report;
+    double aim; /* the target that the encoders work to, in this attempt */
+    int32_t nodes, unused;
+} target_head;
+
 #ifndef __cplusplus
 
 extern const codec codec_q_nmse;
+extern const codec_rounds rounds_to_target;
 
 /* For a message in host memory. NULL if its codec keeps none. */
 static inline const tally *tally_in(const codec *c, const void *encoded)

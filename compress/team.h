@@ -23,6 +23,21 @@ INLINE item_run team_run(unsigned count)
     return mine;
 }
 
+/* Thread 0 stores the largest of all threads' numbers. */
+INLINE void team_store_largest(double *to, double mine)
+{
+    TEAM_SHARED double largest[TEAM_THREADS];
+    unsigned me = team_thread();
+    largest[me] = mine;
+    for (unsigned half = TEAM_THREADS / 2; half > 0; half /= 2) {
+        team_sync();
+        if (me < half && largest[me + half] > largest[me])
+            largest[me] = largest[me + half];
+    }
+    if (me == 0)
+        *to = largest[0];
+}
+
 typedef struct team_sums {
     uint32_t before; /* over the threads ahead of this one */
     uint32_t all;

@@ -281,8 +281,8 @@ typedef struct hvd_statistics {
     uint64_t state_bytes; /* this rank's memory for residuals, momentum and codecs' own use */
     double residual_norm; /* hvd_stats_of only: the L2 norm of this rank's residual */
 
-    /* The latest allreduce's squared error over its sum's energy, as estimated by "q:nmse=" on the
-     * slices that this rank drives. 0 if the call was exact; NaN if there is no estimate. */
+    /* The latest allreduce's squared error over its sum's energy, as "q:nmse=" has measured it.
+     * 0 if the call was exact; NaN under other lossy codecs. */
     double estimated_nmse;
     double predicted_seconds; /* for the latest allreduce, by the planner; 0 for other calls */
 } hvd_statistics;

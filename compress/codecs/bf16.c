@@ -25,6 +25,7 @@ const hvd_codec codec_bf16 = {
     .limit = limit,
     .group_blocks = SIXTEEN_GROUP_BLOCKS,
     .kernels = KERNELS(bf16),
+    .extras = &sixteen_extras,
 };
 
 #endif

@@ -25,6 +25,7 @@ const hvd_codec codec_fp16 = {
     .limit = limit,
     .group_blocks = SIXTEEN_GROUP_BLOCKS,
     .kernels = KERNELS(fp16),
+    .extras = &sixteen_extras,
 };
 
 #endif

@@ -202,7 +202,9 @@ static matrix_pass shape_of(const codec_call *call)
                          .doubles = call->wide == HVD_FLOAT64,
                          .type = call->type,
                          .scale = narrows ? (float)call->scale : call->scale,
-                         .share = 1.0 / call->nodes};
+                         .share = 1.0 / call->nodes,
+                         .half_room =
+                             (float)fmin(float_largest(HVD_FLOAT16) / fabs(call->scale), FLT_MAX)};
 }
 
 static const char *declines(const codec_call *call)

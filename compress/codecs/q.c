@@ -4,15 +4,16 @@
 
 typedef allotment encoder;
 
-EVERYWHERE uint32_t budget_units(double bits, size_t blocks)
+/* For all but the headers. */
+EVERYWHERE uint32_t budget_bytes(double bits, size_t blocks)
 {
     double bytes = (bits * UNIT - HEADER_BITS / 8.0) * (double)blocks;
-    return ((uint32_t)bytes + UNIT - 1) / UNIT;
+    return ((uint32_t)bytes + UNIT - 1) / UNIT * UNIT;
 }
 
-INLINE uint32_t end_unit(const group *g)
+INLINE uint32_t group_end(const group *g)
 {
-    return first_unit(g) + budget_units(g->parameters->value[0], g->blocks);
+    return first_word(g) * WORD + budget_bytes(g->parameters->value[0], g->blocks);
 }
 
 INLINE void analyse(encoder *e, unsigned b, block x)
@@ -20,48 +21,76 @@ INLINE void analyse(encoder *e, unsigned b, block x)
     weigh_block(e, b, x);
 }
 
+INLINE uint32_t bytes_at(const encoder *e, const group *g, uint32_t threshold, unsigned least,
+                         bool zeros)
+{
+    words total = w_splat(0);
+    if (!zeros) {
+        EACH_BATCH (b, g)
+            total = w_add(total, width_for(w_load(&e->key[b]), threshold, least));
+        return w_sum(total) * UNIT;
+    }
+    EACH_BATCH (b, g) {
+        words width = width_for(w_load(&e->key[b]), threshold, least);
+        words outline = w_load(&e->outline[b]);
+        total = w_add(total, w_left(outlined_words(outline, width), 2));
+        total = w_add(total, w_min(w_min(outline_fields(outline, OUTLINE_TAG), width), w_splat(1)));
+    }
+    return w_sum(total);
+}
+
 INLINE void allot(encoder *e, const group *g)
 {
+    bool zeros = false;
     EACH_BATCH (b, g)
-        w_store(&e->key[b], key_for(energy_bits(e, g, b), g, b));
+        zeros |= key_batch(e, g, b, energy_bits(e, g, b));
 
     double bits = g->parameters->value[0];
     unsigned least = (unsigned)(bits >= 2) + (unsigned)(bits >= 4);
-    uint32_t budget = budget_units(bits, g->blocks);
+    uint32_t budget = budget_bytes(bits, g->blocks);
     uint32_t threshold = (1U << 25) - 1; /* above every key; lowered as far as the budget allows */
-    for (uint32_t step = 1U << 24; step > 0; step /= 2) {
-        words units = w_splat(0);
-        EACH_BATCH (b, g)
-            units = w_add(units, width_for(w_load(&e->key[b]), threshold - step, least));
-        threshold -= w_sum(units) <= budget ? step : 0;
+    NOT_UNROLLED
+    for (uint32_t step = 1U << 24, bytes = 0; step > 0 && bytes != budget; step /= 2) {
+        bytes = bytes_at(e, g, threshold - step, least, zeros);
+        threshold -= bytes <= budget ? step : 0;
     }
 
-    uint32_t units = first_unit(g);
+    uint32_t used = first_word(g);
+    bool unusual = false;
     EACH_BATCH (b, g)
-        place_batch(e, g, b, width_for(w_load(&e->key[b]), threshold, least), &units);
-    e->units_used = units;
+        unusual |= place_batch(e, g, b, width_for(w_load(&e->key[b]), threshold, least), &used);
+    e->words_used = used;
+    e->plain = !unusual;
 }
 
-INLINE void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encoded)
+APART void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encoded)
 {
-    pack_block(e, g, b, x, encoded, NULL);
+    pack_block(e, g, b, x, encoded, NULL, false);
+}
+
+INLINE void pack_plain(encoder *e, const group *g, unsigned b, block x, uint8_t *encoded)
+{
+    pack_block(e, g, b, x, encoded, NULL, true);
 }
 
 INLINE void seal(encoder *e, const group *g, uint8_t *encoded)
 {
-    write_headers(e, g, encoded);
-    for (size_t unit = e->units_used, end = end_unit(g); unit < end; unit++)
-        w_store4(encoded + unit * UNIT, w_splat(0));
+    write_headers(e, g, encoded, group_end(g));
 }
 
 INLINE void unseal(decoder *d, const group *g, const uint8_t *encoded)
 {
-    read_headers(d, g, encoded, end_unit(g));
+    read_headers(d, g, encoded, group_end(g));
 }
 
-INLINE block unpack(const decoder *d, const group *g, unsigned b, const uint8_t *encoded)
+APART block unpack(const decoder *d, const group *g, unsigned b, const uint8_t *encoded)
 {
-    return unpack_block(d, g, b, encoded);
+    return unpack_block(d, g, b, encoded, false);
+}
+
+INLINE block unpack_plain(const decoder *d, const group *g, unsigned b, const uint8_t *encoded)
+{
+    return unpack_block(d, g, b, encoded, true);
 }
 
 #include <hvd/driver.h>
@@ -73,12 +102,18 @@ DEFINE_CODEC_KERNEL(q)
 static size_t group_bytes(const hvd_parameters *parameters, size_t blocks, int terms)
 {
     (void)terms;
-    return header_bytes(blocks) + (size_t)budget_units(parameters->value[0], blocks) * UNIT;
+    return header_bytes(blocks) + budget_bytes(parameters->value[0], blocks);
 }
 
 static bool feedback_if_named(const hvd_parameters *parameters)
 {
     return parameters->value[0] <= 3;
+}
+
+/* With fewer bits, whole blocks are dropped. */
+static bool shows_overflow(const hvd_parameters *parameters)
+{
+    return parameters->value[0] >= 2;
 }
 
 /* For blocks that rotate into Gaussians. Equal energies are the worst case: they mix the two widths
@@ -105,7 +140,8 @@ const hvd_codec codec_q = {
     .group_bytes = group_bytes,
     .limit = limit,
     .kernels = KERNELS(q),
-    .extras = &(const codec_extras){.feedback_if_named = feedback_if_named},
+    .extras = &(const codec_extras){.shows_overflow = shows_overflow,
+                                    .feedback_if_named = feedback_if_named},
 };
 
 #endif

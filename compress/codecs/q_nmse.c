@@ -1,7 +1,8 @@
 /* q:nmse=T: rotated blocks, with the fewest bits that keep each group's sum within a target.
  *
  * A message is a tallied_head, then a group as q has it, without the padding. Each encoder sees
- * what the ones before it have spent of the target, and the last spends the rest. */
+ * what the ones before it have spent of the target, and the last spends the rest. The result is
+ * then checked, in error_target.c. */
 #define NEEDS_REGISTERS
 
 #include "compress/rotated.h"
@@ -12,19 +13,21 @@
 /* Once the target is lost, an encoder may still add this much of the error that is there. */
 #define LEAST_ADDED 0.125
 
-/* The start of `work`. */
-typedef struct work_head {
-    int32_t nodes;
-    int32_t unused[3];
-} work_head;
-
 typedef struct encoder {
     allotment blocks;
     float miss[GROUP_BLOCKS]; /* each block's squared error, relative to its energy */
     tally inherited;          /* from the messages that were added into the sum */
+    float aim;                /* the target of this attempt */
     float share;              /* how much it may spend of what is left of the target */
     float drop_cost;          /* what the energy of a block without codes counts for */
+    bool plain;
 } encoder;
+
+/* After the head. A block's tag is given a unit here, which keeps the size a multiple of one. */
+EVERYWHERE size_t most_bytes(size_t blocks)
+{
+    return header_bytes(blocks) + blocks * (MAX_WIDTH * UNIT + BITMAP_WORDS * WORD + UNIT);
+}
 
 /* ---- Tallies ------------------------------------------------------------------------------- */
 
@@ -57,7 +60,7 @@ INLINE float allowance(const encoder *e, const group *g, float energy)
     double unit = double_power(shift < 512 ? shift : 512);
     double error = e->inherited.error * unit;
     double spent = error + e->inherited.reserve * unit;
-    double left = AIM * g->parameters->value[0] * (energy - error) - spent;
+    double left = AIM * e->aim * (energy - error) - spent;
     double allowed = e->share * (left > LEAST_ADDED * spent ? left : LEAST_ADDED * spent);
     return allowed < FLT_MAX ? (float)allowed : FLT_MAX;
 }
@@ -120,7 +123,7 @@ INLINE void allot(encoder *e, const group *g)
     allotment *a = &e->blocks;
     floats energy = f_splat(0);
     EACH_BATCH (b, g) {
-        w_store(&a->key[b], key_for(plain_energy(e, g, b), g, b));
+        key_batch(a, g, b, plain_energy(e, g, b));
         energy = f_add(energy, w_as_floats(plain_energy(e, g, b)));
     }
     float allowed = allowance(e, g, f_sum(energy));
@@ -137,48 +140,61 @@ INLINE void allot(encoder *e, const group *g)
         threshold += f_sum(error) <= allowed ? step : 0;
     }
 
-    uint32_t units = first_unit(g);
+    uint32_t used = first_word(g);
+    bool unusual = false;
     EACH_BATCH (b, g) {
-        place_batch(a, g, b, width_at(w_load(&a->key[b]), threshold, c), &units);
+        unusual |= place_batch(a, g, b, width_at(w_load(&a->key[b]), threshold, c), &used);
         f_store(&e->miss[b], f_splat(1));
     }
-    a->units_used = units;
+    a->words_used = used;
+    e->plain = !unusual;
 }
 
-INLINE void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encoded)
+APART void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encoded)
 {
-    pack_block(&e->blocks, g, b, x, encoded + sizeof(tallied_head), &e->miss[b]);
+    pack_block(&e->blocks, g, b, x, encoded + sizeof(tallied_head), &e->miss[b], false);
+}
+
+INLINE void pack_plain(encoder *e, const group *g, unsigned b, block x, uint8_t *encoded)
+{
+    pack_block(&e->blocks, g, b, x, encoded + sizeof(tallied_head), &e->miss[b], true);
 }
 
 INLINE void seal(encoder *e, const group *g, uint8_t *encoded)
 {
-    write_headers(&e->blocks, g, encoded + sizeof(tallied_head));
     floats all = f_splat(0), error = f_splat(0), dropped = f_splat(0);
+    words tags = w_splat(0);
     EACH_BATCH (b, g) {
         floats energy = w_as_floats(plain_energy(e, g, b));
         words width = w_mask(w_load(&e->blocks.place[b]), PLACE_WIDTH);
+        tags = w_sub(tags, w_above(w_mask(w_load(&e->blocks.place[b]), PLACE_ZEROS), w_splat(0)));
         all = f_add(all, energy);
         error = f_fma(energy, f_load(&e->miss[b]), error);
         dropped = f_fma(energy, unless_below(width, 1, f_splat(0), 1), dropped);
     }
+    uint32_t end = (e->blocks.words_used * WORD + w_sum(tags) + UNIT - 1) / UNIT * UNIT;
+    write_headers(&e->blocks, g, encoded + sizeof(tallied_head), end);
     tally own = {f_sum(error), (e->drop_cost - 1) * f_sum(dropped), f_sum(all), g->exponent};
-    tallied_head head = {(uint32_t)sizeof head + e->blocks.units_used * UNIT,
-                         {0, 0, 0},
-                         add_tallies(own, e->inherited)};
+    tallied_head head = {(uint32_t)sizeof head + end, {0, 0, 0}, add_tallies(own, e->inherited)};
     if (team_thread() == 0)
         *(tallied_head *)encoded = head;
 }
 
 INLINE void unseal(decoder *d, const group *g, const uint8_t *encoded)
 {
-    uint32_t stated = (((const tallied_head *)encoded)->bytes - sizeof(tallied_head)) / UNIT;
-    uint32_t most = first_unit(g) + MAX_WIDTH * g->blocks;
+    uint32_t stated = ((const tallied_head *)encoded)->bytes - (uint32_t)sizeof(tallied_head);
+    uint32_t most = (uint32_t)most_bytes(g->blocks);
     read_headers(d, g, encoded + sizeof(tallied_head), stated < most ? stated : most);
 }
 
-INLINE block unpack(const decoder *d, const group *g, unsigned b, const uint8_t *encoded)
+APART block unpack(const decoder *d, const group *g, unsigned b, const uint8_t *encoded)
 {
-    return unpack_block(d, g, b, encoded + sizeof(tallied_head));
+    return unpack_block(d, g, b, encoded + sizeof(tallied_head), false);
+}
+
+INLINE block unpack_plain(const decoder *d, const group *g, unsigned b, const uint8_t *encoded)
+{
+    return unpack_block(d, g, b, encoded + sizeof(tallied_head), true);
 }
 
 #include <hvd/driver.h>
@@ -188,7 +204,7 @@ INLINE block unpack(const decoder *d, const group *g, unsigned b, const uint8_t 
 /* Takes over the tallies of what is added up. A held sum's waits in `work`, at its first block. */
 INLINE void inherit(encoder *e, const codec_job *job, const group *g, size_t index)
 {
-    work_head *work = (work_head *)job->shared;
+    target_head *work = (target_head *)job->shared;
     tally *held = (tally *)(work + 1) + g->position;
     tally sum = {0, 0, 0, 0};
     if (job->incoming.data) {
@@ -207,6 +223,7 @@ INLINE void inherit(encoder *e, const codec_job *job, const group *g, size_t ind
      * adds up by its energy, but what several nodes drop may add up by its amplitude. */
     bool last = terms == work->nodes;
     e->inherited = sum;
+    e->aim = (float)work->aim;
     e->share = last ? 1 : 0.5F / (float)terms;
     e->drop_cost = last ? 1 : (float)work->nodes;
 }
@@ -237,64 +254,19 @@ INLINE void run_tallied(const codec_job *job, size_t index)
 
 DEFINE_CHAINED_KERNEL(q_nmse, codec_job, run_tallied, job_groups)
 
-/* Only a kernel can write `work`, wherever that is. */
-typedef struct opening_job {
-    work_head *work;
-    int nodes;
-} opening_job;
-
-INLINE void open_work(const opening_job *job, size_t index)
-{
-    if (index == 0 && team_thread() == 0)
-        job->work->nodes = job->nodes;
-}
-
-EVERYWHERE size_t opening_teams(const opening_job *job)
-{
-    return job->work != NULL;
-}
-
-DEFINE_KERNEL(q_nmse_opening, opening_job, open_work, opening_teams)
-
 #ifdef TARGET_SCALAR
-
-typedef int opening_kernel(const opening_job *job, void *stream);
-DECLARE_KERNELS(opening_kernel, q_nmse_opening);
-static opening_kernel *const opening_kernels[LANE_SETS] = KERNELS(q_nmse_opening);
-
-static codec_memory memory(const codec_call *call)
-{
-    return (codec_memory){.work = sizeof(work_head) + call->cut.count / BLOCK * sizeof(tally)};
-}
-
-static bool next_round(const codec_call *call, int index, codec_round *out)
-{
-    if (index > 0)
-        return false;
-    opening_job job = {call->work, call->nodes};
-    LAUNCH(call, opening_kernels, &job);
-    *out = round_of_data(call, call->work);
-    return true;
-}
-
-static void preload(const codec_call *call)
-{
-    LAUNCH(call, opening_kernels, &(opening_job){0});
-}
 
 static size_t group_bytes(const hvd_parameters *parameters, size_t blocks, int terms)
 {
     (void)parameters, (void)terms;
-    return sizeof(tallied_head) + header_bytes(blocks) + blocks * MAX_WIDTH * UNIT;
+    return sizeof(tallied_head) + most_bytes(blocks);
 }
 
-/* As q's, it allows for one value clipped far out in the tail. */
 static double limit(const hvd_parameters *parameters, size_t blocks)
 {
-    return parameters->value[0] + (parameters->value[0] + 0.02) / (double)blocks;
+    (void)blocks;
+    return parameters->value[0];
 }
-
-static const codec_rounds rounds = {.memory = memory, .round = next_round, .preload = preload};
 
 DECLARE_KERNELS(hvd_codec_kernel, q_nmse);
 
@@ -306,7 +278,7 @@ const hvd_codec codec_q_nmse = {
     .group_bytes = group_bytes,
     .limit = limit,
     .kernels = KERNELS(q_nmse),
-    .extras = &(const codec_extras){.rounds = &rounds, .varies = true},
+    .extras = &(const codec_extras){.rounds = &rounds_to_target, .varies = true},
 };
 
 #endif

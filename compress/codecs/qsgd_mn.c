@@ -123,15 +123,25 @@ INLINE codes quantise(const codec_job *job, const agreement *a, size_t b, block 
 /* It takes two float32 factors to span peak * scale. */
 typedef struct gain {
     float first, second;
+    float room; /* the largest sum of shares that an output other than float64 holds */
 } gain;
 
-INLINE gain gain_for(double product)
+INLINE gain gain_for(double product, hvd_type type)
 {
     double size = product < 0 ? -product : product;
     double second = size > 0x1p64 ? 0x1p100 : size < 0x1p-64 ? 0x1p-100 : 1;
     double first = size / second < FLT_MAX ? size / second : FLT_MAX;
-    gain by = {(float)(product < 0 ? -first : first), (float)second};
+    gain by = {(float)(product < 0 ? -first : first), (float)second,
+               (float)(float_largest(type) / size)};
     return by;
+}
+
+/* Values that were held back can add up to more than the output holds. The owner keeps the rest. */
+INLINE void keep_excess(any_float *residual, floats share, words fault, const agreement *a, gain by)
+{
+    floats excess =
+        w_as_floats(w_select(fault, w_splat(0), f_bits(f_sub(share, f_clamp(share, by.room)))));
+    f_store(residual, f_clamp(f_fma(excess, f_splat((float)a->peak), f_load(residual)), FLT_MAX));
 }
 
 INLINE void store_output(const codec_job *job, const agreement *a, size_t b, codes sum,
@@ -148,8 +158,10 @@ INLINE void store_output(const codec_job *job, const agreement *a, size_t b, cod
                         job->scale, a->peak, false);
             continue;
         }
-        floats y = f_scale(f_scale(f_div(w_to_floats(code), levels.row[r]), by.first), by.second);
-        y = f_clamp(y, float_largest(job->type));
+        floats share = f_div(w_to_floats(code), levels.row[r]);
+        floats y = f_clamp(f_scale(f_scale(share, by.first), by.second), float_largest(job->type));
+        if (RARELY(by.room < (float)terms) && job->feedback)
+            keep_excess((any_float *)job->own + (b * ROWS + r) * LANES, share, fault, a, by);
         x.row[r] = w_as_floats(w_select(fault, w_splat(NAN_BITS), f_bits(y)));
     }
     if (job->type != HVD_FLOAT64)
@@ -168,7 +180,7 @@ INLINE void sum_group(const codec_job *job, size_t index)
     message in = message_of(&job->incoming, index, a.scales);
     message out = message_of(&job->outgoing, index, a.scales);
     bool starts = job->own && job->outgoing.terms - job->incoming.terms == 1;
-    gain by = gain_for(a.peak * job->scale);
+    gain by = gain_for(a.peak * job->scale, job->type);
 
     for (unsigned b = team_warp(); b < blocks; b += TEAM_WARPS) {
         size_t at = (unsigned)first + b; /* in 32 bits, which saves a GPU register */

@@ -156,8 +156,10 @@ INLINE void block_store_doubles(void *to, block x, double first, double second, 
     }
 }
 
-/* Adds x * first * second. A sum of finite values saturates; any other is NaN, or 0 if `clears`. */
-INLINE void block_add_to_doubles(void *to, block x, double first, double second, bool clears)
+/* Adds x * first * second. A sum of finite values is held within `limit`; any other is NaN, or 0 if
+ * `clears`. */
+INLINE void block_add_to_doubles(void *to, block x, double first, double second, double limit,
+                                 bool clears)
 {
     EACH_ROW (r) {
         EACH_PART (p) {
@@ -167,8 +169,8 @@ INLINE void block_add_to_doubles(void *to, block x, double first, double second,
             EACH_LANE (i) {
                 double sum = values[i] + lanes[i] * first * second;
                 double fault = (values[i] - values[i]) + (lanes[i] - lanes[i]);
-                sum = sum < DBL_MAX ? sum : DBL_MAX;
-                sum = sum > -DBL_MAX ? sum : -DBL_MAX;
+                sum = sum < limit ? sum : limit;
+                sum = sum > -limit ? sum : -limit;
                 values[i] = fault == 0 ? sum : clears ? 0 : canonical_double(fault);
             }
         }

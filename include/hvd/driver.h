@@ -2,7 +2,9 @@
  *
  * Codecs see float32 only. A group's values are those floats times 2^exponent, and the exponent
  * travels in the group's prefix. That brings float64 into range, and keeps partial sums from
- * overflowing, so that only the final store has to saturate. */
+ * overflowing, so that only the final store has to tell an overflow from the codec's noise. Near
+ * the end of the range, decoded values are clipped to the peak that was encoded. No sum then
+ * exceeds the sum of its terms' peaks, and where that is in range, so is the result. */
 #ifndef HVD_DRIVER_H
 #define HVD_DRIVER_H
 
@@ -16,15 +18,28 @@
 #define GUARDED true
 #endif
 
+/* On a CPU, each loop over blocks is compiled once more for plain groups. */
+#if defined(HAS_PLAIN_STAGES) && !defined(TARGET_CUDA)
+#define IS_PLAIN(state) (state)->plain
+#else
+#define IS_PLAIN(state) false
+#endif
+#ifndef HAS_PLAIN_STAGES
+#define pack_plain pack
+#define unpack_plain unpack
+#endif
+
 enum {
     DOUBLE_PEAK = 32, /* the exponent that a float64 group's largest value is narrowed to */
+    HEADROOM = 12,    /* in binary digits: a group further from overflow is not clipped */
     PREFETCH_BLOCKS = 8 + TEAM_WARPS
 };
 
 typedef struct prefix {
     int32_t exponent;
-    float peak; /* the largest magnitude that was encoded; infinite if any was not finite */
-    uint32_t zeros[2];
+    float peak;          /* the largest finite magnitude that was encoded */
+    uint32_t not_finite; /* whether any value was not */
+    uint32_t zero;
 } prefix;
 
 /* A group's values in memory. Loading multiplies them by 2^-shift. */
@@ -120,6 +135,17 @@ INLINE uint8_t *turn_to(group *g, const encoding *of, size_t index)
     return of->data + index * of->stride;
 }
 
+INLINE bool nears_overflow(const codec_job *job, prefix head)
+{
+    if (job->risk == NO_OVERFLOW)
+        return false;
+    bool halves = job->type == HVD_FLOAT16 && job->risk == RESULT_MAY_OVERFLOW;
+    int top = job->type == HVD_FLOAT64 ? 1023 : halves ? 15 : 127;
+    int gain = (int)(bits_of_double(job->scale) << 1 >> 53) - 1023;
+    int exponent = head.exponent + (int)(bits_of(head.peak) >> 23) - 127;
+    return exponent + (gain > 0 ? gain : 0) > top - HEADROOM;
+}
+
 /* Makes the decoder ready for an encoded group. */
 INLINE prefix open_encoded(decoder *d, group *g, const uint8_t *encoded)
 {
@@ -133,12 +159,24 @@ INLINE prefix open_encoded(decoder *d, group *g, const uint8_t *encoded)
     return head;
 }
 
-INLINE block decoded(const decoder *d, const group *g, unsigned b, const uint8_t *encoded,
-                     prefix head)
+/* What a group's decoded values are clipped to: mostly infinity. A group that the codec never saw
+ * is filled with it instead, and it is then zero or NaN. */
+INLINE float clip_for(const codec_job *job, prefix head)
 {
-    if (GUARDED && RARELY(head.peak == 0 || head.peak > FLT_MAX))
-        return block_splat(head.peak == 0 ? 0 : float_of(NAN_BITS));
-    return unpack(d, g, b, encoded + GROUP_PREFIX);
+    if (GUARDED && (head.peak == 0 || head.not_finite))
+        return head.not_finite ? float_of(NAN_BITS) : 0;
+    return nears_overflow(job, head) ? head.peak : float_of(INFINITY_BITS);
+}
+
+INLINE block decoded(const decoder *d, const group *g, unsigned b, const uint8_t *encoded,
+                     float clip, bool plain)
+{
+    if (plain)
+        return unpack_plain(d, g, b, encoded + GROUP_PREFIX);
+    if (GUARDED && RARELY(!(clip > 0)))
+        return block_splat(clip);
+    block x = unpack(d, g, b, encoded + GROUP_PREFIX);
+    return RARELY(clip <= FLT_MAX) ? block_tame(x, x, clip) : x;
 }
 
 /* The first look at a block that will be encoded. */
@@ -146,6 +184,24 @@ INLINE words inspect(encoder *e, unsigned b, block x, words peaks)
 {
     analyse(e, b, x);
     return w_max(peaks, block_peaks(x));
+}
+
+INLINE words add_blocks(encoder *e, const decoder *d, const group *g, const uint8_t *encoded,
+                        float clip, source mine, float *sum, bool inspects, bool plain)
+{
+    floats factor = f_splat(float_power(g->exponent - mine.exponent));
+    words peaks = w_splat(0);
+    EACH_BLOCK (b, g) {
+        prefetch_block(source_address(mine, b + PREFETCH_BLOCKS));
+        block x = decoded(d, g, b, encoded, clip, plain);
+        block y = source_load(mine, b);
+        EACH_ROW (r)
+            x.row[r] = f_fma(x.row[r], factor, y.row[r]);
+        block_store(sum + (size_t)b * BLOCK, HVD_FLOAT32, x);
+        if (inspects)
+            peaks = inspect(e, b, x, peaks);
+    }
+    return peaks;
 }
 
 /* Leaves the sum in *own. */
@@ -157,23 +213,13 @@ INLINE words add_incoming(encoder *e, decoder *d, const codec_job *job, group *g
     prefix head = open_encoded(d, g, encoded);
     int theirs = head.exponent;
     source mine = source_at_exponent(*own, theirs > own->exponent ? theirs : own->exponent);
-    floats factor = f_splat(float_power(theirs - mine.exponent));
     float *sum = (float *)job->sum + index * job->group_blocks * BLOCK;
-
-    words peaks = w_splat(0);
-    EACH_BLOCK (b, g) {
-        prefetch_block(source_address(mine, b + PREFETCH_BLOCKS));
-        block x = decoded(d, g, b, encoded, head);
-        block y = source_load(mine, b);
-        EACH_ROW (r)
-            x.row[r] = f_fma(x.row[r], factor, y.row[r]);
-        block_store(sum + (size_t)b * BLOCK, HVD_FLOAT32, x);
-        if (job->outgoing.data)
-            peaks = inspect(e, b, x, peaks);
-    }
     source result = {(const char *)sum, HVD_FLOAT32, 0, mine.exponent, false};
     *own = result;
-    return peaks;
+    float clip = clip_for(job, head);
+    if (IS_PLAIN(d) && clip > FLT_MAX)
+        return add_blocks(e, d, g, encoded, clip, mine, sum, job->outgoing.data, true);
+    return add_blocks(e, d, g, encoded, clip, mine, sum, job->outgoing.data, false);
 }
 
 INLINE words inspect_all(encoder *e, const group *g, source s)
@@ -187,23 +233,53 @@ INLINE words inspect_all(encoder *e, const group *g, source s)
     return peaks;
 }
 
+INLINE void pack_blocks(encoder *e, const group *g, source s, uint8_t *encoded, bool plain)
+{
+    EACH_BLOCK (b, g) {
+        /* A CPU has this group in cache, and uses the lull to fetch its next one. */
+        prefetch_block(
+            source_address(s, b + (TEAM_THREADS == 1 ? g->blocks : (unsigned)PREFETCH_BLOCKS)));
+        if (plain)
+            pack_plain(e, g, b, source_load(s, b), encoded);
+        else
+            pack(e, g, b, source_load(s, b), encoded);
+    }
+}
+
+/* Each loop is compiled knowing whether there is feedback. */
+APART void pack_plain_blocks(encoder *e, group g, source s, uint8_t *encoded)
+{
+    hvd_parameters known = *g.parameters;
+    g.parameters = &known;
+    if (known.feedback) // NOLINT(bugprone-branch-clone)
+        pack_blocks(e, &g, s, encoded, true);
+    else
+        pack_blocks(e, &g, s, encoded, true);
+}
+
 /* `peaks` and the encoder come from inspecting `s`. */
 INLINE void encode(encoder *e, group *g, source s, words peaks, uint8_t *encoded)
 {
     uint32_t largest = team_largest(peaks);
-    s.blank = GUARDED && largest >= INFINITY_BITS;
-    uint32_t peak = largest < INFINITY_BITS ? largest : survey(s, g, false);
+    bool finite = largest < INFINITY_BITS;
+    s.blank = GUARDED && !finite;
+    uint32_t peak = finite ? largest : survey(s, g, false);
     int exponent = (int)(peak >> 23) - 127;
     bool rescales = peak != 0 && (exponent < PEAK_LOW || exponent > PEAK_HIGH);
     if (rescales) {
         int shift = s.shift + exponent - PEAK_HIGH;
         int least = s.type == HVD_FLOAT64 ? -1023 - 126 : -126;
-        s = source_at_exponent(s, s.exponent - s.shift + (shift > least ? shift : least));
+        shift = shift > least ? shift : least;
+        peak = bits_of((float)(float_of(peak) * double_power(s.shift - shift)));
+        s = source_at_exponent(s, s.exponent - s.shift + shift);
     }
     if (rescales || s.blank) {
         uint32_t again = team_largest(inspect_all(e, g, s));
-        largest = s.blank ? largest : again;
+        peak = finite ? again : peak;
     }
+    prefix head = {s.exponent, float_of(peak), !finite, 0};
+    if (team_thread() == 0)
+        *(prefix *)encoded = head;
 
     g->exponent = s.exponent;
     if (team_warp() == 0)
@@ -211,26 +287,21 @@ INLINE void encode(encoder *e, group *g, source s, words peaks, uint8_t *encoded
     team_sync();
     PIN_ADDRESS(s.data);
     PIN_ADDRESS(encoded);
-    EACH_BLOCK (b, g) {
-        /* A CPU has this group in cache, and uses the lull to fetch its next one. */
-        prefetch_block(
-            source_address(s, b + (TEAM_THREADS == 1 ? g->blocks : (unsigned)PREFETCH_BLOCKS)));
-        pack(e, g, b, source_load(s, b), encoded + GROUP_PREFIX);
-    }
+    if (IS_PLAIN(e))
+        pack_plain_blocks(e, *g, s, encoded + GROUP_PREFIX);
+    else
+        pack_blocks(e, g, s, encoded + GROUP_PREFIX, false);
     team_sync();
     if (team_warp() == 0)
         seal(e, g, encoded + GROUP_PREFIX);
-    prefix head = {s.exponent, float_of(largest < INFINITY_BITS ? largest : INFINITY_BITS), {0, 0}};
-    if (team_thread() == 0)
-        *(prefix *)encoded = head;
 }
 
 /* Multiplies by 2^exponent * scale on the way to memory. It takes two factors to span the range.
- * Values within `safe` cannot overflow, and mostly the whole group is known to be within it. */
+ * Values up to `room` fit the type, and mostly the whole group is known to be far within that. */
 typedef struct scaling {
     double first, second;
     float narrow_first, narrow_second;
-    float safe;
+    float room;
     bool all_safe;
 } scaling;
 
@@ -243,16 +314,34 @@ INLINE scaling scaling_for(prefix head, double scale, hvd_type type)
     second = second > -largest ? second : -largest;
 
     double gain = first * (second < 0 ? -second : second);
-    double room = 0.5 * (type == HVD_FLOAT64 ? DBL_MAX : float_largest(type)) / gain;
-    float safe = room < 0x1p60 ? (float)room : 0x1p60F;
-    scaling by = {first,         second, (float)first,
-                  (float)second, safe,   head.peak * MOST_GROWTH <= safe};
+    double room = (type == HVD_FLOAT64 ? DBL_MAX : float_largest(type)) / gain;
+    room = room < 0x1p126 ? room : 0x1p126;
+    scaling by = {first,        second,
+                  (float)first, (float)second,
+                  (float)room,  !head.not_finite && 2.0 * MOST_GROWTH * head.peak <= room};
     return by;
 }
 
-INLINE void store_scaled(void *to, hvd_type type, block x, scaling by)
+/* Makes infinite what exceeds `room` by more than rounding can. */
+INLINE block overflowed(block x, float room)
 {
-    bool risky = !by.all_safe && block_exceeds(x, by.safe);
+    float limit = room * (1 + 0x1p-10F);
+#ifdef SPREADS_ERRORS /* so in a block that mostly overflows, a value may fit only by its error */
+    limit = block_energy(x) > BLOCK * limit * limit ? 0 : limit;
+#endif
+    EACH_ROW (r) {
+        words size = f_magnitude(x.row[r]);
+        words infinite = w_and(w_above(size, w_splat(bits_of(limit))), w_splat(INFINITY_BITS));
+        x.row[r] = w_as_floats(w_or(w_max(size, infinite), w_mask(f_bits(x.row[r]), SIGN_BIT)));
+    }
+    return x;
+}
+
+INLINE void store_scaled(void *to, hvd_type type, block x, scaling by, overflow_risk risk)
+{
+    bool risky = !by.all_safe && block_exceeds(x, by.room / 2);
+    if (RARELY(risky) && risk == RESULT_MAY_OVERFLOW)
+        x = overflowed(x, by.room);
     if (type == HVD_FLOAT64) {
         if (risky)
             block_store_doubles(to, x, by.first, by.second, true);
@@ -270,12 +359,15 @@ INLINE void store_scaled(void *to, hvd_type type, block x, scaling by)
     block_store(to, type, x);
 }
 
-/* Adds a decoded block to the residual, or takes it off. A finite residual stays finite, unless
- * what is added is not; what is taken off always leaves it finite. */
-INLINE void settle(void *residual, hvd_type type, block x, scaling by, bool takes_off)
+/* Adds a decoded block to the residual, or takes it off. What is taken off always leaves it finite.
+ * So does what is added, unless that is not finite, or the sum may overflow and does. */
+INLINE void settle(void *residual, hvd_type type, block x, scaling by, bool takes_off,
+                   overflow_risk risk)
 {
+    float limit = takes_off || risk == NO_OVERFLOW ? FLT_MAX : float_of(INFINITY_BITS);
     if (type == HVD_FLOAT64) {
-        block_add_to_doubles(residual, x, by.first, takes_off ? -by.second : by.second, takes_off);
+        block_add_to_doubles(residual, x, by.first, takes_off ? -by.second : by.second,
+                             limit == FLT_MAX ? DBL_MAX : limit, takes_off);
         return;
     }
     block old = block_load(residual, HVD_FLOAT32);
@@ -288,7 +380,7 @@ INLINE void settle(void *residual, hvd_type type, block x, scaling by, bool take
         EACH_ROW (r) {
             words worse = w_max(f_magnitude(old.row[r]), f_magnitude(x.row[r]));
             words finite = w_above(w_splat(INFINITY_BITS), worse);
-            sum.row[r] = w_as_floats(w_select(finite, f_bits(f_clamp(sum.row[r], FLT_MAX)),
+            sum.row[r] = w_as_floats(w_select(finite, f_bits(f_clamp(sum.row[r], limit)),
                                               w_splat(takes_off ? 0 : NAN_BITS)));
         }
     }
@@ -297,28 +389,57 @@ INLINE void settle(void *residual, hvd_type type, block x, scaling by, bool take
 
 typedef enum purpose { FOR_OUTPUT, TO_ADD, TO_TAKE_OFF } purpose;
 
+INLINE void decode_blocks(const decoder *d, const group *g, const uint8_t *encoded, float clip,
+                          char *to, hvd_type type, const scaling *by, purpose why,
+                          overflow_risk risk, bool plain)
+{
+    unsigned block_bytes = BLOCK * float_size(type);
+    EACH_BLOCK (b, g) {
+        block x = decoded(d, g, b, encoded, clip, plain);
+        if (why != FOR_OUTPUT) {
+            settle(to + b * block_bytes, type, x, *by, why == TO_TAKE_OFF, risk);
+            continue;
+        }
+        if (TEAM_THREADS == 1) /* a CPU reads a line before it writes it */
+            prefetch_block(to + (b + PREFETCH_BLOCKS) * block_bytes);
+        store_scaled(to + b * block_bytes, type, x, *by, risk);
+    }
+}
+
+/* The commonest output gets a loop without choices. */
+APART void decode_plain_blocks(const decoder *d, group g, const uint8_t *encoded, char *to,
+                               hvd_type type, scaling by, purpose why, overflow_risk risk)
+{
+    if (type == HVD_FLOAT32 && why == FOR_OUTPUT && by.all_safe)
+        decode_blocks(d, &g, encoded, 0, to, HVD_FLOAT32, &by, FOR_OUTPUT, risk, true);
+    else
+        decode_blocks(d, &g, encoded, 0, to, type, &by, why, risk, true);
+}
+
 INLINE void decode(decoder *d, const codec_job *job, group *g, size_t index, purpose why)
 {
     bool ours = why != TO_ADD && job->outgoing.data;
     const uint8_t *encoded = turn_to(g, ours ? &job->outgoing : &job->incoming, index);
     hvd_type type = why == FOR_OUTPUT ? job->type : job->own_type;
     prefix head = open_encoded(d, g, encoded);
-    scaling by = scaling_for(head, why == FOR_OUTPUT ? job->scale : 1, type);
-    unsigned block_bytes = BLOCK * float_size(type);
+    TEAM_SHARED scaling by; /* a GPU has no registers to spare for it */
+    if (team_thread() == 0)
+        by = scaling_for(head, why == FOR_OUTPUT ? job->scale : 1, type);
+    team_sync();
+    float clip = clip_for(job, head);
+    /* What feedback has held back can add up to more than the output holds. The rest stays. */
+    if (why == TO_TAKE_OFF && job->output) {
+        scaling out = scaling_for(head, job->scale, job->type);
+        clip = !out.all_safe && out.room < clip ? out.room : clip;
+    }
     char *to = why == FOR_OUTPUT ? (char *)job->output : (char *)job->own;
-    to += index * job->group_blocks * block_bytes;
+    to += index * job->group_blocks * BLOCK * float_size(type);
     PIN_ADDRESS(encoded);
     PIN_ADDRESS(to);
-    EACH_BLOCK (b, g) {
-        block x = decoded(d, g, b, encoded, head);
-        if (why != FOR_OUTPUT) {
-            settle(to + b * block_bytes, type, x, by, why == TO_TAKE_OFF);
-            continue;
-        }
-        if (TEAM_THREADS == 1) /* a CPU reads a line before it writes it */
-            prefetch_block(to + (b + PREFETCH_BLOCKS) * block_bytes);
-        store_scaled(to + b * block_bytes, type, x, by);
-    }
+    if (IS_PLAIN(d) && clip > FLT_MAX)
+        decode_plain_blocks(d, *g, encoded, to, type, by, why, job->risk);
+    else
+        decode_blocks(d, g, encoded, clip, to, type, &by, why, job->risk, false);
 }
 
 /* Adds up, and encodes the sum or holds it. */

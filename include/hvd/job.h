@@ -34,6 +34,14 @@ typedef enum lane_set {
     LANE_SETS
 } lane_set;
 
+/* What may truly be too large for its type. Whatever else is, is so through the codec's noise or
+ * through feedback, and is held at the largest finite value. */
+typedef enum overflow_risk {
+    NO_OVERFLOW = 0,
+    SUM_MAY_OVERFLOW,   /* where it is made in a residual; scaled, it fits the output */
+    RESULT_MAY_OVERFLOW /* that too */
+} overflow_risk;
+
 /* Encoded groups, one after another. */
 typedef struct encoding {
     uint8_t *data;   /* NULL if absent */
@@ -66,8 +74,9 @@ typedef struct hvd_codec_job {
     void *output;
     hvd_type type;
     double scale;
-    uint32_t own_seed; /* this node's, even where `outgoing` is a result and has nobody's */
-    uint32_t use;      /* how many calls this name has made before; unnamed calls count together */
+    uint32_t own_seed;  /* this node's, even where `outgoing` is a result and has nobody's */
+    uint32_t use;       /* how many calls this name has made before; unnamed calls count together */
+    overflow_risk risk; /* `type` and `scale` go with it, even where there is no `output` */
 } codec_job;
 
 EVERYWHERE size_t job_groups(const codec_job *job)

@@ -4,6 +4,9 @@
  *                        largest finite magnitude has a binary exponent in this range.
  *   KEEPS_NON_FINITE     A macro, if the codec itself carries Inf and NaN through. Otherwise it
  *                        never sees one, and a group that has one comes out as NaNs.
+ *   SPREADS_ERRORS       A macro, if a value's error follows its block's size and not its own.
+ *   HAS_PLAIN_STAGES     A macro, if allot and unseal set a field `plain` for the groups that
+ *                        pack_plain and unpack_plain can take in place of pack and unpack.
  *   encoder, decoder     Types: a group's working state, shared by the team.
  *
  *   void analyse(encoder *, unsigned b, block x)                          each block

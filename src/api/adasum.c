@@ -16,10 +16,10 @@ typedef struct adasum {
     bool widens; /* shares then arrive one slot up, and move down */
     int reach;
     size_t slot_bytes, chunks;
-    char *slots;          /* in the name's work memory, */
-    double *chunk_sums;   /* as are these */
-    double *fetched_sums; /* their copy on the host */
-    double dots[];        /* of each pair */
+    char *slots;     /* in the name's work memory, */
+    dots *of_chunks; /* as are these */
+    dots *fetched;   /* their copy on the host */
+    dots of_pairs[];
 } adasum;
 
 static char *slot(const adasum *a, int index)
@@ -74,12 +74,45 @@ static progress finish(transfer *t)
     return transfer_go_to(t, gather);
 }
 
-/* A square that has overflowed would give a plausible weight, and a wrong one. */
-static double weight(double product, double square)
+/* A number with more range than a double: fraction * 2^exponent. */
+typedef struct ranged {
+    double fraction;
+    int exponent;
+} ranged;
+
+static ranged sum_of_bands(const double band[BANDS])
 {
-    if (isinf(square))
-        return NAN;
-    return square == 0 ? 1 : 1 - product / square / 2;
+    ranged sum = {0, -BANDS * BAND_BITS};
+    for (int k = 0; k < BANDS; k++) {
+        int base = (k - MIDDLE_BAND) * BAND_BITS;
+        int own = isnormal(band[k]) ? base + ilogb(band[k]) : sum.exponent;
+        int exponent = own > sum.exponent ? own : sum.exponent;
+        sum =
+            (ranged){ldexp(sum.fraction, sum.exponent - exponent) + ldexp(band[k], base - exponent),
+                     exponent};
+    }
+    return sum;
+}
+
+/* Slot `index` with its weight. Where that is beyond a double, the slot takes some of it first. */
+static operand weighted(const adasum *a, int index, const dots *of_pair, int own)
+{
+    ranged product = sum_of_bands(of_pair->band[DOT_AB]), square = sum_of_bands(of_pair->band[own]);
+    operand vector = {slot(a, index), a->wide, 1};
+    if (square.fraction == 0)
+        return vector;
+    int exponent = product.exponent - square.exponent;
+    double one = 1;
+    for (; product.fraction != 0 && exponent > BAND_BITS; exponent -= BAND_BITS) {
+        one = ldexp(one, -BAND_BITS);
+        exact_job job = exact_job_for(a->own.count, HVD_SUM, a->wide, slot(a, index));
+        job.first = (operand){slot(a, index), a->wide, ldexp(1, BAND_BITS)};
+        queue_exact(a, &job);
+    }
+    vector.scale = isinf(square.fraction)
+                       ? NAN
+                       : one - ldexp(product.fraction / square.fraction, exponent - 1);
+    return vector;
 }
 
 static transfer_stage measure;
@@ -91,12 +124,10 @@ static progress combine(transfer *t)
     if (!transfer_is_quiet(t))
         return BLOCKED;
     for (int pair = 0; pair < pairs(a); pair++) {
-        const double *dots = &a->dots[DOTS * pair];
         int first = 2 * a->reach * pair;
         exact_job job = exact_job_for(a->own.count, HVD_SUM, HVD_FLOAT64, slot(a, first));
-        job.first = (operand){slot(a, first), a->wide, weight(dots[DOT_AB], dots[DOT_AA])};
-        job.last =
-            (operand){slot(a, first + a->reach), a->wide, weight(dots[DOT_AB], dots[DOT_BB])};
+        job.first = weighted(a, first, &a->of_pairs[pair], DOT_AA);
+        job.last = weighted(a, first + a->reach, &a->of_pairs[pair], DOT_BB);
         job.output_kind = a->wide;
         queue_exact(a, &job);
     }
@@ -109,15 +140,15 @@ static progress sum_dots(transfer *t)
     adasum *a = (adasum *)t;
     if (!transfer_is_quiet(t))
         return BLOCKED;
-    size_t count = DOTS * (size_t)pairs(a);
-    for (size_t i = 0; i < count; i++) {
-        const double *sums = a->fetched_sums + i / DOTS * DOTS * a->chunks + i % DOTS;
-        a->dots[i] = 0;
-        for (size_t chunk = 0; chunk < a->chunks; chunk++)
-            a->dots[i] += sums[DOTS * chunk];
+    const dots *next = a->fetched;
+    for (dots *sum = a->of_pairs; sum < a->of_pairs + pairs(a); sum++) {
+        *sum = (dots){0};
+        for (size_t chunk = 0; chunk < a->chunks; chunk++, next++)
+            for (int i = 0; i < DOTS * BANDS; i++)
+                sum->band[i / BANDS][i % BANDS] += next->band[i / BANDS][i % BANDS];
     }
     t->next = combine;
-    return transfer_agree(t, a->dots, count, HVD_FLOAT64, HVD_SUM);
+    return transfer_agree(t, a->of_pairs, (size_t)pairs(a) * DOTS * BANDS, HVD_FLOAT64, HVD_SUM);
 }
 
 static progress measure(transfer *t)
@@ -128,15 +159,14 @@ static progress measure(transfer *t)
     if (a->chunks == 0)
         return transfer_go_to(t, sum_dots);
     space *where = t->op->call.plan.space;
-    size_t each = DOTS * a->chunks;
     for (int pair = 0; pair < pairs(a); pair++) {
         int first = 2 * a->reach * pair;
         dots_job job = {a->own.count, a->wide, slot(a, first), slot(a, first + a->reach),
-                        a->chunk_sums + (size_t)pair * each};
+                        a->of_chunks + (size_t)pair * a->chunks};
         SPACE_RUN(where, LOCAL_QUEUE, dots_kernels, &job);
     }
-    where->copy(where, LOCAL_QUEUE, a->fetched_sums, a->chunk_sums,
-                (size_t)pairs(a) * each * sizeof(double));
+    where->copy(where, LOCAL_QUEUE, a->fetched, a->of_chunks,
+                (size_t)pairs(a) * a->chunks * sizeof(dots));
     return transfer_go_to(t, sum_dots);
 }
 
@@ -179,8 +209,8 @@ static hvd_status prepare(operation *op)
     const request *r = &op->request;
     const layout *l = &op->context->topology.layout;
     span own = even_share(r->count, l->rank, l->size);
-    size_t dots = DOTS * (size_t)(l->size / 2), sums = dots * dots_chunks(own.count);
-    adasum *a = op->more = calloc(1, sizeof *a + (dots + sums) * sizeof(double));
+    size_t most_pairs = (size_t)l->size / 2, sums = most_pairs * dots_chunks(own.count);
+    adasum *a = op->more = calloc(1, sizeof *a + (most_pairs + sums) * sizeof(dots));
     if (!a)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
     a->own = own;
@@ -189,19 +219,19 @@ static hvd_status prepare(operation *op)
     a->reach = 1;
     a->slot_bytes = (own.count / BLOCK + 1) * BLOCK * element_size(a->wide);
     a->chunks = dots_chunks(own.count);
-    a->fetched_sums = a->dots + dots;
+    a->fetched = a->of_pairs + most_pairs;
     TRY(transfer_prepare(op, scatter));
     op->call.plan.bypassed = r->codec.codec ? "not a sum or an average" : NULL;
 
     store *work = &op->named->work;
     size_t slots_bytes = a->slot_bytes * (size_t)(l->size + a->widens);
-    size_t bytes = slots_bytes + sums * sizeof(double);
+    size_t bytes = slots_bytes + sums * sizeof(dots);
     if (bytes > work->bytes || r->device != work->device) {
         store_free(work);
         TRY(store_fit(work, bytes, r->device));
     }
     a->slots = work->data;
-    a->chunk_sums = (double *)(work->data + slots_bytes);
+    a->of_chunks = (dots *)(work->data + slots_bytes);
     return HVD_OK;
 }
 

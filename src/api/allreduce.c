@@ -31,6 +31,13 @@ static hvd_status prepare(operation *op)
     return HVD_OK;
 }
 
+/* An exact call needs no memory that the coded one has not taken, so this cannot fail. */
+static void replan(operation *op)
+{
+    op->call.plan = planner_plan(op->context, &op->request, false);
+    note(&op->context->failure, stateful_prepare(op->named, &op->request, &op->call));
+}
+
 static void start(operation *op)
 {
     stateful_begin(&op->context->names, op->named, &op->request, &op->call);
@@ -46,12 +53,9 @@ static int encodings(const plan *p, int nodes)
 
 static double estimated_nmse(const call *made)
 {
-    const work_account *a = &made->account;
-    if (a->tallies == 0)
-        return codec_loses(made->plan.codec.codec) ? NAN : 0;
-    if (a->error == 0)
-        return 0;
-    return a->energy > 0 ? (double)(a->error / a->energy) : INFINITY;
+    if (extras_of(made->plan.codec.codec)->rounds)
+        return made->rounds.report.nmse;
+    return codec_loses(made->plan.codec.codec) ? NAN : 0;
 }
 
 static void record(hvd_statistics *s, const operation *op, const crew *team, size_t fragment_bytes)
@@ -94,4 +98,5 @@ static void succeed(operation *op)
     operation_record(op, team, fragment_bytes);
 }
 
-const collective collective_allreduce = {.prepare = prepare, .start = start, .succeed = succeed};
+const collective collective_allreduce = {
+    .prepare = prepare, .replan = replan, .start = start, .succeed = succeed};

@@ -102,6 +102,7 @@ static hvd_status run_task(const hvd_coding *coding, const buffers *b)
     job.sum = b->sum;
     job.outgoing = codec_encoding(&t.format, b->outgoing, job.call_seed, 1);
     job.output = b->output;
+    job.risk = RESULT_MAY_OVERFLOW;
     if (gpu != HOST_MEMORY)
         return device_launch(t.format.codec, &job, t.coding.stream);
     lane_set lanes = LANES_SCALAR;

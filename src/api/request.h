@@ -43,6 +43,7 @@ typedef struct request {
     hvd_algorithm algorithm;
     codec_choice codec;
     state_summary state;
+    bool could_overflow; /* by the ranks' peaks, once they have agreed on the call */
 } request;
 
 /* Only these calls can lose anything, or use state. */

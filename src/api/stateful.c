@@ -3,6 +3,8 @@
 #include "src/base/error.h"
 #include "src/base/hash.h"
 
+#include <math.h>
+
 enum { WORK_ALIGNMENT = 256 };
 
 /* What a call does with its name's state. */
@@ -23,7 +25,8 @@ codec_call stateful_describe(const request *r, const crew *team)
                         .rows = r->dimensions > 1 ? r->shape[0] : 0,
                         .nodes = l->nodes,
                         .type = r->type,
-                        .wide = (hvd_type)element_wide(r->type, HVD_SUM)};
+                        .wide = (hvd_type)element_wide(r->type, HVD_SUM),
+                        .report.nmse = NAN};
 }
 
 static usage usage_of(const codec_state *s, const request *r, const call *made)

@@ -53,6 +53,14 @@ static progress start(context *c)
     return go_to(c, NULL);
 }
 
+static progress check_range(context *c)
+{
+    operation *op = c->coordinator.admission.op;
+    bool needed = op->range.needed && ((const ballot *)c->coordinator.verdict)->flags & SOME_LARGE;
+    progress made = needed ? range_check_progress(op) : DONE;
+    return made == DONE ? go_to(c, start) : made;
+}
+
 static bool uses_gpu(const operation *op)
 {
     return op->request.device != HOST_MEMORY && op->collective->start;
@@ -65,7 +73,7 @@ static progress await_gpu(context *c)
     operation *op = c->coordinator.admission.op;
     if (op->marker && !device_passed(op->marker, &c->failure))
         return BLOCKED;
-    return device_connected(c->device) == DONE ? go_to(c, start) : BLOCKED;
+    return device_connected(c->device) == DONE ? go_to(c, check_range) : BLOCKED;
 }
 
 /* Each step ends a round of progress. The next one makes the GPU current, if it is new. */
@@ -96,7 +104,7 @@ static progress take_roll_call_if_needed(context *c)
 {
     const operation *op = c->coordinator.admission.op;
     if (op->request.kind != CALL_TOGETHER && op->request.kind != CALL_SHUTDOWN)
-        return go_to(c, uses_gpu(op) ? open_gpu : start);
+        return go_to(c, uses_gpu(op) ? open_gpu : check_range);
     exchange_start(&c->coordinator.exchange, 0, merge_nothing, NULL);
     return go_to(c, after_roll_call);
 }

@@ -18,7 +18,8 @@ enum {
     SOME_NOT_BLOCKING = 1,
     SOME_JOINED = 2,
     SOME_STALE = 4, /* a cached name has come with another signature */
-    ALL_JOINED = 8  /* it then agrees with any other ballot */
+    ALL_JOINED = 8, /* it then agrees with any other ballot */
+    SOME_LARGE = 16 /* a call's range check is needed */
 };
 
 typedef struct listed {

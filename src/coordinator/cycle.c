@@ -14,6 +14,7 @@ static bool is_waiting(const operation *op)
 static void cast_blocking(context *c, operation *op, ballot *b)
 {
     b->signature = operation_signature(op);
+    b->flags |= op->range.large ? SOME_LARGE : 0;
     const reduction *what = &op->call.what;
     if (b->signature == SPOILT || !op->rides || what->count == 0)
         return;
@@ -37,6 +38,7 @@ static int cast_asynchronous(coordinator *co, ballot *b)
         if (!is_waiting(op))
             continue;
         priority = op->request.priority > priority ? op->request.priority : priority;
+        b->flags |= op->range.large ? SOME_LARGE : 0;
         listed own = {e->key, operation_signature(op)};
         int slot = cache_slot(&co->cache, e->key);
         if (slot != NO_SLOT && co->cache.slots[slot].signature == own.signature)

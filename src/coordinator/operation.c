@@ -103,7 +103,9 @@ static hvd_status prepare(operation *op)
     TRY(take_name(op));
     op->call.account.name = op->request.name;
     op->call.priority = op->request.priority;
-    return op->collective->prepare(op);
+    TRY(op->collective->prepare(op));
+    range_check_prepare(op);
+    return HVD_OK;
 }
 
 void operation_prepare(operation *op)

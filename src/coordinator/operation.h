@@ -6,6 +6,7 @@
 
 #include "src/api/request.h"
 #include "src/base/error.h"
+#include "src/coordinator/range_check.h"
 #include "src/coordinator/roster.h"
 #include "src/engine/call.h"
 #include "src/state/names.h"
@@ -19,6 +20,7 @@ typedef struct operation operation;
 typedef struct collective {
     /* Before the ranks agree, with `named` taken: plans, and takes memory. It changes no state. */
     hvd_status (*prepare)(operation *op);
+    void (*replan)(operation *op); /* once they agree, if its codec turns out to be ruled out */
     /* Once they agree: completes `call`, which the engine then runs unless it `rides`. */
     void (*start)(operation *op);
     void (*succeed)(operation *op); /* keeps the books */
@@ -52,6 +54,7 @@ struct operation {
     entry live;              /* its key is 0 if it is blocking */
     uint64_t arguments;      /* a hash of them */
     named *named;
+    range_check range;
     call call;
     double submitted, agreed;
     operation *next; /* in the inbox, or among the unready */

@@ -25,6 +25,7 @@ static pass whole(call *c)
 {
     return (pass){.account = &c->account,
                   .what = c->what,
+                  .risk = c->risk,
                   .seed = c->seed,
                   .use = c->rounds.use,
                   .origin = c->feeds ? FROM_FEED : FROM_INPUTS,
@@ -54,9 +55,8 @@ static pass tail(call *c, const crew *team)
 /* ---- The body ------------------------------------------------------------------------------ */
 
 /* Each node is off by half a step at most. A power of two keeps rounding and adding exact. */
-static double grid_for(const call *c, int nodes)
+static double grid_for(const call *c, double tolerance, int nodes)
 {
-    double tolerance = c->plan.codec.codec->extras->tolerance(&c->plan.codec.parameters);
     double widest = 2 * (tolerance / nodes) * c->what.divisor / fabs(c->what.postscale);
     return widest < 0x1p-900 ? 0 : ldexp(1, ilogb(fmin(widest, 0x1p900)));
 }
@@ -71,7 +71,8 @@ pass call_body(call *c, const crew *team)
     p.feedback = c->plan.codec.parameters.feedback;
     p.packer = codec_packs(chosen) ? chosen : NULL;
     p.on_grid = p.packer && chosen->extras->tolerance;
-    p.grid = p.on_grid ? grid_for(c, team->layout->nodes) : 0;
+    p.tolerance = p.on_grid ? chosen->extras->tolerance(&c->plan.codec.parameters) : 0;
+    p.grid = p.on_grid ? grid_for(c, p.tolerance, team->layout->nodes) : 0;
     p.with_servers = c->plan.with_servers;
     if (p.with_servers)
         p.service = (service){team->layout->nodes, p.with_servers->nodes - team->layout->nodes};
@@ -124,7 +125,9 @@ static pass feeding_pass(call *c, const crew *team)
 static pass round_pass(call *c, const codec_round *round, const crew *team)
 {
     pass p = whole(c);
-    if (round->kind == ROUND_EXACT) {
+    if (round->kind == ROUND_REPORT) {
+        p.what.count = 0;
+    } else if (round->kind == ROUND_EXACT) {
         p.what =
             (reduction){round->data, round->data, round->count, round->type, round->op, 1, 1, 1};
         p.origin = FROM_INPUTS;
@@ -133,16 +136,18 @@ static pass round_pass(call *c, const codec_round *round, const crew *team)
     } else {
         p.what = (reduction){
             round->output, round->output, round->count, round->type, HVD_SUM, 1, round->scale, 1};
+        p.origin = FROM_RESIDUAL;
+        p.feed.residual = round->data;
+        p.feed.momentum = round->data == c->rounds.residual ? c->feed.momentum : NULL;
+        p.held.count = round->count;
+        p.stages = STAGE_CROSS | STAGE_SHARE;
+    }
+    if (round->kind == ROUND_CODED) {
         p.format = codec_format_for(&c->plan.codec, team->layout->nodes);
         if (round->type == HVD_FLOAT64)
             p.format = codec_format_for_doubles(p.format);
         p.shared = round->shared;
-        p.origin = FROM_RESIDUAL;
-        p.feed.residual = round->data;
-        p.feed.momentum = round->data == c->rounds.residual ? c->feed.momentum : NULL;
         p.feedback = c->plan.codec.parameters.feedback || pass_varies(&p);
-        p.held.count = round->count;
-        p.stages = STAGE_CROSS | STAGE_SHARE;
     }
     pass_cut(&p, team);
     return p;
@@ -161,8 +166,13 @@ static progress next_round(call *c, int index, const crew *team)
     if (c->asked == ROUND_TO_ASK) {
         double start = seconds_now();
         c->rounds.launch = launch;
+        c->rounds.result_norm = team->layout->node ? 0 : (double)sqrtl(fmaxl(c->account.energy, 0));
+        c->account.energy = 0;
         c->asked =
             rounds_of(c)->round(&c->rounds, index, &c->round) ? ROUND_COMING : NO_MORE_ROUNDS;
+        if (c->asked == ROUND_COMING && c->round.kind == ROUND_REPORT)
+            c->plan.space->copy(c->plan.space, LOCAL_QUEUE, &c->rounds.report, c->round.data,
+                                sizeof c->rounds.report);
         c->account.work_seconds += seconds_now() - start;
     }
     if (!c->plan.space->idle(c->plan.space, LOCAL_QUEUE))

@@ -32,6 +32,7 @@ typedef struct call call;
 struct call {
     reduction what;
     plan plan;
+    overflow_risk risk;
     uint64_t seed;
     codec_call rounds; /* its cut is always set; the rest, for a codec that has rounds */
     work_account account;

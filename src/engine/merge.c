@@ -4,6 +4,8 @@
 #include "src/engine/batch.h"
 #include "src/engine/form.h"
 
+#include <float.h>
+
 static char *held_sum(const piece *p)
 {
     return p->pass->space->tracks[p->track].sum + p->pass->seat;
@@ -153,6 +155,7 @@ static void queue_packed(batch *b, const piece *p, const step *s, const void *in
     if (in->on_grid && s->kind != STEP_REDUCE) {
         exact_job job = exact_job_for(p->count, in->what.op, pass_wide(in), NULL);
         job.first.data = s->kind == STEP_FINISH ? leaving : arrived;
+        job.slack = in->tolerance;
         reduction_finish(&in->what, &job, p->output);
         BATCH_ADD(b, exact_kernels, &job);
         batch_flush(b);
@@ -178,8 +181,9 @@ static void queue_kept_sum(batch *b, const piece *p, const step *s, codec_job *a
     BATCH_ADD(b, p->pass->format.codec->kernels, adding);
     if (s->kind != STEP_FINISH)
         return;
-    exact_job result = exact_job_for(p->count, HVD_SUM, sum.wide, NULL);
-    result.first.data = held_sum(p);
+    exact_job result = exact_job_for(p->count, HVD_SUM, HVD_FLOAT64, NULL);
+    result.first = (operand){held_sum(p), sum.wide, 1};
+    result.slack = p->pass->risk == RESULT_MAY_OVERFLOW ? 0 : DBL_MAX;
     reduction_finish(&p->pass->what, &result, p->output);
     BATCH_ADD(b, exact_kernels, &result);
 }
@@ -194,6 +198,8 @@ static void queue_coded(batch *b, const piece *p, const step *s, int node, const
     job.use = (uint32_t)in->use;
     job.own_seed = seed_of(in, node);
     job.shared = in->shared;
+    job.scale = in->what.postscale / in->what.divisor;
+    job.risk = in->risk;
     job.incoming =
         codec_encoding(&in->format, incoming, seed_of(in, s->kind == STEP_RELAY ? NOBODY : s->from),
                        s->from_terms);
@@ -211,17 +217,15 @@ static void queue_coded(batch *b, const piece *p, const step *s, int node, const
         job.feedback = in->feedback;
         job.momentum = p->state.momentum;
     }
-    if (job.feedback || (s->own && in->origin == FROM_RESIDUAL)) {
+    if (job.feedback) {
         job.own = p->state.residual;
         job.own_type = (hvd_type)pass_wide(in);
     } else if (s->own) {
         job.own = p->own.data;
         job.own_type = (hvd_type)p->own.kind;
     }
-    if (s->kind != STEP_REDUCE) {
+    if (s->kind != STEP_REDUCE)
         job.output = p->output;
-        job.scale = in->what.postscale / in->what.divisor;
-    }
     BATCH_ADD(b, in->format.codec->kernels, &job);
 }
 

@@ -21,6 +21,7 @@ void order_write(server_order *o, const pass *p)
     o->fragments = p->end_fragment;
     o->type = p->what.type;
     o->op = p->what.op;
+    o->risk = p->risk;
     o->divisor = p->what.divisor;
     o->coder = p->format.codec ? codec_number(p->format.codec) : -1;
     o->packer = p->packer ? codec_number(p->packer) : -1;
@@ -42,6 +43,7 @@ static const codec *numbered(int number)
 void order_read(const server_order *o, pass *p)
 {
     p->what = (reduction){NULL, NULL, o->count, o->type, o->op, 1, o->postscale, o->divisor};
+    p->risk = o->risk;
     p->piece_count = o->piece_count;
     p->first_fragment = o->fragment;
     p->end_fragment = o->fragments;

@@ -9,6 +9,7 @@ typedef struct server_order {
     size_t count, piece_count, fragment, fragments;
     hvd_type type;
     hvd_op op;
+    overflow_risk risk;
     int divisor;
     int coder, packer; /* as codec_number gives them; -1 for none */
     bool narrow_leaves, on_grid;

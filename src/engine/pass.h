@@ -43,9 +43,9 @@ typedef struct work_account {
     const char *name; /* for the timeline */
     uint64_t wire_bytes;
     double work_seconds;
-    /* From the results whose messages carry a tally. Squares of doubles need the range. */
-    size_t tallies;
-    long double error, energy;
+    /* Of the round's results, if their messages carry a tally. Squares of doubles need the range.
+     */
+    long double energy;
 } work_account;
 
 /* Where a node's contribution comes from. */
@@ -72,6 +72,8 @@ typedef struct pass {
     const codec *packer; /* shrinks the messages of an exact merge, or is NULL */
     bool on_grid;        /* each node's contribution is rounded, and sums are float64 */
     double grid;         /* to a multiple of this, or if it is 0, not at all */
+    double tolerance;    /* the most that this moves a result */
+    overflow_risk risk;
     const void *shared;
     uint64_t seed, use;
 

@@ -1,5 +1,6 @@
 #include "src/engine/space.h"
 
+#include "compress/peak.h"
 #include "src/transport/mailbox.h"
 
 enum { ALIGNMENT = 256, HOST_ROOM = 64 << 10 };
@@ -40,6 +41,10 @@ scratch_size space_lay_out(space *s, const crew *c, bool helpers_widen, char *me
             own->messages = take(memory, &used.memory, MAILBOX_BUFFERS * s->message_room);
             own->staging = take(staging, &used.staging, MAILBOX_BUFFERS * s->message_room);
         }
+    }
+    if (s->lanes == LANES_CUDA) {
+        s->peaks = (double *)take(memory, &used.memory, PEAK_TEAMS * sizeof(double));
+        s->staged_peaks = (double *)take(staging, &used.staging, PEAK_TEAMS * sizeof(double));
     }
     return used;
 }

@@ -42,6 +42,8 @@ struct space {
     size_t message_bytes; /* the size that messages aim at, unless a pass has its own */
     size_t message_room;  /* for the largest of those, and at least an encoded group */
     char *node_memory;    /* the node's shared memory, as this space addresses it */
+    double *peaks,
+        *staged_peaks; /* on a GPU: what the peak kernel finds, and its copy on the host */
     scratch tracks[MOST_TRACKS];
 };
 

@@ -105,6 +105,8 @@ static void place_piece(const track *t, piece *p, int terms)
     p->terms = terms;
     bool has_state = p->drives && p->pass->origin != FROM_INPUTS;
     p->state = has_state ? pass_state_at(p->pass, slice_of(t), of.first) : (feeding){0};
+    if (p->pass->origin == FROM_RESIDUAL)
+        p->own = (operand){p->state.residual, pass_wide(p->pass), 1};
 }
 
 static void begin_step(track *t, int index)
@@ -162,16 +164,12 @@ static void book_bytes(const track *t, size_t bytes)
     lead(t)->account->wire_bytes += bytes;
 }
 
-static void book_error(const track *t)
+static void book_energy(const track *t)
 {
     bool is_result = t->step.kind == STEP_FINISH || t->step.kind == STEP_RELAY;
     const tally *found = is_result ? tally_in(lead(t)->format.codec, t->outgoing.wire) : NULL;
-    if (!found)
-        return;
-    work_account *account = lead(t)->account;
-    account->tallies++;
-    account->error += ldexpl(found->error, 2 * found->exponent);
-    account->energy += ldexpl(found->energy, 2 * found->exponent);
+    if (found)
+        lead(t)->account->energy += ldexpl(found->energy, 2 * found->exponent);
 }
 
 static const char *activity_of(const track *t)
@@ -257,7 +255,7 @@ static progress send(track *t)
     t->pieces->borrowed = false;
     if (!crosses(t) || pieces_are_empty(t->pieces))
         return DONE;
-    book_error(t);
+    book_energy(t);
     if (t->step.to != NOBODY) {
         t->outgoing.bytes = bytes_used(lead(t), t->outgoing.wire, t->outgoing.bytes);
         if (!note(t->failure, mailbox_send(&t->mailbox, t->outgoing, rank_on(t, t->step.to))))

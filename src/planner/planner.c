@@ -46,6 +46,8 @@ const char *planner_rules_out(const context *c, const request *r)
         return "one rank";
     if (r->count < BLOCK)
         return "less than a block";
+    if (r->could_overflow)
+        return "could overflow";
     if (!loses && could_ride(c, r)) /* riding adds in another order */
         return "small call";
     const char *declined = why_declined(c, r);

@@ -5,6 +5,7 @@
  *
  * Without one it lists the sets that run here. */
 #include "compress/dots.h"
+#include "compress/peak.h"
 #include "tests/pair/pair.h"
 #include "tests/unit/exact_jobs.h"
 #include "tests/unit/fill.h"
@@ -78,7 +79,7 @@ static void try_exact(uint64_t *seed)
     }
 }
 
-static void try_feed_and_dots(int trial, uint64_t *seed)
+static void try_small_kernels(int trial, uint64_t *seed)
 {
     hvd_type kind = trial % 2 ? HVD_FLOAT64 : HVD_FLOAT32;
     size_t count = 40 * BLOCK, bytes = count * element_size(kind);
@@ -94,11 +95,16 @@ static void try_feed_and_dots(int trial, uint64_t *seed)
     print("residual", trial, values[1], bytes);
     print("momentum", trial, values[2], bytes);
 
-    double sums[DOTS];
-    dots_kernels[lanes](&(dots_job){count - 5, kind, values[0], values[1], sums}, NULL);
-    for (int i = 0; i < DOTS; i++)
-        sums[i] = canonical_double(sums[i]);
-    print("dots", trial, sums, sizeof sums);
+    dots sums;
+    dots_kernels[lanes](&(dots_job){count - 5, kind, values[0], values[1], &sums}, NULL);
+    for (int i = 0; i < DOTS * BANDS; i++)
+        sums.band[i / BANDS][i % BANDS] = canonical_double(sums.band[i / BANDS][i % BANDS]);
+    print("dots", trial, &sums, sizeof sums);
+
+    double peak;
+    peak_kernels[lanes](&(peak_job){values[0], count - 5, (hvd_type)(trial % 4), false, &peak},
+                        NULL);
+    print("peak", trial, &peak, sizeof peak);
 }
 
 int main(int argc, char **argv)
@@ -117,7 +123,7 @@ int main(int argc, char **argv)
     for (int trial = 0; trial < TRIALS; trial++) {
         for (const char *const *text = pair_codecs; *text; text++)
             try_codec(*text, trial, &seed);
-        try_feed_and_dots(trial, &seed);
+        try_small_kernels(trial, &seed);
     }
     try_exact(&seed);
     for (int trial = TRIALS; trial < TRIALS + DAMAGED_TRIALS; trial++)

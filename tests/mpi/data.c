@@ -1,6 +1,37 @@
 /* The inputs that several groups of cases use. */
 #include "tests/mpi/trial.h"
 
+const char *const sample_codecs[] = {"none",
+                                     "lossless",
+                                     "abs:1e-3",
+                                     "abs:1e-30",
+                                     "bf16",
+                                     "fp16",
+                                     "q1",
+                                     "q2",
+                                     "q2.7",
+                                     "q4",
+                                     "q8",
+                                     "q:nmse=1e-3",
+                                     "onebit",
+                                     "tbq:0.1",
+                                     "terngrad",
+                                     "minmax:1,stochastic=1",
+                                     "minmax:5",
+                                     "minmax:2,stochastic=1",
+                                     "dithering:15",
+                                     "dithering:6,levels=natural",
+                                     "topk:0.05",
+                                     "topk:0.3,merge=union",
+                                     "graddrop:0.1",
+                                     "dgc:0.1",
+                                     "randomk:0.2",
+                                     "qsgd-mn:6",
+                                     "qsgd-mn-ts:3/8",
+                                     "grandk-mn:200",
+                                     "grandk-mn-ts:200",
+                                     "powersgd:2"};
+
 /* Bell-shaped, within +-2. */
 static double bell(uint64_t bits)
 {

@@ -108,51 +108,50 @@ static void check_exact_float(const trial *t, size_t index, long double got)
 
 /* ---- Lossy results ------------------------------------------------------------------------- */
 
+/* A sum of this many times its type's largest value overflows, whatever a codec's error. */
+#define CLEARLY 1.5L
+
 typedef struct energies {
     long double error, inputs, sum;
 } energies;
 
-/* A block with a non-finite input may be non-finite throughout. No other may be anywhere. */
+/* A block in which an input is not finite, or a sum overflows, may be non-finite throughout. No
+ * other may be anywhere. */
 static void add_coded_block(const trial *t, size_t first, const void *result, energies *total)
 {
     expectation e[HVD_BLOCK];
     size_t count = t->count - first < HVD_BLOCK ? t->count - first : HVD_BLOCK;
+    long double largest = types[t->type].largest;
     bool finite = true;
     for (size_t i = 0; i < count; i++) {
         e[i] = expect(t, first + i);
-        finite &= isfinite(e[i].value) != 0;
+        finite &= fabsl(e[i].value) <= largest;
     }
-    long double largest = types[t->type].largest;
     /* A prescale rounds each rank's denormals before any codec sees them. */
     long double prescaling = t->options.prescale == 0 ? 0 : world.size * wide_type(t)->tiniest / 2;
     for (size_t i = 0; i < count; i++) {
         long double got = value_load(t->type, result, first + i), wanted = e[i].value;
-        CHECK_THAT(isfinite(wanted) ? !finite || isfinite(got) : !isfinite(got),
+        CHECK_THAT(fabsl(wanted) < CLEARLY * largest ? !finite || isfinite(got) : !isfinite(got),
                    "element %zu is %Lg, for %Lg", first + i, got, wanted);
         if (!finite)
             continue;
+        CHECK_THAT(!t->keeps_zeros || e[i].energy > 0 || got == 0, "element %zu is %Lg, not zero",
+                   first + i, got);
         total->inputs += e[i].energy;
         total->sum += wanted * wanted;
-        if (fabsl(wanted) > largest)
-            wanted = copysignl(largest, wanted);
         long double excess = fabsl(got - wanted) - output_rounding(t->type, got) - prescaling;
         total->error += excess > 0 ? excess * excess : 0;
     }
 }
 
-/* abs: adds in float64, where it overflows as an exact sum does; a narrower result saturates. */
 static void check_within(const trial *t, size_t index, long double got, double bound)
 {
     expectation e = expect(t, index);
-    if (isfinite(e.value) && fabsl(e.value) > types[HVD_FLOAT64].largest) {
-        check_exact_float(t, index, got);
-        return;
-    }
-    long double wanted = fmaxl(fminl(e.value, types[t->type].largest), -types[t->type].largest);
-    long double rounding = output_rounding(t->type, got) * 1.001L +
+    long double rounding = output_rounding(t->type, isfinite(got) ? got : 0) * 1.001L +
                            (3 * world.size + 3) * e.bulk * types[HVD_FLOAT64].rounding;
-    bool right = isfinite(e.value) ? isfinite(got) && fabsl(got - wanted) <= bound + rounding
-                                   : !isfinite(got);
+    bool right = isfinite(got) ? isfinite(e.value) && fabsl(got - e.value) <= bound + rounding
+                               : !(fabsl(e.value) <= types[t->type].largest);
+    right &= !t->keeps_zeros || e.energy > 0 || got == 0 || isnan(e.value);
     CHECK_THAT(right, "element %zu is %.17Lg, not within %g of %.17Lg", index, got, bound, e.value);
 }
 

@@ -35,6 +35,7 @@ struct trial {
     hvd_status status;  /* an error must leave the output as it was */
     bool in_place;
     bool no_rounding;    /* the result must equal the reference */
+    bool keeps_zeros;    /* what is zero on every rank must come out as zero */
     bool must_be_faulty; /* the result must break its codec's limit */
 };
 
@@ -57,6 +58,10 @@ void check_usable(void);
 trial_data typical;
 /* `parameter` everywhere. */
 trial_data constant;
+
+/* Every family, with each parameter that takes a path of its own. Some need a name. */
+enum { SAMPLE_CODECS = 30 };
+extern const char *const sample_codecs[SAMPLE_CODECS];
 
 /* The algorithms that can be forced, and their names in hvd_stats. */
 enum { FIRST_SCHEDULE = HVD_ALGORITHM_RING, ALGORITHMS = HVD_ALGORITHM_TWO_LEVEL + 1 };

@@ -1,6 +1,7 @@
 #include "tests/pair/pair.h"
 
 #include <assert.h>
+#include <math.h>
 #include <string.h>
 
 const char *const pair_codecs[] = {"q1",
@@ -100,6 +101,7 @@ static codec_job job_for(const node *n, const codec_format *format, span piece)
     job.first_block = piece.first / BLOCK;
     job.shared = r->shared;
     job.scale = r->scale;
+    job.risk = (overflow_risk)(r->count / BLOCK % 3);
     job.feedback = format->parameters.feedback || extras_of(format->codec)->varies;
     job.own_type = n->rounds.wide;
     job.own = (char *)r->data + piece.first * element_size(job.own_type);
@@ -195,6 +197,34 @@ static bool next_round(node *n, int index)
     return index == 0;
 }
 
+/* Roughly, in place of the engine's tallies. */
+static double norm_of_output(const codec_call *r)
+{
+    double *values = pair_allocate(r->cut.count * sizeof *values), norm = 0;
+    exact_job job = exact_job_for(r->cut.count, HVD_SUM, HVD_FLOAT64, values);
+    job.first = (operand){r->output, r->type, 1 / r->scale};
+    exact_kernels[LANES_SCALAR](&job, NULL);
+    for (size_t i = 0; i < r->cut.count; i++)
+        norm += isfinite(values[i]) ? fabs(values[i]) / sqrt((double)r->cut.count) : 0;
+    pair_free(values);
+    return norm;
+}
+
+static void run_round(node nodes[2])
+{
+    switch (nodes->round.kind) {
+    case ROUND_EXACT: reduce_exactly(nodes); break;
+    case ROUND_CODED: reduce_coded(nodes); break;
+    case ROUND_UNCODED: break; /* no kernel of the codec's has a part in it */
+    case ROUND_REPORT:
+        nodes[0].rounds.report = nodes[1].rounds.report = *(codec_report *)nodes->round.data;
+        show(nodes->of, &nodes->rounds.report.nmse, sizeof(double), false);
+        break;
+    }
+    if (nodes->round.kind == ROUND_CODED && extras_of(nodes->of->choice.codec)->varies)
+        nodes[0].rounds.result_norm = norm_of_output(&nodes->rounds);
+}
+
 void pair_run(const pair_call *call)
 {
     if (codec_packs(call->choice.codec)) {
@@ -208,7 +238,7 @@ void pair_run(const pair_call *call)
         next_round(&nodes[0], index);
         goes_on = next_round(&nodes[1], index);
         if (goes_on)
-            (nodes->round.kind == ROUND_EXACT ? reduce_exactly : reduce_coded)(nodes);
+            run_round(nodes);
     }
     close_node(&nodes[0]);
     close_node(&nodes[1]);

@@ -18,7 +18,8 @@ static inline void fill_one(void *values, size_t i, hvd_type type, double value)
             (uint16_t)(type == HVD_FLOAT16 ? half_of(narrow) : bfloat_of(narrow));
 }
 
-/* Blocks of every character, around a magnitude anywhere in the type's range. */
+/* Blocks of every character, around a magnitude anywhere in the type's range. Unless they
+ * are to be `finite`, some have an Inf or a NaN, and some have scattered zeros. */
 static inline void fill(void *values, size_t count, hvd_type type, bool finite, uint64_t *seed)
 {
     static const int reach[] = {[HVD_FLOAT32] = 120, 1015, 9, 120};
@@ -29,7 +30,8 @@ static inline void fill(void *values, size_t count, hvd_type type, bool finite, 
         uint64_t character = draw(seed) % 16;
         for (size_t i = 0; i < BLOCK; i++) {
             double value = character == 0 ? 1 : draw_gaussian(seed);
-            bool zero = character == 1 || (character == 2 && draw(seed) % 32);
+            bool zero = character == 1 || (character == 2 && draw(seed) % 32) ||
+                        (!finite && character >= 10 && draw(seed) % 256 < 6U << (character - 10));
             fill_one(values, first + i, type, zero ? 0 : value * size);
         }
         if (!finite && character == 3) {

@@ -147,6 +147,50 @@ static void odd_blocks_keep_to_themselves(void **state)
     assert_true(error_of(ORDINARY, GROUP_BLOCKS - ORDINARY) < 0.016);
 }
 
+/* Gives each block this many zeros, at random places. */
+static void fill_with_zeros(int zeros)
+{
+    uint64_t seed = 2;
+    fill_gaussian(1);
+    for (int first = 0; first < COUNT; first += BLOCK)
+        for (int i = 0, left = zeros; i < BLOCK; i++)
+            if ((int)(draw(&seed) % (uint64_t)(BLOCK - i)) < left)
+                values[first + i] = left-- % 2 ? 0.0F : -0.0F;
+}
+
+static void any_number_of_zeros_stays_zeros_within_the_budget_and_the_limit(void **state)
+{
+    (void)state;
+    const char *const codecs[] = {"q1", "q2", "q4", "q8"};
+    for (int c = 0; c < 4; c++) {
+        hvd_codec_info info = {.size = sizeof info};
+        assert_int_equal(hvd_codec_describe(codecs[c], COUNT, &info), HVD_OK);
+        for (int zeros = 1; zeros < BLOCK; zeros++) {
+            fill_with_zeros(zeros);
+            assert_int_equal(round_trip(codecs[c], 1), GROUP_PREFIX + (COUNT / 8 << c));
+            for (int i = 0; i < COUNT; i++)
+                assert_true(values[i] != 0 || decoded[i] == 0);
+            for (int block = 0; c > 0 && block < GROUP_BLOCKS; block++)
+                assert_true(width_of(block) >= (c > 1 ? 2 : 1));
+            if (error_of(0, GROUP_BLOCKS) > 4 * info.limit)
+                fail_msg("%s, %d zeros: %g", codecs[c], zeros, error_of(0, GROUP_BLOCKS));
+        }
+    }
+}
+
+static void a_stray_zero_costs_little_and_many_save_bits(void **state)
+{
+    (void)state;
+    double errors[3];
+    for (int i = 0; i < 3; i++) {
+        fill_with_zeros(i < 2 ? i : BLOCK / 2);
+        round_trip("q4", 1);
+        errors[i] = error_of(0, GROUP_BLOCKS);
+    }
+    assert_true(errors[1] < 1.12 * errors[0]);
+    assert_true(errors[2] < 0.2 * errors[0]);
+}
+
 static void headers_that_overspend_decode_to_nan(void **state)
 {
     (void)state;
@@ -167,6 +211,8 @@ int main(void)
         cmocka_unit_test(widths_follow_energy_but_weak_blocks_keep_a_floor),
         cmocka_unit_test(the_mean_of_many_calls_nears_the_input),
         cmocka_unit_test(odd_blocks_keep_to_themselves),
+        cmocka_unit_test(any_number_of_zeros_stays_zeros_within_the_budget_and_the_limit),
+        cmocka_unit_test(a_stray_zero_costs_little_and_many_save_bits),
         cmocka_unit_test(headers_that_overspend_decode_to_nan),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -119,6 +119,22 @@ INLINE uint32_t f_signs(floats x)
     return w_ballot((words){{part_f_bits(x.part[0]), part_f_bits(x.part[1])}});
 }
 
+#define LANES_COMPRESS
+
+INLINE void f_compress(float *to, floats x, uint32_t bits)
+{
+    part_f_store(to, _mm512_maskz_compress_ps((__mmask16)bits, x.part[0]));
+    part_f_store(to + __builtin_popcount(bits & 0xffff),
+                 _mm512_maskz_compress_ps((__mmask16)(bits >> 16), x.part[1]));
+}
+
+INLINE floats f_expand(const float *from, uint32_t bits)
+{
+    const float *second = from + __builtin_popcount(bits & 0xffff);
+    return (floats){{_mm512_maskz_expand_ps((__mmask16)bits, part_f_load(from)),
+                     _mm512_maskz_expand_ps((__mmask16)(bits >> 16), part_f_load(second))}};
+}
+
 INLINE void w_store16(void *to, words x)
 {
     EACH_PART (p)

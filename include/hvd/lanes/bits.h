@@ -8,6 +8,7 @@
 #define SIGN_BIT 0x80000000U
 #define MAGNITUDE_BITS 0x7fffffffU
 #define INFINITY_BITS 0x7f800000U
+#define DOUBLE_INFINITY_BITS ((int64_t)0x7ff << 52)
 #define NAN_BITS 0x7fc00000U /* the one NaN that comes out, whatever went in */
 /* Adding this rounds a double under 2^51 to an integer, which stands in the low bits. */
 #define DOUBLE_ROUNDER 0x1.8p52

@@ -15,6 +15,8 @@
  *   w_store16, w_store8 the low bits of each lane
  *   w_store4            the low bits of lanes i and i + 16, as the low and high half of byte i
  *
+ * One that has its own f_compress and f_expand defines LANES_COMPRESS.
+ *
  * All lanes take the same branches. f_min and f_max are not for NaNs, nor for choosing among
  * zeros; f_round is for magnitudes under 2^22. */
 #ifndef HVD_LANES_LANES_H
@@ -129,6 +131,12 @@ INLINE words w_index(void)
     return index;
 }
 
+/* The mask of the lanes whose bit is set: the inverse of w_ballot. */
+INLINE words w_chosen(uint32_t bits)
+{
+    return w_above(w_splat(0), f_bits(f_flip(f_splat(0), bits)));
+}
+
 INLINE words w_load4(const void *from)
 {
     words x;
@@ -231,6 +239,27 @@ INLINE words w_gather(words x, const void *list, words places, words mask, unsig
     }
     return x;
 }
+
+#ifndef LANES_COMPRESS
+/* Stores the lanes whose bit is set one after another, and may leave zeros in the rest of the 32
+ * places. */
+INLINE void f_compress(float *to, floats x, uint32_t bits)
+{
+    float lanes[LANES];
+    w_store(lanes, w_and(f_bits(x), w_chosen(bits)));
+    for (unsigned i = 0; i < LANES; to += bits >> i++ & 1)
+        *to = lanes[i];
+}
+
+/* Loads them again, and makes the other lanes zero. It may read all 32 places. */
+INLINE floats f_expand(const float *from, uint32_t bits)
+{
+    float lanes[LANES];
+    for (unsigned i = 0; i < LANES; from += bits >> i++ & 1)
+        lanes[i] = *from;
+    return w_as_floats(w_and(w_load(lanes), w_chosen(bits)));
+}
+#endif
 
 /* A one-to-one scrambling of a counter. */
 INLINE uint32_t scramble(uint32_t x)

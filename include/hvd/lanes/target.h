@@ -21,6 +21,7 @@
 #define TARGET_CUDA
 #define TARGET_NAME(name) name##_cuda
 #define INLINE static __device__ __forceinline__
+#define APART INLINE
 #define CONSTANT static __constant__ const
 #define TEAM_SHARED static __shared__
 #define UNALIGNED
@@ -146,6 +147,9 @@ static int launch_chain(void (*entry)(job_batch<Job>), Teams teams, const Job *j
 #else
 #define INLINE EVERYWHERE
 #endif
+/* For a long loop or a long rare path. On a CPU it is compiled apart, with the registers to itself.
+ */
+#define APART static __attribute__((noinline, unused))
 #define CONSTANT static const
 #define TEAM_SHARED _Alignas(64)
 #define UNALIGNED __attribute__((aligned(1), may_alias))

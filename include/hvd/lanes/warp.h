@@ -88,6 +88,30 @@ INLINE words w_rotate(words x)
     return x;
 }
 
+#define LANES_COMPRESS
+
+INLINE unsigned lanes_before(uint32_t bits)
+{
+    return (unsigned)__popc(bits & ((1U << first_lane(0)) - 1));
+}
+
+/* Lanes meet one another's memory here, so they wait for all before and after. */
+INLINE void f_compress(float *to, floats x, uint32_t bits)
+{
+    __syncwarp();
+    if (bits >> first_lane(0) & 1)
+        to[lanes_before(bits)] = x.part[0];
+    __syncwarp();
+}
+
+INLINE floats f_expand(const float *from, uint32_t bits)
+{
+    __syncwarp();
+    floats x = {{bits >> first_lane(0) & 1 ? from[lanes_before(bits)] : 0}};
+    __syncwarp();
+    return x;
+}
+
 INLINE void w_store16(void *to, words x)
 {
     ((uint16_t *)to)[first_lane(0)] = (uint16_t)x.part[0];

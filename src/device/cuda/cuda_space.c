@@ -1,6 +1,7 @@
 #include "src/device/cuda/cuda_space.h"
 
 #include "compress/dots.h"
+#include "compress/peak.h"
 #include "src/device/cuda/checked.h"
 
 static cudaStream_t engage(space *s, int queue)
@@ -63,6 +64,7 @@ static hvd_status load_kernels(cuda_space *s)
     LAUNCH(each, feed_kernels, &(feed_job){0});
     LAUNCH(each, copy_kernels, &(copy_job){0});
     LAUNCH(each, dots_kernels, &(dots_job){0});
+    LAUNCH(each, peak_kernels, &(peak_job){0});
     for (size_t i = 0; codec_at(i); i++) {
         const codec_extras *extras = extras_of(codec_at(i));
         LAUNCH(each, codec_at(i)->kernels, &(codec_job){.group_blocks = 1});

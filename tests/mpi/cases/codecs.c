@@ -151,23 +151,13 @@ static long double sum_just_fits(const trial *t, int rank, size_t index)
 CASE(codecs, largest_values_stay_finite)
 {
     start_always_coding();
-    run_each_family_and_type((trial){.data = largest_on_one_rank});
+    for (hvd_type type = 0; is_float(type); type++) /* in float16 such a sum goes exact */
+        run_each_family((trial){.type = type,
+                                .op = type == HVD_FLOAT16 ? HVD_AVERAGE : HVD_SUM,
+                                .data = largest_on_one_rank});
     run_each_family_and_type((trial){.data = sum_just_fits});
     run_each_family(
         (trial){.type = HVD_FLOAT16, .op = HVD_AVERAGE, .data = constant, .parameter = 65504});
-}
-
-static long double too_large_to_add(const trial *t, int rank, size_t index)
-{
-    (void)rank;
-    return types[t->type].largest * (mix(1, index) & 1 ? 0.75 : -0.75);
-}
-
-/* A node each, since the sum inside a node is exact, and so overflows. */
-CASE(codecs, overflowing_sums_saturate)
-{
-    start("HVD_SELECTIVE=0 HVD_NODE_MAP=rank");
-    run_each_family_and_type((trial){.data = too_large_to_add});
 }
 
 static long double magnified(const trial *t, int rank, size_t index)

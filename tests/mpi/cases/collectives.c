@@ -371,5 +371,31 @@ CASE(collectives, adasum_at_the_extremes)
         return;
     CHECK(isnan(adasum_of(INFINITY, 0)));
     CHECK(isnan(adasum_of(0, NAN)));
-    CHECK(isnan(adasum_of(1.5e154, 1e154))); /* only one square overflows */
+}
+
+/* Of parallel values a and b it is their mean, however far apart or out they lie. */
+CASE(collectives, adasum_over_the_whole_range)
+{
+    static const double sizes[] = {0x1p-1060, 1e-300, 1e-200, 1e-163, 1e-91,  1,
+                                   1e91,      1e155,  1e200,  1e300,  1.7e308};
+    START();
+    for (size_t i = 0; world.size > 1 && i < LENGTH(sizes) * LENGTH(sizes); i++) {
+        double a = sizes[i / LENGTH(sizes)], b = sizes[i % LENGTH(sizes)], got = adasum_of(a, b);
+        CHECK_THAT(fabs(got / (a / 2 + b / 2) - 1) < 1e-14, "%g and %g give %g", a, b, got);
+    }
+}
+
+CASE(collectives, adasum_does_not_hide_an_overflow)
+{
+    START();
+    /* The second element makes them orthogonal, so they are added. */
+    float x[2] = {0};
+    if (world.rank == 0 || world_is_last())
+        x[0] = 3e38F, x[1] = world.rank == 0 ? 3e38F : -3e38F;
+    void *buffer = memory_alloc(sizeof x);
+    memory_upload(buffer, x, sizeof x);
+    CHECK_OK(hvd_allreduce(buffer, buffer, 2, HVD_FLOAT32, HVD_ADASUM, NULL));
+    memory_download(x, buffer, sizeof x);
+    CHECK(world.size == 1 || isinf(x[0]));
+    memory_free(buffer);
 }

@@ -140,20 +140,6 @@ CASE(quantisers, infinity_comes_out_and_does_not_stay)
     }
 }
 
-static long double too_large_to_add(const trial *t, int rank, size_t index)
-{
-    (void)rank;
-    return types[t->type].largest * (mix(1, index) & 1 ? 1 : -0.75);
-}
-
-/* A node each, since the sum inside a node is exact, and so overflows. */
-CASE(quantisers, largest_values_stay_finite)
-{
-    start("HVD_SELECTIVE=0 HVD_NODE_MAP=rank");
-    for (int type = 0; type < FLOAT_TYPES; type++)
-        run_all((trial){.type = type, .data = too_large_to_add});
-}
-
 static long double magnified(const trial *t, int rank, size_t index)
 {
     return typical(t, rank, index) * t->parameter;

@@ -8,9 +8,11 @@
 
 static const char *const TARGET = "q:nmse=0.001";
 
+enum { CHECK_BYTES = 8320 }; /* the sketch of the error, as the manual gives it */
+
 typedef struct landing {
-    double error, estimate; /* the estimate is this rank's */
-    double bits;            /* a value and hop */
+    double error, estimate;
+    double bits; /* a value and hop, without one check */
 } landing;
 
 /* Sums `t`'s data, and compares the result with the exact sum. */
@@ -33,8 +35,8 @@ static landing land(const trial *t)
     }
     free(values);
     double bits = 8.0 * (double)world_sum((long)(after.wire_bytes - before));
-    return (landing){error / energy, after.estimated_nmse,
-                     bits / (double)t->count / (2 * (library_nodes() - 1))};
+    bits = bits / (2 * (library_nodes() - 1)) - (isnan(after.estimated_nmse) ? 0 : 8 * CHECK_BYTES);
+    return (landing){error / energy, after.estimated_nmse, bits / (double)t->count};
 }
 
 static long double alike(const trial *t, int rank, size_t index)
@@ -96,28 +98,70 @@ CASE(quantisers, a_target_takes_the_bits_that_the_data_needs)
     CHECK(land(&t).bits < usual.bits / 2);
 }
 
+/* Rank 1 takes back all but the parameter's share of what the others add. */
 static long double cancelling(const trial *t, int rank, size_t index)
 {
-    return alike(t, rank, index) * (rank == 1 ? 1.01L - world.size : 1);
-}
-
-CASE(quantisers, a_target_lost_to_cancelling_is_reported)
-{
-    start("HVD_SELECTIVE=0 HVD_NODE_MAP=rank");
-    trial t = {.count = (size_t)200 * HVD_BLOCK, .options.codec = TARGET, .data = cancelling};
-    landing l = land(&t);
-    CHECK_THAT(l.error > 0.1 && l.estimate > 0.1, "%g is reported as %g", l.error, l.estimate);
-    trial_run(t); /* the limit still holds */
+    return alike(t, rank, index) * (rank == 1 ? 1 + t->parameter - world.size : 1);
 }
 
 /* Equal values rotate onto a lattice, where the widths' mean errors do not hold. */
-CASE(quantisers, a_target_missed_on_constants_is_reported)
+static long double equal(const trial *t, int rank, size_t index)
 {
+    (void)t, (void)rank, (void)index;
+    return 0.7;
+}
+
+/* Such blocks are rounded alike whatever their random signs, and so on every node. */
+static long double two_a_block(const trial *t, int rank, size_t index)
+{
+    (void)t, (void)rank;
+    return index % HVD_BLOCK == 3 ? 1 : index % HVD_BLOCK == 70 ? 0.3 : 0;
+}
+
+/* Each node's own spikes hide from it what all of them have in common. */
+static long double spikes_on_common_ground(const trial *t, int rank, size_t index)
+{
+    return index % HVD_BLOCK == (size_t)rank ? 1 : 0.02L * (mix(t->seed, index) & 1 ? 1 : -1);
+}
+
+CASE(quantisers, a_target_holds_on_any_data)
+{
+    static const trial kinds[] = {{.data = cancelling, .parameter = 0.3},
+                                  {.data = cancelling, .parameter = 0.01},
+                                  {.data = cancelling, .parameter = 1e-4},
+                                  {.data = equal},
+                                  {.data = two_a_block},
+                                  {.data = spikes_on_common_ground}};
+    static const double targets[] = {1e-6, 1e-4, 1e-2, 0.3};
     start("HVD_SELECTIVE=0 HVD_NODE_MAP=rank");
-    trial t = {.count = 25600, .options.codec = TARGET, .data = constant, .parameter = 0.7};
-    landing l = land(&t);
-    CHECK_THAT(fabs(l.estimate / l.error - 1) < 0.1, "%g is reported as %g", l.error, l.estimate);
-    trial_run(t); /* the limit still holds */
+    for (size_t i = 0; i < LENGTH(kinds) * LENGTH(targets); i++) {
+        char codec[32];
+        double target = targets[i % LENGTH(targets)];
+        snprintf(codec, sizeof codec, "q:nmse=%g", target);
+        trial t = kinds[i / LENGTH(targets)];
+        t.count = (size_t)(40 + scaled(200)) * HVD_BLOCK;
+        t.options = (hvd_options){.codec = codec, .algorithm = FIRST_SCHEDULE + (i + i / 4) % 4};
+        check_context("%s, data %zu", codec, i / LENGTH(targets));
+        landing l = land(&t);
+        /* An exact sum of cancelling floats has a rounding error too. */
+        double rounding =
+            t.data == cancelling ? pow(1e-7 * world.size / (double)t.parameter, 2) : 0;
+        CHECK_THAT(l.error <= 1.25 * target + (l.estimate == 0 ? rounding : 0), "the error is %g",
+                   l.error);
+        CHECK_THAT(l.estimate == 0 || fabs(l.estimate / l.error - 1) < 0.2, "%g is reported as %g",
+                   l.error, l.estimate);
+    }
+}
+
+CASE(quantisers, a_missed_target_is_refined_before_it_goes_exact)
+{
+    start("HVD_SELECTIVE=0");
+    trial t = {
+        .count = 100000, .options.codec = "q:nmse=0.01", .data = cancelling, .parameter = 0.3};
+    landing refined = land(&t);
+    CHECK_THAT(refined.estimate > 0 && refined.bits < 24, "it took %g bits", refined.bits);
+    t.parameter = 0;
+    CHECK(land(&t).estimate == 0);
 }
 
 static long double magnified(const trial *t, int rank, size_t index)
@@ -130,12 +174,6 @@ static long double with_specials(const trial *t, int rank, size_t index)
     if (index % 4001 == 5 && rank == 1)
         return index % 2 ? INFINITY : NAN;
     return typical(t, rank, index);
-}
-
-static long double too_large_to_add(const trial *t, int rank, size_t index)
-{
-    (void)rank;
-    return types[t->type].largest * (mix(1, index) & 1 ? 1 : -0.75);
 }
 
 CASE(quantisers, a_target_holds_for_every_type_and_magnitude)
@@ -158,11 +196,7 @@ CASE(quantisers, a_target_holds_for_every_type_and_magnitude)
         double reported = trial_run(t).stats.estimated_nmse;
         CHECK_THAT(reported > 0.5e-3 && reported < 1.2e-3, "it reports %g", reported);
     }
-    /* The sum saturates, so each node's error weighs more against it. */
-    trial overflows = {.count = 25600, .options.codec = TARGET, .data = too_large_to_add};
-    double estimate = trial_run(overflows).stats.estimated_nmse;
-    CHECK_THAT(estimate > 0.5e-3 && estimate < 0.6e-3 * world.size, "it reports %g", estimate);
-    trial_run((trial){.count = HVD_BLOCK, .options.codec = TARGET});
+    CHECK(trial_run((trial){.count = HVD_BLOCK, .options.codec = TARGET}).stats.bypassed);
     trial zeros = {.count = 20000, .options.codec = TARGET, .data = constant, .no_rounding = true};
     CHECK(trial_run(zeros).stats.estimated_nmse == 0);
 }
@@ -189,6 +223,12 @@ CASE(quantisers, a_target_with_feedback_loses_nothing)
         series_outcome o = series_run((series){each, .steps = 4});
         CHECK_TEXT(o.stats.codec, each.options.codec);
         CHECK(o.left_over > 0);
+        each.data = cancelling; /* every step is repeated, or goes exact */
+        each.type = HVD_FLOAT32;
+        each.parameter = algorithm % 2 ? 0.5 : 0.1;
+        each.options.codec = algorithm % 2 ? "q:nmse=0.1,feedback=1" : "q:nmse=1e-6,feedback=1";
+        CHECK_OK(hvd_state_drop(NULL));
+        CHECK((series_run((series){each, .steps = 2}).left_over > 0) == algorithm % 2);
     }
 }
 

@@ -53,36 +53,6 @@ static long double hostile(const trial *t, int rank, size_t index)
 
 /* ---- Calls --------------------------------------------------------------------------------- */
 
-static const char *const codecs[] = {"none",
-                                     "lossless",
-                                     "abs:1e-3",
-                                     "abs:1e-30",
-                                     "bf16",
-                                     "fp16",
-                                     "q1",
-                                     "q2",
-                                     "q2.7",
-                                     "q4",
-                                     "q8",
-                                     "q:nmse=1e-3",
-                                     "onebit",
-                                     "tbq:0.1",
-                                     "terngrad",
-                                     "minmax:5",
-                                     "minmax:2,stochastic=1",
-                                     "dithering:15",
-                                     "dithering:6,levels=natural",
-                                     "topk:0.05",
-                                     "topk:0.3,merge=union",
-                                     "graddrop:0.1",
-                                     "dgc:0.1",
-                                     "randomk:0.2",
-                                     "qsgd-mn:6",
-                                     "qsgd-mn-ts:3/8",
-                                     "grandk-mn:200",
-                                     "grandk-mn-ts:200",
-                                     "powersgd:2"};
-
 /* Around the sizes at which something changes: a block, a group, a slice for each rank. */
 static size_t draw_count(void)
 {
@@ -104,23 +74,19 @@ static trial draw_trial(void)
     t.offset = below(2) * below(64);
     t.offset -= memory_is_device ? t.offset % types[t.type].size : 0;
     t.options.algorithm = (hvd_algorithm)below(ALGORITHMS);
-    t.options.codec = ONE_OF(codecs);
+    t.options.codec = ONE_OF(sample_codecs);
     if (is_float(t.type) && t.op != HVD_PRODUCT && t.count > 0) {
         t.data = hostile;
         t.parameter = (long double)below(CHARACTERS);
         t.options.prescale = below(5) ? 0 : 0.5;
         t.options.postscale = below(5) ? 0 : -0.3;
     }
-    /* A node's own sum is exact, so that a lossy codec would be handed an Inf. */
-    hvd_codec_info info = library_describe(t.options.codec, t.count);
-    bool is_lossy = info.limit > 0 || info.tolerance > 0;
-    if (t.parameter == OVERFLOWING && is_lossy && world_sum(hvd_local_size() > 1) > 0)
-        t.parameter = NEAR_THE_LARGEST;
     /* An exact sum that has overflowed is infinite, whatever it is then divided by. */
     if (t.parameter == OVERFLOWING) {
         t.op = t.op == HVD_AVERAGE ? HVD_SUM : t.op;
         t.options.postscale = 0;
     }
+    t.keeps_zeros = !strstr(t.options.codec, "powersgd");
     /* The q codecs state as much for blocks of a few values. */
     if (t.options.codec[0] == 'q' && t.parameter != TYPICAL)
         t.limit_times = 2.5;

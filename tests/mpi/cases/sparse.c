@@ -123,8 +123,8 @@ CASE(sparse, only_inf_and_nan_come_out_non_finite_and_none_stay)
         t.data = typical;
         CHECK(trial_run(t).stats.encodings > 0);
         t.data = extremes;
-        t.options.prescale = library_nodes() < world.size ? 0.25 : 1; /* a node's sum is exact */
-        trial_run(t);
+        t.options.prescale = 0.09 / world.size; /* so that it fits, with dgc's momentum too */
+        CHECK(trial_run(t).stats.encodings > 0);
     }
 }
 

@@ -109,6 +109,7 @@ static inline unsigned atomicOr(unsigned *to, unsigned bits)
 
 /* ---- Bits ---------------------------------------------------------------------------------- */
 
+#define __popc __builtin_popcount
 #define __float_as_uint sim_bits<unsigned, float>
 #define __float_as_int sim_bits<int, float>
 #define __uint_as_float sim_bits<float, unsigned>

@@ -1,0 +1,132 @@
+#include "src/coordinator/range_check.h"
+
+#include "compress/peak.h"
+#include "src/api/context.h"
+#include "src/api/transfer.h"
+#include "src/device/device.h"
+#include "src/planner/planner.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+/* More than scales that cancel, or a sum of shares, can be off by rounding. */
+#define ROUNDING 0x1p-20
+
+/* The lossy codec that may run, or NULL. A reduce-scatter chooses only once it has started. */
+static const codec *recoder_of(const operation *op)
+{
+    const request *r = &op->request;
+    const codec *chosen = op->call.plan.codec.codec;
+    if (r->kind == CALL_REDUCESCATTER && !transfer_cannot_use(&r->codec) &&
+        !planner_rules_out(op->context, r))
+        chosen = r->codec.codec;
+    return request_reduces(r) && codec_recodes(chosen) ? chosen : NULL;
+}
+
+static double largest_of(element kind)
+{
+    static const double largest[] = {[HVD_FLOAT32] = FLT_MAX,
+                                     [HVD_FLOAT64] = DBL_MAX,
+                                     [HVD_FLOAT16] = 65504,
+                                     [HVD_BFLOAT16] = 0x1.fep127};
+    return largest[kind];
+}
+
+/* From one rank's input to the result. Momentum builds up over calls, which only float16 feels. */
+static double gain_of(const operation *op)
+{
+    const reduction *what = &op->call.what;
+    double kept = what->type == HVD_FLOAT16 ? op->request.codec.momentum : 0;
+    return fabs(what->prescale * what->postscale) / what->divisor / (1 - kept);
+}
+
+/* Of the output's range, or of that in which the sum is made if that is more. */
+static double share_of(const operation *op, const double *peaks)
+{
+    const request *r = &op->request;
+    double peak = 0;
+    for (size_t team = 0; team < peak_teams(r->count); team++)
+        peak = fmax(peak, peaks[team]);
+    return fmax(peak / largest_of(r->type) * gain_of(op),
+                peak / largest_of(element_wide(r->type, HVD_SUM)) * fabs(r->prescale));
+}
+
+static void find_peaks(const request *r, space *where, double *peaks)
+{
+    peak_job job = {(void *)r->input, r->count, r->type, false, peaks};
+    SPACE_RUN(where, LOCAL_QUEUE, peak_kernels, &job);
+}
+
+/* With its few digits of headroom, float16 is always checked. */
+static bool codec_shows_overflow(const request *r)
+{
+    const codec_extras *extras = extras_of(r->codec.codec);
+    return r->type != HVD_FLOAT16 && !r->codec.parameters.feedback && extras->shows_overflow &&
+           extras->shows_overflow(&r->codec.parameters);
+}
+
+void range_check_prepare(operation *op)
+{
+    const request *r = &op->request;
+    int ranks = op->context->topology.layout.size;
+    if (!recoder_of(op))
+        return;
+    if (gain_of(op) * ranks <= 1 + ROUNDING) {
+        op->call.risk = SUM_MAY_OVERFLOW;
+        return;
+    }
+    if (codec_shows_overflow(r)) {
+        op->call.risk = RESULT_MAY_OVERFLOW;
+        return;
+    }
+    op->range = (range_check){.needed = true, .large = true};
+    if (r->device != HOST_MEMORY)
+        return; /* its stream has not run yet */
+    double peaks[PEAK_TEAMS];
+    find_peaks(r, &op->context->host, peaks);
+    op->range.share = share_of(op, peaks);
+    op->range.large = op->range.share * ranks > 1 - ROUNDING;
+    op->range.stage = RANGE_READ;
+}
+
+static progress read_on_gpu(operation *op)
+{
+    space *gpu = device_means_of(op->context->device).space;
+    if (op->range.stage == RANGE_UNREAD) {
+        find_peaks(&op->request, gpu, gpu->peaks);
+        gpu->copy(gpu, LOCAL_QUEUE, gpu->staged_peaks, gpu->peaks,
+                  peak_teams(op->request.count) * sizeof(double));
+        op->range.stage = RANGE_READING;
+    }
+    if (!gpu->idle(gpu, LOCAL_QUEUE))
+        return BLOCKED;
+    op->range.share = share_of(op, gpu->staged_peaks);
+    op->range.stage = RANGE_READ;
+    return MOVED;
+}
+
+static size_t add_shares(void *argument, const void *lower, const void *higher, void *out)
+{
+    (void)argument;
+    *(double *)out = *(const double *)lower + *(const double *)higher;
+    return sizeof(double);
+}
+
+progress range_check_progress(operation *op)
+{
+    exchange *e = &op->context->coordinator.exchange;
+    if (op->range.stage < RANGE_READ)
+        return read_on_gpu(op);
+    if (op->range.stage == RANGE_READ) {
+        memcpy(e->record, &op->range.share, sizeof(double));
+        exchange_start(e, sizeof(double), add_shares, NULL);
+        op->range.stage = RANGE_ADDING;
+    }
+    if (exchange_progress(e) != DONE)
+        return BLOCKED;
+    op->request.could_overflow = !(*(const double *)e->record <= 1);
+    if (op->request.could_overflow && op->collective->replan)
+        op->collective->replan(op);
+    return DONE;
+}
