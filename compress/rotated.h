@@ -10,10 +10,12 @@
 #include "compress/rotated_zeros.h"
 
 #include <hvd/stages.h>
+#include <math.h>
 
 #define KEEPS_NON_FINITE
 #define SPREADS_ERRORS
 #define HAS_PLAIN_STAGES
+#define BOUNDS_PEAK
 
 /* Squares cannot overflow, and most blocks' squares do not vanish. */
 enum { PEAK_LOW = -30, PEAK_HIGH = 48 };
@@ -220,6 +222,17 @@ INLINE words is_finite(words energy)
     return w_above(w_splat(INFINITY_BITS), w_mask(energy, MAGNITUDE_BITS));
 }
 
+/* No value exceeds its block's norm, which is rounded up here. Faint blocks count as zeros. */
+INLINE float largest_norm(const allotment *e, const group *g)
+{
+    words largest = w_splat(0);
+    EACH_BATCH (b, g) {
+        words energy = energy_bits(e, g, b);
+        largest = w_max(largest, w_select(is_finite(energy), energy, w_splat(INFINITY_BITS)));
+    }
+    return sqrtf(float_of(w_largest(largest))) * 1.001F;
+}
+
 /* A float's bits are nearly its logarithm. No two keys end alike, so as the threshold falls the
  * widths grow one at a time, and a budget is met exactly. Blocks without codes get the key 0. */
 INLINE words key_for(words energy, const group *g, unsigned b)
@@ -265,9 +278,14 @@ INLINE bool place_batch(allotment *e, const group *g, unsigned b, words width, u
 {
     words energy = energy_bits(e, g, b);
     words outline = w_load(&e->outline[b]);
-    words flags = w_or(w_mask(is_faint(energy), PLACE_FAINT), zero_flags(outline, width));
-    flags = w_or(flags, w_select(is_finite(energy), width, w_splat(NOT_FINITE)));
-    w_store(&e->place[b], places_for(outlined_words(outline, width), flags, used));
+    words flags = w_or(w_mask(is_faint(energy), PLACE_FAINT),
+                       w_select(is_finite(energy), width, w_splat(NOT_FINITE)));
+    words size = w_left(width, 2);
+    if (RARELY(w_any(w_above(outline_fields(outline, OUTLINE_TAG), w_splat(0))))) {
+        flags = w_or(flags, zero_flags(outline, width));
+        size = outlined_words(outline, width);
+    }
+    w_store(&e->place[b], places_for(size, flags, used));
     floats norm = f_sqrt(w_as_floats(w_mask(energy, MAGNITUDE_BITS)));
     f_store(&e->gain[b], f_div(f_splat(1), norm));
     f_store(&e->divisor[b], f_splat(1));

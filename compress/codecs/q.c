@@ -16,6 +16,11 @@ INLINE uint32_t group_end(const group *g)
     return first_word(g) * WORD + budget_bytes(g->parameters->value[0], g->blocks);
 }
 
+INLINE float peak_bound(const encoder *e, const group *g)
+{
+    return largest_norm(e, g);
+}
+
 INLINE void analyse(encoder *e, unsigned b, block x)
 {
     weigh_block(e, b, x);

@@ -23,10 +23,11 @@ typedef struct encoder {
     bool plain;
 } encoder;
 
-/* After the head. A block's tag is given a unit here, which keeps the size a multiple of one. */
+/* After the head: for each block its widest codes, a bitmap, and a unit for its header and its tag;
+ * and the headers that fill up the last batch. */
 EVERYWHERE size_t most_bytes(size_t blocks)
 {
-    return header_bytes(blocks) + blocks * (MAX_WIDTH * UNIT + BITMAP_WORDS * WORD + UNIT);
+    return blocks * (MAX_WIDTH * UNIT + BITMAP_WORDS * WORD + UNIT) + header_bytes(LANES);
 }
 
 /* ---- Tallies ------------------------------------------------------------------------------- */
@@ -112,6 +113,11 @@ INLINE floats cost_of(words width, costs c)
 }
 
 /* ---- The stages ---------------------------------------------------------------------------- */
+
+INLINE float peak_bound(const encoder *e, const group *g)
+{
+    return largest_norm(&e->blocks, g);
+}
 
 INLINE void analyse(encoder *e, unsigned b, block x)
 {
@@ -243,7 +249,7 @@ INLINE void run_tallied(const codec_job *job, size_t index)
         if (sent) {
             source sum = open_own(job, &g, index);
             words peaks = inspect_all(&e, &g, sum);
-            encode(&e, &g, sum, peaks, turn_to(&g, &job->outgoing, index));
+            encode(&e, job, &g, sum, peaks, turn_to(&g, &job->outgoing, index));
         }
         if (sent ? job->parameters.feedback : job->own && job->incoming.data)
             decode(&d, job, &g, index, sent ? TO_TAKE_OFF : TO_ADD);

@@ -37,8 +37,8 @@ enum {
 
 typedef struct prefix {
     int32_t exponent;
-    float peak;          /* the largest finite magnitude that was encoded */
-    uint32_t not_finite; /* whether any value was not */
+    float peak;          /* no finite magnitude that was encoded is larger */
+    uint32_t not_finite; /* 0 only if all values were finite */
     uint32_t zero;
 } prefix;
 
@@ -56,6 +56,18 @@ INLINE source source_at_exponent(source s, int exponent)
     s.shift += exponent - s.exponent;
     s.exponent = exponent;
     return s;
+}
+
+/* The commonest source gets loops of its own, in which its fields are constants. */
+INLINE bool is_usual(source s)
+{
+    return s.type == HVD_FLOAT32 && s.shift == 0 && !s.blank;
+}
+
+INLINE source as_usual(source s)
+{
+    source usual = {s.data, HVD_FLOAT32, 0, s.exponent, false};
+    return usual;
 }
 
 INLINE const char *source_address(source s, unsigned b)
@@ -183,7 +195,11 @@ INLINE block decoded(const decoder *d, const group *g, unsigned b, const uint8_t
 INLINE words inspect(encoder *e, unsigned b, block x, words peaks)
 {
     analyse(e, b, x);
+#ifdef BOUNDS_PEAK
+    return peaks;
+#else
     return w_max(peaks, block_peaks(x));
+#endif
 }
 
 INLINE words add_blocks(encoder *e, const decoder *d, const group *g, const uint8_t *encoded,
@@ -204,6 +220,12 @@ INLINE words add_blocks(encoder *e, const decoder *d, const group *g, const uint
     return peaks;
 }
 
+APART words add_plain_blocks(encoder *e, const decoder *d, group g, const uint8_t *encoded,
+                             source mine, float *sum, bool inspects)
+{
+    return add_blocks(e, d, &g, encoded, 0, mine, sum, inspects, true);
+}
+
 /* Leaves the sum in *own. */
 INLINE words add_incoming(encoder *e, decoder *d, const codec_job *job, group *g, size_t index,
                           source *own)
@@ -218,7 +240,7 @@ INLINE words add_incoming(encoder *e, decoder *d, const codec_job *job, group *g
     *own = result;
     float clip = clip_for(job, head);
     if (IS_PLAIN(d) && clip > FLT_MAX)
-        return add_blocks(e, d, g, encoded, clip, mine, sum, job->outgoing.data, true);
+        return add_plain_blocks(e, d, *g, encoded, mine, sum, job->outgoing.data);
     return add_blocks(e, d, g, encoded, clip, mine, sum, job->outgoing.data, false);
 }
 
@@ -253,14 +275,36 @@ APART void pack_plain_blocks(encoder *e, group g, source s, uint8_t *encoded)
     g.parameters = &known;
     if (known.feedback) // NOLINT(bugprone-branch-clone)
         pack_blocks(e, &g, s, encoded, true);
+    else if (is_usual(s))
+        pack_blocks(e, &g, as_usual(s), encoded, true);
     else
         pack_blocks(e, &g, s, encoded, true);
 }
 
-/* `peaks` and the encoder come from inspecting `s`. */
-INLINE void encode(encoder *e, group *g, source s, words peaks, uint8_t *encoded)
+/* The bits of the group's largest magnitude. A codec's bound serves in its place where nothing
+ * depends on the difference; elsewhere this gives infinity, and the group is surveyed. */
+INLINE uint32_t largest_of(const encoder *e, const codec_job *job, const group *g, source s,
+                           words peaks)
 {
-    uint32_t largest = team_largest(peaks);
+#ifdef BOUNDS_PEAK
+    (void)peaks;
+    team_sync();
+    prefix head = {s.exponent, peak_bound(e, g), 0, 0};
+    team_sync();
+    bool serves = head.peak >= float_power(PEAK_LOW + 4) && head.peak < float_power(PEAK_HIGH) &&
+                  !nears_overflow(job, head);
+    return serves ? bits_of(head.peak) : INFINITY_BITS;
+#else
+    (void)e, (void)job, (void)g, (void)s;
+    return team_largest(peaks);
+#endif
+}
+
+/* `peaks` and the encoder come from inspecting `s`. */
+INLINE void encode(encoder *e, const codec_job *job, group *g, source s, words peaks,
+                   uint8_t *encoded)
+{
+    uint32_t largest = largest_of(e, job, g, s, peaks);
     bool finite = largest < INFINITY_BITS;
     s.blank = GUARDED && !finite;
     uint32_t peak = finite ? largest : survey(s, g, false);
@@ -274,8 +318,9 @@ INLINE void encode(encoder *e, group *g, source s, words peaks, uint8_t *encoded
         s = source_at_exponent(s, s.exponent - s.shift + shift);
     }
     if (rescales || s.blank) {
-        uint32_t again = team_largest(inspect_all(e, g, s));
-        peak = finite ? again : peak;
+        team_sync();
+        inspect_all(e, g, s);
+        team_sync();
     }
     prefix head = {s.exponent, float_of(peak), !finite, 0};
     if (team_thread() == 0)
@@ -395,14 +440,13 @@ INLINE void decode_blocks(const decoder *d, const group *g, const uint8_t *encod
 {
     unsigned block_bytes = BLOCK * float_size(type);
     EACH_BLOCK (b, g) {
-        block x = decoded(d, g, b, encoded, clip, plain);
-        if (why != FOR_OUTPUT) {
-            settle(to + b * block_bytes, type, x, *by, why == TO_TAKE_OFF, risk);
-            continue;
-        }
-        if (TEAM_THREADS == 1) /* a CPU reads a line before it writes it */
+        if (TEAM_THREADS == 1 && why == FOR_OUTPUT) /* a CPU reads a line before it writes it */
             prefetch_block(to + (b + PREFETCH_BLOCKS) * block_bytes);
-        store_scaled(to + b * block_bytes, type, x, *by, risk);
+        block x = decoded(d, g, b, encoded, clip, plain);
+        if (why == FOR_OUTPUT)
+            store_scaled(to + b * block_bytes, type, x, *by, risk);
+        else
+            settle(to + b * block_bytes, type, x, *by, why == TO_TAKE_OFF, risk);
     }
 }
 
@@ -449,7 +493,7 @@ INLINE void merge(encoder *e, decoder *d, const codec_job *job, group *g, size_t
     words peaks = job->incoming.data && !job->feedback ? add_incoming(e, d, job, g, index, &sum)
                                                        : inspect_all(e, g, sum);
     if (job->outgoing.data)
-        encode(e, g, sum, peaks, turn_to(g, &job->outgoing, index));
+        encode(e, job, g, sum, peaks, turn_to(g, &job->outgoing, index));
     else if (team_thread() == 0)
         *held_exponent(job, index) = sum.exponent;
 }

@@ -5,6 +5,8 @@
  *   KEEPS_NON_FINITE     A macro, if the codec itself carries Inf and NaN through. Otherwise it
  *                        never sees one, and a group that has one comes out as NaNs.
  *   SPREADS_ERRORS       A macro, if a value's error follows its block's size and not its own.
+ *   BOUNDS_PEAK          A macro, if peak_bound(encoder, group) gives, after analyse, 1 to 16 times
+ *                        the largest magnitude, or else 0 or infinity. Only with KEEPS_NON_FINITE.
  *   HAS_PLAIN_STAGES     A macro, if allot and unseal set a field `plain` for the groups that
  *                        pack_plain and unpack_plain can take in place of pack and unpack.
  *   encoder, decoder     Types: a group's working state, shared by the team.
