@@ -157,7 +157,8 @@ HVD_API hvd_status hvd_join(const hvd_options *options, int *last);
  * Calls without a name match by order. The buffers are the library's until hvd_wait, which also
  * reports bad arguments, so that they fail on all ranks. An error here means that there is no call:
  * the name is still in flight or the handle is NULL (HVD_ERR_ARGUMENT), or this rank is out of
- * memory. The other ranks are not told, and wait for it. */
+ * memory. It may be submitted again. If a refused one is not, the other ranks' call fails with the
+ * same error once this rank shuts down, or they have stalled on it. */
 HVD_API hvd_status hvd_allreduce_async(const void *input, void *output, size_t count, hvd_type type,
                                        hvd_op op, const hvd_options *options, hvd_handle *handle);
 
@@ -177,7 +178,8 @@ HVD_API hvd_status hvd_alltoall_async(const void *input, size_t count, hvd_type 
 /* Waits for the call, returns its status, and frees its handle and its name. */
 HVD_API hvd_status hvd_wait(hvd_handle handle);
 
-/* Sets *done to whether hvd_wait would return at once: now, or within `seconds`. */
+/* Sets *done to whether hvd_wait would return at once: now, or within `seconds`. hvd_poll never
+ * waits for another rank. */
 HVD_API hvd_status hvd_poll(hvd_handle handle, int *done);
 HVD_API hvd_status hvd_poll_for(hvd_handle handle, double seconds, int *done);
 
@@ -229,13 +231,15 @@ HVD_API hvd_status hvd_state_load_any_layout(const char *path);
 /* This rank's own state as bytes, for a program that has checkpoints of its own: that of the name
  * in `options`, or with neither name nor process set, of all names in all sets. The buffer is in
  * host memory; with NULL, export gives the size. What one name exported, another may import.
- * Neither is collective, but all ranks must import alike. */
+ * Neither is collective, but all ranks must import alike, or the next calls give HVD_ERR_MISMATCH.
+ */
 HVD_API hvd_status hvd_state_export(void *buffer, size_t capacity, size_t *bytes,
                                     const hvd_options *options);
 HVD_API hvd_status hvd_state_import(const void *buffer, size_t bytes, const hvd_options *options);
 
 /* These act on the name in `options`, or without one on all names, of the one process set in
- * `options`. They do not communicate, but all of its ranks must make them alike. */
+ * `options`. They do not communicate, but all of its ranks must make them alike, or the name's
+ * next call gives HVD_ERR_MISMATCH. */
 
 /* Multiplies residual and momentum, for when the scale of the inputs changes. */
 HVD_API hvd_status hvd_state_rescale(double factor, const hvd_options *options);
