@@ -3,6 +3,7 @@
 #include "src/dropin/mpi_error.h"
 #include "src/dropin/perform.h"
 #include "src/dropin/setup.h"
+#include "src/dropin/unseen.h"
 
 #include <hvd_mpi.h>
 
@@ -66,8 +67,9 @@ static hvd_status try_halved(MPI_Comm comm, const taken_call *t, const char **wh
         return HVD_OK;
     }
     if (!a->context) {
-        TRY(setup_open(a));
-        if ((*why_not = choose_by_communicator(a, t)))
+        TRY(setup_open(a, !options_need_halved(t->options)));
+        bool put_off = !a->context && !a->declined;
+        if ((*why_not = put_off ? "MPI_Comm_idup pending" : choose_by_communicator(a, t)))
             return HVD_OK;
     }
     worker_wait(a->worker);
@@ -76,6 +78,7 @@ static hvd_status try_halved(MPI_Comm comm, const taken_call *t, const char **wh
 
 static int allreduce(const mpi_call *m, const hvd_options *options)
 {
+    unseen_rule_out(SUM_BLOCKING);
     taken_call t = take(m, options);
     const char *why_not = choose_by_call(&t);
     if (!why_not) {
@@ -111,7 +114,7 @@ int hvd_mpi_prepare(MPI_Comm comm)
         status = draft.declined ? HVD_OK : setup_agree(&draft, &a);
     }
     if (status == HVD_OK && a && a->ranks > 1)
-        status = setup_open(a);
+        status = setup_open(a, false);
     return mpi_error_raise(comm, status);
 }
 
@@ -144,6 +147,7 @@ static const char *choose_without_blocking(const attachment *a, const taken_call
 
 static int iallreduce(const mpi_call *m, MPI_Request *handle)
 {
+    unseen_rule_out(SUM_NON_BLOCKING);
     taken_call t = take(m, NULL);
     const char *why_not =
         m->comm == MPI_COMM_NULL || !handle ? NO_COMMUNICATOR : choose_by_call(&t);

@@ -3,6 +3,7 @@
 #include "src/base/float_mode.h"
 #include "src/device/device.h"
 #include "src/dropin/perform.h"
+#include "src/dropin/unseen.h"
 #include "src/settings/time_limits.h"
 #include "src/transport/checked.h"
 
@@ -27,6 +28,7 @@ hvd_status measure_halved(context *c, const taken_call *taken, outcome *out)
 static int taken_by_mpi(MPI_Comm comm, const taken_call *t)
 {
     const void *input = t->input == t->output ? MPI_IN_PLACE : t->input;
+    unseen_rule_out(SUM_BLOCKING); /* the preload would take this for a profiler's call */
 #if MPI_VERSION >= 4
     if (t->mpi_count > INT_MAX)
         return PMPI_Allreduce_c(input, t->output, t->mpi_count, t->mpi_type, t->mpi_op, comm);

@@ -1,5 +1,6 @@
 #include "src/dropin/make_way.h"
 
+#include "src/dropin/request_array.h"
 #include "src/dropin/worker.h"
 
 #include <sched.h>
@@ -14,8 +15,7 @@ static bool may_hold_back(wait_kind which, int count, const void *requests, bool
 {
     int found[REQUEST_STATES] = {0};
     for (int i = 0; requests && i < count; i++) {
-        MPI_Request one = fortran ? PMPI_Request_f2c(((const MPI_Fint *)requests)[i])
-                                  : ((const MPI_Request *)requests)[i];
+        MPI_Request one = request_at(requests, i, fortran);
         if (one != MPI_REQUEST_NULL)
             found[worker_request_state(one)]++;
     }
@@ -33,5 +33,6 @@ void hvd_internal_make_way(wait_kind which, int count, const void *requests, boo
     double began = seconds_now();
     do
         sched_yield();
-    while (may_hold_back(which, count, requests, fortran, seconds_now() - began));
+    while (which != AWAITS_NONE &&
+           may_hold_back(which, count, requests, fortran, seconds_now() - began));
 }

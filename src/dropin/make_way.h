@@ -6,11 +6,10 @@
 #include <hvd.h>
 #include <stdbool.h>
 
-typedef enum wait_kind { AWAITS_ANY, AWAITS_ALL } wait_kind;
+typedef enum wait_kind { AWAITS_NONE, AWAITS_ANY, AWAITS_ALL } wait_kind;
 
 /* While a worker is busy this yields the core once, and then for as long as the wait could not
- * return for lack of the worker's results. The requests are MPI_Fint if `fortran`. A test gives
- * none. */
+ * return for lack of the worker's results. The requests are MPI_Fint if `fortran`. */
 HVD_API void hvd_internal_make_way(wait_kind which, int count, const void *requests, bool fortran);
 
 #endif

@@ -1,5 +1,6 @@
 #include "src/dropin/prepare_world.h"
 
+#include "src/dropin/idups.h"
 #include "src/dropin/inherit.h"
 #include "src/dropin/mpi_error.h"
 #include "src/dropin/setup.h"
@@ -50,6 +51,7 @@ int hvd_internal_prepare_world(void)
     hvd_status status = check_all_have_halved();
     if (status != HVD_OK)
         return mpi_error_raise(MPI_COMM_WORLD, status);
+    idups_are_reported();
     int code = hvd_mpi_prepare(MPI_COMM_WORLD);
     const attachment *world = attachment_find(MPI_COMM_WORLD);
     if (code == MPI_SUCCESS && world && world->context)

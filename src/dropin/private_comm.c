@@ -1,6 +1,7 @@
 #include "src/dropin/private_comm.h"
 
 #include "src/dropin/members.h"
+#include "src/dropin/quiet.h"
 #include "src/transport/checked.h"
 
 #include <pthread.h>
@@ -10,32 +11,59 @@ enum { FIRST_TAG = 16384, TAGS = 16384 };
 
 #ifdef OPEN_MPI
 
+/* A set-up holds three at once. The rest are for those that MPI's collectives make from them. */
+enum { SPARE = 16 };
+
+typedef struct trial {
+    int wanted, made;
+} trial;
+
 /* Open MPI lets a process choose one communicator's id at a time, and a creation that waits for a
  * late rank holds up all whose parents are younger. One from MPI_COMM_WORLD with the tag 0 is never
- * held up, and its end lets the next one in line begin. This one has only this rank. */
-void private_comm_unblock(void)
+ * held up, and its end lets the next one in line begin. These have only this rank. */
+static void make_and_free(void *argument)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* threads may not share the tag */
+    trial *t = argument;
     int rank = 0;
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Group alone = members_from_list(MPI_COMM_WORLD, &rank, 1);
     if (alone == MPI_GROUP_NULL)
         return;
-    MPI_Comm made = MPI_COMM_NULL;
-    pthread_mutex_lock(&lock);
-    if (PMPI_Comm_create_group(MPI_COMM_WORLD, alone, 0, &made) == MPI_SUCCESS)
-        PMPI_Comm_free(&made);
-    pthread_mutex_unlock(&lock);
+    MPI_Comm held[SPARE];
+    while (t->made < t->wanted &&
+           PMPI_Comm_create_group(MPI_COMM_WORLD, alone, 0, &held[t->made]) == MPI_SUCCESS)
+        t->made++;
+    for (int i = 0; i < t->made; i++)
+        PMPI_Comm_free(&held[i]);
     PMPI_Group_free(&alone);
 }
 
-/* Each round clears the line of one parent's unfinished creations. */
+void private_comm_unblock(void)
+{
+    quiet_on_world(make_and_free, &(trial){.wanted = 1});
+}
+
+/* A creation fails only on the ranks that have run out of ids, and the others wait for ever. */
+bool private_comm_can_be_tried(void)
+{
+    trial t = {.wanted = SPARE};
+    quiet_on_world(make_and_free, &t);
+    return t.made == t.wanted;
+}
+
+/* Each round clears the line of one parent's unfinished creations. docs/drop-in.md has the limit
+ * that follows. */
 enum { UNBLOCKING_ROUNDS = 64 };
 
 #else
 
 void private_comm_unblock(void)
 {
+}
+
+bool private_comm_can_be_tried(void)
+{
+    return true;
 }
 
 enum { UNBLOCKING_ROUNDS = 0 };
@@ -63,11 +91,12 @@ static hvd_status agree_on_tag(MPI_Comm comm, int *tag)
     return HVD_OK;
 }
 
-hvd_status private_comm_from_world(MPI_Comm comm, MPI_Comm world, MPI_Group members, MPI_Comm *out)
+hvd_status private_comm_from_world(MPI_Comm comm, MPI_Comm world, MPI_Group members, bool no_idups,
+                                   MPI_Comm *out)
 {
     int tag = 0;
     TRY(agree_on_tag(comm, &tag));
-    for (int left = UNBLOCKING_ROUNDS; left > 0; left--)
+    for (int left = no_idups ? 0 : UNBLOCKING_ROUNDS; left > 0; left--)
         private_comm_unblock();
     TRY_MPI(PMPI_Comm_create_group(world, members, tag, out));
     return mpi_checked(PMPI_Comm_set_errhandler(*out, MPI_ERRORS_RETURN));
@@ -75,9 +104,9 @@ hvd_status private_comm_from_world(MPI_Comm comm, MPI_Comm world, MPI_Group memb
 
 /* A duplicate would run the program's attribute callbacks. Open MPI confuses the messages of two
  * creations from one parent, so the barriers give one that all ranks have begun time to end. */
-hvd_status private_comm_by_split(MPI_Comm comm, MPI_Comm *out)
+hvd_status private_comm_by_split(MPI_Comm comm, bool no_idups, MPI_Comm *out)
 {
-    for (int left = UNBLOCKING_ROUNDS; left > 0; left--) {
+    for (int left = no_idups ? 0 : UNBLOCKING_ROUNDS; left > 0; left--) {
         private_comm_unblock();
         TRY_MPI(PMPI_Barrier(comm));
     }

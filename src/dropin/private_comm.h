@@ -7,14 +7,21 @@
 
 #include <hvd.h>
 #include <mpi.h>
+#include <stdbool.h>
+
+/* Unless this is true on every rank, MPI is too short of communicators for the next two. It
+ * involves no other rank. */
+bool private_comm_can_be_tried(void);
 
 /* Both are collective over `comm` and blocking, and give a communicator that returns errors.
+ * `no_idups` says that no rank has an MPI_Comm_idup pending, and is the same on all.
  *
  * The first makes it from `world`, Halved's own copy of MPI_COMM_WORLD, in which `members` are the
  * ranks. The program's communicator then sees nothing but small reductions. */
-hvd_status private_comm_from_world(MPI_Comm comm, MPI_Comm world, MPI_Group members, MPI_Comm *out);
+hvd_status private_comm_from_world(MPI_Comm comm, MPI_Comm world, MPI_Group members, bool no_idups,
+                                   MPI_Comm *out);
 /* The second is for when there is no such copy. `comm` must be set to return errors. */
-hvd_status private_comm_by_split(MPI_Comm comm, MPI_Comm *out);
+hvd_status private_comm_by_split(MPI_Comm comm, bool no_idups, MPI_Comm *out);
 
 /* Call this now and then while another thread waits in one of those, or makes more communicators
  * from the result. It involves no other rank. */

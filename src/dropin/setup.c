@@ -2,9 +2,11 @@
 
 #include "src/base/float_mode.h"
 #include "src/base/hash.h"
+#include "src/dropin/idups.h"
 #include "src/dropin/inherit.h"
 #include "src/dropin/members.h"
 #include "src/dropin/private_comm.h"
+#include "src/dropin/quiet.h"
 #include "src/transport/checked.h"
 
 #include <stdatomic.h>
@@ -13,6 +15,7 @@
 static const char ARRIVING[] =
     "the first large sum on a communicator is waiting for some of its ranks to make the call";
 static const char WORKING[] = "the set-up of a communicator for Halved is waiting for some rank";
+static const char NONE_TO_SPARE[] = "no communicator to spare";
 
 static struct {
     bool agreed;
@@ -62,7 +65,8 @@ typedef struct setup {
     attachment made;
     hvd_status attached;
     struct {
-        int threaded, has_room, has_world;
+        int threaded, has_room, has_world, has_spare;
+        int goes_ahead, no_idups;
     } all;
     MPI_Group members;
 } setup;
@@ -160,33 +164,32 @@ static hvd_status make_context(void *argument)
     setup *s = argument;
     const context *world = world_context;
     MPI_Comm own = MPI_COMM_NULL;
-    TRY(s->all.has_world ? private_comm_from_world(s->made.comm, world->comm, s->members, &own)
-                         : private_comm_by_split(s->made.comm, &own));
+    MPI_Comm comm = s->made.comm;
+    TRY(s->all.has_world
+            ? private_comm_from_world(comm, world->comm, s->members, s->all.no_idups, &own)
+            : private_comm_by_split(comm, s->all.no_idups, &own));
     hvd_status status = open_on(own, &s->made);
     PMPI_Comm_free(&own);
     return status;
 }
 
-/* The program must not hear that MPI has no communicator left for Halved. */
 static hvd_status make_context_quietly(setup *s)
 {
     if (s->all.has_world)
         return watched(s, WORKING, make_context);
-    MPI_Comm comm = s->made.comm;
-    MPI_Errhandler programs = MPI_ERRHANDLER_NULL;
-    TRY_MPI(PMPI_Comm_get_errhandler(comm, &programs));
-    PMPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    MPI_Errhandler programs = quiet_begin(s->made.comm);
     hvd_status status = watched(s, WORKING, make_context);
-    PMPI_Comm_set_errhandler(comm, programs);
-    PMPI_Errhandler_free(&programs);
+    quiet_end(s->made.comm, programs);
     return status;
 }
 
 static hvd_status open_or_decline(attachment *a, setup *s)
 {
     TRY(watched(s, ARRIVING, vote));
-    if (!s->all.has_room) {
-        a->declined = "too many communicators";
+    if (!s->all.goes_ahead)
+        return HVD_OK;
+    if (!s->all.has_room || !s->all.has_spare) {
+        a->declined = s->all.has_room ? NONE_TO_SPARE : "too many communicators";
         return HVD_OK;
     }
     hvd_status status = make_context_quietly(s);
@@ -194,7 +197,7 @@ static hvd_status open_or_decline(attachment *a, setup *s)
         free(s->made.node_map);
         if (status != HVD_ERR_MEMORY && status != HVD_ERR_TRANSPORT)
             return status;
-        a->declined = status == HVD_ERR_MEMORY ? "out of memory" : "no communicator to spare";
+        a->declined = status == HVD_ERR_MEMORY ? "out of memory" : NONE_TO_SPARE;
         return HVD_OK;
     }
     a->threaded = s->all.threaded;
@@ -205,7 +208,7 @@ static hvd_status open_or_decline(attachment *a, setup *s)
     return HVD_OK;
 }
 
-hvd_status setup_open(attachment *a)
+hvd_status setup_open(attachment *a, bool can_wait)
 {
     if (a->timed_out)
         return FAIL(HVD_ERR_STATE, "an earlier call on this communicator timed out");
@@ -215,10 +218,16 @@ hvd_status setup_open(attachment *a)
     TRY_MPI(PMPI_Query_thread(&level));
     const context *world = world_context;
     MPI_Group members = world ? members_within(a->comm, world->comm) : MPI_GROUP_NULL;
-    setup s = {
-        .made = {.comm = a->comm, .agreed = true, .settings = a->settings},
-        .all = {level == MPI_THREAD_MULTIPLE, attachments_have_room(), members != MPI_GROUP_NULL},
-        .members = members};
+    idup_state idups = idups_state();
+    bool goes_ahead = !can_wait || idups != IDUPS_PENDING;
+    setup s = {.made = {.comm = a->comm, .agreed = true, .settings = a->settings},
+               .all = {.threaded = level == MPI_THREAD_MULTIPLE,
+                       .has_room = attachments_have_room(),
+                       .has_world = members != MPI_GROUP_NULL,
+                       .has_spare = goes_ahead && private_comm_can_be_tried(),
+                       .goes_ahead = goes_ahead,
+                       .no_idups = idups == IDUPS_NONE},
+               .members = members};
     float_mode callers = float_mode_enter();
     hvd_status status = open_or_decline(a, &s);
     float_mode_leave(callers);

@@ -22,7 +22,8 @@ attachment setup_draft(MPI_Comm comm);
 /* Attaches the draft, and completes it. `*out` is NULL if some rank has no memory for that. */
 hvd_status setup_agree(const attachment *draft, attachment **out);
 /* Does nothing if the context is open already. Where there are no means for one, it declines the
- * communicator instead. */
-hvd_status setup_open(attachment *a);
+ * communicator instead. If the context `can_wait` for a later call, it does neither while some rank
+ * is known to have an MPI_Comm_idup pending, which could hold up Halved's communicators. */
+hvd_status setup_open(attachment *a, bool can_wait);
 
 #endif

@@ -4,6 +4,7 @@
  * A profiler that the program links wraps the same MPI_ names, and must see every call. So a call
  * goes to the profiler first, and Halved takes over when that passes it on under its PMPI_ name.
  * Any other PMPI_ call stays MPI's. */
+#include "src/dropin/unseen.h"
 #include "src/preload/preload.h"
 
 #include <stddef.h>
@@ -31,7 +32,21 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 
 _Thread_local const void *intercepted;
 
-#define INTERCEPT(name, halveds, parameters, arguments)                                  \
+/* Until Halved has heard enough of them, it is told of the PMPI_ calls that stay MPI's. */
+static int note_unseen(int code, sum_form form, handle datatype, handle op, handle comm)
+{
+    static atomic_bool enough[SUM_FORMS];
+    static _Atomic(__typeof__(hvd_internal_note_unseen) *) note;
+    if (enough[form] || code != 0)
+        return code;
+    if (!note)
+        note = halveds_symbol("hvd_internal_note_unseen");
+    if (!note || note(form, datatype, op, comm))
+        enough[form] = true;
+    return code;
+}
+
+#define INTERCEPT(name, halveds, form, parameters, arguments)                            \
     EXPORTED int name(parameters);                                                       \
     EXPORTED int P##name(parameters);                                                    \
     static int take_##name(parameters)                                                   \
@@ -55,7 +70,8 @@ _Thread_local const void *intercepted;
         static route known;                                                              \
         if (recvbuf && recvbuf == intercepted)                                           \
             return take_##name(arguments);                                               \
-        return ((__typeof__(name) *)route_to(&known, NULL, __func__))(arguments);        \
+        int code = ((__typeof__(name) *)route_to(&known, NULL, __func__))(arguments);    \
+        return note_unseen(code, form, datatype, op, comm);                              \
     }
 
 #define BLOCKING(count_type) \
@@ -64,9 +80,10 @@ _Thread_local const void *intercepted;
 #define AS_THEY_CAME sendbuf, recvbuf, count, datatype, op, comm
 #define WITH_REQUEST AS_THEY_CAME, request
 
-INTERCEPT(MPI_Allreduce, "hvd_mpi_allreduce", BLOCKING(int), AS_THEY_CAME)
-INTERCEPT(MPI_Iallreduce, "hvd_mpi_iallreduce", NON_BLOCKING(int), WITH_REQUEST)
+INTERCEPT(MPI_Allreduce, "hvd_mpi_allreduce", SUM_BLOCKING, BLOCKING(int), AS_THEY_CAME)
+INTERCEPT(MPI_Iallreduce, "hvd_mpi_iallreduce", SUM_NON_BLOCKING, NON_BLOCKING(int), WITH_REQUEST)
 #ifdef HAVE_LARGE_COUNTS
-INTERCEPT(MPI_Allreduce_c, "hvd_mpi_allreduce_c", BLOCKING(int64_t), AS_THEY_CAME)
-INTERCEPT(MPI_Iallreduce_c, "hvd_mpi_iallreduce_c", NON_BLOCKING(int64_t), WITH_REQUEST)
+INTERCEPT(MPI_Allreduce_c, "hvd_mpi_allreduce_c", SUM_BLOCKING, BLOCKING(int64_t), AS_THEY_CAME)
+INTERCEPT(MPI_Iallreduce_c, "hvd_mpi_iallreduce_c", SUM_NON_BLOCKING, NON_BLOCKING(int64_t),
+          WITH_REQUEST)
 #endif

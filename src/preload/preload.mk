@@ -7,13 +7,17 @@ all: $(PRELOAD)
 soname = $(shell objdump -p $(BUILD)/lib/libhvd.so | awk '$$1 == "$(1)" && $$2 ~ /^$(2)/ { print $$2; exit }')
 LARGE_COUNTS = $(shell echo MPI_VERSION | $(MPICC) -include mpi.h -E -P -x c - | \
                        awk 'END { if ($$1 >= 4) print "-DHAVE_LARGE_COUNTS" }')
+# Open MPI 5 has this call of MPI 4's, though it states an earlier version.
+IDUP_WITH_INFO = $(shell $(MPICC) -include mpi.h -E -x c /dev/null | \
+                         awk '/MPI_Comm_idup_with_info/ && !n++ { print "-DHAVE_IDUP_WITH_INFO" }')
 
 $(PRELOAD_OBJECTS): $(BUILD)/obj/%.o: %.c $(BUILD)/lib/libhvd.so
 	@mkdir -p $(@D)
-	$(PRIVATE_CC) $(LARGE_COUNTS) -DMPI_SONAME='"$(call soname,NEEDED,libmpi)"' \
+	$(PRIVATE_CC) $(LARGE_COUNTS) $(IDUP_WITH_INFO) -DMPI_SONAME='"$(call soname,NEEDED,libmpi)"' \
 	    -DHVD_SONAME='"$(call soname,SONAME,libhvd)"' -c $< -o $@
 
 $(PRELOAD): $(PRELOAD_OBJECTS)
 	$(CC) $(CFLAGS) -shared -Wl,-soname,$(@F) -Wl,-z,defs $^ -pthread -ldl $(LDFLAGS) -o $@
 
-tidy/src/preload/%: TIDY_FLAGS += -DHAVE_LARGE_COUNTS -DMPI_SONAME='"mpi"' -DHVD_SONAME='"hvd"'
+tidy/src/preload/%: TIDY_FLAGS += -DHAVE_LARGE_COUNTS -DHAVE_IDUP_WITH_INFO \
+                                  -DMPI_SONAME='"mpi"' -DHVD_SONAME='"hvd"'

@@ -1,60 +1,75 @@
-/* The wait and test calls stay MPI's, but first make way for Halved's threads. None has more than
- * six arguments, all in registers, so one shape forwards them all. */
+/* The wait and test calls stay MPI's, but first make way for Halved's threads, and tell Halved if
+ * they complete an MPI_Comm_idup. None has more than six arguments, all in registers, so one shape
+ * forwards them all. */
+#include "src/dropin/idups.h"
 #include "src/dropin/make_way.h"
 #include "src/preload/preload.h"
 
+#include <pthread.h>
 #include <stddef.h>
 
-typedef __typeof__(hvd_internal_make_way) make_way_call;
 typedef int any_call(void *a, void *b, void *c, void *d, void *e, void *f);
 
-static void go_ahead(wait_kind which, int count, const void *requests, bool fortran)
+/* All are NULL where Halved cannot be used. */
+static __typeof__(hvd_internal_make_way) *make_way;
+static __typeof__(hvd_internal_idups_awaited) *idups_awaited;
+static __typeof__(hvd_internal_idups_collect) *idups_collect;
+static atomic_bool looked_up;
+
+static void look_up(void)
 {
-    (void)which, (void)count, (void)requests, (void)fortran;
+    make_way = halveds_symbol("hvd_internal_make_way");
+    idups_awaited = halveds_symbol("hvd_internal_idups_awaited");
+    idups_collect = halveds_symbol("hvd_internal_idups_collect");
+    looked_up = true;
 }
 
-static make_way_call *make_way(void)
+/* Returns whether an MPI_Comm_idup is among the requests. */
+static bool before_waiting(wait_kind which, int count, const void *requests, bool fortran)
 {
-    static _Atomic(make_way_call *) known;
-    make_way_call *found = atomic_load(&known);
-    if (!found) {
-        found = halveds_symbol("hvd_internal_make_way");
-        found = found ? found : go_ahead;
-        atomic_store(&known, found);
-    }
-    return found;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!looked_up)
+        pthread_once(&once, look_up);
+    if (make_way)
+        make_way(which, count, requests, fortran);
+    return idups_awaited && idups_awaited(count, requests, fortran);
 }
 
-#define FORWARD(name, ...)                                                       \
-    EXPORTED any_call name;                                                      \
-    int name(void *a, void *b, void *c, void *d, void *e, void *f)               \
-    {                                                                            \
-        static route known;                                                      \
-        make_way()(__VA_ARGS__);                                                 \
-        return ((any_call *)route_to(&known, NULL, __func__))(a, b, c, d, e, f); \
+#define FORWARD(name, which, count, requests, fortran)                               \
+    EXPORTED any_call name;                                                          \
+    int name(void *a, void *b, void *c, void *d, void *e, void *f)                   \
+    {                                                                                \
+        static route known;                                                          \
+        bool has_idups = before_waiting(which, count, requests, fortran);            \
+        int code = ((any_call *)route_to(&known, NULL, __func__))(a, b, c, d, e, f); \
+        if (has_idups)                                                               \
+            idups_collect(requests, fortran);                                        \
+        return code;                                                                 \
     }
 
-#define TEST(name) FORWARD(name, AWAITS_ANY, 0, NULL, false)
+#define GET_STATUS(name) FORWARD(name, AWAITS_NONE, 0, NULL, false)
 #define FORTRAN_WAIT(name) FORWARD(name, AWAITS_ALL, 1, a, true)
 #define FORTRAN_WAIT_ALL(name) FORWARD(name, AWAITS_ALL, *(int *)a, b, true)
 #define FORTRAN_WAIT_ANY(name) FORWARD(name, AWAITS_ANY, *(int *)a, b, true)
+#define FORTRAN_TEST(name) FORWARD(name, AWAITS_NONE, 1, a, true)
+#define FORTRAN_TEST_MANY(name) FORWARD(name, AWAITS_NONE, *(int *)a, b, true)
 
 FORWARD(MPI_Wait, AWAITS_ALL, 1, a, false)
 FORWARD(MPI_Waitall, AWAITS_ALL, (int)(intptr_t)a, b, false)
 FORWARD(MPI_Waitany, AWAITS_ANY, (int)(intptr_t)a, b, false)
 FORWARD(MPI_Waitsome, AWAITS_ANY, (int)(intptr_t)a, b, false)
-TEST(MPI_Test)
-TEST(MPI_Testall)
-TEST(MPI_Testany)
-TEST(MPI_Testsome)
-TEST(MPI_Request_get_status)
+FORWARD(MPI_Test, AWAITS_NONE, 1, a, false)
+FORWARD(MPI_Testall, AWAITS_NONE, (int)(intptr_t)a, b, false)
+FORWARD(MPI_Testany, AWAITS_NONE, (int)(intptr_t)a, b, false)
+FORWARD(MPI_Testsome, AWAITS_NONE, (int)(intptr_t)a, b, false)
+GET_STATUS(MPI_Request_get_status)
 
 EACH_SPELLING(FORTRAN_WAIT, mpi_wait, MPI_WAIT)
 EACH_SPELLING(FORTRAN_WAIT_ALL, mpi_waitall, MPI_WAITALL)
 EACH_SPELLING(FORTRAN_WAIT_ANY, mpi_waitany, MPI_WAITANY)
 EACH_SPELLING(FORTRAN_WAIT_ANY, mpi_waitsome, MPI_WAITSOME)
-EACH_SPELLING(TEST, mpi_test, MPI_TEST)
-EACH_SPELLING(TEST, mpi_testall, MPI_TESTALL)
-EACH_SPELLING(TEST, mpi_testany, MPI_TESTANY)
-EACH_SPELLING(TEST, mpi_testsome, MPI_TESTSOME)
-EACH_SPELLING(TEST, mpi_request_get_status, MPI_REQUEST_GET_STATUS)
+EACH_SPELLING(FORTRAN_TEST, mpi_test, MPI_TEST)
+EACH_SPELLING(FORTRAN_TEST_MANY, mpi_testall, MPI_TESTALL)
+EACH_SPELLING(FORTRAN_TEST_MANY, mpi_testany, MPI_TESTANY)
+EACH_SPELLING(FORTRAN_TEST_MANY, mpi_testsome, MPI_TESTSOME)
+EACH_SPELLING(GET_STATUS, mpi_request_get_status, MPI_REQUEST_GET_STATUS)

@@ -89,22 +89,95 @@ static void count_errors(void)
 
 /* ---- Communicators in the making ----------------------------------------------------------- */
 
-/* Only rank 0 has begun the duplicates when the sum starts. */
-static void idup_elsewhere(void)
+enum { MOST_PARENTS = 100 };
+
+/* Only rank 0 has begun the duplicates when the first sum starts. */
+static void idup_elsewhere(int parent_count)
 {
-    enum { PARENTS = 3 };
-    MPI_Comm parents[PARENTS] = {WORLD, copy_of_world(), copy_of_world()}, copies[PARENTS];
+    MPI_Comm parents[MOST_PARENTS] = {WORLD}, copies[MOST_PARENTS];
+    MPI_Request requests[MOST_PARENTS];
+    for (int i = 1; i < parent_count; i++)
+        parents[i] = copy_of_world();
     MPI_Comm summed = copy_of_world();
-    MPI_Request requests[PARENTS];
     if (world_rank != 0)
         sum(summed, LARGE);
-    for (int i = 0; i < PARENTS; i++)
+    for (int i = 0; i < parent_count; i++)
         MPI_Comm_idup(parents[i], &copies[i], &requests[i]);
     if (world_rank == 0)
         sum(summed, LARGE);
-    for (int i = 0; i < PARENTS; i++) {
+    for (int i = 0; i < parent_count; i++) {
         MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
         MPI_Barrier(copies[i]);
+    }
+    sum(summed, LARGE);
+}
+
+/* As many as docs/drop-in.md promises for hvd_mpi.h alone. */
+static void some_idups_elsewhere(void)
+{
+    idup_elsewhere(64);
+}
+
+static void many_idups_elsewhere(void)
+{
+    idup_elsewhere(MOST_PARENTS);
+}
+
+enum { WAYS_TO_COMPLETE = 8 };
+
+/* The request that matters is the second. */
+static void try_to_complete(int way, MPI_Request requests[2])
+{
+    MPI_Status statuses[2];
+    int done = 0, which[2];
+    if (way == 0)
+        MPI_Wait(&requests[1], statuses);
+    else if (way == 1)
+        MPI_Waitall(2, requests, statuses);
+    else if (way == 2)
+        MPI_Waitany(2, requests, which, statuses);
+    else if (way == 3)
+        MPI_Waitsome(2, requests, &done, which, statuses);
+    else if (way == 4)
+        MPI_Test(&requests[1], &done, statuses);
+    else if (way == 5)
+        MPI_Testall(2, requests, &done, statuses);
+    else if (way == 6)
+        MPI_Testany(2, requests, which, &done, statuses);
+    else
+        MPI_Testsome(2, requests, &done, which, statuses);
+}
+
+static void start_copy_of_world(int way, MPI_Comm *copy, MPI_Request *request)
+{
+#ifdef MPI_SESSION_NULL /* which came with this call */
+    if (way % 2) {
+        MPI_Comm_idup_with_info(WORLD, MPI_INFO_NULL, copy, request);
+        return;
+    }
+#endif
+    (void)way;
+    MPI_Comm_idup(WORLD, copy, request);
+}
+
+/* In each way, one sum follows a test that fails on rank 0, and one follows the duplicate's end. */
+static void idup_completed(void)
+{
+    for (int way = 0; way < WAYS_TO_COMPLETE; way++) {
+        MPI_Comm summed = copy_of_world(), copy;
+        MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+        if (world_rank != 0)
+            sum(summed, LARGE);
+        start_copy_of_world(way, &copy, &requests[1]);
+        if (world_rank == 0) {
+            try_to_complete(4 + way % 4, requests);
+            sum(summed, LARGE);
+        }
+        while (requests[1] != MPI_REQUEST_NULL)
+            try_to_complete(way, requests);
+        sum(summed, LARGE);
+        MPI_Comm_free(&copy);
+        MPI_Comm_free(&summed);
     }
 }
 
@@ -150,24 +223,67 @@ static void dup_on_another_thread(void)
     }
 }
 
-/* Sums with none to spare, then with one, and so on, and at last with enough. */
+/* No rank has one to spare for the first sum. Then only rank 0 is short, and has one more for each
+ * sum, and at last all have enough. */
 static void out_of_communicators(void)
 {
-    enum { MOST = 4096, TRIES = 4 };
+    enum { MOST = 1 << 17, TRIES = 20 };
     static MPI_Comm held[MOST];
+    MPI_Comm summed[TRIES + 2];
     int count = 0;
     count_errors();
-    while (count < MOST && MPI_Comm_dup(WORLD, &held[count]) == MPI_SUCCESS && !handled)
+    for (int i = 0; i < TRIES + 2; i++)
+        summed[i] = copy_of_world();
+    while (count < MOST && MPI_Comm_dup(MPI_COMM_SELF, &held[count]) == MPI_SUCCESS && !handled)
         count++;
     CHECK(handled == 1);
+    sum(summed[TRIES], LARGE);
+    while (world_rank != 0 && count > 0)
+        MPI_Comm_free(&held[--count]);
     for (int spare = 0; spare < TRIES; spare++) {
-        sum(held[spare], LARGE);
-        MPI_Comm_free(&held[--count]);
+        sum(summed[spare], LARGE);
+        MPI_Comm_free(&summed[spare]);
     }
-    while (count > TRIES + 1)
+    while (count > 0)
         MPI_Comm_free(&held[--count]);
-    sum(held[TRIES], LARGE);
+    sum(summed[TRIES + 1], LARGE);
     CHECK(handled == 1);
+    MPI_Comm_call_errhandler(WORLD, MPI_ERR_OTHER);
+    CHECK(handled == 2);
+}
+
+static void *(*_Atomic during_creation)(void *);
+
+/* Runs `during_creation` once, on another thread, when Halved makes a communicator from WORLD. */
+__attribute__((visibility("default"))) int PMPI_Comm_create_group(MPI_Comm comm, MPI_Group group,
+                                                                  int tag, MPI_Comm *newcomm)
+{
+    void *(*action)(void *) = comm == WORLD ? atomic_exchange(&during_creation, NULL) : NULL;
+    pthread_t other;
+    if (action)
+        CHECK(pthread_create(&other, NULL, action, NULL) == 0 && pthread_join(other, NULL) == 0);
+    __typeof__(PMPI_Comm_create_group) *next = dlsym(RTLD_NEXT, "PMPI_Comm_create_group");
+    return next(comm, group, tag, newcomm);
+}
+
+static MPI_Comm made_meanwhile;
+
+static void *copy_world_and_fail(void *unused)
+{
+    made_meanwhile = copy_of_world();
+    MPI_Comm_call_errhandler(WORLD, MPI_ERR_OTHER);
+    return unused;
+}
+
+static void errors_on_another_thread(void)
+{
+    count_errors();
+    MPI_Comm summed = copy_of_world();
+    during_creation = copy_world_and_fail;
+    sum(summed, LARGE);
+    CHECK(handled == 1);
+    MPI_Comm_call_errhandler(made_meanwhile, MPI_ERR_OTHER);
+    CHECK(handled == 2);
 }
 
 /* ---- Communicators that end ---------------------------------------------------------------- */
@@ -377,10 +493,13 @@ static void session(void)
 int main(int argc, char **argv)
 {
     static const test_case cases[] = {
-        {"idup_elsewhere", idup_elsewhere},
+        {"some_idups_elsewhere", some_idups_elsewhere},
+        {"many_idups_elsewhere", many_idups_elsewhere},
+        {"idup_completed", idup_completed},
         {"idup_of_the_same", idup_of_the_same},
         {"dup_on_another_thread", dup_on_another_thread},
         {"out_of_communicators", out_of_communicators},
+        {"errors_on_another_thread", errors_on_another_thread},
         {"sum_while_freeing", sum_while_freeing},
         {"free_before_the_sum", free_before_the_sum},
         {"sum_while_finalizing", sum_while_finalizing},

@@ -7,8 +7,8 @@ HOST_GROUPS += dropin
 
 .PHONY: dropin-tests
 host-tests: dropin-tests
-DROPIN_PROGRAMS := $(addprefix $(DROPIN)/,unchanged linked profiled edited correct correct_linked \
-                                          correct_edited)
+DROPIN_PROGRAMS := $(addprefix $(DROPIN)/,unchanged linked profiled profiled_statically edited \
+                                          correct correct_linked correct_edited)
 dropin-tests: $(PRELOAD) $(DROPIN_PROGRAMS) $(BINDINGS:%=$(DROPIN)/%)
 
 $(DROPIN)/linked $(DROPIN)/correct_linked: \
@@ -16,7 +16,9 @@ $(DROPIN)/linked $(DROPIN)/correct_linked: \
 $(DROPIN)/edited $(DROPIN)/correct_edited: \
     DROPIN_LIBS = -L$(BUILD)/lib -lhvd -Wl,-rpath,'$$ORIGIN/../../lib'
 $(DROPIN)/profiled: DROPIN_LIBS = -L$(DROPIN) -lprofiler -Wl,-rpath,'$$ORIGIN'
-$(addprefix $(DROPIN)/,unchanged linked profiled): $(DROPIN_OBJECTS)/unchanged.o $(PRELOAD)
+$(addprefix $(DROPIN)/,unchanged linked profiled profiled_statically): \
+    $(DROPIN_OBJECTS)/unchanged.o $(PRELOAD)
+$(DROPIN)/profiled_statically: $(DROPIN_OBJECTS)/profiler.o
 $(DROPIN)/profiled: $(DROPIN)/libprofiler.so
 $(DROPIN)/correct $(DROPIN)/correct_linked: $(DROPIN_OBJECTS)/correct.o $(PRELOAD)
 $(DROPIN)/edited $(DROPIN)/correct_edited: $(DROPIN)/%: $(DROPIN_OBJECTS)/%.o $(BUILD)/lib/libhvd.so

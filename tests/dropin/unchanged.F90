@@ -4,14 +4,15 @@ program unchanged
   use mpi_f08
   implicit none
   type(MPI_Request) :: request
+  type(MPI_Comm) :: summed, copy
 #elif defined(USE_MPI)
   use mpi
   implicit none
-  integer :: request
+  integer :: request, summed, copy
 #else
   implicit none
   include 'mpif.h'
-  integer :: request
+  integer :: request, summed, copy
 #endif
   integer, parameter :: n = 2**18 + 3
   real, allocatable :: pattern(:), mine(:), total(:)
@@ -19,6 +20,7 @@ program unchanged
   complex, allocatable :: pairs(:)
   complex(kind(1d0)), allocatable :: wide_pairs(:)
   integer :: rank, ranks, level, weight, counted(1), i, error
+  logical :: done
 
   call MPI_Init_thread(MPI_THREAD_MULTIPLE, level, error)
   call check(level == MPI_THREAD_MULTIPLE, 'init')
@@ -59,6 +61,18 @@ program unchanged
   counted = rank + 1
   call MPI_Allreduce(MPI_IN_PLACE, counted, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, error)
   call check(counted(1) == weight, 'integer')
+
+  ! The first of these sums is MPI's, and the second is Halved's.
+  call MPI_Comm_dup(MPI_COMM_WORLD, summed, error)
+  call MPI_Comm_idup(MPI_COMM_WORLD, copy, request, error)
+  call MPI_Allreduce(mine, total, n, MPI_REAL, MPI_SUM, summed, error)
+  call check(all(total == pattern * weight), 'beside a duplicate')
+  done = .false.
+  do while (.not. done)
+    call MPI_Test(request, done, MPI_STATUS_IGNORE, error)
+  end do
+  call MPI_Allreduce(MPI_IN_PLACE, mine, n, MPI_REAL, MPI_SUM, summed, error)
+  call check(all(mine == total), 'after a duplicate')
   call MPI_Finalize(error)
 
 contains
