@@ -2,6 +2,7 @@
  * right results, or an error that speaks of memory, and the library leaks nothing unless that is
  * final. */
 #include "src/api/current.h"
+#include "src/dropin/idups.h"
 #include "src/planner/briefing.h"
 #include "tests/mpi/tensors.h"
 #include "tests/sanitized/starve.h"
@@ -205,6 +206,22 @@ CASE(starved, drop_in)
 {
     CHECK(hvd_mpi_prepare(MPI_COMM_WORLD) == MPI_SUCCESS); /* as the preload does */
     starve(APART "HVD_AUDIT=1 HVD_REPORT=/dev/null", drop_in);
+}
+
+/* The drop-in must not believe that no duplicate is pending when it could not record one. */
+CASE(starved, idup)
+{
+    MPI_Comm copy = MPI_COMM_NULL;
+    MPI_Request request = MPI_REQUEST_NULL;
+    idups_are_reported();
+    CHECK(idups_state() == IDUPS_NONE);
+    MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request);
+    starve_next();
+    hvd_internal_idup_started(&request);
+    CHECK(starve_end());
+    CHECK(idups_state() == IDUPS_UNKNOWN);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Comm_free(&copy);
 }
 
 CASE(starved, servers)
