@@ -64,6 +64,8 @@ static inline bool codec_runs_on_gpu(const codec *c)
     return c->kernels[LANES_CUDA] || extras_of(c)->packers[LANES_CUDA] || extras_of(c)->rounds;
 }
 
+extern const codec codec_q_nmse; /* which "q:nmse=" names */
+
 /* The registered codecs in turn, then NULL. */
 const codec *codec_at(size_t index);
 

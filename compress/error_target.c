@@ -1,24 +1,24 @@
 /* The rounds of q:nmse=, which hold its result to the target.
  *
  * Encoders aim by their own errors, and cannot know how far the sum will cancel, or whether their
- * errors are alike. So each attempt is checked by a sketch of its true error. One that misses is
- * repeated from a copy of the data with a finer aim, and in the end exactly. */
+ * errors are alike. So each attempt is checked by sketches of its true error and the true sum. One
+ * that misses is repeated from a copy of the data with a finer aim, and in the end exactly. */
 #include "compress/items.h"
 #include "compress/sketch.h"
 #include "compress/tally.h"
 
 #include <math.h>
 
-/* Over four of the sketch's deviations from both the encoders' aim and the promised 1.25. */
-#define ACCEPTED 1.09
+/* Over three of the ratio's standard deviations from both the encoders' aim and the promised 1.25.
+ */
+#define ACCEPTED 1.08
 /* A further attempt aims at this much of the target, since its error is harder to foresee. */
 #define NEXT_AIM 0.7
 #define FINEST_AIM 2e-7 /* the widest codes reach no further */
 
 enum { ATTEMPTS = 3 };
-/* What the ranks add up: the sketch, then the norm of the result on the slices of each driver on
- * node 0. */
-enum { NORMS = 32, SUMMED = SKETCH_BUCKETS + NORMS };
+enum { OF_ERROR, OF_SUM, SKETCHES };
+enum { SUMMED = SKETCHES * SKETCH_BUCKETS };
 enum { ACCEPT, REPEAT, GO_EXACT }; /* a report's `outcome` */
 
 typedef enum task { OPEN, FOLD, JUDGE } task;
@@ -28,10 +28,8 @@ typedef struct target_job {
     target_head *head;
     int nodes, attempt;
     double target;
-    const double *buckets; /* of `chunks` chunks */
+    const double *buckets; /* for each sketch, those of `chunks` chunks */
     size_t chunks;
-    unsigned driver; /* this rank's place among the norms */
-    double norm;
     void *summed;
     bool doubles;
 } target_job;
@@ -39,24 +37,26 @@ typedef struct target_job {
 INLINE void fold(const target_job *job)
 {
     EACH_ELEMENT (i, SUMMED) {
-        double sum = i == SKETCH_BUCKETS + job->driver ? job->norm : 0;
-        for (size_t chunk = 0; i < SKETCH_BUCKETS && chunk < job->chunks; chunk++)
-            sum += job->buckets[chunk * SKETCH_BUCKETS + i];
+        const double *first = job->buckets + i / SKETCH_BUCKETS * job->chunks * SKETCH_BUCKETS;
+        double sum = 0;
+        for (size_t chunk = 0; chunk < job->chunks; chunk++)
+            sum += first[chunk * SKETCH_BUCKETS + i % SKETCH_BUCKETS];
         put(job->summed, i, job->doubles, sum);
     }
 }
 
-/* The squared error over the sum's energy. NaN if a sum on the way has overflowed. */
+/* The squared error over the sum's energy. NaN if a bucket has overflowed. */
 INLINE double measured_nmse(const target_job *job)
 {
     double unit = DBL_MIN;
-    for (unsigned i = SKETCH_BUCKETS; i < SUMMED; i++)
-        unit = fmax(unit, get(job->summed, i, job->doubles));
+    for (unsigned i = 0; i < SUMMED; i++)
+        unit = fmax(unit, fabs(get(job->summed, i, job->doubles)));
     double error = 0, energy = 0;
-    for (unsigned i = 0; i < SUMMED; i++) {
-        double x = get(job->summed, i, job->doubles) / unit;
-        error += i < SKETCH_BUCKETS ? x * x : 0;
-        energy += i < SKETCH_BUCKETS ? 0 : x * x;
+    for (unsigned i = 0; i < SKETCH_BUCKETS; i++) {
+        double of_error = get(job->summed, OF_ERROR * SKETCH_BUCKETS + i, job->doubles) / unit;
+        double of_sum = get(job->summed, OF_SUM * SKETCH_BUCKETS + i, job->doubles) / unit;
+        error += of_error * of_error;
+        energy += of_sum * of_sum;
     }
     return error == 0 && energy == 0 ? 0 : error / energy;
 }
@@ -111,7 +111,7 @@ static char *held_slice(const codec_call *call, void *held, int slice)
     return (char *)held + slice_held_at(call->cut, slice) * element_size(call->wide);
 }
 
-/* Where things start in `work`, after the head and the tallies of held sums. */
+/* Where things start in `work`, after the head and an even number of tallies, which aligns them. */
 typedef struct workspace {
     size_t summed, buckets, copy, end;
     size_t chunks;
@@ -119,11 +119,12 @@ typedef struct workspace {
 
 static workspace workspace_of(const codec_call *call)
 {
-    workspace w = {.summed = sizeof(target_head) + call->cut.count / BLOCK * sizeof(tally)};
+    workspace w = {.summed =
+                       sizeof(target_head) + (call->cut.count / BLOCK / 2 + 1) * 2 * sizeof(tally)};
     EACH_DRIVEN (slice, call->cut)
         w.chunks += sketch_chunks(whole_blocks(call, slice).count);
     w.buckets = w.summed + SUMMED * sizeof(double);
-    w.copy = w.buckets + w.chunks * SKETCH_BUCKETS * sizeof(double);
+    w.copy = w.buckets + w.chunks * SUMMED * sizeof(double);
     w.end = w.copy + slices_held(call->cut) * element_size(call->wide);
     return w;
 }
@@ -135,10 +136,10 @@ static codec_memory memory(const codec_call *call)
 
 static const char *declines(const codec_call *call)
 {
-    return call->cut.count < 2 * SKETCH_BUCKETS ? "no larger than the check of its error" : NULL;
+    return call->cut.count < 2 * SUMMED ? "no larger than the check of its error" : NULL;
 }
 
-static void copy_held(const codec_call *call, void *to, void *from, double factor)
+static void scale_held(const codec_call *call, void *to, void *from, double factor)
 {
     EACH_DRIVEN (slice, call->cut) {
         exact_job job = exact_job_for(whole_blocks(call, slice).count, HVD_SUM, call->wide,
@@ -158,59 +159,73 @@ static void run(const codec_call *call, workspace w, task does, int attempt)
                       .target = call->parameters.value[0],
                       .buckets = (double *)(work + w.buckets),
                       .chunks = w.chunks,
-                      .driver = (unsigned)call->cut.local_rank,
-                      .norm = call->result_norm,
                       .summed = work + w.summed,
                       .doubles = call->wide == HVD_FLOAT64};
     LAUNCH(call, target_kernels, &job);
 }
 
 /* Each node takes its share of the result off its terms, so that the nodes' sketches add up to the
- * error's. */
+ * error's. With a share of nothing they add up to the sum's. */
 static codec_round round_of_sketches(const codec_call *call, workspace w, int attempt)
 {
     char *work = call->work;
     sketch_job job = {.type = call->type,
-                      .share = 1 / (call->scale * call->nodes),
                       .seed = (call->seed + (uint32_t)call->use) * ATTEMPTS + (uint32_t)attempt,
                       .buckets = (double *)(work + w.buckets)};
-    EACH_DRIVEN (slice, call->cut) {
-        span of = whole_blocks(call, slice);
-        job.first = of.first, job.count = of.count;
-        job.terms = held_slice(call, work + w.copy, slice);
-        job.result = (char *)call->output + of.first * element_size(call->type);
-        LAUNCH(call, sketch_kernels, &job);
-        job.buckets += sketch_chunks(of.count) * SKETCH_BUCKETS;
+    for (int sketch = 0; sketch < SKETCHES; sketch++) {
+        job.share = sketch == OF_ERROR ? 1 / (call->scale * call->nodes) : 0;
+        EACH_DRIVEN (slice, call->cut) {
+            span of = whole_blocks(call, slice);
+            job.first = of.first, job.count = of.count;
+            job.terms = held_slice(call, work + w.copy, slice);
+            job.result = (char *)call->output + of.first * element_size(call->type);
+            LAUNCH(call, sketch_kernels, &job);
+            job.buckets += sketch_chunks(of.count) * SKETCH_BUCKETS;
+        }
     }
     run(call, w, FOLD, attempt);
     return (codec_round){ROUND_EXACT, work + w.summed, SUMMED, call->wide, .op = HVD_SUM};
 }
 
-/* An attempt is three rounds: the sum, its check, and the report that tells the host of it. */
+static codec_round round_of_codes(const codec_call *call, workspace w, int attempt)
+{
+    void *copy = (char *)call->work + w.copy;
+    if (attempt == 0) {
+        run(call, w, OPEN, attempt);
+        scale_held(call, copy, call->residual, 1);
+    } else {
+        scale_held(call, call->residual, copy, 1);
+    }
+    return round_of_data(call, call->work);
+}
+
+/* It leaves nothing for feedback to send later. */
+static codec_round round_without_codes(const codec_call *call, workspace w)
+{
+    if (call->parameters.feedback)
+        scale_held(call, call->residual, call->residual, 0);
+    codec_round round = round_of_data(call, NULL);
+    round.kind = ROUND_UNCODED;
+    round.data = (char *)call->work + w.copy;
+    return round;
+}
+
 static bool next_round(const codec_call *call, int index, codec_round *out)
 {
+    enum { SUM, CHECK, REPORT, ROUNDS }; /* of one attempt */
     workspace w = workspace_of(call);
-    void *copy = (char *)call->work + w.copy;
-    int attempt = index / 3, outcome = attempt > 0 ? call->report.outcome : REPEAT;
-    if (outcome == ACCEPT || (outcome == GO_EXACT && index % 3 > 0))
+    int attempt = index / ROUNDS, round = index % ROUNDS;
+    int outcome = attempt > 0 ? call->report.outcome : REPEAT;
+    if (outcome == ACCEPT || (outcome == GO_EXACT && round > SUM))
         return false;
-    if (index % 3 == 1) {
+    if (round == SUM) {
+        *out =
+            outcome == GO_EXACT ? round_without_codes(call, w) : round_of_codes(call, w, attempt);
+    } else if (round == CHECK) {
         *out = round_of_sketches(call, w, attempt);
-    } else if (index % 3 == 2) {
+    } else {
         run(call, w, JUDGE, attempt);
         *out = (codec_round){.kind = ROUND_REPORT, .data = &((target_head *)call->work)->report};
-    } else if (outcome == GO_EXACT) {
-        if (call->parameters.feedback) /* nothing is left to send */
-            copy_held(call, call->residual, call->residual, 0);
-        *out = round_of_data(call, NULL);
-        out->kind = ROUND_UNCODED;
-        out->data = copy;
-    } else {
-        if (attempt == 0)
-            run(call, w, OPEN, attempt);
-        copy_held(call, attempt == 0 ? copy : call->residual, attempt == 0 ? call->residual : copy,
-                  1);
-        *out = round_of_data(call, call->work);
     }
     return true;
 }

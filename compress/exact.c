@@ -7,6 +7,8 @@
 #include "compress/items.h"
 #include "compress/kernel.h"
 
+#include <math.h>
+
 enum { CHUNK_BYTES = TEAM_THREADS > 1 ? 16384 : 8192 };
 
 __extension__ typedef __int128 int128;
@@ -205,10 +207,12 @@ SPECIALISED void narrow_loop(void *to, const void *from, unsigned count, const e
 {
     int divisor = job->divisor;
     double scale = job->postscale;
+    bool holds = kind == HVD_FLOAT64 && job->slack == DBL_MAX;
     double reach = float_largest((hvd_type)kind) + job->slack;
     EACH_ELEMENT (i, count) {
         value v = load(from, i, wide);
-        v.d = v.d / divisor * scale;
+        double scaled = v.d / divisor * scale;
+        v.d = holds && v.d - v.d == 0 && scaled - scaled != 0 ? copysign(DBL_MAX, scaled) : scaled;
         v.f =
             wide == HVD_FLOAT64 ? saturated(v.d, reach, kind) : v.f / (float)divisor * (float)scale;
         v.u = (uint64_t)(wide == ELEMENT_INT128 ? v.w / divisor : (int64_t)v.u / divisor);

@@ -87,8 +87,8 @@ typedef struct exact_job {
     int divisor; /* the output is divided by this, then multiplied by postscale */
     double postscale;
     double grid; /* a power of 2 or 0: what comes before `last` is rounded to a multiple of it */
-    /* From float64 to a narrower output: a finite value that overflows by no more than this, which
-     * a codec may have added, becomes the largest one. */
+    /* With float64 as `wide`: a finite value that overflows the output by no more than this, which
+     * a codec may have added, becomes the largest one. With DBL_MAX, any does. */
     double slack;
 } exact_job;
 

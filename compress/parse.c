@@ -5,7 +5,6 @@
  * where it would change or drop a number that was typed. */
 #include "compress/codec.h"
 #include "compress/likeness.h"
-#include "compress/tally.h"
 
 #include <locale.h>
 #include <math.h>

@@ -184,10 +184,16 @@ INLINE words places_for(words size, words flags, uint32_t *used)
     return w_or(w_left(start, PLACE_SHIFT), flags);
 }
 
+/* How many lanes a mask has. Each is all ones, which is -1. */
+INLINE uint32_t lanes_in(words mask)
+{
+    return 0 - w_sum(mask);
+}
+
 /* Where a batch's tags are, after `earlier` ones, in a group that ends at byte `end`. */
 INLINE words tag_places(words tagged, uint32_t earlier, uint32_t end)
 {
-    return w_add(w_scan(tagged), w_splat(end - earlier)); /* a mask counts as -1 */
+    return w_add(w_scan(tagged), w_splat(end - earlier)); /* the scan counts down */
 }
 
 /* ---- Encoding ------------------------------------------------------------------------------ */
@@ -403,7 +409,7 @@ INLINE void write_headers(const allotment *e, const group *g, uint8_t *encoded, 
                w_or(w_or(w_left(width, WIDTH_AT), w_mask(tagged, HAS_TAG)), field), HEADER_BITS);
         if (RARELY(w_any(tagged))) {
             w_scatter(encoded, tag_places(tagged, tags, end), w_load(&e->outline[b]), tagged, 1);
-            tags -= w_sum(tagged);
+            tags += lanes_in(tagged);
         }
     }
     clear_bytes(encoded + e->words_used * WORD, end - tags - e->words_used * WORD);
@@ -430,7 +436,7 @@ INLINE void read_headers(decoder *d, const group *g, const uint8_t *encoded, uin
         words tagged = w_above(w_mask(header, HAS_TAG), w_splat(0));
         if (RARELY(w_any(tagged)) && used * WORD <= end) {
             words tag = w_gather(w_splat(0), encoded, tag_places(tagged, tags, end), tagged, 1);
-            tags -= w_sum(tagged);
+            tags += lanes_in(tagged);
             words outline = outline_for(tag);
             w_store(&d->outline[b], outline);
             size = outlined_words(outline, width);

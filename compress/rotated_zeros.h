@@ -134,7 +134,7 @@ INLINE codes short_codes_load(const uint8_t *from, unsigned rows, unsigned width
 {
     codes c;
     EACH_ROW (r) {
-        width = r < rows && r < ROWS - 1 ? width : 0;
+        width = r < rows && r < ROWS - 1 ? width : 0; /* the rows that were not sent have no bits */
         c.row[r] = w_unpack(from, width & ~3U);
         NOT_UNROLLED
         for (unsigned bit = width & ~3U; bit < width; bit++)

@@ -18,7 +18,7 @@ typedef struct codec_report {
     double nmse; /* of the result, for hvd_stats */
 } codec_report;
 
-/* All but the pointers, `result_norm` and the cut's local fields are the same on every rank. The
+/* All but the pointers and the cut's local fields are the same on every rank. The
  * buffers are in the call's memory, host or device. */
 struct codec_call {
     hvd_parameters parameters;
@@ -39,9 +39,6 @@ struct codec_call {
     void *work; /* undefined at the start of a call; aligned to 256 bytes, as `kept` is */
     void *kept; /* lasts from call to call, and is saved. Zeros at first */
 
-    /* Of the latest round's sum on this rank's slices, if it kept tallies. 0 beyond the first node,
-     * so that the ranks' norms count each slice once. */
-    double result_norm;
     codec_report report; /* the latest */
 
     void (*launch)(const codec_call *call, any_kernel *const builds[LANE_SETS], const void *job);

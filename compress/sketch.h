@@ -1,4 +1,5 @@
-/* A count sketch of a call's error: each element is added, with a random sign, to a random bucket.
+/* A count sketch of a call's sum or its error: each element is added, with a random sign, to a
+ * random bucket.
  *
  * Sketches add up over nodes as their data does, and a sketch's energy estimates that of the data.
  * Whatever the data, the estimate's standard deviation is at most sqrt(2 / SKETCH_BUCKETS), 3.1%.

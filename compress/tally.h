@@ -8,14 +8,12 @@
 typedef struct tally {
     float error;   /* measured, over all the encodings that went into the message */
     float reserve; /* what more there may be, if several nodes have dropped like blocks */
-    float energy;  /* of the sum, less the error that came with its terms; so it may be negative */
     int32_t exponent;
 } tally;
 
 /* Follows the group's prefix. */
 typedef struct tallied_head {
     uint32_t bytes; /* from here on */
-    uint32_t zeros[3];
     tally so_far;
 } tallied_head;
 
@@ -27,18 +25,7 @@ typedef struct target_head {
 } target_head;
 
 #ifndef __cplusplus
-
-extern const codec codec_q_nmse;
 extern const codec_rounds rounds_to_target;
-
-/* For a message in host memory. NULL if its codec keeps none. */
-static inline const tally *tally_in(const codec *c, const void *encoded)
-{
-    if (c != &codec_q_nmse)
-        return NULL;
-    return &((const tallied_head *)((const char *)encoded + GROUP_PREFIX))->so_far;
-}
-
 #endif
 
 #endif

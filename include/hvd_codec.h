@@ -24,8 +24,9 @@ typedef struct hvd_codec_info {
      *     |result - exact sum|^2  <=  limit * encodings * E
      * apart from the output type's own rounding. It is 0 for "none", "lossless" and "abs:". For the
      * q codecs it is statistical: data made of a few equal values a block can reach 2.5 times as
-     * much, and data with scattered zeros 4 times. It is infinite for a codec that states none, as the sparse and low-rank ones do: their
-     * promise is that outputs and residuals add up to the inputs. */
+     * much, and data with scattered zeros 4 times. It is infinite for a codec that states none, as
+     * the sparse and low-rank ones do: their promise is that outputs and residuals add up to the
+     * inputs. */
     double limit;
     double tolerance; /* the most that "abs:" lets an element be off; 0 for other codecs */
 

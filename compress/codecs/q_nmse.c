@@ -34,16 +34,15 @@ EVERYWHERE size_t most_bytes(size_t blocks)
 
 INLINE tally add_tallies(tally a, tally b)
 {
-    if (a.error == 0 && a.energy == 0)
+    if (a.error == 0)
         return b;
-    if (b.error == 0 && b.energy == 0)
+    if (b.error == 0)
         return a;
     int32_t exponent = a.exponent > b.exponent ? a.exponent : b.exponent;
     double of_a = double_power(2 * (a.exponent - exponent));
     double of_b = double_power(2 * (b.exponent - exponent));
     tally sum = {(float)(a.error * of_a + b.error * of_b),
-                 (float)(a.reserve * of_a + b.reserve * of_b),
-                 (float)(a.energy * of_a + b.energy * of_b), exponent};
+                 (float)(a.reserve * of_a + b.reserve * of_b), exponent};
     return sum;
 }
 
@@ -168,20 +167,19 @@ INLINE void pack_plain(encoder *e, const group *g, unsigned b, block x, uint8_t 
 
 INLINE void seal(encoder *e, const group *g, uint8_t *encoded)
 {
-    floats all = f_splat(0), error = f_splat(0), dropped = f_splat(0);
+    floats error = f_splat(0), dropped = f_splat(0);
     words tags = w_splat(0);
     EACH_BATCH (b, g) {
         floats energy = w_as_floats(plain_energy(e, g, b));
         words width = w_mask(w_load(&e->blocks.place[b]), PLACE_WIDTH);
         tags = w_sub(tags, w_above(w_mask(w_load(&e->blocks.place[b]), PLACE_ZEROS), w_splat(0)));
-        all = f_add(all, energy);
         error = f_fma(energy, f_load(&e->miss[b]), error);
         dropped = f_fma(energy, unless_below(width, 1, f_splat(0), 1), dropped);
     }
     uint32_t end = (e->blocks.words_used * WORD + w_sum(tags) + UNIT - 1) / UNIT * UNIT;
     write_headers(&e->blocks, g, encoded + sizeof(tallied_head), end);
-    tally own = {f_sum(error), (e->drop_cost - 1) * f_sum(dropped), f_sum(all), g->exponent};
-    tallied_head head = {(uint32_t)sizeof head + end, {0, 0, 0}, add_tallies(own, e->inherited)};
+    tally own = {f_sum(error), (e->drop_cost - 1) * f_sum(dropped), g->exponent};
+    tallied_head head = {(uint32_t)sizeof head + end, add_tallies(own, e->inherited)};
     if (team_thread() == 0)
         *(tallied_head *)encoded = head;
 }
@@ -212,11 +210,10 @@ INLINE void inherit(encoder *e, const codec_job *job, const group *g, size_t ind
 {
     target_head *work = (target_head *)job->shared;
     tally *held = (tally *)(work + 1) + g->position;
-    tally sum = {0, 0, 0, 0};
+    tally sum = {0, 0, 0};
     if (job->incoming.data) {
         const uint8_t *message = job->incoming.data + index * job->incoming.stride;
         sum = ((const tallied_head *)(message + GROUP_PREFIX))->so_far;
-        sum.energy = -sum.error;
         sum.exponent = (int16_t)sum.exponent; /* as the prefix's */
     }
     int terms = job->outgoing.terms;

@@ -37,8 +37,8 @@ enum {
 
 typedef struct prefix {
     int32_t exponent;
-    float peak;          /* no finite magnitude that was encoded is larger */
-    uint32_t not_finite; /* 0 only if all values were finite */
+    float peak;       /* no finite magnitude that was encoded is larger */
+    uint32_t suspect; /* 0 only if all values were finite */
     uint32_t zero;
 } prefix;
 
@@ -175,8 +175,8 @@ INLINE prefix open_encoded(decoder *d, group *g, const uint8_t *encoded)
  * is filled with it instead, and it is then zero or NaN. */
 INLINE float clip_for(const codec_job *job, prefix head)
 {
-    if (GUARDED && (head.peak == 0 || head.not_finite))
-        return head.not_finite ? float_of(NAN_BITS) : 0;
+    if (GUARDED && (head.peak == 0 || head.suspect))
+        return head.suspect ? float_of(NAN_BITS) : 0;
     return nears_overflow(job, head) ? head.peak : float_of(INFINITY_BITS);
 }
 
@@ -305,9 +305,9 @@ INLINE void encode(encoder *e, const codec_job *job, group *g, source s, words p
                    uint8_t *encoded)
 {
     uint32_t largest = largest_of(e, job, g, s, peaks);
-    bool finite = largest < INFINITY_BITS;
-    s.blank = GUARDED && !finite;
-    uint32_t peak = finite ? largest : survey(s, g, false);
+    bool surely_finite = largest < INFINITY_BITS;
+    s.blank = GUARDED && !surely_finite;
+    uint32_t peak = surely_finite ? largest : survey(s, g, false);
     int exponent = (int)(peak >> 23) - 127;
     bool rescales = peak != 0 && (exponent < PEAK_LOW || exponent > PEAK_HIGH);
     if (rescales) {
@@ -322,7 +322,7 @@ INLINE void encode(encoder *e, const codec_job *job, group *g, source s, words p
         inspect_all(e, g, s);
         team_sync();
     }
-    prefix head = {s.exponent, float_of(peak), !finite, 0};
+    prefix head = {s.exponent, float_of(peak), !surely_finite, 0};
     if (team_thread() == 0)
         *(prefix *)encoded = head;
 
@@ -363,7 +363,7 @@ INLINE scaling scaling_for(prefix head, double scale, hvd_type type)
     room = room < 0x1p126 ? room : 0x1p126;
     scaling by = {first,        second,
                   (float)first, (float)second,
-                  (float)room,  !head.not_finite && 2.0 * MOST_GROWTH * head.peak <= room};
+                  (float)room,  !head.suspect && 2.0 * MOST_GROWTH * head.peak <= room};
     return by;
 }
 

@@ -85,7 +85,7 @@ static ranged sum_of_bands(const double band[BANDS])
     ranged sum = {0, -BANDS * BAND_BITS};
     for (int k = 0; k < BANDS; k++) {
         int base = (k - MIDDLE_BAND) * BAND_BITS;
-        int own = isnormal(band[k]) ? base + ilogb(band[k]) : sum.exponent;
+        int own = band[k] != 0 && isfinite(band[k]) ? base + ilogb(band[k]) : sum.exponent;
         int exponent = own > sum.exponent ? own : sum.exponent;
         sum =
             (ranged){ldexp(sum.fraction, sum.exponent - exponent) + ldexp(band[k], base - exponent),

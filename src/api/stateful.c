@@ -33,7 +33,9 @@ static usage usage_of(const codec_state *s, const request *r, const call *made)
 {
     if (!request_sums_floats(r) || r->count == 0)
         return (usage){0};
-    usage u = {.residual = made->plan.codec.parameters.feedback || s->residual_carry != 0,
+    /* A call that has gone exact for fear of an overflow must not make one of the residual. */
+    bool drains = s->residual_carry != 0 && !r->could_overflow;
+    usage u = {.residual = made->plan.codec.parameters.feedback || drains,
                .momentum = r->codec.momentum != 0,
                .held_bytes = slices_held(made->rounds.cut) * element_size(made->rounds.wide),
                .rounds = extras_of(made->plan.codec.codec)->rounds};

@@ -33,29 +33,62 @@ static double largest_of(element kind)
     return largest[kind];
 }
 
-/* From one rank's input to the result. Momentum builds up over calls, which only float16 feels. */
+/* From one rank's input to the result. */
 static double gain_of(const operation *op)
 {
     const reduction *what = &op->call.what;
-    double kept = what->type == HVD_FLOAT16 ? op->request.codec.momentum : 0;
-    return fabs(what->prescale * what->postscale) / what->divisor / (1 - kept);
+    return fabs(what->prescale * what->postscale) / what->divisor;
+}
+
+/* Momentum builds up over calls, which only float16 has too little range for. */
+static bool momentum_counts(const request *r)
+{
+    return r->type == HVD_FLOAT16 && r->codec.momentum != 0;
+}
+
+/* The input's, then the momentum's, with their peaks side by side at `peaks`. */
+static peak_job peak_job_for(const operation *op, bool of_momentum, double *peaks)
+{
+    const request *r = &op->request;
+    const store *momentum = &op->named->state.momentum;
+    if (!of_momentum)
+        return (peak_job){(void *)r->input, r->count, r->type, false, peaks};
+    size_t count = momentum_counts(r) ? momentum->bytes / sizeof(float) : 0;
+    return (peak_job){momentum->data, count, HVD_FLOAT32, false, peaks + PEAK_TEAMS};
+}
+
+/* Queues the work. On a GPU it also copies the peaks to `staged`. */
+static void find_peaks(const operation *op, space *where, double *peaks, double *staged)
+{
+    for (int of_momentum = 0; of_momentum < 2; of_momentum++) {
+        peak_job job = peak_job_for(op, of_momentum, peaks);
+        if (job.count > 0)
+            SPACE_RUN(where, LOCAL_QUEUE, peak_kernels, &job);
+        if (job.count > 0 && staged)
+            where->copy(where, LOCAL_QUEUE, staged + (job.peaks - peaks), job.peaks,
+                        peak_teams(job.count) * sizeof(double));
+    }
+}
+
+static double peak_found(peak_job job)
+{
+    double peak = 0;
+    for (size_t team = 0; team < peak_teams(job.count); team++)
+        peak = fmax(peak, job.peaks[team]);
+    return peak;
 }
 
 /* Of the output's range, or of that in which the sum is made if that is more. */
-static double share_of(const operation *op, const double *peaks)
+static double share_of(const operation *op, double *peaks)
 {
     const request *r = &op->request;
-    double peak = 0;
-    for (size_t team = 0; team < peak_teams(r->count); team++)
-        peak = fmax(peak, peaks[team]);
-    return fmax(peak / largest_of(r->type) * gain_of(op),
+    double peak = peak_found(peak_job_for(op, false, peaks));
+    double decay = momentum_counts(r) ? r->codec.momentum : 0;
+    double kept = decay * peak_found(peak_job_for(op, true, peaks)) *
+                  fabs(op->named->state.momentum_carry * r->postscale) / op->call.what.divisor;
+    double largest = largest_of(r->type);
+    return fmax(peak / largest * gain_of(op) * (1 + decay) + kept / largest,
                 peak / largest_of(element_wide(r->type, HVD_SUM)) * fabs(r->prescale));
-}
-
-static void find_peaks(const request *r, space *where, double *peaks)
-{
-    peak_job job = {(void *)r->input, r->count, r->type, false, peaks};
-    SPACE_RUN(where, LOCAL_QUEUE, peak_kernels, &job);
 }
 
 /* With its few digits of headroom, float16 is always checked. */
@@ -72,7 +105,7 @@ void range_check_prepare(operation *op)
     int ranks = op->context->topology.layout.size;
     if (!recoder_of(op))
         return;
-    if (gain_of(op) * ranks <= 1 + ROUNDING) {
+    if (gain_of(op) * ranks <= 1 + ROUNDING && !momentum_counts(r)) {
         op->call.risk = SUM_MAY_OVERFLOW;
         return;
     }
@@ -83,8 +116,8 @@ void range_check_prepare(operation *op)
     op->range = (range_check){.needed = true, .large = true};
     if (r->device != HOST_MEMORY)
         return; /* its stream has not run yet */
-    double peaks[PEAK_TEAMS];
-    find_peaks(r, &op->context->host, peaks);
+    double peaks[PEAK_ROOM];
+    find_peaks(op, &op->context->host, peaks, NULL);
     op->range.share = share_of(op, peaks);
     op->range.large = op->range.share * ranks > 1 - ROUNDING;
     op->range.stage = RANGE_READ;
@@ -94,9 +127,7 @@ static progress read_on_gpu(operation *op)
 {
     space *gpu = device_means_of(op->context->device).space;
     if (op->range.stage == RANGE_UNREAD) {
-        find_peaks(&op->request, gpu, gpu->peaks);
-        gpu->copy(gpu, LOCAL_QUEUE, gpu->staged_peaks, gpu->peaks,
-                  peak_teams(op->request.count) * sizeof(double));
+        find_peaks(op, gpu, gpu->peaks, gpu->staged_peaks);
         op->range.stage = RANGE_READING;
     }
     if (!gpu->idle(gpu, LOCAL_QUEUE))

@@ -166,8 +166,6 @@ static progress next_round(call *c, int index, const crew *team)
     if (c->asked == ROUND_TO_ASK) {
         double start = seconds_now();
         c->rounds.launch = launch;
-        c->rounds.result_norm = team->layout->node ? 0 : (double)sqrtl(fmaxl(c->account.energy, 0));
-        c->account.energy = 0;
         c->asked =
             rounds_of(c)->round(&c->rounds, index, &c->round) ? ROUND_COMING : NO_MORE_ROUNDS;
         if (c->asked == ROUND_COMING && c->round.kind == ROUND_REPORT)

@@ -43,9 +43,6 @@ typedef struct work_account {
     const char *name; /* for the timeline */
     uint64_t wire_bytes;
     double work_seconds;
-    /* Of the round's results, if their messages carry a tally. Squares of doubles need the range.
-     */
-    long double energy;
 } work_account;
 
 /* Where a node's contribution comes from. */

@@ -1,6 +1,5 @@
 #include "src/engine/space.h"
 
-#include "compress/peak.h"
 #include "src/transport/mailbox.h"
 
 enum { ALIGNMENT = 256, HOST_ROOM = 64 << 10 };
@@ -43,8 +42,8 @@ scratch_size space_lay_out(space *s, const crew *c, bool helpers_widen, char *me
         }
     }
     if (s->lanes == LANES_CUDA) {
-        s->peaks = (double *)take(memory, &used.memory, PEAK_TEAMS * sizeof(double));
-        s->staged_peaks = (double *)take(staging, &used.staging, PEAK_TEAMS * sizeof(double));
+        s->peaks = (double *)take(memory, &used.memory, PEAK_ROOM * sizeof(double));
+        s->staged_peaks = (double *)take(staging, &used.staging, PEAK_ROOM * sizeof(double));
     }
     return used;
 }

@@ -7,12 +7,14 @@
 #define ENGINE_SPACE_H
 
 #include "compress/codec.h"
+#include "compress/peak.h"
 #include "src/engine/crew.h"
 
 enum {
     LOCAL_QUEUE = MOST_TRACKS,
     QUEUES,
-    PIECE_GROUPS = 1024 /* the most: a codec keeps an exponent for each, after a held sum */
+    PEAK_ROOM = 2 * PEAK_TEAMS, /* for an input and a momentum */
+    PIECE_GROUPS = 1024         /* the most: a codec keeps an exponent for each, after a held sum */
 };
 
 /* The first five lie one after another. */

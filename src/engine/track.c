@@ -1,10 +1,7 @@
 #include "src/engine/track.h"
 
-#include "compress/tally.h"
 #include "src/engine/form.h"
 #include "src/engine/merge.h"
-
-#include <math.h>
 
 /* It speaks for all in a shared row. */
 static const pass *lead(const track *t)
@@ -164,14 +161,6 @@ static void book_bytes(const track *t, size_t bytes)
     lead(t)->account->wire_bytes += bytes;
 }
 
-static void book_energy(const track *t)
-{
-    bool is_result = t->step.kind == STEP_FINISH || t->step.kind == STEP_RELAY;
-    const tally *found = is_result ? tally_in(lead(t)->format.codec, t->outgoing.wire) : NULL;
-    if (found)
-        lead(t)->account->energy += ldexpl(found->energy, 2 * found->exponent);
-}
-
 static const char *activity_of(const track *t)
 {
     bool codes = lead(t)->format.codec || lead(t)->packer;
@@ -255,7 +244,6 @@ static progress send(track *t)
     t->pieces->borrowed = false;
     if (!crosses(t) || pieces_are_empty(t->pieces))
         return DONE;
-    book_energy(t);
     if (t->step.to != NOBODY) {
         t->outgoing.bytes = bytes_used(lead(t), t->outgoing.wire, t->outgoing.bytes);
         if (!note(t->failure, mailbox_send(&t->mailbox, t->outgoing, rank_on(t, t->step.to))))

@@ -1,7 +1,6 @@
 #include "tests/pair/pair.h"
 
 #include <assert.h>
-#include <math.h>
 #include <string.h>
 
 const char *const pair_codecs[] = {"q1",
@@ -197,19 +196,6 @@ static bool next_round(node *n, int index)
     return index == 0;
 }
 
-/* Roughly, in place of the engine's tallies. */
-static double norm_of_output(const codec_call *r)
-{
-    double *values = pair_allocate(r->cut.count * sizeof *values), norm = 0;
-    exact_job job = exact_job_for(r->cut.count, HVD_SUM, HVD_FLOAT64, values);
-    job.first = (operand){r->output, r->type, 1 / r->scale};
-    exact_kernels[LANES_SCALAR](&job, NULL);
-    for (size_t i = 0; i < r->cut.count; i++)
-        norm += isfinite(values[i]) ? fabs(values[i]) / sqrt((double)r->cut.count) : 0;
-    pair_free(values);
-    return norm;
-}
-
 static void run_round(node nodes[2])
 {
     switch (nodes->round.kind) {
@@ -221,8 +207,6 @@ static void run_round(node nodes[2])
         show(nodes->of, &nodes->rounds.report.nmse, sizeof(double), false);
         break;
     }
-    if (nodes->round.kind == ROUND_CODED && extras_of(nodes->of->choice.codec)->varies)
-        nodes[0].rounds.result_norm = norm_of_output(&nodes->rounds);
 }
 
 void pair_run(const pair_call *call)
@@ -233,7 +217,9 @@ void pair_run(const pair_call *call)
     }
     node nodes[] = {open_node(call, 0), open_node(call, 1)};
     const codec_rounds *rounds = extras_of(call->choice.codec)->rounds;
-    bool goes_on = !(rounds && rounds->declines && rounds->declines(&nodes[0].rounds));
+    /* A call too small to be worth q:nmse's check still exercises its kernels. */
+    bool goes_on = extras_of(call->choice.codec)->varies ||
+                   !(rounds && rounds->declines && rounds->declines(&nodes[0].rounds));
     for (int index = 0; goes_on; index++) {
         next_round(&nodes[0], index);
         goes_on = next_round(&nodes[1], index);

@@ -385,6 +385,19 @@ CASE(collectives, adasum_over_the_whole_range)
     }
 }
 
+CASE(collectives, adasum_of_vectors_that_barely_overlap)
+{
+    START();
+    double x[3] = {world.rank == 0, world.rank == 0 || world_is_last() ? 1e-160 : 0,
+                   world_is_last()};
+    void *buffer = memory_alloc(sizeof x);
+    memory_upload(buffer, x, sizeof x);
+    CHECK_OK(hvd_allreduce(buffer, buffer, 3, HVD_FLOAT64, HVD_ADASUM, NULL));
+    memory_download(x, buffer, sizeof x);
+    CHECK(x[0] == 1 && x[1] == (world.size > 1 ? 2e-160 : 1e-160) && x[2] == 1);
+    memory_free(buffer);
+}
+
 CASE(collectives, adasum_does_not_hide_an_overflow)
 {
     START();

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { COUNT = 36 * HVD_BLOCK, SPIKE = 777 };
+enum { COUNT = 64 * HVD_BLOCK, SPIKE = 777 };
 
 /* The parameter's share of the type's range, in one element or in all. */
 static long double one_spike(const trial *t, int rank, size_t index)
@@ -97,6 +97,44 @@ CASE(overflow, leaves_an_average_right_or_not_finite)
     memory_free(buffer);
 }
 
+/* How many elements of a float16 sum are not finite. Each rank has `spike` in an element of its
+ * own. */
+static size_t overflows_in(const char *codec, double usual, double spike)
+{
+    static uint16_t values[COUNT];
+    void *buffer = memory_alloc(sizeof values);
+    for (size_t i = 0; i < COUNT; i++)
+        value_store(HVD_FLOAT16, values, i, i == (size_t)world.rank ? spike : usual);
+    memory_upload(buffer, values, sizeof values);
+    CHECK_OK(hvd_allreduce(buffer, buffer, COUNT, HVD_FLOAT16, HVD_SUM,
+                           HVD_OPTIONS(.codec = codec, .name = codec)));
+    memory_download(values, buffer, sizeof values);
+    memory_free(buffer);
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT; i++)
+        count += !isfinite(value_load(HVD_FLOAT16, values, i));
+    return count;
+}
+
+CASE(overflow, does_not_come_of_the_residual_when_a_call_goes_exact_for_fear_of_one)
+{
+    start("HVD_SELECTIVE=0");
+    for (int step = 0; step < 10; step++)
+        CHECK(overflows_in("randomk:0.01", 20000.0 / world.size, 0) == 0);
+    CHECK(overflows_in("randomk:0.01", 0, 40000) == 0);
+    CHECK_TEXT(library_stats().bypassed, "could overflow");
+    hvd_statistics stats = HVD_STATISTICS_INIT;
+    CHECK_OK(hvd_stats_of(HVD_OPTIONS(.name = "randomk:0.01"), &stats));
+    CHECK(stats.residual_norm > 1e4);
+}
+
+CASE(overflow, comes_out_of_momentum)
+{
+    start("HVD_SELECTIVE=0");
+    CHECK(overflows_in("q4,momentum=0.9", 60000, 60000) == COUNT);
+    CHECK(overflows_in("q4,momentum=0.9", 1, 1) == COUNT);
+}
+
 static hvd_status call_among_others(const trial *t, void *input, void *output)
 {
     enum { SMALL = 4 * HVD_BLOCK };
@@ -130,15 +168,18 @@ CASE(overflow, comes_out_of_an_asynchronous_call_and_leaves_the_others_coded)
                           .call = call_among_others});
 }
 
-static void check_reducescatter(const char *codec, hvd_type type, hvd_op op, long double share)
+static void check_reducescatter(const char *codec, hvd_type type, hvd_op op, long double share,
+                                double postscale)
 {
     check_context("%s, %s, op %d, %Lg of the range", codec, types[type].name, op, share);
     size_t count = (size_t)COUNT * (size_t)world.size, bytes = count * types[type].size;
     void *values = host_alloc(bytes), *input = memory_alloc(bytes), *output = memory_alloc(bytes);
     for (size_t i = 0; i < count; i++)
-        value_store(type, values, i, (i % 2 ? share : share / 64) * types[type].largest);
+        value_store(type, values, i,
+                    (i % 2 ? share : share / 64) * types[type].largest / postscale);
     memory_upload(input, values, bytes);
-    CHECK_OK(hvd_reducescatter(input, output, count, type, op, HVD_OPTIONS(.codec = codec)));
+    CHECK_OK(hvd_reducescatter(input, output, count, type, op,
+                               HVD_OPTIONS(.codec = codec, .postscale = postscale)));
     memory_download(values, output, COUNT * types[type].size);
     bool fits = op == HVD_AVERAGE || share * world.size < 1;
     for (size_t i = 1; i < COUNT; i += 2)
@@ -151,14 +192,14 @@ static void check_reducescatter(const char *codec, hvd_type type, hvd_op op, lon
 
 CASE(overflow, is_alike_in_a_reducescatter)
 {
-    static const char *const codecs[] = {"q8", "terngrad", "abs:100"};
+    static const char *const codecs[] = {"q8", "q1", "terngrad", "abs:100"};
     start("HVD_SELECTIVE=0");
     for (size_t c = 0; c < LENGTH(codecs); c++) {
         for (int type = 0; type < FLOAT_TYPES; type++) {
-            check_reducescatter(codecs[c], type, HVD_SUM, 0.9);
-            check_reducescatter(codecs[c], type, HVD_SUM, 0.999L / world.size);
+            check_reducescatter(codecs[c], type, HVD_SUM, 0.9, 1);
+            check_reducescatter(codecs[c], type, HVD_SUM, 0.999L / world.size, 4);
         }
-        check_reducescatter(codecs[c], HVD_FLOAT16, HVD_AVERAGE, 1);
+        check_reducescatter(codecs[c], HVD_FLOAT16, HVD_AVERAGE, 1, 1);
     }
 }
 
@@ -171,7 +212,7 @@ static long double uneven(const trial *t, int rank, size_t index)
 /* Values wait their turn in the residual, and by then have grown beyond float16. */
 CASE(overflow, of_values_held_back_loses_nothing)
 {
-    static const char *const codecs[] = {"randomk:0.125", "topk:0.125", "grandk-mn:576,bits=12",
+    static const char *const codecs[] = {"randomk:0.125", "topk:0.125", "grandk-mn:1024,bits=12",
                                          "powersgd:1"};
     enum { STEPS = 24 };
     static double got[COUNT];

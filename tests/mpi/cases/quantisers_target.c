@@ -8,7 +8,7 @@
 
 static const char *const TARGET = "q:nmse=0.001";
 
-enum { CHECK_BYTES = 8320 }; /* the sketch of the error, as the manual gives it */
+enum { CHECK_BYTES = 16 << 10 }; /* as the manual gives it */
 
 typedef struct landing {
     double error, estimate;
@@ -124,12 +124,20 @@ static long double spikes_on_common_ground(const trial *t, int rank, size_t inde
     return index % HVD_BLOCK == (size_t)rank ? 1 : 0.02L * (mix(t->seed, index) & 1 ? 1 : -1);
 }
 
+/* What is left of these is about the rounding of a block's scale, and parallel to it. */
+static long double spikes_that_cancel(const trial *t, int rank, size_t index)
+{
+    (void)t;
+    return index % HVD_BLOCK != 3 || rank > 1 ? 0 : rank == 0 ? 1 : 1.39e-4L - 1;
+}
+
 CASE(quantisers, a_target_holds_on_any_data)
 {
     static const trial kinds[] = {{.data = cancelling, .parameter = 0.3},
                                   {.data = cancelling, .parameter = 0.01},
                                   {.data = cancelling, .parameter = 1e-4},
                                   {.data = equal},
+                                  {.data = spikes_that_cancel},
                                   {.data = two_a_block},
                                   {.data = spikes_on_common_ground}};
     static const double targets[] = {1e-6, 1e-4, 1e-2, 0.3};
@@ -139,7 +147,7 @@ CASE(quantisers, a_target_holds_on_any_data)
         double target = targets[i % LENGTH(targets)];
         snprintf(codec, sizeof codec, "q:nmse=%g", target);
         trial t = kinds[i / LENGTH(targets)];
-        t.count = (size_t)(40 + scaled(200)) * HVD_BLOCK;
+        t.count = (size_t)(64 + scaled(200)) * HVD_BLOCK;
         t.options = (hvd_options){.codec = codec, .algorithm = FIRST_SCHEDULE + (i + i / 4) % 4};
         check_context("%s, data %zu", codec, i / LENGTH(targets));
         landing l = land(&t);
