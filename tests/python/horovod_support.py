@@ -57,7 +57,8 @@ def network(seed=0):
 
 
 def loss_of(model, rank, step):
-    inputs = of_rank(rank, 4, 16, salt=step) - 2.5
+    """No two columns are alike, since `topk` would break the tie by the call's name."""
+    inputs = (of_rank(rank, 4, 16, salt=step) - 2.5) * torch.linspace(0.9, 1.1, 16)
     return (model(inputs) - inputs[:, :1]).square().mean()
 
 

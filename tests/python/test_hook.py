@@ -25,7 +25,9 @@ from replicas import (
     started,
     train,
 )
+from scalers import Foreign, scaler_subclasses
 from torch import nn
+from torch.distributed.fsdp.sharded_grad_scaler import ShardedGradScaler
 
 CODECS = (
     *("q4", "q1", "q8", "q:nmse=0.01", "fp16", "bf16", "abs:1e-5", "lossless"),
@@ -341,6 +343,16 @@ def test_a_scaler_changes_nothing_and_a_skipped_step_leaves_no_trace():
             assert torch.equal(train_scaled(model, scaler, range(5, 8)), wanted), (codec, is_given)
 
 
+@started("gloo")
+def test_any_kind_of_scaler_leaves_no_trace_of_a_skipped_step():
+    wanted = train_scaled(hooked(name="same")[0], None, range(6), [3])
+    subclasses = ShardedGradScaler, *scaler_subclasses()
+    for kind, is_given in *itertools.product(subclasses, (True, False)), (Foreign, True):
+        scaler = kind("cpu", 1024, growth_interval=2)
+        model, _ = hooked(scaler=scaler if is_given else None, name="same")
+        assert torch.equal(train_scaled(model, scaler, range(6), [3]), wanted), (kind, is_given)
+
+
 @started()
 def test_an_overflow_undoes_only_the_skipped_optimisers_state():
     model, hook = hooked(scaler=(scaler := growing_scaler()))
@@ -435,25 +447,37 @@ def test_state_dicts_of_release_1_0_0_load_whole():
 
 @started()
 def test_a_state_file_of_release_1_0_0_loads_whole():
-    model, hook = stored.hooked()
-    halved.state.load(stored.FOLDER / "all.state", any_layout=True)
-    if halved.size() == 2:
-        facts = torch.load(stored.FOLDER / f"rank{halved.rank()}.pt")
-        assert_nothing_is_owed(model, hook, facts["delivered"])
-    assert hook.state_dict()["in_memory_order"] == ["kernel"]
+    for comes_first in True, False:
+        if comes_first:
+            hooked(name="stored"), gc.collect(), hooked()  # so that no earlier hook has the name
+            halved.state.load(stored.FOLDER / "all.state", any_layout=True)
+        model, hook = stored.hooked()
+        if not comes_first:
+            halved.state.load(stored.FOLDER / "all.state", any_layout=True)
+        if halved.size() == 2:
+            facts = torch.load(stored.FOLDER / f"rank{halved.rank()}.pt")
+            assert_nothing_is_owed(model, hook, facts["delivered"])
+        assert hook.state_dict()["in_memory_order"] == ["kernel"]
 
 
 @started()
 def test_state_saved_outside_the_hook_keeps_its_order():
-    model, _ = stored.hooked()
-    for step in range(stored.STEPS):
-        stored.averaged(model, stored.gradients_of(halved.rank(), step))
-    saved = halved.state.export()
-    unbroken = stored.averaged(model, stored.gradients_of(halved.rank(), stored.STEPS))
-    model, _ = stored.hooked()
-    halved.state.restore(saved)
-    resumed = stored.averaged(model, stored.gradients_of(halved.rank(), stored.STEPS))
-    assert torch.equal(resumed["kernel"], unbroken["kernel"])
+    def kernel(model, step):
+        return stored.averaged(model, stored.gradients_of(halved.rank(), step))["kernel"]
+
+    for undo in lambda: None, halved.state.drop, halved.state.rollback:
+        halved.state.mark()
+        model, _ = stored.hooked()
+        kernel(model, 0)
+        undo()
+        for step in range(stored.STEPS):
+            kernel(model, step)
+        saved = halved.state.export()
+        unbroken = kernel(model, stored.STEPS)
+        model, _ = stored.hooked()
+        halved.state.restore(saved)
+        assert torch.equal(kernel(model, stored.STEPS), unbroken)
+    halved.state.drop()
 
 
 @started()

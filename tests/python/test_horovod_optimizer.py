@@ -61,11 +61,11 @@ def test_gradients_leave_during_the_backward_pass():
     before = halved.stats().calls
     loss_of(model, hvd.rank(), 0).backward()
     deadline = time.monotonic() + 30
-    while halved.stats().calls < before + 4:
+    while halved.stats().calls < before + 4 + 1:  # and the count of who has started which
         assert time.monotonic() < deadline
         time.sleep(0.001)
     optimizer.synchronize()
-    assert halved.stats().calls == before + 4 + 1  # and the count of who has which gradient
+    assert halved.stats().calls == before + 4 + 2
 
 
 def test_accumulation():
@@ -75,7 +75,7 @@ def test_accumulation():
     before = halved.stats().calls
     compare(twice(own_loss), twice(mean_loss), backward_passes_per_step=2)
     assert (
-        halved.stats().calls - before == 3 * (4 + 1) + 1
+        halved.stats().calls - before == 3 * (4 + 2) + 1
     )  # steps, calls in each, and compare's own
     compare(twice(own_loss), twice(mean_loss), backward_passes_per_step=3)
 

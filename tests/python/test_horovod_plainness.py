@@ -21,6 +21,7 @@ from horovod_support import (
     train,
     warnings_given,
 )
+from scalers import scaler_subclasses
 from torch import nn
 from torch.optim.lr_scheduler import ExponentialLR
 from torch.testing import assert_close
@@ -189,7 +190,6 @@ def test_one_rank_may_look_at_a_gradient():
     if hvd.rank() == 0:
         assert_close(model[0].weight.grad, reference[0].weight.grad)
     hvd.barrier()
-    optimizer.synchronize()
     optimizer.step()  # which must not sum them again
     assert_close(model[0].weight.grad, reference[0].weight.grad)
 
@@ -232,6 +232,16 @@ def test_a_scaler_changes_nothing_and_a_skipped_step_leaves_no_trace():
         unscaled = torch.amp.GradScaler("cpu", enabled=False)
         optimizer = distributed(reference, make, compression=codec)
         same(ours, train_scaled(reference, optimizer, unscaled, (1, 2, 3, 5, 6, 7)))
+
+
+def test_a_scaler_of_a_subclass_is_followed_too():
+    results = []
+    for kind in torch.amp.GradScaler, *scaler_subclasses():
+        model = network()
+        optimizer = distributed(model, compression=STATEFUL, op=hvd.Sum)
+        scaler = kind("cpu", 1024, growth_interval=2)
+        results.append(train_scaled(model, optimizer, scaler, range(6), overflows=[3]))
+    same(results[1:], results[:-1])
 
 
 def test_an_overflow_after_a_rank_has_joined_leaves_the_ranks_in_step():

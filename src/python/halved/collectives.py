@@ -193,8 +193,9 @@ class Collectives(abc.ABC, Generic[A]):
         """A call whose result has the input's shape, or else that of `share`."""
         source, given = self._dense(array)
         shape, element = given.elements(op)
-        if out is array and source is not array and not share and self._describe(out).writable:
-            target, written = source, given  # one dense copy serves for both
+        is_in_place = out is array and not share
+        if is_in_place and (given if source is array else self._describe(array)).writable:
+            target, written = source, given  # the array, or one dense copy, serves for both
         elif out is not None:
             target, written = self._target(out, given, share or given.shape)
         else:

@@ -64,6 +64,8 @@ class Handle(Generic[T]):
     def done(self, within: float = 0) -> bool:
         """Whether `wait` would return or raise at once: now, or within some seconds."""
         check_not_forked()
+        if not self._finish:
+            return True
         deadline = time.monotonic() + within
         while not self._advance(min(max(within, 0), SLICE)):
             within = deadline - time.monotonic()

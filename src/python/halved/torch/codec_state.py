@@ -20,6 +20,8 @@ class CodecState:
         self.labels: dict[Tensor, str] = {}
         # From load_state_dict, which a script may call on one rank. The next step restores it.
         self.loaded: Mapping[str, Any] | None = None
+        self.restores_early = False  # since the script changes gradients without `synchronize`
+        self._is_lost = False  # in the latest load
         self.scaled = ScaledState(process_set)
         self.is_marked = False  # on all ranks, in the latest step
         self._names: dict[Tensor, str] = {}
@@ -27,12 +29,24 @@ class CodecState:
         self._is_coded = None if codec is None else codec != "none"
 
     def name(self, parameter: Tensor) -> str:
-        if parameter not in self._names:
-            self._names[parameter] = call_name(parameter, self.labels[parameter], self._set)
-        return self._names[parameter]
+        if not (name := self._names.get(parameter)):
+            name = self._names[parameter] = call_name(parameter, self.labels[parameter], self._set)
+        return name
+
+    def waits_for_step(self) -> bool:
+        """Restoring waits for all ranks, which is safe only in `step`. So the first calls after a
+        load wait until then too, unless the run that was saved needs their results sooner."""
+        return self.loaded is not None and not self.loaded.get("restores_early")
 
     def begin(self, scale: float) -> None:
         """Comes ahead of a step's first call."""
+        is_lost, self._is_lost = self._is_lost, False
+        if is_lost and not checkpoint.holds_state(self._names.values(), self._set):
+            warnings.warn(
+                "the checkpoint lacks some rank's codec state, so residuals start afresh: save "
+                "optimizer.state_dict(all_ranks=True), or one on each rank",
+                stacklevel=2,
+            )
         self.scaled.begin({} if self._is_coded is False else self._names, scale)
 
     def note_calls(self, parameters: Iterable[Tensor]) -> None:
@@ -54,6 +68,7 @@ class CodecState:
         return {
             "shapes": {self.labels[parameter]: list(parameter.shape) for parameter in self._names},
             "loss_scale": self.scaled.units,
+            "restores_early": self.restores_early,
             **checkpoint.take(names, all_ranks, self._set),
         }
 
@@ -69,9 +84,5 @@ class CodecState:
             self.scaled.note_load(saved["loss_scale"])
             checkpoint.restore(saved, names, set(names), False, self._set)
             self._is_coded = self._is_coded is not False
-        elif saved["needed"] and not checkpoint.holds_state(self._names.values(), self._set):
-            warnings.warn(
-                "the checkpoint lacks some rank's codec state, so residuals start afresh: save "
-                "optimizer.state_dict(all_ranks=True), or one on each rank",
-                stacklevel=2,
-            )
+        self._is_lost = saved["needed"] and not is_whole
+        self.restores_early |= bool(saved.get("restores_early"))

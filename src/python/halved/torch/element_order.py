@@ -5,10 +5,7 @@ release 1.0 is in memory order, and stays so. A file of `halved.state.save` has 
 but it has every name. So state that goes by index has an empty twin, under a name of its own.
 """
 
-import numpy as np
-
 from .. import state
-from ..arrays import arrays
 from ..errors import ArgumentError
 from ..reports import stats_of
 
@@ -26,10 +23,9 @@ def _exists(name: str, process_set: int) -> bool:
 
 
 def note(name: str, in_memory_order: bool, process_set: int) -> None:
-    """Collective."""
     if not in_memory_order:
-        arrays.allreduce(np.zeros(0), name=_twin(name), codec="none", process_set=process_set)
-    elif _exists(_twin(name), process_set):
+        state.mark(_twin(name), process_set=process_set)  # which makes the name, if it is new
+    else:
         state.drop(_twin(name), process_set=process_set)
 
 

@@ -89,6 +89,7 @@ class Hook(scaling.Observer):
         self._state = scaling.ScaledState(process_set, scaler)
         self._is_unscaled = True  # since the last pass, so that the next one begins a step
         self._has_optimizer = False
+        self._scaler_state: dict[str, Any] = {}  # of a given one, when this last looked
         self._open: Step | None = None
         # The model is not kept: it holds this hook from C++, where no cycle is collected.
         self._model = weakref.ref(model)
@@ -97,7 +98,8 @@ class Hook(scaling.Observer):
         self._in_place = model.gradient_as_bucket_view
         self._prefix = prefixes.claim(self, name, self.codecs, process_set)
         self._coded = {p: self.name_of(p) for p, it in self._gradients.items() if it.codec != EXACT}
-        self._note_order()
+        self._loads = 0  # of halved.state, which may have come before this hook
+        self._learn_order()
         if self._may_idle:
             for parameter, gradient in self._gradients.items():
                 is_trained = parameter.requires_grad  # only then does it take a hook
@@ -141,13 +143,12 @@ class Hook(scaling.Observer):
         # A rank that has joined comes here outside any backward pass, and its scaler is out of date.
         own = scale = self._state.loss_scale() if is_in_backward() else 0.0
         to_active = 1.0
+        self._watch_scaler()
         if model := self._joinable():
             scale, active = self._agree_under_join(own)
             if not model._divide_by_initial_world_size:
                 to_active = job.size(self.process_set) / active
-        if self._loads != state.loads:
-            self._learn_order()
-            self._note_order()
+        self._learn_order()
         self._undo_skipped()
         # _start's marks replace the scaler's, so all must be renewed for ranks to have the same.
         self._state.begin(self._coded, scale, mark=self._is_unscaled or self._may_idle)
@@ -237,6 +238,16 @@ class Hook(scaling.Observer):
             for parameter in checked:
                 self._gradients[parameter].skipped = True
 
+    def _watch_scaler(self) -> None:
+        """A given scaler may check gradients in a way of its own. Still, every update changes its
+        state, and one that skipped the step lowers its scale."""
+        before = self._scaler_state
+        now = self._scaler_state = self._state.given.state_dict() if self._state.given else {}
+        if now != before and not self._is_unscaled:
+            self._is_unscaled = True
+            for gradient in self._gradients.values():
+                gradient.skipped = now.get("scale", 0) < before.get("scale", 0)
+
     def _undo_skipped(self) -> None:
         self._state.rollback(p for p, gradient in self._gradients.items() if gradient.skipped)
         for gradient in self._gradients.values():
@@ -266,19 +277,22 @@ class Hook(scaling.Observer):
     # ---- Checkpoints ----------------------------------------------------------------------------
 
     def _learn_order(self) -> None:
-        """Of the state that `halved.state` has loaded, if it has since the last step."""
-        for parameter, name in self._coded.items():
-            if self._loads != state.loads and not parameter.is_contiguous():
-                in_memory_order = element_order.is_in_memory_order(name, self.process_set)
-                self._gradients[parameter].in_memory_order = in_memory_order
+        """Of the state that `halved.state` has loaded, if it has since this last looked."""
+        if self._loads != state.loads:
+            for gradient, name in self._strided():
+                gradient.in_memory_order = element_order.is_in_memory_order(name, self.process_set)
+        self._note_order()
 
     def _note_order(self) -> None:
-        """Collective."""
+        """Done in every step, since the script may drop any state."""
         self._loads = state.loads
-        for parameter, name in self._coded.items():
-            if not parameter.is_contiguous():
-                in_memory_order = self._gradients[parameter].in_memory_order
-                element_order.note(name, in_memory_order, self.process_set)
+        for gradient, name in self._strided():
+            element_order.note(name, gradient.in_memory_order, self.process_set)
+
+    def _strided(self) -> list[tuple[Gradient, str]]:
+        return [
+            (self._gradients[p], name) for p, name in self._coded.items() if not p.is_contiguous()
+        ]
 
     def _names(self) -> dict[str, str]:
         return {key: self._prefix + key for key in self.codecs}
@@ -291,6 +305,7 @@ class Hook(scaling.Observer):
 
         With `all_ranks` it is collective and has every rank's, so that one rank can save for all.
         """
+        self._watch_scaler()
         if not self._joinable():  # where a rank that has joined would not know to
             self._undo_skipped()
         self._learn_order()
@@ -304,6 +319,7 @@ class Hook(scaling.Observer):
 
     def load_state_dict(self, saved: Mapping[str, Any], strict: bool = True) -> None:
         """Collective. Unless `strict`, a parameter starts afresh if any rank lacks its state."""
+        self._watch_scaler()
         if not self._joinable():
             self._undo_skipped()
         self._state.note_load(self._state.units)

@@ -8,13 +8,14 @@ import collections
 import contextlib
 import functools
 import types
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch._compile import _disable_dynamo
-from torch.amp.grad_scaler import GradScaler
+from torch.amp.grad_scaler import GradScaler, OptState
 from torch.optim import Optimizer
 
 from ..errors import ArgumentError
@@ -56,15 +57,26 @@ class _OwnStep:
         optimizer._replaced_step = None
 
 
+class _Check(NamedTuple):
+    """A GradScaler's check of the gradients. It counts until that scaler's `update`."""
+
+    scaler: GradScaler
+    record: dict[str, Any]  # the scaler's own, of this optimiser's step
+    has_reduced: bool  # since the script had not
+
+    def is_current(self) -> bool:
+        return any(it is self.record for it in self.scaler._per_optimizer_states.values())
+
+
 class Distributed(Optimizer):
     """What DistributedOptimizer puts in front of the optimiser's own class."""
 
-    __slots__ = ("_gradients", "_is_unscaled", "_plain", "_replaced_step", "_skips_synchronize")
+    __slots__ = ("_check", "_gradients", "_plain", "_replaced_step", "_skips_synchronize")
     _plain: Optimizer
     _gradients: Gradients
     _replaced_step: Callable[..., Any] | None
     _skips_synchronize: bool
-    _is_unscaled: bool  # by a GradScaler that had to synchronize first
+    _check: _Check | None
 
     step = _OwnStep()
 
@@ -91,9 +103,12 @@ class Distributed(Optimizer):
     @_disable_dynamo
     def synchronize(self) -> None:
         """Waits until `.grad` holds the reduced gradients."""
-        if not (self._is_unscaled and self._gradients.is_reduced()):
-            self._gradients.finish()
-        self._is_unscaled = False
+        if not self._is_reduced_for_scaler():
+            check, self._check = self._check, None
+            is_unscaled = (
+                check and check.is_current() and check.record["stage"] is OptState.UNSCALED
+            )
+            self._gradients.finish(scale=1.0 if is_unscaled else None)
 
     @contextlib.contextmanager
     def skip_synchronize(self) -> Iterator[None]:
@@ -142,12 +157,17 @@ class Distributed(Optimizer):
     def _adopt(self) -> None:
         self._gradients.adopt()
 
+    def _restore_codecs(self, ranks: ProcessSet) -> None:
+        """Collective over `ranks`."""
+        if ranks.number() in (0, self.process_set.number()):
+            self._gradients.restore_together()
+
     def _step(self, *arguments: Any, **keywords: Any) -> Any:
         closure = arguments[0] if arguments else keywords.get("closure")
         if not self._skips_synchronize and not callable(closure):
-            self._synchronize_once()
+            self._synchronize_for_step()
         elif not self._skips_synchronize:
-            if self._gradients.in_flight():
+            if self._gradients.has_started():
                 self.synchronize()
             if arguments:
                 arguments = (self._synchronizing(arguments[0]), *arguments[1:])
@@ -158,9 +178,20 @@ class Distributed(Optimizer):
         return loss
 
     @_disable_dynamo
-    def _synchronize_once(self) -> None:
-        if not self._gradients.is_reduced():
-            self.synchronize()
+    def _synchronize_for_step(self) -> None:
+        """After `synchronize` the script may have skipped a step, and put this rank's next
+        gradients in `.grad`. Nothing tells that from clipping, so they are reduced in any case."""
+        if self._gradients.is_reduced() and not (self._check and self._check.has_reduced):
+            warnings.warn(
+                "step() after synchronize() reduces the gradients a second time: call it within "
+                "optimizer.skip_synchronize()",
+                stacklevel=2,
+            )
+        self.synchronize()
+
+    def _is_reduced_for_scaler(self) -> bool:
+        check, results = self._check, self._gradients.results
+        return bool(check and check.has_reduced and check.is_current() and results is not None)
 
     @_disable_dynamo
     def _forget_results(self) -> None:
@@ -168,8 +199,12 @@ class Distributed(Optimizer):
 
     def _synchronizing(self, closure: Closure) -> Closure:
         def evaluate() -> Any:
+            it = self._gradients
+            before = it.results
             loss = closure()
-            self._synchronize_once()  # it may have made no pass, or have synchronized
+            # It may have left the results as they were, or have synchronized.
+            if it.results is None or (it.results is before and it.has_other_results()):
+                self.synchronize()
             if isinstance(self, torch.optim.LBFGS) and self.process_set.included():
                 # It branches on the loss, and all ranks must branch alike.
                 how = Reduction(self.op, process_set=self.process_set)
@@ -179,12 +214,23 @@ class Distributed(Optimizer):
         return evaluate
 
     def _around_unscale(self, scaler: GradScaler, check: Callable[[], Overflows]) -> Overflows:
-        """A GradScaler must see the reduced gradients, so that all ranks skip the same steps."""
-        if not self._gradients.is_reduced():
-            self._gradients.finish()
-            self._is_unscaled = True
-        flags = check()
+        """A GradScaler unscales the gradients in place, so their calls must have ended."""
+        if not (self._check and self._check.is_current()):
+            must_reduce = self._check is not None or not self._gradients.is_reduced()
+            if must_reduce:
+                self._gradients.finish()
+            self._check = _Check(scaler, scaler._per_optimizer_states[id(self)], must_reduce)
+        flags = self._shared(check())
         self._gradients.codecs.note_unscale(scaler, flags)
+        return flags
+
+    def _shared(self, flags: Overflows) -> Overflows:
+        """All ranks must skip the same steps, whatever gradients the scaler has seen."""
+        if self.process_set.included():
+            how = Reduction(Op.SUM, process_set=self.process_set)
+            anywhere = how.allreduce(torch.tensor(overflowed(flags), device="cpu"), None).wait()
+            for flag in flags.values():
+                flag.fill_(bool(anywhere))
         return flags
 
 
@@ -225,13 +271,7 @@ class _Adasum(Distributed):
         return loss
 
     def _around_unscale(self, scaler: GradScaler, check: Callable[[], Overflows]) -> Overflows:
-        flags = check()
-        if self.process_set.included():
-            how = Reduction(Op.SUM, process_set=self.process_set)
-            anywhere = how.allreduce(torch.tensor(overflowed(flags), device="cpu"), None).wait()
-            for flag in flags.values():
-                flag.fill_(bool(anywhere))
-        return flags
+        return self._shared(check())
 
 
 def _wrap(
@@ -243,18 +283,15 @@ def _wrap(
     sparse_as_dense: bool,
     codec_state: Mapping[str, Any] | None = None,
 ) -> Distributed:
-    known = dict(given)
-
-    def labels() -> dict[Tensor, str]:
-        parameters = parameters_of(plain) if how.process_set.included() else []
-        return {each: known.get(each, f"[{index}]") for index, each in enumerate(parameters)}
+    def parameters() -> list[Tensor]:
+        return parameters_of(plain) if how.process_set.included() else []
 
     front = _Adasum if how.op == Op.ADASUM and how.process_set.size() != 1 else Distributed
     made: Distributed = object.__new__(type(type(plain).__name__, (front, type(plain)), {}))
     made.__dict__ = vars(plain)
     made._plain, made._replaced_step = plain, None
-    made._skips_synchronize = made._is_unscaled = False
-    made._gradients = Gradients(how, passes, groups, sparse_as_dense, labels)
+    made._skips_synchronize, made._check = False, None
+    made._gradients = Gradients(how, passes, groups, sparse_as_dense, parameters, dict(given))
     made._gradients.codecs.loaded = codec_state
     made._adopt()
     return made

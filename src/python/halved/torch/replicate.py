@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ..errors import ArgumentError
 from . import starts
-from .optimizer import CODEC_STATE
+from .optimizer import CODEC_STATE, Distributed
 from .pending import together
 from .process_sets import ProcessSet, global_process_set
 
@@ -108,3 +108,5 @@ def broadcast_optimizer_state(
     if data is not None:
         state = torch.load(io.BytesIO(data), map_location="cpu", weights_only=False)
         optimizer.load_state_dict(state)
+    if isinstance(optimizer, Distributed):
+        optimizer._restore_codecs(process_set)

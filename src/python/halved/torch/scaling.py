@@ -2,12 +2,12 @@
 
 A residual is in the units of the gradients that left it, so it must be rescaled when the loss scale
 changes. A step that overflows is skipped, so what it did to the state must be taken back. PyTorch
-has no hook for either, so `install` wraps two of GradScaler's methods.
+has no hook for either, so `install` wraps two methods of GradScaler and of each of its subclasses.
 """
 
 import functools
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from torch import Tensor
@@ -47,7 +47,7 @@ class ScaledState:
         """That of the pass under way, or 0. Until a scaler has been seen to unscale these
         gradients, the first pass goes by the one that last scaled a loss."""
         scaler = self.scaler or (_latest() if _latest and self._is_new else None)
-        return scaler.get_scale() if scaler and scaler.is_enabled() else 0.0
+        return float(scaler.state_dict().get("scale", 0)) if scaler else 0.0
 
     def begin(self, names: Mapping[Tensor, str], scale: float, mark: bool = True) -> None:
         """Comes ahead of a pass's calls."""
@@ -87,27 +87,54 @@ class Observer:
 
 
 _observers: weakref.WeakSet[Observer] = weakref.WeakSet()
+_unscaling: set[GradScaler] = set()  # so that a subclass's call of its parent counts once
 
 
-def install() -> None:
-    scale, unscale = GradScaler.scale, GradScaler._unscale_grads_
-
-    @functools.wraps(scale)
-    def noting_scale(self: GradScaler, outputs: Any) -> Any:
+def _noting_scale(scale: Callable[..., Any]) -> Callable[..., Any]:
+    def noting(self: GradScaler, *arguments: Any, **keywords: Any) -> Any:
         global _latest
         _latest = weakref.ref(self)
-        return scale(self, outputs)
+        return scale(self, *arguments, **keywords)
 
-    # Both `unscale_` and the check for a fused optimiser come here.
+    return noting
+
+
+def _noting_unscale(unscale: Callable[..., Any]) -> Callable[..., Any]:
+    """Both `unscale_` and the check for a fused optimiser come here."""
+
     @_disable_dynamo
-    @functools.wraps(unscale)
-    def noting_unscale(self: GradScaler, optimizer: Optimizer, *more: Any, **named: Any) -> Any:
+    def noting(self: GradScaler, optimizer: Optimizer, *more: Any, **named: Any) -> Any:
         check = functools.partial(unscale, self, optimizer, *more, **named)
-        around = getattr(optimizer, "_around_unscale", None)
-        flags = around(self, check) if around else check()
+        if self in _unscaling:
+            return check()
+        _unscaling.add(self)
+        try:
+            around = getattr(optimizer, "_around_unscale", None)
+            flags = around(self, check) if around else check()
+        finally:
+            _unscaling.remove(self)
         for observer in list(_observers):
             observer.note_unscale(self, optimizer, flags)
         return flags
 
-    GradScaler.scale = noting_scale  # type: ignore[method-assign]
-    GradScaler._unscale_grads_ = noting_unscale  # type: ignore[method-assign]
+    return noting
+
+
+def _wrap(kind: type[GradScaler]) -> None:
+    for name, noting in ("scale", _noting_scale), ("_unscale_grads_", _noting_unscale):
+        method = getattr(kind, name)
+        if not hasattr(method, "_is_noted"):
+            wrapper: Any = functools.wraps(method)(noting(method))
+            wrapper._is_noted = True
+            setattr(kind, name, wrapper)
+    for subclass in kind.__subclasses__():
+        _wrap(subclass)
+
+
+def install() -> None:
+    def wrap_new(kind: type[GradScaler], /, **keywords: Any) -> None:
+        super(GradScaler, kind).__init_subclass__(**keywords)
+        _wrap(kind)
+
+    _wrap(GradScaler)
+    GradScaler.__init_subclass__ = classmethod(wrap_new)  # type: ignore[assignment]

@@ -12,7 +12,9 @@ from .pending import Pending
 
 
 class Owner(Protocol):
-    def count_pass(self, parameter: Tensor) -> None: ...
+    def count_pass(self, parameter: Tensor, slot: "Slot") -> None: ...
+
+    def note_touch(self, slot: "Slot") -> None: ...
 
 
 class Slot:
@@ -30,7 +32,11 @@ class Slot:
 
     def __call__(self, parameter: Tensor) -> None:
         if owner := self.owner and self.owner():
-            owner.count_pass(parameter)
+            owner.count_pass(parameter, self)
+
+    def touch(self) -> None:
+        if owner := self.owner and self.owner():
+            owner.note_touch(self)
 
     def unshared(self, incoming: Tensor | None) -> Tensor | None:
         """Autograd may keep a view as `.grad`, though the backward pass still reads its memory."""
@@ -38,8 +44,11 @@ class Slot:
             return None
         return incoming.clone()
 
-    def has_changed(self) -> bool:
-        return self.sent is not None and self.sent._version != self.version
+    def has_changed(self, now: Tensor | None) -> bool:
+        """Whether the gradient that was sent has been written to, or replaced by `now`."""
+        if self.sent is None:
+            return False
+        return self.sent._version != self.version or not (now is None or now is self.sent)
 
     def hook(self, parameter: Tensor) -> None:
         parameter.register_hook(self.unshared)  # type: ignore[no-untyped-call]

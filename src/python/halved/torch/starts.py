@@ -97,10 +97,8 @@ class Reduction:
             compressor, codec = split(self.compression)
             sent, context = compressor.compress(tensor)
             sent = _scale(sent, self.prescale)
-            prescale, postscale = (
-                float(factor) if _library_scales(sent, factor) else 1.0
-                for factor in (self.prescale, self.postscale)
-            )
+            prescale = float(self.prescale) if _library_scales(sent, self.prescale) else 1.0
+            postscale = float(self.postscale) if _library_scales(sent, self.postscale) else 1.0
         handle = call(
             sent,
             self.op,
