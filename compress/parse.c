@@ -217,13 +217,23 @@ static char *read_name(reading *r, char *typed)
     return guess_name(r, typed);
 }
 
+/* A comma between two digits ends no item, since no key and no name starts with a digit. */
+static size_t item_length(const char *item)
+{
+    size_t length = strcspn(item, ",");
+    while (length > 0 && item[length] && strspn(item + length - 1, DIGITS) &&
+           strspn(item + length + 1, DIGITS))
+        length += 1 + strcspn(item + length + 1, ",");
+    return length;
+}
+
 /* q with an error target in place of its bits is a codec of its own. */
 static void choose_variant(reading *r, const char *rest)
 {
     if (strcmp(r->codec->name, "q") != 0)
         return;
     bool has_bits = false;
-    for (const char *item = rest; *item; item += strcspn(item, ",")) {
+    for (const char *item = rest; *item; item += item_length(item)) {
         item += !!strchr(":,=", *item);
         text key = {0};
         append(&key, "%.*s", (int)strcspn(item, ",="), item);
@@ -249,16 +259,6 @@ static void list_keys(reading *r)
     for (int key = 0; key < KEYS; key++)
         r->values[key] = r->keys[key].usual;
     r->values[FEEDBACK] += momentum != 0;
-}
-
-/* A comma between two digits ends no item, since no key and no name starts with a digit. */
-static size_t item_length(const char *item)
-{
-    size_t length = strcspn(item, ",");
-    while (length > 0 && item[length] && strspn(item + length - 1, DIGITS) &&
-           strspn(item + length + 1, DIGITS))
-        length += 1 + strcspn(item + length + 1, ",");
-    return length;
 }
 
 static void read_item(reading *r, char *item, bool first)

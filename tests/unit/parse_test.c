@@ -92,6 +92,8 @@ static void what_people_type_gets_the_nearest_form(void **state)
         {"qsgd_mn_ts:2/16", "qsgd-mn-ts:2/16"},
         {"qsgd-mn-ts-2/8", "qsgd-mn-ts:2/8"},
         {"abs:0,001", "abs:0.001"},
+        {"q:nmse=0,01", "q:nmse=0.01"},
+        {"q,momentum=0,5,nmse=2,5d-3", "q:nmse=0.0025,momentum=0.5"},
         {"abs:2,5d-3", "abs:0.0025"},
         {"q2,5,momentum=0,75", "q2.5,momentum=0.75"},
         {"q4,momentum0.75", "q4,momentum=0.75"},
