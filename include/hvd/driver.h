@@ -261,24 +261,31 @@ INLINE void pack_blocks(encoder *e, const group *g, source s, uint8_t *encoded, 
         /* A CPU has this group in cache, and uses the lull to fetch its next one. */
         prefetch_block(
             source_address(s, b + (TEAM_THREADS == 1 ? g->blocks : (unsigned)PREFETCH_BLOCKS)));
-        if (plain)
+        if (plain) {
             pack_plain(e, g, b, source_load(s, b), encoded);
-        else
-            pack(e, g, b, source_load(s, b), encoded);
+            continue;
+        }
+        pack(e, g, b, source_load(s, b), encoded);
     }
 }
 
-/* Each loop is compiled knowing whether there is feedback. */
-APART void pack_plain_blocks(encoder *e, group g, source s, uint8_t *encoded)
+/* Gives the compiler `feedback` as a constant. */
+INLINE void pack_knowing(encoder *e, group g, source s, uint8_t *encoded, bool feedback)
 {
     hvd_parameters known = *g.parameters;
+    known.feedback = feedback;
     g.parameters = &known;
-    if (known.feedback) // NOLINT(bugprone-branch-clone)
-        pack_blocks(e, &g, s, encoded, true);
+    pack_blocks(e, &g, s, encoded, true);
+}
+
+APART void pack_plain_blocks(encoder *e, group g, source s, uint8_t *encoded)
+{
+    if (g.parameters->feedback)
+        pack_knowing(e, g, s, encoded, true);
     else if (is_usual(s))
-        pack_blocks(e, &g, as_usual(s), encoded, true);
+        pack_knowing(e, g, as_usual(s), encoded, false);
     else
-        pack_blocks(e, &g, s, encoded, true);
+        pack_knowing(e, g, s, encoded, false);
 }
 
 /* The bits of the group's largest magnitude. A codec's bound serves in its place where nothing
