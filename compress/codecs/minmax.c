@@ -95,18 +95,16 @@ INLINE block unpack(const decoder *d, const group *g, unsigned b, const uint8_t 
 {
     (void)d;
     record shape = record_for(g->parameters);
-    float low = scale_load(encoded, shape, b, LOW_END);
-    float high = scale_load(encoded, shape, b, HIGH_END);
+    float first = scale_load(encoded, shape, b, LOW_END);
+    float second = scale_load(encoded, shape, b, HIGH_END);
+    bool moved = first > second; /* its ends are then taken as zero and one step */
+    float low = moved ? 0 : first, high = moved ? first : second;
+    floats offset = f_splat(moved ? second : 0), steps = f_splat(moved ? 1 : top_code(shape));
     codes c = codes_load(encoded + codes_at(shape, b), shape.width);
     block x;
-    if (RARELY(low > high)) {
-        EACH_ROW (r)
-            x.row[r] = f_scale(f_add(w_to_floats(c.row[r]), f_splat(high)), low);
-        return x;
-    }
     EACH_ROW (r) {
         /* In this form both ends come back exactly. */
-        floats share = f_div(w_to_floats(c.row[r]), f_splat(top_code(shape)));
+        floats share = f_div(f_add(w_to_floats(c.row[r]), offset), steps);
         x.row[r] = f_fma(share, f_splat(high), f_fma(share, f_splat(-low), f_splat(low)));
     }
     return x;
