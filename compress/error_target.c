@@ -17,8 +17,6 @@
 #define FINEST_AIM 2e-7 /* the widest codes reach no further */
 
 enum { ATTEMPTS = 3 };
-enum { OF_ERROR, OF_SUM, SKETCHES };
-enum { SUMMED = SKETCHES * SKETCH_BUCKETS };
 enum { ACCEPT, REPEAT, GO_EXACT }; /* a report's `outcome` */
 
 typedef enum task { OPEN, FOLD, JUDGE } task;
@@ -28,7 +26,7 @@ typedef struct target_job {
     target_head *head;
     int nodes, attempt;
     double target;
-    const double *buckets; /* for each sketch, those of `chunks` chunks */
+    const double *buckets; /* of `chunks` chunks */
     size_t chunks;
     void *summed;
     bool doubles;
@@ -36,11 +34,10 @@ typedef struct target_job {
 
 INLINE void fold(const target_job *job)
 {
-    EACH_ELEMENT (i, SUMMED) {
-        const double *first = job->buckets + i / SKETCH_BUCKETS * job->chunks * SKETCH_BUCKETS;
+    EACH_ELEMENT (i, ALL_BUCKETS) {
         double sum = 0;
         for (size_t chunk = 0; chunk < job->chunks; chunk++)
-            sum += first[chunk * SKETCH_BUCKETS + i % SKETCH_BUCKETS];
+            sum += job->buckets[chunk * ALL_BUCKETS + i];
         put(job->summed, i, job->doubles, sum);
     }
 }
@@ -49,7 +46,7 @@ INLINE void fold(const target_job *job)
 INLINE double measured_nmse(const target_job *job)
 {
     double unit = DBL_MIN;
-    for (unsigned i = 0; i < SUMMED; i++)
+    for (unsigned i = 0; i < ALL_BUCKETS; i++)
         unit = fmax(unit, fabs(get(job->summed, i, job->doubles)));
     double error = 0, energy = 0;
     for (unsigned i = 0; i < SKETCH_BUCKETS; i++) {
@@ -123,8 +120,8 @@ static workspace workspace_of(const codec_call *call)
                        sizeof(target_head) + (call->cut.count / BLOCK / 2 + 1) * 2 * sizeof(tally)};
     EACH_DRIVEN (slice, call->cut)
         w.chunks += sketch_chunks(whole_blocks(call, slice).count);
-    w.buckets = w.summed + SUMMED * sizeof(double);
-    w.copy = w.buckets + w.chunks * SUMMED * sizeof(double);
+    w.buckets = w.summed + ALL_BUCKETS * sizeof(double);
+    w.copy = w.buckets + w.chunks * ALL_BUCKETS * sizeof(double);
     w.end = w.copy + slices_held(call->cut) * element_size(call->wide);
     return w;
 }
@@ -136,7 +133,7 @@ static codec_memory memory(const codec_call *call)
 
 static const char *declines(const codec_call *call)
 {
-    return call->cut.count < 2 * SUMMED ? "no larger than the check of its error" : NULL;
+    return call->cut.count < 2 * ALL_BUCKETS ? "no larger than the check of its error" : NULL;
 }
 
 static void scale_held(const codec_call *call, void *to, void *from, double factor)
@@ -165,26 +162,24 @@ static void run(const codec_call *call, workspace w, task does, int attempt)
 }
 
 /* Each node takes its share of the result off its terms, so that the nodes' sketches add up to the
- * error's. With a share of nothing they add up to the sum's. */
+ * error's. */
 static codec_round round_of_sketches(const codec_call *call, workspace w, int attempt)
 {
     char *work = call->work;
     sketch_job job = {.type = call->type,
+                      .share = 1 / (call->scale * call->nodes),
                       .seed = (call->seed + (uint32_t)call->use) * ATTEMPTS + (uint32_t)attempt,
                       .buckets = (double *)(work + w.buckets)};
-    for (int sketch = 0; sketch < SKETCHES; sketch++) {
-        job.share = sketch == OF_ERROR ? 1 / (call->scale * call->nodes) : 0;
-        EACH_DRIVEN (slice, call->cut) {
-            span of = whole_blocks(call, slice);
-            job.first = of.first, job.count = of.count;
-            job.terms = held_slice(call, work + w.copy, slice);
-            job.result = (char *)call->output + of.first * element_size(call->type);
-            LAUNCH(call, sketch_kernels, &job);
-            job.buckets += sketch_chunks(of.count) * SKETCH_BUCKETS;
-        }
+    EACH_DRIVEN (slice, call->cut) {
+        span of = whole_blocks(call, slice);
+        job.first = of.first, job.count = of.count;
+        job.terms = held_slice(call, work + w.copy, slice);
+        job.result = (char *)call->output + of.first * element_size(call->type);
+        LAUNCH(call, sketch_kernels, &job);
+        job.buckets += sketch_chunks(of.count) * ALL_BUCKETS;
     }
     run(call, w, FOLD, attempt);
-    return (codec_round){ROUND_EXACT, work + w.summed, SUMMED, call->wide, .op = HVD_SUM};
+    return (codec_round){ROUND_EXACT, work + w.summed, ALL_BUCKETS, call->wide, .op = HVD_SUM};
 }
 
 static codec_round round_of_codes(const codec_call *call, workspace w, int attempt)

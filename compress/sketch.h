@@ -1,4 +1,4 @@
-/* A count sketch of a call's sum or its error: each element is added, with a random sign, to a
+/* Count sketches of a call's error and its sum: each element is added, with a random sign, to a
  * random bucket.
  *
  * Sketches add up over nodes as their data does, and a sketch's energy estimates that of the data.
@@ -14,8 +14,10 @@ extern "C" {
 #endif
 
 enum { SKETCH_BUCKETS = 2048, SKETCH_CHUNK = 64 * SKETCH_BUCKETS };
+enum { OF_ERROR, OF_SUM, SKETCHES };
+enum { ALL_BUCKETS = SKETCHES * SKETCH_BUCKETS };
 
-/* Sketches terms - result * share, where the result is finite. */
+/* Sketches terms - result * share, and the terms alone, where the result is finite. */
 typedef struct sketch_job {
     size_t first, count; /* the run's place in the call */
     const void *terms;   /* float32, or float64 if the result is */
@@ -23,7 +25,7 @@ typedef struct sketch_job {
     hvd_type type; /* of the result */
     double share;
     uint32_t seed;
-    double *buckets; /* SKETCH_BUCKETS for each chunk */
+    double *buckets; /* ALL_BUCKETS for each chunk */
 } sketch_job;
 
 EVERYWHERE size_t sketch_chunks(size_t count)
