@@ -12,7 +12,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { INPUTS = 64, LOUD_INPUTS = 8, HIDDEN = 64, CLASSES = 16 };
+/* The first layer is large enough for every codec: q:nmse leaves up to 8,192 values exact. */
+enum { INPUTS = 64, LOUD_INPUTS = 8, HIDDEN = 160, CLASSES = 16 };
 enum { STEPS = 150, BATCH = 8, TEST_EXAMPLES = 500 };
 #define RATE 0.1F
 
