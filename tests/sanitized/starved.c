@@ -212,15 +212,15 @@ CASE(starved, drop_in)
 CASE(starved, idup)
 {
     MPI_Comm copy = MPI_COMM_NULL;
-    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Request pending = MPI_REQUEST_NULL;
     idups_are_reported();
     CHECK(idups_state() == IDUPS_NONE);
-    MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request);
+    MPI_Comm_idup(MPI_COMM_WORLD, &copy, &pending);
     starve_next();
-    hvd_internal_idup_started(&request);
+    hvd_internal_idup_started(&pending);
     CHECK(starve_end());
     CHECK(idups_state() == IDUPS_UNKNOWN);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Wait(&pending, MPI_STATUS_IGNORE);
     MPI_Comm_free(&copy);
 }
 
