@@ -3,6 +3,7 @@
 #include "src/base/clock.h"
 #include "src/base/error.h"
 #include "src/base/hash.h"
+#include "src/base/hash_table.h"
 #include "src/base/json.h"
 #include "src/base/rank_path.h"
 
@@ -11,13 +12,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LINES = 1 << 14, CALLS = 1, TRACKS = 2 }; /* the last two are the trace's processes */
+enum { MAX_LINES = 8192 };
+enum { CALLS = 1, TRACKS = 2 }; /* the trace's two processes */
+
+/* A line of the display, which the trace format calls a thread. */
+typedef struct trace_line {
+    UT_hash_handle hh;
+    uint64_t key;
+} trace_line;
 
 struct timeline {
     FILE *file;
     double start;
     int lines_used, tracks_used;
-    uint64_t lines[LINES]; /* a hash table of those that have been given a title */
+    trace_line *by_key;
+    trace_line lines[MAX_LINES];
     char path[];
 };
 
@@ -30,23 +39,25 @@ static void write_title(timeline *t, const char *of, int process, int line, cons
     fputs("}}", t->file);
 }
 
-/* Numbers a line. Once the table is half full, new ones all share line 0. */
+/* Returns the number of the line with this key, and writes its title if it is new. New keys all
+ * share line 0 when the lines or the memory have run out. */
 static int line_for(timeline *t, uint64_t key, int process, const char *title)
 {
-    key |= 1;
-    size_t slot = key / 2 % LINES;
-    while (t->lines[slot] && t->lines[slot] != key)
-        slot = (slot + 1) % LINES;
-    if (!t->lines[slot]) {
-        if (t->lines_used == LINES / 2)
-            return 0;
-        t->lines[slot] = key;
-        t->lines_used++;
-        t->tracks_used += process == TRACKS;
-        fputs(",\n", t->file);
-        write_title(t, "thread", process, (int)slot + 1, title);
-    }
-    return (int)slot + 1;
+    trace_line *line = NULL;
+    HASH_FIND(hh, t->by_key, &key, sizeof key, line);
+    if (line)
+        return (int)(line - t->lines) + 1;
+    if (t->lines_used == MAX_LINES)
+        return 0;
+    line = &t->lines[t->lines_used];
+    line->key = key;
+    HASH_ADD(hh, t->by_key, key, sizeof key, line);
+    if (!HASH_WAS_ADDED(line->hh))
+        return 0;
+    t->tracks_used += process == TRACKS;
+    fputs(",\n", t->file);
+    write_title(t, "thread", process, ++t->lines_used, title);
+    return t->lines_used;
 }
 
 static void write_span(timeline *t, int process, int line, const char *what,
@@ -117,6 +128,7 @@ hvd_status timeline_close(timeline *t)
     failed |= fclose(t->file) != 0;
     if (failed)
         error_set("cannot write the timeline to %.300s: %m", t->path);
+    HASH_CLEAR(hh, t->by_key);
     free(t);
     return failed ? HVD_ERR_FILE : HVD_OK;
 }

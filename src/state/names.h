@@ -3,11 +3,12 @@
 #define STATE_NAMES_H
 
 #include "compress/codec.h"
+#include "src/base/hash_table.h"
 #include "src/engine/crew.h"
 #include "src/state/store.h"
 
 /* Beyond this many, a name without state is forgotten after its call. */
-enum { MOST_PLAIN_NAMES = 16384 };
+enum { MAX_STATELESS_NAMES = 16384 };
 
 /* What calls depend on. All but the stores is the same on every rank. */
 typedef struct codec_state {
@@ -38,8 +39,8 @@ static inline slicing codec_state_cut(const codec_state *s, const crew *team)
 void codec_state_free(codec_state *s);
 
 typedef struct named {
-    struct named *next; /* in its bucket */
-    uint64_t hash;
+    UT_hash_handle hh;
+    uint64_t hash;           /* of the name; it seeds the random draws of its calls */
     bool listed;             /* all ranks remember it; otherwise it lasts for one call */
     bool in_flight;          /* a call has it */
     bool marked;             /* it can be rolled back to `mark` */
@@ -51,8 +52,8 @@ typedef struct named {
 } named;
 
 typedef struct names {
-    named **buckets;
-    size_t bucket_count, count, listed;
+    named *table;
+    size_t count, listed;
     bool marked; /* as a whole, so that a new name starts with an empty mark */
     /* What stands in for a name's uses in calls that have none, or one that is not listed. */
     uint64_t unnamed_uses, unlisted_uses;
