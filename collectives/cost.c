@@ -6,11 +6,11 @@
 #include <math.h>
 
 enum {
-    PIECE_BUFFERS = 2,                         /* of a track: the node's sum, and the running one */
+    PIECE_BUFFERS = 2, /* of a channel: the node's sum, and the running one */
     MESSAGE_BUFFERS = 2 * SCHEDULE_WINDOW + 2, /* its two windows, and one more each way */
-    LEAST_MESSAGE_BUFFER = 64 << 10,
-    RIDES_IN_A_NODE = 2 << 10, /* under MPI's eager limit there */
-    ALWAYS_RIDES = 8 << 10,    /* between nodes */
+    MIN_MESSAGE_BUFFER = 64 << 10,
+    EAGER_IN_A_NODE = 2 << 10, /* under MPI's eager limit there */
+    ALWAYS_EAGER = 8 << 10,    /* between nodes */
     BOUNDS = BOUND_CPU + 1
 };
 
@@ -47,7 +47,7 @@ typedef struct cut {
 } cut;
 
 /* Partial sums are half of the traffic, except under direct with a rank on each node. */
-static double exact_bytes(const cost_call *call, const census *taken)
+static double exact_bytes(const cost_call *call, const workload *taken)
 {
     bool passes_sums = call->sum_bytes &&
                        (call->cluster->ranks > 1 || taken->schedule->encodings(taken->size) > 2);
@@ -58,17 +58,17 @@ static cut cut_up(const cost_call *call, const cost_choice *choice)
 {
     const cost_codec *codec = choice->codec;
     const cost_engine *e = call->engine;
-    cut c = {.slices = fmin(call->cluster->ranks, e->tracks)};
-    c.depth = fmin(choice->depth, floor(e->tracks / c.slices));
+    cut c = {.slices = fmin(call->cluster->ranks, e->channels)};
+    c.depth = fmin(choice->depth, floor(e->channels / c.slices));
     c.fragment = (double)choice->fragment;
     if (e->all_message_bytes)
         c.fragment = fmin(c.fragment, (double)e->all_message_bytes / MESSAGE_BUFFERS / c.depth);
 
-    double wire = codec ? codec->bytes : exact_bytes(call, choice->census);
+    double wire = codec ? codec->bytes : exact_bytes(call, choice->workload);
     double unit = codec ? (double)codec->group : 1;
     double fits = fmin(c.fragment / wire,
                        (double)e->piece_bytes / fmax((double)call->value_bytes, sizeof(float)));
-    double part = (double)call->count / c.slices / choice->census->parts;
+    double part = (double)call->count / c.slices / choice->workload->parts;
     c.rows = fmax(ceil(part / (unit * fmax(floor(fits / unit), 1))), 1);
     c.piece = part / c.rows;
     c.message = c.piece * wire;
@@ -76,26 +76,26 @@ static cut cut_up(const cost_call *call, const cost_choice *choice)
 }
 
 /* The slices of a row cross a node's link together, and each has a processor of its own. */
-static tolls prices_of(const cost_call *call, const cost_codec *codec, const cut *c)
+static cost_vector prices_of(const cost_call *call, const cost_codec *codec, const cut *c)
 {
     const cost_level *net = &call->cluster->network;
     bool shakes = net->eager > 0 && c->message > net->eager;
     double floats = c->piece * sizeof(float);
-    return (tolls){{
-        [TOLL_HOP] = fmax(net->latency * (shakes ? HANDSHAKE_HOPS : 1) - net->overhead, 0),
-        [TOLL_WIRE] =
+    return (cost_vector){{
+        [COST_HOP] = fmax(net->latency * (shakes ? HANDSHAKE_HOPS : 1) - net->overhead, 0),
+        [COST_WIRE] =
             at_rate(c->slices * c->message, net->bandwidth) * (shakes ? HANDSHAKE_WIRE : 1),
-        [TOLL_POST] = (net->overhead + at_rate(c->message, net->processor)) / 2,
-        [TOLL_ENCODE] = codec ? at_rate(floats, codec->encode) : 0,
-        [TOLL_DECODE] = codec ? at_rate(floats, codec->decode) : 0,
-        [TOLL_ADD] = at_rate(c->piece * (double)call->value_bytes, call->cluster->add),
+        [COST_POST] = (net->overhead + at_rate(c->message, net->processor)) / 2,
+        [COST_ENCODE] = codec ? at_rate(floats, codec->encode) : 0,
+        [COST_DECODE] = codec ? at_rate(floats, codec->decode) : 0,
+        [COST_ADD] = at_rate(c->piece * (double)call->value_bytes, call->cluster->add),
     }};
 }
 
-static double processor_seconds(tolls counts, const tolls *prices)
+static double processor_seconds(cost_vector counts, const cost_vector *prices)
 {
-    counts.of[TOLL_HOP] = counts.of[TOLL_WIRE] = 0;
-    return tolls_seconds(&counts, prices);
+    counts.of[COST_HOP] = counts.of[COST_WIRE] = 0;
+    return cost_vector_seconds(&counts, prices);
 }
 
 typedef struct node_seconds {
@@ -118,15 +118,15 @@ static node_seconds inside_node(const cost_cluster *c, double bytes)
 static double scratch_of(const cost_call *call, const cut *c)
 {
     const cost_engine *e = call->engine;
-    double messages = MESSAGE_BUFFERS * fmax(c->fragment, LEAST_MESSAGE_BUFFER);
-    double track = (double)e->piece_bytes;
+    double messages = MESSAGE_BUFFERS * fmax(c->fragment, MIN_MESSAGE_BUFFER);
+    double channel = (double)e->piece_bytes;
     if (call->cluster->nodes > 1)
-        track = PIECE_BUFFERS * track + messages;
+        channel = PIECE_BUFFERS * channel + messages;
     double seats = call->cluster->ranks > 1 ? c->slices * (double)e->seat_bytes : 0;
-    return c->depth * (track + seats);
+    return c->depth * (channel + seats);
 }
 
-static cost predict_riding(const cost_call *call, cost_choice choice)
+static cost predict_eager(const cost_call *call, cost_choice choice)
 {
     const cost_cluster *c = call->cluster;
     double bytes = (double)call->count * (double)call->value_bytes;
@@ -139,21 +139,21 @@ static cost predict_riding(const cost_call *call, cost_choice choice)
 
 cost cost_predict(const cost_call *call, cost_choice choice)
 {
-    if (!choice.census)
-        return predict_riding(call, choice);
+    if (!choice.workload)
+        return predict_eager(call, choice);
     const cost_cluster *cluster = call->cluster;
-    const census *counts = choice.census;
+    const workload *counts = choice.workload;
     cut c = cut_up(call, &choice);
-    tolls prices = prices_of(call, choice.codec, &c);
+    cost_vector prices = prices_of(call, choice.codec, &c);
     node_seconds node =
         inside_node(cluster, (double)call->count * (double)call->value_bytes / c.rows);
 
     /* How long a row keeps each resource busy. */
-    double all_sent = counts->mean.of[TOLL_WIRE] * cluster->nodes * c.slices * c.message;
+    double all_sent = counts->mean.of[COST_WIRE] * cluster->nodes * c.slices * c.message;
     double all_work =
         processor_seconds(counts->mean, &prices) * c.slices + node.processor * cluster->ranks;
     double busy[BOUNDS] = {
-        [BOUND_LINK] = counts->most.of[TOLL_WIRE] * prices.of[TOLL_WIRE],
+        [BOUND_LINK] = counts->most.of[COST_WIRE] * prices.of[COST_WIRE],
         [BOUND_FABRIC] = at_rate(all_sent, cluster->network.shared),
         [BOUND_NODE] = node.links,
         [BOUND_CPU] = fmax(processor_seconds(counts->most, &prices) + node.processor,
@@ -166,8 +166,8 @@ cost cost_predict(const cost_call *call, cost_choice choice)
     double pace = busy[made.bound];
 
     double alone = 0;
-    for (int i = 0; i < CENSUS_CHAINS; i++)
-        alone = fmax(alone, tolls_seconds(&counts->chains[i], &prices));
+    for (int i = 0; i < WORKLOAD_CHAINS; i++)
+        alone = fmax(alone, cost_vector_seconds(&counts->chains[i], &prices));
     /* A node gathers and shares each part between its other work, while messages travel. */
     double inside = fmax(node.links, node.processor);
     alone = fmax(alone + inside / counts->parts, processor_seconds(counts->most, &prices) + inside);
@@ -181,7 +181,7 @@ cost cost_predict(const cost_call *call, cost_choice choice)
         made.bound = BOUND_LATENCY;
     made.choice.depth = (int)c.depth;
     made.choice.fragment = (size_t)c.fragment;
-    made.wire_bytes = counts->most.of[TOLL_WIRE] * c.rows * c.slices * c.message;
+    made.wire_bytes = counts->most.of[COST_WIRE] * c.rows * c.slices * c.message;
     made.scratch = scratch_of(call, &c);
     if (choice.codec) {
         made.state = choice.codec->state * (double)call->count / c.slices;
@@ -190,7 +190,7 @@ cost cost_predict(const cost_call *call, cost_choice choice)
     return made;
 }
 
-cost cost_tune(const cost_call *call, const cost_codec *codec, const census *schedule_taken)
+cost cost_tune(const cost_call *call, const cost_codec *codec, const workload *schedule_taken)
 {
     cost best = {.seconds = INFINITY};
     for (const size_t *fragment = call->engine->fragments; *fragment; fragment++) {
@@ -216,7 +216,7 @@ static double octaves(double x)
 static double weighed(const cost *c)
 {
     const cost_codec *codec = c->choice.codec;
-    const census *taken = c->choice.census;
+    const workload *taken = c->choice.workload;
     if (!codec && c->bound == BOUND_LINK && taken->size > 2 && taken->schedule != &schedule_ring)
         return c->seconds * MANY_PEERS;
     if (!codec || c->error <= codec->error)
@@ -226,7 +226,7 @@ static double weighed(const cost *c)
 
 /* The best of those that take less than `limit` seconds. Of equals, the first. */
 static cost best_under(double limit, const cost_call *call, const cost_codec *codec,
-                       const census *schedules, int count)
+                       const workload *schedules, int count)
 {
     cost best = {.seconds = INFINITY};
     for (int i = 0; i < count; i++) {
@@ -237,29 +237,29 @@ static cost best_under(double limit, const cost_call *call, const cost_codec *co
     return best;
 }
 
-size_t cost_rider_bytes(const cost_cluster *cluster, const cost_engine *engine,
-                        const census *schedules, int count)
+size_t cost_eager_bytes(const cost_cluster *cluster, const cost_engine *engine,
+                        const workload *schedules, int count)
 {
-    size_t bytes = engine->rider_bytes;
+    size_t bytes = engine->eager_bytes;
     if (cluster->nodes == 1)
-        return bytes < RIDES_IN_A_NODE ? bytes : RIDES_IN_A_NODE;
-    for (; bytes > ALWAYS_RIDES; bytes /= 2) {
+        return bytes < EAGER_IN_A_NODE ? bytes : EAGER_IN_A_NODE;
+    for (; bytes > ALWAYS_EAGER; bytes /= 2) {
         cost_call call = {cluster, engine, bytes / sizeof(float), sizeof(float), 0};
         cost scheduled = best_under(INFINITY, &call, NULL, schedules, count);
-        if (predict_riding(&call, (cost_choice){0}).seconds <= scheduled.seconds)
+        if (predict_eager(&call, (cost_choice){0}).seconds <= scheduled.seconds)
             break;
     }
     return bytes;
 }
 
-cost cost_best_exact(const cost_call *call, const census *schedules, int count)
+cost cost_best_exact(const cost_call *call, const workload *schedules, int count)
 {
-    if (call->engine->rider_bytes && call->count <= call->engine->rider_bytes / call->value_bytes)
+    if (call->engine->eager_bytes && call->count <= call->engine->eager_bytes / call->value_bytes)
         return cost_predict(call, (cost_choice){0});
     return best_under(INFINITY, call, NULL, schedules, count);
 }
 
-cost cost_best_coded(const cost_call *call, const cost_codec *codec, const census *schedules,
+cost cost_best_coded(const cost_call *call, const cost_codec *codec, const workload *schedules,
                      int count, double exact_seconds)
 {
     /* The model is not true to within a message, and a tie should go to the exact call. */
@@ -267,7 +267,8 @@ cost cost_best_coded(const cost_call *call, const cost_codec *codec, const censu
     return best_under(limit, call, codec, schedules, count);
 }
 
-cost cost_choose(const cost_call *call, const cost_codec *codec, const census *schedules, int count)
+cost cost_choose(const cost_call *call, const cost_codec *codec, const workload *schedules,
+                 int count)
 {
     cost exact = cost_best_exact(call, schedules, count);
     cost coded = codec ? cost_best_coded(call, codec, schedules, count, exact.seconds) : exact;

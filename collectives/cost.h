@@ -6,7 +6,7 @@
 #ifndef COLLECTIVES_COST_H
 #define COLLECTIVES_COST_H
 
-#include "collectives/census.h"
+#include "collectives/workload.h"
 
 #include <stddef.h>
 
@@ -39,11 +39,11 @@ typedef struct cost_codec {
 
 /* What the engine allows. */
 typedef struct cost_engine {
-    int tracks;               /* the most slices, times the depth */
+    int channels;             /* the most slices, times the depth */
     size_t piece_bytes;       /* the most of a buffer that one message stands for */
-    size_t seat_bytes;        /* a rank's shared memory for each track */
+    size_t seat_bytes;        /* a rank's shared memory for each channel */
     size_t all_message_bytes; /* the most in all of a rank's message buffers; 0 is any */
-    size_t rider_bytes;       /* the most that can ride on the ranks' agreement */
+    size_t eager_bytes;       /* the most that can ride on the ranks' agreement */
     /* The values to try. Each list starts with the default, and ends with 0. */
     size_t fragments[4];
     int depths[6];
@@ -57,9 +57,9 @@ typedef struct cost_call {
 } cost_call;
 
 typedef struct cost_choice {
-    const cost_codec *codec; /* NULL is exact */
-    const census *census;    /* for the cluster's nodes; NULL rides on the agreement */
-    size_t fragment;         /* the size that messages aim at */
+    const cost_codec *codec;  /* NULL is exact */
+    const workload *workload; /* for the cluster's nodes; NULL eager on the agreement */
+    size_t fragment;          /* the size that messages aim at */
     int depth;
 } cost_choice;
 
@@ -83,23 +83,23 @@ typedef struct cost {
 cost cost_predict(const cost_call *call, cost_choice choice);
 
 /* The best fragment size and depth for one codec and schedule. */
-cost cost_tune(const cost_call *call, const cost_codec *codec, const census *schedule_taken);
+cost cost_tune(const cost_call *call, const cost_codec *codec, const workload *schedule_taken);
 
 /* The most that is worth riding on the ranks' agreement, of what the engine allows. */
-size_t cost_rider_bytes(const cost_cluster *cluster, const cost_engine *engine,
-                        const census *schedules, int count);
+size_t cost_eager_bytes(const cost_cluster *cluster, const cost_engine *engine,
+                        const workload *schedules, int count);
 
-/* Rides if it can, and otherwise takes the fastest schedule. Of equals, the first. */
-cost cost_best_exact(const cost_call *call, const census *schedules, int count);
+/* Eager if it can, and otherwise takes the fastest schedule. Of equals, the first. */
+cost cost_best_exact(const cost_call *call, const workload *schedules, int count);
 
 /* Its choice has no codec unless that saves 5% of `exact_seconds`, and a latency more. Between
  * schedules, four times the error counts as much as the time of one more bit a value, which is what
  * would undo it. */
-cost cost_best_coded(const cost_call *call, const cost_codec *codec, const census *schedules,
+cost cost_best_coded(const cost_call *call, const cost_codec *codec, const workload *schedules,
                      int count, double exact_seconds);
 
 /* The best way to run a call that permits `codec`, which may be NULL. */
-cost cost_choose(const cost_call *call, const cost_codec *codec, const census *schedules,
+cost cost_choose(const cost_call *call, const cost_codec *codec, const workload *schedules,
                  int count);
 
 #endif

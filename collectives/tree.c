@@ -5,7 +5,7 @@
  * So no member is interior in both, and the busiest sends four halves of the data. */
 #include "collectives/schedule.h"
 
-enum { TREES = 2, MOST_STEPS = 6 };
+enum { TREES = 2, MAX_STEPS = 6 };
 
 typedef struct family {
     int parent;
@@ -82,7 +82,7 @@ static step *interior_steps(step *next, int part, int size, const family *f)
 
 /* A leaf's send waits for nobody, so it comes first, and nobody waits for its receive, so that
  * comes last: neither tree ever holds up the other. */
-static int list_steps(int member, int size, step list[MOST_STEPS])
+static int list_steps(int member, int size, step list[MAX_STEPS])
 {
     if (size == 1) {
         list[0] = (step){STEP_FINISH, 0, NOBODY, NOBODY, .own = true};
@@ -109,13 +109,13 @@ static int tree_parts(int size)
 
 static int tree_steps(int member, int size)
 {
-    step list[MOST_STEPS];
+    step list[MAX_STEPS];
     return list_steps(member, size, list);
 }
 
 static step tree_step(int member, int size, int index)
 {
-    step list[MOST_STEPS];
+    step list[MAX_STEPS];
     list_steps(member, size, list);
     return list[index];
 }

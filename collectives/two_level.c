@@ -14,7 +14,7 @@ enum {
     SMALLEST_GRID = 4, /* with fewer members it is direct */
     /* Each round adds steps, and spreads the owners' work: the busiest member sends up to
      * 2 + 1 / rounds times the data. */
-    MOST_ROUNDS = 4
+    MAX_ROUNDS = 4
 };
 
 typedef struct grid {
@@ -34,7 +34,7 @@ static grid grid_of(int size)
         if (columns + bit <= size / (columns + bit))
             columns += bit;
     int rows = size / columns;
-    return (grid){size, rows, columns, rows < MOST_ROUNDS ? rows : MOST_ROUNDS};
+    return (grid){size, rows, columns, rows < MAX_ROUNDS ? rows : MAX_ROUNDS};
 }
 
 static seat seat_of(int member, int size)

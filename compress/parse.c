@@ -4,7 +4,7 @@
  * that a refusal can offer the nearest valid string. Only spelling is mended: there is no offer
  * where it would change or drop a number that was typed. */
 #include "compress/codec.h"
-#include "compress/likeness.h"
+#include "compress/similarity.h"
 
 #include <locale.h>
 #include <math.h>
@@ -13,7 +13,7 @@
 #include <stdlib.h>
 
 enum { LONGEST_TEXT = 160, FEEDBACK = HVD_MOST_PARAMETERS, MOMENTUM, KEYS };
-#define NEAR 0.6 /* the least likeness of a name that is worth suggesting */
+#define NEAR 0.6 /* the least similarity of a name that is worth suggesting */
 #define DIGITS "0123456789"
 
 typedef struct text {
@@ -132,8 +132,8 @@ static double read_word(reading *r, const hvd_parameter *p, const char *typed)
             return i % 2;
     int nearest = (int)p->usual;
     for (int i = 0; word_at(p->words, i).length; i++)
-        if (likeness(typed, word_at(p->words, i).letters) >
-            likeness(typed, word_at(p->words, nearest).letters))
+        if (similarity(typed, word_at(p->words, i).letters) >
+            similarity(typed, word_at(p->words, nearest).letters))
             nearest = i;
     if (strcmp(typed, word_at(p->words, nearest).letters) != 0) {
         FAULT(r, "%s must be one of %s", p->key, p->words);
@@ -179,13 +179,13 @@ static char *guess_name(reading *r, char *typed)
     size_t number = strcspn(name.letters, "0123456789.");
     append(&stem, "%.*s", (int)number - (number && strchr("-_", typed[number - 1])), typed);
 
-    double best = likeness(name.letters, "none");
+    double best = similarity(name.letters, "none");
     size_t length = name.length;
     for (size_t i = 0; codec_at(i); i++) {
         const codec *c = codec_at(i);
         /* Digits are the first value, unless the codec's own name has some or it takes none. */
         bool has_value = name.letters[number] && c->parameters->key && !strpbrk(c->name, DIGITS);
-        double alike = likeness(has_value ? stem.letters : name.letters, c->name);
+        double alike = similarity(has_value ? stem.letters : name.letters, c->name);
         if (alike > best) {
             r->codec = c;
             best = alike;
@@ -238,7 +238,7 @@ static void choose_variant(reading *r, const char *rest)
         text key = {0};
         append(&key, "%.*s", (int)strcspn(item, ",="), item);
         has_bits |= strcmp(key.letters, "bits") == 0 || !isnan(read_decimal(key.letters));
-        if (likeness(key.letters, codec_q_nmse.parameters->key) > NEAR)
+        if (similarity(key.letters, codec_q_nmse.parameters->key) > NEAR)
             r->codec = &codec_q_nmse;
     }
     if (r->codec == &codec_q_nmse && has_bits) {
@@ -273,9 +273,9 @@ static void read_item(reading *r, char *item, bool first)
     int nearest = -1;
     double best = 0.5;
     for (int key = 0; key < KEYS; key++) {
-        if (r->keys[key].key && likeness(item, r->keys[key].key) > best) {
+        if (r->keys[key].key && similarity(item, r->keys[key].key) > best) {
             nearest = key;
-            best = likeness(item, r->keys[key].key);
+            best = similarity(item, r->keys[key].key);
         }
     }
     if (nearest < 0 || strcmp(item, r->keys[nearest].key) != 0)

@@ -1,35 +1,35 @@
-/* hvd.h and hvd_mpi.h: the life of the default context. */
+/* hvd.h and hvd_mpi.h: the life of the default communicator. */
 #include "src/api/current.h"
 #include "src/api/internal.h"
-#include "src/api/rendezvous.h"
+#include "src/comm/rendezvous.h"
+#include "src/config/time_limits.h"
 #include "src/device/device.h"
-#include "src/settings/time_limits.h"
-#include "src/transport/checked.h"
+#include "src/net/checked.h"
 
 #include <hvd_mpi.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static context *current;
+static communicator *current;
 static uint64_t life;
 static bool started_mpi;
 static bool all_started_mpi; /* so every rank finalizes it as Halved ends there */
-static bool lost_ranks;      /* a context ended in a final error */
+static bool lost_ranks;      /* a communicator ended in a final error */
 
-context *context_if_any(void)
+communicator *comm_if_any(void)
 {
     return current;
 }
 
-context *context_default(void)
+communicator *comm_default(void)
 {
     if (!current)
         error_set("Halved is not initialised: call hvd_init first");
     return current;
 }
 
-uint64_t context_life(void)
+uint64_t comm_life(void)
 {
     return life;
 }
@@ -80,13 +80,13 @@ static hvd_status meet(rendezvous *r)
 }
 
 /* The first coded call may be asynchronous, and too late to measure in. */
-static hvd_status measure_or_close(context *c)
+static hvd_status measure_or_close(communicator *c)
 {
-    hvd_status status = context_measure(c);
+    hvd_status status = comm_measure(c);
     if (status == HVD_OK || c->failure != HVD_OK)
         return status;
     c->servers.ending = status;
-    TRY(context_close(c));
+    TRY(comm_close(c));
     return status;
 }
 
@@ -105,7 +105,7 @@ hvd_status hvd_init_comm(MPI_Comm comm)
     if (current->servers.count > 0 && shut_down_at_finalize() != HVD_OK)
         warning("%s", hvd_last_error());
     const char *path = current->settings.timeline;
-    if (path && context_open_timeline(current, (void *)path) != HVD_OK)
+    if (path && comm_open_timeline(current, (void *)path) != HVD_OK)
         warning("%s", hvd_last_error());
     return HVD_OK;
 }
@@ -175,10 +175,10 @@ hvd_status hvd_serve(void)
 }
 
 /* A final error in one set ends the whole job: ranks outside it must not wait for this one. */
-static hvd_status check_sound(context *all, void *unused)
+static hvd_status check_sound(communicator *all, void *unused)
 {
     (void)unused;
-    for (const context *c = all->next; c && all->failure == HVD_OK; c = c->next) {
+    for (const communicator *c = all->next; c && all->failure == HVD_OK; c = c->next) {
         if (c->failure != HVD_OK) {
             all->failure = FAIL(c->failure, "%s", c->failure_text);
             coordinator_fail(all);
@@ -191,27 +191,27 @@ hvd_status hvd_shutdown(void)
 {
     if (!current && started_mpi) /* hvd_init started MPI, and then failed */
         return finalize_if_ours(settings_own_time_limits(NULL));
-    context *c = context_default();
+    communicator *c = comm_default();
     if (!c)
         return HVD_ERR_STATE;
 
     time_limits limits = settings_time_limits(&c->settings);
-    bool sound = context_locally(c, check_sound, NULL) == HVD_OK;
-    hvd_status status = sound ? context_farewell(c) : HVD_OK;
+    bool sound = comm_locally(c, check_sound, NULL) == HVD_OK;
+    hvd_status status = sound ? comm_agree_to_close(c) : HVD_OK;
     if (status == HVD_ERR_MISMATCH || status == HVD_ERR_ARGUMENT)
         return status;
     sound &= status == HVD_OK;
     hvd_status closed = process_sets_close(c, sound);
     runtime_close(c->runtime);
     if (sound && closed != HVD_OK)
-        watch_tell_failure(&c->watch, 0, status = closed);
-    if (context_close_timeline(c, NULL) != HVD_OK)
+        monitor_tell_failure(&c->monitor, 0, status = closed);
+    if (comm_close_timeline(c, NULL) != HVD_OK)
         warning("%s", hvd_last_error());
     current = NULL;
     if (sound && status == HVD_OK)
-        status = context_close(c);
+        status = comm_close(c);
     if (status != HVD_OK || !sound) {
-        /* The context stays allocated: MPI or a GPU may still be using its buffers. */
+        /* The communicator stays allocated: MPI or a GPU may still be using its buffers. */
         started_mpi = false;
         lost_ranks = true;
         return status;

@@ -2,7 +2,7 @@
 #include "src/api/async.h"
 #include "src/api/current.h"
 #include "src/base/hash.h"
-#include "src/coordinator/failed_submissions.h"
+#include "src/comm/failed_submissions.h"
 #include "src/device/device.h"
 
 #include <inttypes.h>
@@ -28,7 +28,7 @@ static hvd_status check_can_enrol(const operation *op, const hvd_handle *handle)
 {
     if (!handle)
         return REFUSE("the handle is NULL");
-    if (roster_find(&op->context->runtime->claims, op->claim.key))
+    if (table_find(&op->communicator->runtime->claims, op->claim.key))
         return REFUSE("a call named \"%.80s\" is still in flight: hvd_wait for it first",
                       op->request.name);
     return HVD_OK;
@@ -37,7 +37,7 @@ static hvd_status check_can_enrol(const operation *op, const hvd_handle *handle)
 /* Takes the operation over, even if it fails. */
 static hvd_status enrol(operation *op, hvd_handle *handle)
 {
-    context *c = op->context;
+    communicator *c = op->communicator;
     const char *name = op->request.name;
     op->order = *name ? 0 : c->unnamed_given;
     op->live.key = operation_key(name, op->order);
@@ -54,16 +54,16 @@ static hvd_status enrol(operation *op, hvd_handle *handle)
     op->ticket.key = ticket_for(*handle);
     op->holders = 1;
     op->grouped = true;
-    roster_add(&c->runtime->claims, &op->claim);
-    roster_add(&c->runtime->tickets, &op->ticket);
+    table_add(&c->runtime->claims, &op->claim);
+    table_add(&c->runtime->tickets, &op->ticket);
     return HVD_OK;
 }
 
 /* A shutdown frees what was in an open group. */
 static void forget_stale_group(void)
 {
-    if (group.life != context_life())
-        group.first = NULL, group.depth = 0, group.life = context_life();
+    if (group.life != comm_life())
+        group.first = NULL, group.depth = 0, group.life = comm_life();
 }
 
 static void post_group(runtime *rt)
@@ -74,7 +74,7 @@ static void post_group(runtime *rt)
     }
 }
 
-hvd_status async_submit(context *c, const collective *kind, const request *r, void *more,
+hvd_status async_submit(communicator *c, const collective *kind, const request *r, void *more,
                         hvd_handle *handle)
 {
     if (handle)
@@ -83,9 +83,9 @@ hvd_status async_submit(context *c, const collective *kind, const request *r, vo
     operation opened;
     operation_open(&opened, c, kind, r);
     operation *op = operation_copy(&opened);
-    pthread_mutex_lock(&c->runtime->desk);
+    pthread_mutex_lock(&c->runtime->submit_lock);
     hvd_status status = op ? enrol(op, handle) : FAIL(HVD_ERR_MEMORY, "out of memory");
-    pthread_mutex_unlock(&c->runtime->desk);
+    pthread_mutex_unlock(&c->runtime->submit_lock);
     if (!op || status != HVD_OK) {
         device_unmark(opened.marker);
         return status;
@@ -101,15 +101,15 @@ hvd_status async_submit(context *c, const collective *kind, const request *r, vo
 hvd_status hvd_allreduce_async(const void *input, void *output, size_t count, hvd_type type,
                                hvd_op op, const hvd_options *options, hvd_handle *handle)
 {
-    context *c = NULL;
-    TRY(context_for(options, &c));
+    communicator *c = NULL;
+    TRY(comm_for(options, &c));
     request r = request_allreduce(input, output, count, type, op, options, &c->settings);
     return async_submit(c, collective_for(op), &r, NULL, handle);
 }
 
 hvd_status hvd_group_start(void)
 {
-    if (!context_default())
+    if (!comm_default())
         return HVD_ERR_STATE;
     forget_stale_group();
     group.depth++;
@@ -118,7 +118,7 @@ hvd_status hvd_group_start(void)
 
 hvd_status hvd_group_end(void)
 {
-    context *c = context_default();
+    communicator *c = comm_default();
     if (!c)
         return HVD_ERR_STATE;
     forget_stale_group();
@@ -133,7 +133,7 @@ hvd_status hvd_group_end(void)
 
 static hvd_status look_up(runtime *rt, hvd_handle handle, operation **out)
 {
-    entry *found = roster_find(&rt->tickets, ticket_for(handle));
+    entry *found = table_find(&rt->tickets, ticket_for(handle));
     if (!found)
         return REFUSE("%" PRIu64 " is not a handle, or has been waited for", handle);
     *out = HOLDER_OF(found, operation, ticket);
@@ -143,26 +143,26 @@ static hvd_status look_up(runtime *rt, hvd_handle handle, operation **out)
 /* Holds the call until `let_go`. Taking it means that no other thread can find it. */
 static hvd_status hold(hvd_handle handle, bool takes, operation **out)
 {
-    context *c = context_default();
+    communicator *c = comm_default();
     if (!c)
         return HVD_ERR_STATE;
-    pthread_mutex_lock(&c->runtime->desk);
+    pthread_mutex_lock(&c->runtime->submit_lock);
     hvd_status status = look_up(c->runtime, handle, out);
     if (status == HVD_OK && takes)
-        roster_remove(&c->runtime->tickets, &(*out)->ticket);
+        table_remove(&c->runtime->tickets, &(*out)->ticket);
     else if (status == HVD_OK)
         (*out)->holders++;
-    pthread_mutex_unlock(&c->runtime->desk);
+    pthread_mutex_unlock(&c->runtime->submit_lock);
     return status;
 }
 
 static void let_go(runtime *rt, operation *op, bool taken)
 {
-    pthread_mutex_lock(&rt->desk);
+    pthread_mutex_lock(&rt->submit_lock);
     if (taken)
-        roster_remove(&rt->claims, &op->claim);
+        table_remove(&rt->claims, &op->claim);
     bool is_last = --op->holders == 0;
-    pthread_mutex_unlock(&rt->desk);
+    pthread_mutex_unlock(&rt->submit_lock);
     if (is_last)
         free(op);
 }
@@ -172,7 +172,7 @@ hvd_status hvd_wait(hvd_handle handle)
     operation *op = NULL;
     TRY(runtime_check_not_called_back());
     TRY(hold(handle, true, &op));
-    runtime *rt = context_default()->runtime;
+    runtime *rt = comm_default()->runtime;
     runtime_wait(rt, op, INFINITY);
     hvd_status status = op->status == HVD_OK ? HVD_OK : FAIL(op->status, "%s", op->why);
     let_go(rt, op, true);
@@ -187,7 +187,7 @@ hvd_status hvd_poll_for(hvd_handle handle, double seconds, int *done)
     operation *op = NULL;
     TRY(runtime_check_not_called_back());
     TRY(hold(handle, false, &op));
-    runtime *rt = context_default()->runtime;
+    runtime *rt = comm_default()->runtime;
     *done = runtime_wait(rt, op, seconds);
     let_go(rt, op, false);
     return HVD_OK;
@@ -202,18 +202,18 @@ hvd_status hvd_poll(hvd_handle handle, int *done)
 
 hvd_status hvd_join(const hvd_options *options, int *last)
 {
-    context *c = NULL;
-    TRY(context_for(options, &c));
+    communicator *c = NULL;
+    TRY(comm_for(options, &c));
     request r = request_without_data(CALL_JOIN, options);
     TRY(r.refused);
-    TRY(context_agree(c, &r));
+    TRY(comm_agree(c, &r));
     runtime_enter(c->runtime);
     if (last)
         *last = c->coordinator.last_joined;
     /* Ranks that joined early have counted fewer. */
-    pthread_mutex_lock(&c->runtime->desk);
+    pthread_mutex_lock(&c->runtime->submit_lock);
     c->unnamed_given = ++c->coordinator.joins << 40;
-    pthread_mutex_unlock(&c->runtime->desk);
+    pthread_mutex_unlock(&c->runtime->submit_lock);
     runtime_leave(c->runtime);
     return HVD_OK;
 }

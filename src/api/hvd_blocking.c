@@ -4,14 +4,14 @@
 hvd_status hvd_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,
                          const hvd_options *options)
 {
-    context *c = NULL;
-    TRY(context_for(options, &c));
-    return context_allreduce(c, input, output, count, type, op, options);
+    communicator *c = NULL;
+    TRY(comm_for(options, &c));
+    return comm_allreduce(c, input, output, count, type, op, options);
 }
 
 hvd_status hvd_barrier(const hvd_options *options)
 {
-    context *c = NULL;
-    TRY(context_for(options, &c));
-    return context_barrier(c, options);
+    communicator *c = NULL;
+    TRY(comm_for(options, &c));
+    return comm_barrier(c, options);
 }

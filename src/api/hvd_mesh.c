@@ -1,7 +1,7 @@
 /* hvd.h: meshes. A mesh is a process set for every row, then one for every column. */
 #include "src/api/current.h"
-#include "src/topology/mesh.h"
-#include "src/transport/wait.h"
+#include "src/net/wait.h"
+#include "src/topo/mesh.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,12 +25,12 @@ static hvd_status prepare(placing *p, int size)
                                   : FAIL(HVD_ERR_MEMORY, "no memory for a mesh of %d ranks", size);
 }
 
-static hvd_status place(context *all, void *argument)
+static hvd_status place(communicator *all, void *argument)
 {
     placing *p = argument;
     int *domains = p->scratch;
     domains[all->topology.layout.rank] = topology_numa_domain(&all->topology);
-    waiter w = {.watch = &all->watch,
+    waiter w = {.monitor = &all->monitor,
                 .what = "hvd_mesh",
                 .warning = all->settings.stall_warning,
                 .timeout = all->settings.timeout};
@@ -98,7 +98,7 @@ static hvd_mesh_place place_of(const placing *p, int rank, hvd_process_set first
 
 hvd_status hvd_mesh(int rows, int columns, hvd_mesh_axis busier, hvd_mesh_place *mesh)
 {
-    context *all = context_default();
+    communicator *all = comm_default();
     if (!all)
         return HVD_ERR_STATE;
     placing p = {rows, columns, busier, NULL, NULL};
@@ -107,7 +107,7 @@ hvd_status hvd_mesh(int rows, int columns, hvd_mesh_axis busier, hvd_mesh_place 
     char what[96];
     snprintf(what, sizeof what, "hvd_mesh of %d x %d with busier %s", rows, columns,
              busier == HVD_MESH_ROWS ? "rows" : "columns");
-    hvd_status status = context_together(all, what, refused, place, &p);
+    hvd_status status = comm_together(all, what, refused, place, &p);
 
     hvd_process_set first = 0;
     if (status == HVD_OK && refused == HVD_OK && (status = add_lines(&p, &first)) == HVD_OK)
@@ -118,7 +118,7 @@ hvd_status hvd_mesh(int rows, int columns, hvd_mesh_axis busier, hvd_mesh_place 
     return status; // NOLINT(clang-analyzer-unix.Malloc)
 }
 
-static hvd_status nothing(context *all, void *argument)
+static hvd_status nothing(communicator *all, void *argument)
 {
     (void)all, (void)argument;
     return HVD_OK;
@@ -126,7 +126,7 @@ static hvd_status nothing(context *all, void *argument)
 
 hvd_status hvd_mesh_free(hvd_mesh_place *mesh)
 {
-    context *all = context_default();
+    communicator *all = comm_default();
     if (!all)
         return HVD_ERR_STATE;
     hvd_mesh_place m = mesh ? *mesh : (hvd_mesh_place){0};
@@ -135,7 +135,7 @@ hvd_status hvd_mesh_free(hvd_mesh_place *mesh)
     hvd_status refused = made ? HVD_OK : REFUSE("there is no such mesh to free");
     char what[64];
     snprintf(what, sizeof what, "hvd_mesh_free from process set %d on", m.row_set - m.row);
-    TRY(context_together(all, what, refused, nothing, NULL));
+    TRY(comm_together(all, what, refused, nothing, NULL));
     TRY(remove_sets(m.row_set - m.row, m.rows + m.columns));
     if (mesh)
         *mesh = (hvd_mesh_place){0};

@@ -10,7 +10,7 @@ static const layout *place(void)
                                    .cross_rank = -1,
                                    .cross_size = -1};
     /* No error is set: a caller may print its rank beside what a failed hvd_init said. */
-    const context *c = context_if_any();
+    const communicator *c = comm_if_any();
     return c ? &c->topology.layout : &nowhere;
 }
 
@@ -46,11 +46,11 @@ int hvd_cross_size(void)
 
 int hvd_nearest_gpu(void)
 {
-    context *c = context_default();
+    communicator *c = comm_default();
     if (!c)
         return -1;
     runtime_enter(c->runtime);
-    int ordinal = context_nearest_gpu(c);
+    int ordinal = comm_nearest_gpu(c);
     runtime_leave(c->runtime);
     return ordinal;
 }

@@ -1,9 +1,9 @@
-/* hvd.h: process sets. Each is a context of its own, in the default context's runtime. */
+/* hvd.h: process sets. Each is a communicator of its own, in the default communicator's runtime. */
 #include "src/api/current.h"
 #include "src/base/hash.h"
 #include "src/base/sized.h"
-#include "src/settings/time_limits.h"
-#include "src/transport/checked.h"
+#include "src/config/time_limits.h"
+#include "src/net/checked.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,8 +16,8 @@ typedef struct process_set {
     struct process_set *next;
     hvd_process_set id;
     int size;
-    context *context; /* NULL on a rank that is not a member */
-    int *ranks;       /* until the context has them */
+    communicator *communicator; /* NULL on a rank that is not a member */
+    int *ranks;                 /* until the communicator has them */
     char *node_map;
 } process_set;
 
@@ -26,36 +26,36 @@ static process_set *sets;
 static hvd_process_set last_id;
 
 /* A copy, whose id is 0 if there is no such set. */
-static process_set look_up(context *all, hvd_process_set id)
+static process_set look_up(communicator *all, hvd_process_set id)
 {
-    pthread_mutex_lock(&all->runtime->desk);
+    pthread_mutex_lock(&all->runtime->submit_lock);
     process_set *s = sets;
     while (s && s->id != id)
         s = s->next;
     process_set found = s ? *s : (process_set){0};
-    pthread_mutex_unlock(&all->runtime->desk);
+    pthread_mutex_unlock(&all->runtime->submit_lock);
     return found;
 }
 
-hvd_status context_for(const hvd_options *options, context **out)
+hvd_status comm_for(const hvd_options *options, communicator **out)
 {
-    if (!(*out = context_default()))
+    if (!(*out = comm_default()))
         return HVD_ERR_STATE;
     /* Options that cannot be read are for the call to refuse, on all ranks. */
     hvd_options read;
     if (!options || SIZED_READ(hvd_options, &read, options) != HVD_OK || read.process_set == 0)
         return HVD_OK;
     process_set found = look_up(*out, read.process_set);
-    if (!(*out = found.context))
+    if (!(*out = found.communicator))
         return REFUSE(found.id ? "this rank is not in process set %d"
                                : "there is no process set %d",
                       read.process_set);
     return HVD_OK;
 }
 
-context *context_at(size_t index)
+communicator *comm_at(size_t index)
 {
-    context *c = context_default();
+    communicator *c = comm_default();
     while (c && index-- > 0)
         c = c->next;
     return c;
@@ -63,14 +63,13 @@ context *context_at(size_t index)
 
 int hvd_process_set_rank(hvd_process_set set)
 {
-    context *c = NULL;
-    return context_for(HVD_OPTIONS(.process_set = set), &c) == HVD_OK ? c->topology.layout.rank
-                                                                      : -1;
+    communicator *c = NULL;
+    return comm_for(HVD_OPTIONS(.process_set = set), &c) == HVD_OK ? c->topology.layout.rank : -1;
 }
 
 int hvd_process_set_size(hvd_process_set set)
 {
-    context *all = context_default();
+    communicator *all = comm_default();
     int size = all && set ? look_up(all, set).size : hvd_size();
     return size ? size : -1;
 }
@@ -93,7 +92,7 @@ static int ascending(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-/* The members keep the nodes that they have in the default context. */
+/* The members keep the nodes that they have in the default communicator. */
 static hvd_status map_nodes(const layout *all, process_set *s)
 {
     int *node_of = calloc((size_t)all->size, sizeof *node_of);
@@ -126,56 +125,57 @@ static hvd_status describe(const layout *all, const int *ranks, int count, proce
     return map_nodes(all, s);
 }
 
-/* NCCL and CUDA-aware MPI are the default context's: two users of them at once can deadlock. */
-static hvd_status open_context(context *all, MPI_Comm comm, process_set *s)
+/* NCCL and CUDA-aware MPI are the default communicator's: two users of them at once can deadlock.
+ */
+static hvd_status open_comm(communicator *all, MPI_Comm comm, process_set *s)
 {
     settings agreed = all->settings;
     agreed.node_map = s->node_map;
     agreed.nccl = false;
     agreed.cuda_aware = CHOICE_OFF;
-    TRY(context_open_with(comm, &agreed, all->runtime, &s->context));
-    s->context->topology.crowded |= all->topology.crowded;
-    s->context->members = s->ranks;
+    TRY(comm_open_with(comm, &agreed, all->runtime, &s->communicator));
+    s->communicator->topology.crowded |= all->topology.crowded;
+    s->communicator->members = s->ranks;
     s->ranks = NULL;
     return HVD_OK;
 }
 
-static void enlist(context *all, process_set *s)
+static void enlist(communicator *all, process_set *s)
 {
-    pthread_mutex_lock(&all->runtime->desk);
+    pthread_mutex_lock(&all->runtime->submit_lock);
     s->id = ++last_id;
     process_set **link = &sets;
     while (*link)
         link = &(*link)->next;
     *link = s;
-    context *last = all;
+    communicator *last = all;
     while (last->next)
         last = last->next;
-    if ((last->next = s->context))
-        s->context->set = s->id;
-    pthread_mutex_unlock(&all->runtime->desk);
+    if ((last->next = s->communicator))
+        s->communicator->set = s->id;
+    pthread_mutex_unlock(&all->runtime->submit_lock);
 }
 
 typedef struct addition {
-    context *all;
+    communicator *all;
     process_set *set;
 } addition;
 
 static hvd_status open_on_members(void *argument)
 {
-    context *all = ((addition *)argument)->all;
+    communicator *all = ((addition *)argument)->all;
     process_set *s = ((addition *)argument)->set;
     int rank = all->topology.layout.rank;
     bool member = bsearch(&rank, s->ranks, (size_t)s->size, sizeof rank, ascending);
     MPI_Comm comm = MPI_COMM_NULL;
     TRY_MPI(PMPI_Comm_split(all->comm, member ? 0 : MPI_UNDEFINED, rank, &comm));
-    hvd_status status = member ? open_context(all, comm, s) : HVD_OK;
+    hvd_status status = member ? open_comm(all, comm, s) : HVD_OK;
     if (member)
         PMPI_Comm_free(&comm);
     return fail_together(all->comm, status);
 }
 
-static hvd_status add(context *all, void *argument)
+static hvd_status add(communicator *all, void *argument)
 {
     watchdog w = watchdog_start("adding a process set is waiting for a rank that does not answer",
                                 time_limits_for_work(settings_time_limits(&all->settings)));
@@ -186,7 +186,7 @@ static hvd_status add(context *all, void *argument)
 
 hvd_status hvd_add_process_set(const int *ranks, int count, hvd_process_set *set)
 {
-    context *all = context_default();
+    communicator *all = comm_default();
     if (!all)
         return HVD_ERR_STATE;
     process_set *s = NULL;
@@ -197,7 +197,7 @@ hvd_status hvd_add_process_set(const int *ranks, int count, hvd_process_set *set
         hash = hash_word(hash, (uint64_t)s->ranks[i]);
     char what[96];
     snprintf(what, sizeof what, "hvd_add_process_set of %d ranks, #%016" PRIx64, count, hash);
-    status = context_together(all, what, status, add, s);
+    status = comm_together(all, what, status, add, s);
     if (status == HVD_OK && set && s)
         *set = s->id;
     else if (status != HVD_ERR_TIMEOUT) /* or the work may still be using it */
@@ -207,22 +207,24 @@ hvd_status hvd_add_process_set(const int *ranks, int count, hvd_process_set *set
 
 /* ---- Removing ------------------------------------------------------------------------------ */
 
-/* After a final error its context stays allocated: MPI or a GPU may still be using its buffers. */
-static hvd_status discard(context *all, void *argument)
+/* After a final error its communicator stays allocated: MPI or a GPU may still be using its
+ * buffers. */
+static hvd_status discard(communicator *all, void *argument)
 {
-    pthread_mutex_lock(&all->runtime->desk);
+    pthread_mutex_lock(&all->runtime->submit_lock);
     process_set **link = &sets;
     while ((*link)->id != *(const hvd_process_set *)argument)
         link = &(*link)->next;
     process_set *s = *link;
     *link = s->next;
-    for (context *c = all; s->context && c; c = c->next)
-        if (c->next == s->context)
-            c->next = s->context->next;
-    pthread_mutex_unlock(&all->runtime->desk);
+    for (communicator *c = all; s->communicator && c; c = c->next)
+        if (c->next == s->communicator)
+            c->next = s->communicator->next;
+    pthread_mutex_unlock(&all->runtime->submit_lock);
 
-    bool sound = s->context && s->context->coordinator.closed && s->context->failure == HVD_OK;
-    hvd_status status = sound ? context_close(s->context) : HVD_OK;
+    bool sound = s->communicator && s->communicator->coordinator.closed &&
+                 s->communicator->failure == HVD_OK;
+    hvd_status status = sound ? comm_close(s->communicator) : HVD_OK;
     set_free(s);
     /* Ranks outside the set must hear of it too. A shutdown tells them by itself. */
     if (status != HVD_OK && !all->coordinator.closed && all->failure == HVD_OK) {
@@ -232,40 +234,40 @@ static hvd_status discard(context *all, void *argument)
     return status;
 }
 
-static hvd_status nothing(context *c, void *argument)
+static hvd_status nothing(communicator *c, void *argument)
 {
     (void)c, (void)argument;
     return HVD_OK;
 }
 
 /* A farewell cannot be taken back, so there is one only if all ranks have `agreed` to end it. */
-static hvd_status end_set(context *all, process_set s, bool agreed)
+static hvd_status end_set(communicator *all, process_set s, bool agreed)
 {
-    hvd_status status = s.context && agreed ? context_farewell(s.context) : HVD_OK;
-    hvd_status closed = context_locally(all, discard, &s.id);
+    hvd_status status = s.communicator && agreed ? comm_agree_to_close(s.communicator) : HVD_OK;
+    hvd_status closed = comm_locally(all, discard, &s.id);
     return status == HVD_OK ? closed : status;
 }
 
 hvd_status hvd_remove_process_set(hvd_process_set set)
 {
-    context *all = context_default();
+    communicator *all = comm_default();
     if (!all)
         return HVD_ERR_STATE;
     process_set s = look_up(all, set);
     char what[64];
     snprintf(what, sizeof what, "hvd_remove_process_set(%d)", set);
     hvd_status status = s.id ? HVD_OK : REFUSE("there is no process set %d to remove", set);
-    if (s.context && runtime_has_grouped(all->runtime, s.context))
+    if (s.communicator && runtime_has_grouped(all->runtime, s.communicator))
         status = FAIL(HVD_ERR_STATE, "process set %d has a call whose group has not ended", set);
-    TRY(context_together(all, what, status, nothing, NULL));
+    TRY(comm_together(all, what, status, nothing, NULL));
     return end_set(all, s, true);
 }
 
-hvd_status process_sets_close(context *all, bool agreed)
+hvd_status process_sets_close(communicator *all, bool agreed)
 {
     hvd_status status = HVD_OK;
     while (sets)
-        note(&status, end_set(all, *sets, agreed));
+        latch_error(&status, end_set(all, *sets, agreed));
     last_id = 0;
     return status;
 }

@@ -1,8 +1,8 @@
 /* hvd.h: broadcast, allgather, reduce-scatter and alltoall, and the checks of their arguments. */
 #include "src/api/async.h"
 #include "src/api/current.h"
-#include "src/api/shares.h"
 #include "src/base/float_mode.h"
+#include "src/ops/shares.h"
 
 #include <stdlib.h>
 
@@ -84,7 +84,7 @@ static hvd_status take_room(request *r, shares *s, const arguments *a, int ranks
     return r->kind == CALL_ALLTOALL ? take_splits(s, a->splits, ranks) : HVD_OK;
 }
 
-static hvd_status complete(request *r, shares *s, const arguments *a, const context *c)
+static hvd_status complete(request *r, shares *s, const arguments *a, const communicator *c)
 {
     const layout *l = &c->topology.layout;
     TRY(request_take_options(r, a->options, &c->settings));
@@ -111,7 +111,7 @@ static hvd_status complete(request *r, shares *s, const arguments *a, const cont
     return request_locate(r);
 }
 
-static request request_for(const arguments *a, const context *c, shares **made)
+static request request_for(const arguments *a, const communicator *c, shares **made)
 {
     request r = request_without_data(a->kind, NULL);
     r.input = a->input;
@@ -130,17 +130,17 @@ static request request_for(const arguments *a, const context *c, shares **made)
 
 static hvd_status run(arguments a)
 {
-    context *c = NULL;
-    TRY(context_for(a.options, &c));
+    communicator *c = NULL;
+    TRY(comm_for(a.options, &c));
     shares *s = NULL;
     request r = request_for(&a, c, &s);
-    return context_run_with(c, &collective_shares, &r, s);
+    return comm_run_with(c, &collective_shares, &r, s);
 }
 
 static hvd_status submit(arguments a, hvd_handle *handle)
 {
-    context *c = NULL;
-    TRY(context_for(a.options, &c));
+    communicator *c = NULL;
+    TRY(comm_for(a.options, &c));
     shares *s = NULL;
     request r = request_for(&a, c, &s);
     hvd_status status = async_submit(c, &collective_shares, &r, s, handle);

@@ -1,27 +1,27 @@
 /* hvd.h: one rank's codec state as bytes. */
 #include "src/api/hvd_state.h"
 #include "src/device/device.h"
-#include "src/state/upkeep.h"
+#include "src/state/manage.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* Of all sets, or if there is `only` one name, of its set `home`. */
-static hvd_status open_archive(archive *a, context *home, const char *only)
+static hvd_status open_archive(archive *a, communicator *home, const char *only)
 {
     size_t count = 1;
-    while (!only && context_at(count))
+    while (!only && comm_at(count))
         count++;
     *a = (archive){
         .sets = calloc(count, sizeof(holding)), .room = malloc(sizeof(record)), .only = only};
     if (!a->sets || !a->room)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
     for (; a->count < count; a->count++) {
-        context *c = only ? home : context_at(a->count);
+        communicator *c = only ? home : comm_at(a->count);
         TRY(state_check_sound(c));
-        TRY(upkeep_check_idle(&c->names, only ? only : ""));
+        TRY(state_check_idle(&c->names, only ? only : ""));
         a->sets[a->count] =
-            (holding){.names = &c->names, .team = &c->engine.crew, .members = c->members};
+            (holding){.names = &c->names, .team = &c->engine.pipeline, .members = c->members};
     }
     archive_identify(a);
     return HVD_OK;
@@ -79,7 +79,7 @@ static hvd_status import_into(archive *a, transfer *t)
     record_source in = {.read = read_memory, .from = t, .what = "the buffer", .bytes = t->bytes};
     hvd_status status = archive_read(a, &in, false);
     if (status == HVD_OK && a->only)
-        status = upkeep_replace(a->sets->names, a->only, &a->sets->staged);
+        status = state_replace(a->sets->names, a->only, &a->sets->staged);
     archive_settle(a, status == HVD_OK && !a->only);
     return status;
 }
@@ -94,7 +94,7 @@ static hvd_status check_buffer(const transfer *t)
     return HVD_OK;
 }
 
-static hvd_status do_transfer(context *c, void *argument)
+static hvd_status do_transfer(communicator *c, void *argument)
 {
     transfer *t = argument;
     TRY(check_buffer(t));
@@ -107,24 +107,24 @@ static hvd_status do_transfer(context *c, void *argument)
 }
 
 /* The next call under each name finds out whether the import failed on the other ranks too. */
-static hvd_status do_import(context *c, void *argument)
+static hvd_status do_import(communicator *c, void *argument)
 {
     const char *only = ((const transfer *)argument)->only;
     hvd_status status = do_transfer(c, argument);
-    for (context *each = c; status != HVD_OK && each; each = only ? NULL : each->next)
-        upkeep_note_failed_import(&each->names, only ? only : "");
+    for (communicator *each = c; status != HVD_OK && each; each = only ? NULL : each->next)
+        state_note_failed_import(&each->names, only ? only : "");
     return status;
 }
 
-static hvd_status run_transfer(hvd_status (*work)(context *, void *), transfer t,
+static hvd_status run_transfer(hvd_status (*work)(communicator *, void *), transfer t,
                                const hvd_options *options)
 {
-    context *c = NULL;
+    communicator *c = NULL;
     TRY(state_pick(options, &c, &t.only));
     t.only = *t.only ? t.only : NULL;
     if (!t.only && c->set != 0)
         return FAIL(HVD_ERR_ARGUMENT, "the options have a process set, but no name");
-    return context_locally(c, work, &t);
+    return comm_locally(c, work, &t);
 }
 
 hvd_status hvd_state_export(void *buffer, size_t capacity, size_t *bytes,

@@ -1,7 +1,7 @@
 /* hvd.h: checkpoints. Rank 0 alone has the file, and it passes through there a chunk at a time. */
 #include "src/api/hvd_state.h"
 #include "src/base/whole_file.h"
-#include "src/transport/tags.h"
+#include "src/net/tags.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -146,18 +146,18 @@ static hvd_status load(checkpoint *k)
 
 /* ---- Both ---------------------------------------------------------------------------------- */
 
-static hvd_status do_checkpoint(context *c, void *argument)
+static hvd_status do_checkpoint(communicator *c, void *argument)
 {
     checkpoint *k = argument;
     k->comm = c->comm;
     char what[240];
     snprintf(what, sizeof what, "the checkpoint %.200s", k->path);
-    k->waiter = (waiter){.watch = &c->watch,
+    k->waiter = (waiter){.monitor = &c->monitor,
                          .what = what,
                          .warning = c->settings.stall_warning,
                          .timeout = c->settings.timeout};
-    k->rank = c->engine.crew.layout->rank;
-    k->size = c->engine.crew.layout->size;
+    k->rank = c->engine.pipeline.layout->rank;
+    k->size = c->engine.pipeline.layout->size;
     hvd_status status = waiter_fail_together(&k->waiter, state_open_archive(&k->archive));
     if (status == HVD_OK)
         status = k->act(k);
@@ -173,7 +173,7 @@ static hvd_status do_checkpoint(context *c, void *argument)
  * file from each. */
 static hvd_status run_checkpoint(const char *function, checkpoint k)
 {
-    context *c = context_default();
+    communicator *c = comm_default();
     if (!c)
         return HVD_ERR_STATE;
     char *what = NULL;
@@ -183,7 +183,7 @@ static hvd_status run_checkpoint(const char *function, checkpoint k)
     else if (asprintf(&what, "%s(%s)", function, k.path) < 0)
         refused = FAIL(HVD_ERR_MEMORY, "out of memory");
     hvd_status status =
-        context_together(c, refused == HVD_OK ? what : function, refused, do_checkpoint, &k);
+        comm_together(c, refused == HVD_OK ? what : function, refused, do_checkpoint, &k);
     if (refused == HVD_OK)
         free(what);
     return status;

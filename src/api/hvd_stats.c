@@ -1,7 +1,7 @@
 /* hvd.h: the reports. */
 #include "src/api/hvd_state.h"
 #include "src/base/sized.h"
-#include "src/state/upkeep.h"
+#include "src/state/manage.h"
 
 #include <string.h>
 
@@ -10,12 +10,12 @@ typedef struct report {
     hvd_statistics made;
 } report;
 
-static hvd_status report_totals(context *c, void *argument)
+static hvd_status report_totals(communicator *c, void *argument)
 {
     hvd_statistics *s = &((report *)argument)->made;
     *s = c->statistics;
-    for (size_t i = 0; context_at(i); i++)
-        s->state_bytes += upkeep_bytes(&context_at(i)->names, "");
+    for (size_t i = 0; comm_at(i); i++)
+        s->state_bytes += state_bytes(&comm_at(i)->names, "");
     return HVD_OK;
 }
 
@@ -30,7 +30,7 @@ static void take_name(hvd_statistics *s, const named *n)
     s->route = s->route ? s->route : "host";
 }
 
-static hvd_status report_name(context *c, void *argument)
+static hvd_status report_name(communicator *c, void *argument)
 {
     report *r = argument;
     TRY(state_check_sound(c));
@@ -41,8 +41,8 @@ static hvd_status report_name(context *c, void *argument)
             return REFUSE("nothing is known of the name \"%.80s\"", r->name);
         take_name(&r->made, n);
     }
-    r->made.state_bytes = upkeep_bytes(&c->names, r->name);
-    return upkeep_residual_norm(&c->names, r->name, &c->engine.crew, &r->made.residual_norm);
+    r->made.state_bytes = state_bytes(&c->names, r->name);
+    return state_residual_norm(&c->names, r->name, &c->engine.pipeline, &r->made.residual_norm);
 }
 
 static hvd_status deliver(const report *r, hvd_statistics *statistics)
@@ -54,17 +54,17 @@ static hvd_status deliver(const report *r, hvd_statistics *statistics)
 
 hvd_status hvd_stats(hvd_statistics *statistics)
 {
-    context *c = context_default();
+    communicator *c = comm_default();
     report r = {0};
-    TRY(c ? context_locally(c, report_totals, &r) : HVD_ERR_STATE);
+    TRY(c ? comm_locally(c, report_totals, &r) : HVD_ERR_STATE);
     return deliver(&r, statistics);
 }
 
 hvd_status hvd_stats_of(const hvd_options *options, hvd_statistics *statistics)
 {
-    context *c = NULL;
+    communicator *c = NULL;
     report r = {0};
     TRY(state_pick(options, &c, &r.name));
-    TRY(context_locally(c, report_name, &r));
+    TRY(comm_locally(c, report_name, &r));
     return deliver(&r, statistics);
 }

@@ -10,13 +10,13 @@
 /* What came of one attempt to advance something. */
 typedef enum progress { BLOCKED, MOVED, DONE } progress;
 
-/* A failure in mid-call is final, so a context keeps the first one in one place, and whatever met
- * it answers BLOCKED. Returns whether all is still well. */
-static inline bool note(hvd_status *failure, hvd_status status)
+/* A failure in mid-call is final, so a communicator keeps the first one in one place, and the code
+ * that met it answers BLOCKED. Returns whether there has been a failure, now or earlier. */
+static inline bool latch_error(hvd_status *failure, hvd_status status)
 {
     if (*failure == HVD_OK)
         *failure = status;
-    return *failure == HVD_OK;
+    return *failure != HVD_OK;
 }
 
 #endif

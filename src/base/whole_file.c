@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_LEFT_OVER = 1000 }; /* temporary files of killed processes that had this one's id */
+enum { MAX_LEFT_OVER = 1000 }; /* temporary files of killed processes that had this one's id */
 
 static hvd_status cannot(const char *verb, const whole_file *f)
 {
@@ -30,7 +30,7 @@ static hvd_status open_temporary(whole_file *f)
             return FAIL(HVD_ERR_MEMORY, "out of memory");
         f->stream = fopen(name, "wxe");
         hvd_status status = HVD_OK;
-        if (!f->stream && (errno != EEXIST || attempt == MOST_LEFT_OVER))
+        if (!f->stream && (errno != EEXIST || attempt == MAX_LEFT_OVER))
             status = cannot("write", f);
         if (f->stream)
             f->temporary = name;

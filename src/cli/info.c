@@ -3,11 +3,11 @@
 
 #include "src/cli/codec_list.h"
 #include "src/cli/command.h"
+#include "src/config/values.h"
 #include "src/device/device.h"
-#include "src/settings/values.h"
-#include "src/topology/hardware.h"
-#include "src/topology/topology.h"
-#include "src/transport/checked.h"
+#include "src/net/checked.h"
+#include "src/topo/hardware.h"
+#include "src/topo/topology.h"
 
 #include <stdlib.h>
 #include <string.h>

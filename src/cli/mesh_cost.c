@@ -3,7 +3,7 @@
 #include "src/cli/mesh_cost.h"
 
 #include "src/base/error.h"
-#include "src/topology/mesh.h"
+#include "src/topo/mesh.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -105,8 +105,8 @@ static hvd_status cost_axis(const study *s, hvd_mesh_axis axis, sets all, axis_c
     cost_cluster part = share_of(s->cluster, all.members, spread_of(s, all));
     out->nodes = part.nodes;
 
-    census counts[CENSUSES];
-    if (!census_take_all(part.nodes, counts))
+    workload counts[WORKLOADS];
+    if (!workload_count_all(part.nodes, counts))
         return FAIL(HVD_ERR_MEMORY, "no memory to model %d nodes", part.nodes);
 
     for (int i = 0; i < CALLS; i++) {
@@ -114,7 +114,7 @@ static hvd_status cost_axis(const study *s, hvd_mesh_axis axis, sets all, axis_c
         size_t width = (call_widths[axis][i] * s->work->hidden + among - 1) / among;
         cost_call call = {&part, s->engine, width * s->work->tokens, s->work->value_bytes,
                           sizeof(float)};
-        cost best = cost_choose(&call, s->work->codec, counts, CENSUSES);
+        cost best = cost_choose(&call, s->work->codec, counts, WORKLOADS);
         out->values += call.count;
         out->seconds += best.seconds;
         out->coded |= best.choice.codec != NULL;
@@ -158,11 +158,11 @@ static hvd_status cost_all(const study *s, mesh_cost *ranking, int *count)
 }
 
 hvd_status mesh_rank_all(const cost_cluster *cluster, const cost_engine *engine, const layer *work,
-                         mesh_cost ranking[MOST_MESHES], int *count)
+                         mesh_cost ranking[MAX_MESHES], int *count)
 {
     long long ranks = (long long)cluster->nodes * cluster->ranks;
-    if (ranks > MESH_MOST_RANKS)
-        return REFUSE("meshes are ranked for up to %d ranks, not %lld", MESH_MOST_RANKS, ranks);
+    if (ranks > MESH_MAX_RANKS)
+        return REFUSE("meshes are ranked for up to %d ranks, not %lld", MESH_MAX_RANKS, ranks);
     int *room = calloc((size_t)ranks, TABLES * sizeof *room);
     if (!room)
         return FAIL(HVD_ERR_MEMORY, "no memory for a mesh of %lld ranks", ranks);

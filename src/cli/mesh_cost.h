@@ -7,7 +7,7 @@
 #include <hvd.h>
 
 /* Every mesh is laid out rank by rank. No number up to the one has more divisors than the other. */
-enum { MESH_MOST_RANKS = 1 << 16, MOST_MESHES = 120, MESH_AXES = 2 };
+enum { MESH_MAX_RANKS = 1 << 16, MAX_MESHES = 120, MESH_AXES = 2 };
 
 typedef struct layer {
     size_t hidden, tokens, value_bytes;
@@ -30,6 +30,6 @@ typedef struct mesh_cost {
 
 /* Gives one for each factorisation of the cluster's ranks, the fastest first. */
 hvd_status mesh_rank_all(const cost_cluster *cluster, const cost_engine *engine, const layer *work,
-                         mesh_cost ranking[MOST_MESHES], int *count);
+                         mesh_cost ranking[MAX_MESHES], int *count);
 
 #endif

@@ -2,8 +2,8 @@
 #include "src/cli/plan.h"
 
 #include "src/cli/command.h"
-#include "src/settings/values.h"
-#include "src/transport/checked.h"
+#include "src/config/values.h"
+#include "src/net/checked.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -66,15 +66,15 @@ static hvd_status name_hosts(MPI_Comm comm, const layout *l, plan_site *site)
     TRY(fail_together(comm, site->hosts ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory")));
     TRY_MPI(PMPI_Gather(mine, sizeof mine, MPI_CHAR, site->hosts, sizeof mine, MPI_CHAR, 0, comm));
     for (int node = 0; l->rank == 0 && site->hosts && node < l->nodes; node++)
-        memmove(site->hosts[node], site->hosts[layout_driver(l, node, 0)], sizeof mine);
+        memmove(site->hosts[node], site->hosts[layout_leader(l, node, 0)], sizeof mine);
     return HVD_OK;
 }
 
 static hvd_status take_survey(MPI_Comm comm, const topology *found, const settings *stated,
                               const plan_request *asked, plan_site *site)
 {
-    static watch ranks; /* MPI may use it until the process ends */
-    TRY(fail_together(comm, watch_open(&ranks, comm, found->layout.rank, found->layout.size)));
+    static monitor ranks; /* MPI may use it until the process ends */
+    TRY(fail_together(comm, monitor_open(&ranks, comm, found->layout.rank, found->layout.size)));
     waiter w = survey_waiter(&ranks, stated);
     return survey_take(&w, found, stated, asked->codecs, &site->known);
 }

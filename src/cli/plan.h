@@ -3,9 +3,9 @@
 #ifndef CLI_PLAN_H
 #define CLI_PLAN_H
 
-#include "src/profile/survey.h"
+#include "src/tuner/survey.h"
 
-enum { MOST_ASKED = 16 };
+enum { MAX_ASKED = 16 };
 
 /* Zero means not given. */
 typedef struct plan_request {
@@ -15,7 +15,7 @@ typedef struct plan_request {
     size_t size, bucket;
     const char *model;
     int codec_count;
-    const char *codecs[MOST_ASKED + 1];
+    const char *codecs[MAX_ASKED + 1];
     bool json;
     bool mesh;
     int hidden, tokens, value_bytes;
@@ -36,7 +36,7 @@ hvd_status plan_calls_for(const plan_request *asked, plan_calls *out);
 /* The cluster to plan for. */
 typedef struct plan_site {
     const char *source;                    /* "measured", "described" or "profile" */
-    survey known;                          /* only a measured one has laggards */
+    survey known;                          /* only a measured one has stragglers */
     char (*hosts)[MPI_MAX_PROCESSOR_NAME]; /* of the nodes, if measured */
 } plan_site;
 

@@ -1,15 +1,15 @@
 /* The allreduces of a message, or of a model's gradients. Tensors are joined in turn, and a call
  * closes once it holds a bucket's worth. */
 #include "src/cli/plan.h"
-#include "src/profile/lines.h"
-#include "src/settings/words.h"
+#include "src/config/words.h"
+#include "src/tuner/lines.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { USUAL_SIZE = 64 << 20, USUAL_BUCKET = 25 << 20 };
-#define MOST_VALUES 0x1p48
+#define MAX_VALUES 0x1p48
 
 /* A run of like layers, each with its biases and norms. */
 typedef struct layers {
@@ -49,7 +49,7 @@ static const struct {
 
 static hvd_status add_tensor(plan_calls *all, size_t values)
 {
-    if ((double)all->values + (double)values > MOST_VALUES)
+    if ((double)all->values + (double)values > MAX_VALUES)
         return REFUSE("the model has over 2^48 values");
     if (all->calls == 0 || all->counts[all->calls - 1] * sizeof(float) >= all->bucket) {
         size_t *grown = realloc(all->counts, (all->calls + 1) * sizeof *grown);
@@ -77,7 +77,7 @@ static bool read_shape(const char *text, size_t *values)
         if (!*text || !strchr("xX*", *text))
             break;
     }
-    *values = product <= MOST_VALUES ? (size_t)product : 0;
+    *values = product <= MAX_VALUES ? (size_t)product : 0;
     return !*text && *values > 0;
 }
 

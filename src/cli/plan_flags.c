@@ -1,12 +1,12 @@
 /* hvd plan: reads its flags into a request. */
 #include "src/cli/command.h"
 #include "src/cli/plan.h"
-#include "src/settings/words.h"
+#include "src/config/words.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_BYTES (UINT64_C(1) << 50)
+#define MAX_BYTES (UINT64_C(1) << 50)
 
 static bool read_count(const char *text, uint64_t most, int *out)
 {
@@ -21,27 +21,27 @@ static bool read_bytes(const char *text, size_t *out)
     uint64_t value = 0;
     bool valid = quantity_read(text, strlen(text), size_units, &value);
     *out = value;
-    return valid && value >= sizeof(float) && value <= MOST_BYTES;
+    return valid && value >= sizeof(float) && value <= MAX_BYTES;
 }
 
 static bool take_nodes(char *text, plan_request *r)
 {
-    return read_count(text, PROFILE_MOST_NODES, &r->nodes);
+    return read_count(text, PROFILE_MAX_NODES, &r->nodes);
 }
 
 static bool take_servers(char *text, plan_request *r)
 {
-    return read_count(text, PROFILE_MOST_NODES, &r->servers);
+    return read_count(text, PROFILE_MAX_NODES, &r->servers);
 }
 
 static bool take_ranks(char *text, plan_request *r)
 {
-    return read_count(text, PROFILE_MOST_RANKS, &r->ranks);
+    return read_count(text, PROFILE_MAX_RANKS, &r->ranks);
 }
 
 static bool take_gpus(char *text, plan_request *r)
 {
-    return read_count(text, PROFILE_MOST_RANKS, &r->gpus);
+    return read_count(text, PROFILE_MAX_RANKS, &r->gpus);
 }
 
 static bool take_link(char *text, plan_request *r)
@@ -84,7 +84,7 @@ static bool take_codecs(char *text, plan_request *r)
     for (char *next = NULL; text; text = next) {
         size_t length = codec_list_item(text);
         next = text[length] ? text + length : NULL;
-        if (r->codec_count == MOST_ASKED)
+        if (r->codec_count == MAX_ASKED)
             return false;
         if (next)
             *next++ = '\0';

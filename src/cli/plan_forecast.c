@@ -1,7 +1,7 @@
 #include "src/cli/plan_forecast.h"
 
-#include "src/planner/limits.h"
-#include "src/servers/servers.h"
+#include "src/engine/servers.h"
+#include "src/tuner/limits.h"
 
 #include <math.h>
 #include <string.h>
@@ -13,7 +13,7 @@ static const char *const usual_codecs[] = {"fp16", "q8", "q4", "q2", "q1", "oneb
 /* A codec, or NULL, and the schedules that can run it. Any with servers is the last. */
 typedef struct option {
     const cost_codec *coding;
-    const census *schedules;
+    const workload *schedules;
     int count;
 } option;
 
@@ -25,13 +25,13 @@ static option without_servers(option o)
 
 static cost choose(const cost_call *call, option o)
 {
-    if (call->count * sizeof(float) < LEAST_SERVED_BYTES)
+    if (call->count * sizeof(float) < MIN_SERVED_BYTES)
         o = without_servers(o);
     return cost_choose(call, o.coding, o.schedules, o.count);
 }
 
 /* `only` forces a schedule, and with it the codec. */
-static cost total(cost_call call, const plan_calls *calls, option o, const census *only)
+static cost total(cost_call call, const plan_calls *calls, option o, const workload *only)
 {
     cost sum = {0};
     size_t largest = 0;
@@ -98,16 +98,16 @@ hvd_status forecast_make(const plan_request *asked, const plan_calls *calls, pro
         return REFUSE("one rank has nothing to plan; give more nodes, ranks or GPUs");
     if (asked->servers && p->on_gpus)
         return REFUSE("--servers does not go with a profile that has gpus = yes");
-    if (!census_take_all(p->cluster.nodes, out->censuses))
+    if (!workload_count_all(p->cluster.nodes, out->workloads))
         return FAIL(HVD_ERR_MEMORY, "no memory to walk the schedules");
-    out->schedules = p->cluster.nodes > 1 ? CENSUSES : 1; /* on one node they are all alike */
+    out->schedules = p->cluster.nodes > 1 ? WORKLOADS : 1; /* on one node they are all alike */
     if (asked->servers)
-        out->censuses[out->schedules++] = census_served(out->censuses, asked->servers);
+        out->workloads[out->schedules++] = workload_served(out->workloads, asked->servers);
 
     cost_engine engine = *limits_usual(p->on_gpus);
-    engine.rider_bytes = cost_rider_bytes(&p->cluster, &engine, out->censuses, out->schedules);
+    engine.eager_bytes = cost_eager_bytes(&p->cluster, &engine, out->workloads, out->schedules);
     cost_call call = {.cluster = &p->cluster, .engine = &engine, .value_bytes = sizeof(float)};
-    option any = {NULL, out->censuses, out->schedules};
+    option any = {NULL, out->workloads, out->schedules};
     add_codec(out, call, calls, "none", any);
     for (const char *const *name = asked->codec_count ? asked->codecs : usual_codecs; *name;
          name++) {

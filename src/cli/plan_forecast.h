@@ -4,22 +4,22 @@
 
 #include "src/cli/plan.h"
 
-enum { MOST_SCHEDULES = CENSUSES + 1 };
+enum { MAX_SCHEDULES = WORKLOADS + 1 };
 
 /* Times and bytes are summed over the calls, and errors averaged over the values. The choice and
  * the bound are the largest call's. */
 typedef struct codec_forecast {
     const char *name;
     cost best; /* for calls that permit the codec, and so may be exact */
-    cost forced[MOST_SCHEDULES];
+    cost forced[MAX_SCHEDULES];
     int schedules;    /* those of the forecast's that can run it */
     size_t pays_from; /* bytes; 0 is never */
 } codec_forecast;
 
 typedef struct forecast {
     int schedules, codec_count;
-    census censuses[MOST_SCHEDULES];
-    codec_forecast codecs[1 + MOST_ASKED]; /* "none" is first */
+    workload workloads[MAX_SCHEDULES];
+    codec_forecast codecs[1 + MAX_ASKED]; /* "none" is first */
 } forecast;
 
 hvd_status forecast_make(const plan_request *asked, const plan_calls *calls, profile *p,

@@ -41,8 +41,8 @@ void write_cluster(const plan_site *site)
     write_level("node", &c->node);
     write_level("network", &c->network);
     fputs("\n  },\n  \"slow\": [", stdout);
-    const laggards *slow = &site->known.slow;
-    for (const laggard *l = slow->list; l < slow->list + laggards_listed(slow); l++) {
+    const stragglers *slow = &site->known.slow;
+    for (const straggler *l = slow->list; l < slow->list + stragglers_listed(slow); l++) {
         printf("%s\n    {\"kind\": \"%s\", \"node\": %d, ", l == slow->list ? "" : ",",
                kinds[l->kind], l->node);
         write_string("host", site->hosts[l->node]);

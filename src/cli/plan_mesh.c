@@ -1,7 +1,7 @@
 /* hvd plan --mesh: every mesh for a transformer, the fastest first, as text and as JSON. */
 #include "src/cli/mesh_cost.h"
 #include "src/cli/plan_report.h"
-#include "src/planner/limits.h"
+#include "src/tuner/limits.h"
 
 enum { USUAL_HIDDEN = 4096, USUAL_TOKENS = 8192, USUAL_VALUE_BYTES = 2 };
 
@@ -12,7 +12,7 @@ typedef struct ranking {
     layer work;
     const char *codec;
     int count;
-    mesh_cost meshes[MOST_MESHES];
+    mesh_cost meshes[MAX_MESHES];
 } ranking;
 
 /* Over a single column, which is tensor parallelism in one dimension. */
@@ -34,7 +34,7 @@ static void print_axis(const ranking *r, const axis_cost *a)
 static void print_text(const plan_site *site, const ranking *r)
 {
     print_cluster(site);
-    print_laggards(site);
+    print_stragglers(site);
     printf("\nPredicted for the allreduces of one layer's forward pass: hidden size %zu, %zu "
            "tokens, %zu bytes a value\n\n",
            r->work.hidden, r->work.tokens, r->work.value_bytes);

@@ -12,7 +12,7 @@ const char *bound_name(const cost *c)
 
 const char *algorithm_name(const cost *c)
 {
-    const census *taken = c->choice.census;
+    const workload *taken = c->choice.workload;
     if (!taken)
         return "inline";
     return taken->servers ? "served" : taken->schedule->name;
@@ -23,9 +23,9 @@ double forecast_speed_up(const forecast *f, const cost *c)
     return f->codecs[0].best.seconds / c->seconds;
 }
 
-int laggards_listed(const laggards *slow)
+int stragglers_listed(const stragglers *slow)
 {
-    return slow->count < MOST_LAGGARDS ? slow->count : MOST_LAGGARDS;
+    return slow->count < MAX_STRAGGLERS ? slow->count : MAX_STRAGGLERS;
 }
 
 hvd_status plan_report(const plan_request *asked, const plan_calls *calls, plan_site *site)

@@ -9,7 +9,7 @@ const char *bound_name(const cost *c);
 const char *algorithm_name(const cost *c);
 /* Over the best exact choice. */
 double forecast_speed_up(const forecast *f, const cost *c);
-int laggards_listed(const laggards *slow);
+int stragglers_listed(const stragglers *slow);
 
 /* ---- As text ------------------------------------------------------------------------------- */
 
@@ -21,7 +21,7 @@ words as_time(double seconds);
 words as_size(double bytes);
 
 void print_cluster(const plan_site *site);
-void print_laggards(const plan_site *site);
+void print_stragglers(const plan_site *site);
 void print_forecast(const plan_request *asked, const plan_calls *calls, const plan_site *site,
                     const forecast *f);
 

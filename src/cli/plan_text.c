@@ -71,10 +71,10 @@ void print_cluster(const plan_site *site)
         print_level("network", &c->network);
 }
 
-void print_laggards(const plan_site *site)
+void print_stragglers(const plan_site *site)
 {
-    const laggards *slow = &site->known.slow;
-    for (const laggard *l = slow->list; l < slow->list + laggards_listed(slow); l++) {
+    const stragglers *slow = &site->known.slow;
+    for (const straggler *l = slow->list; l < slow->list + stragglers_listed(slow); l++) {
         words (*as_rate)(double) = l->kind == SLOW_PROCESSOR ? as_byte_rate : as_bit_rate;
         printf("Slow: node %d (%s) ", l->node, site->hosts[l->node]);
         if (l->kind == SLOW_LINK)
@@ -83,8 +83,8 @@ void print_laggards(const plan_site *site)
             fputs(l->kind == SLOW_PROCESSOR ? "encodes" : "reaches both its neighbours", stdout);
         printf(" at %s, against %s elsewhere.\n", as_rate(l->rate).text, as_rate(l->usual).text);
     }
-    if (slow->count > MOST_LAGGARDS)
-        printf("Slow: %d more.\n", slow->count - MOST_LAGGARDS);
+    if (slow->count > MAX_STRAGGLERS)
+        printf("Slow: %d more.\n", slow->count - MAX_STRAGGLERS);
     if (slow->count > 0)
         puts("A call waits for the slowest, so the profile has its figures.");
 }
@@ -102,7 +102,7 @@ static void print_cost(const forecast *f, int width, const char *name, const cos
                        const char *last)
 {
     words depth = {"-"}, gain, error = {"exact"};
-    if (c->choice.census)
+    if (c->choice.workload)
         snprintf(depth.text, sizeof depth.text, "%d", c->choice.depth);
     snprintf(gain.text, sizeof gain.text, "%.2fx", forecast_speed_up(f, c));
     if (c->error > 0)
@@ -121,7 +121,7 @@ void print_forecast(const plan_request *asked, const plan_calls *calls, const pl
         width = (int)strlen(each->name) > width ? (int)strlen(each->name) : width;
 
     print_cluster(site);
-    print_laggards(site);
+    print_stragglers(site);
     printf("\nPredicted for %s of float32", as_size((double)calls->values * sizeof(float)).text);
     if (asked->model)
         printf(": %s, %zu values in %zu call%s", asked->model, calls->values, calls->calls,

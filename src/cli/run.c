@@ -1,6 +1,6 @@
 /* hvd run: starts a program with the preload, and with settings given as flags. */
 #include "src/cli/command.h"
-#include "src/settings/values.h"
+#include "src/config/values.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -2,10 +2,10 @@
 #ifndef DEVICE_DEVICE_H
 #define DEVICE_DEVICE_H
 
-#include "src/node/link.h"
-#include "src/node/segment.h"
-#include "src/settings/settings.h"
-#include "src/transport/exchange.h"
+#include "src/config/settings.h"
+#include "src/engine/link.h"
+#include "src/net/exchange.h"
+#include "src/shm/segment.h"
 
 enum { HOST_MEMORY = -1, BUS_ID = 16 };
 
@@ -19,17 +19,17 @@ int device_of(const void *pointer);
 int device_list(char (*bus_ids)[BUS_ID], int most);
 
 /* The same for all of them, in the form that the topology takes. */
-enum { MOST_GPUS = 64 };
+enum { MAX_GPUS = 64 };
 typedef struct gpu_list {
     int count;
-    const char *bus_ids[MOST_GPUS];
-    char text[MOST_GPUS][BUS_ID];
+    const char *bus_ids[MAX_GPUS];
+    char text[MAX_GPUS][BUS_ID];
 } gpu_list;
 
 static inline void gpu_list_fill(gpu_list *list)
 {
-    list->count = device_list(list->text, MOST_GPUS);
-    for (int i = 0; i < MOST_GPUS; i++)
+    list->count = device_list(list->text, MAX_GPUS);
+    for (int i = 0; i < MAX_GPUS; i++)
         list->bus_ids[i] = list->text[i];
 }
 
@@ -64,7 +64,7 @@ typedef struct device_setup {
     MPI_Comm node;
     const settings *settings;
     space_sizes sizes;
-    const crew *crew;
+    const pipeline *pipeline;
     const segment *shared;
     hvd_status *failure;
     hvd_statistics *statistics; /* gets the memory taken */

@@ -1,7 +1,7 @@
 #include "src/dropin/attachment.h"
 
 #include "src/dropin/inherit.h"
-#include "src/transport/checked.h"
+#include "src/net/checked.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -9,14 +9,14 @@
 #include <stdlib.h>
 
 /* Each takes scratch, and up to two of the few thousand communicators that an MPI can have. */
-enum { MOST_CONTEXTS = 32 };
+enum { MAX_COMMUNICATORS = 32 };
 
 const char NO_COMMUNICATOR[] = "no communicator";
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* never held during a call to MPI */
 static attachment *live;
-static attachment *leaving; /* their communicators are gone, but not yet their contexts */
-static atomic_int contexts;
+static attachment *leaving; /* their communicators are gone, but not yet their communicators */
+static atomic_int communicators;
 static atomic_int key = MPI_KEYVAL_INVALID;
 static atomic_bool finalized;
 static _Atomic(attachment *) of_world; /* MPI_COMM_WORLD is never freed, so it needs no attribute */
@@ -72,9 +72,11 @@ static void retire(attachment *a)
         return;
     }
     worker_stop(a->worker);
-    contexts -= a->context != NULL;
-    /* After a final error the context stays allocated: MPI or a GPU may still use its buffers. */
-    a->left = a->context && a->context->failure == HVD_OK && context_leave(a->context) == HVD_OK;
+    communicators -= a->communicator != NULL;
+    /* After a final error the communicator stays allocated: MPI or a GPU may still use its buffers.
+     */
+    a->left = a->communicator && a->communicator->failure == HVD_OK &&
+              comm_leave(a->communicator) == HVD_OK;
     if (!a->timed_out) /* or a set-up that is still running may read them */
         settings_free(&a->settings);
     free(a->node_map);
@@ -84,7 +86,7 @@ static void retire(attachment *a)
         free(a);
 }
 
-/* Frees the contexts that all ranks have left. Returns whether there were any to look at. */
+/* Frees the communicators that all ranks have left. Returns whether there were any to look at. */
 static bool sweep(void)
 {
     pthread_mutex_lock(&lock);
@@ -98,7 +100,7 @@ static bool sweep(void)
         bool freed = false;
         if (!a->left)
             retire(a);
-        else if (context_left(a->context, &freed) != HVD_OK || freed)
+        else if (comm_left(a->communicator, &freed) != HVD_OK || freed)
             free(a);
         else
             push(&leaving, a);
@@ -204,11 +206,11 @@ hvd_status attachment_add(const attachment *draft, attachment **out)
 bool attachments_have_room(void)
 {
     sweep();
-    return contexts < MOST_CONTEXTS;
+    return communicators < MAX_COMMUNICATORS;
 }
 
-void attachment_give_context(attachment *a, context *opened)
+void attachment_give_comm(attachment *a, communicator *opened)
 {
-    a->context = opened;
-    contexts++;
+    a->communicator = opened;
+    communicators++;
 }

@@ -14,12 +14,12 @@ typedef struct attachment {
     bool one_node;
     bool timed_out; /* in its set-up, which is final */
 
-    context *context;
+    communicator *communicator;
     bool threaded; /* every rank has MPI_THREAD_MULTIPLE */
     worker *worker;
 
     char *node_map; /* HVD_NODE_MAP, for this communicator's ranks */
-    bool left;      /* its context only waits for the other ranks to leave too */
+    bool left;      /* its communicator only waits for the other ranks to leave too */
     struct attachment *next;
 } attachment;
 
@@ -36,8 +36,8 @@ attachment *attachment_find(MPI_Comm comm);
 hvd_status attachment_add(const attachment *draft, attachment **out);
 void attachment_remove(attachment *a);
 
-/* Frees what it can of earlier attachments, and says whether another may have a context. */
+/* Frees what it can of earlier attachments, and says whether another may have a communicator. */
 bool attachments_have_room(void);
-void attachment_give_context(attachment *a, context *opened);
+void attachment_give_comm(attachment *a, communicator *opened);
 
 #endif

@@ -2,20 +2,21 @@
 
 #include "src/base/error.h"
 #include "src/device/device.h"
-#include "src/planner/planner.h"
+#include "src/ops/plan.h"
 
 #include <string.h>
 
-bool audit_is_due(context *c, const taken_call *taken)
+bool audit_is_due(communicator *c, const taken_call *taken)
 {
     if (c->settings.audit == 0 || (c->coded_calls + 1) % c->settings.audit != 0)
         return false;
     request r = request_allreduce(taken->input, taken->output, taken->count, taken->type, taken->op,
                                   taken->options, &c->settings);
-    return r.refused == HVD_OK && planner_plan(c, &r, true).codec.codec;
+    return r.refused == HVD_OK && plan_choose(c, &r, true).codec.codec;
 }
 
-static hvd_status audit_in(context *c, const taken_call *taken, const rerun *room, examination *out)
+static hvd_status audit_in(communicator *c, const taken_call *taken, const rerun *room,
+                           examination *out)
 {
     /* Halved goes first, since it catches ranks that disagree and MPI does not. */
     TRY(measure_halved(c, taken, &out->kept));
@@ -27,7 +28,7 @@ static hvd_status audit_in(context *c, const taken_call *taken, const rerun *roo
     again.output = room->copy ? room->copy : room->spare;
     outcome reference;
     uint64_t number = c->call_number;
-    TRY(context_barrier(c, NULL));
+    TRY(comm_barrier(c, NULL));
     TRY(measure_reference(c, &again, &reference));
     c->call_number = number; /* messages count the program's own calls */
 
@@ -39,7 +40,7 @@ static hvd_status audit_in(context *c, const taken_call *taken, const rerun *roo
     return HVD_OK;
 }
 
-hvd_status audit(context *c, const taken_call *taken, examination *out)
+hvd_status audit(communicator *c, const taken_call *taken, examination *out)
 {
     rerun room;
     hvd_status status = rerun_open(c, taken, taken->input != taken->output, &room, &out->skipped);

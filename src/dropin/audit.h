@@ -4,10 +4,10 @@
 
 #include "src/dropin/ledger_measure.h"
 
-/* Whether this call will be the Nth of its context to use a codec. The same on all ranks. */
-bool audit_is_due(context *c, const taken_call *taken);
+/* Whether this call will be the Nth of its communicator to use a codec. The same on all ranks. */
+bool audit_is_due(communicator *c, const taken_call *taken);
 
 /* Collective. `out` starts zeroed. */
-hvd_status audit(context *c, const taken_call *taken, examination *out);
+hvd_status audit(communicator *c, const taken_call *taken, examination *out);
 
 #endif

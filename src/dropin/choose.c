@@ -4,7 +4,7 @@
 #include "src/dropin/datatype.h"
 #include "src/dropin/ledger_measure.h"
 #include "src/dropin/perform.h"
-#include "src/planner/planner.h"
+#include "src/ops/plan.h"
 
 /* From here up an exact call is no slower than MPI's; docs/drop-in.md has the measurements. */
 enum { EXACT_BYTES = 1 << 20, EXACT_BYTES_IN_A_NODE = 32 << 20 };
@@ -48,20 +48,21 @@ static bool may_be_coded(const attachment *a, const taken_call *t)
         return false;
     if (s->observe.count > 0)
         return true;
-    if (s->selective && (a->context ? a->context->topology.layout.nodes == 1 : a->one_node))
+    if (s->selective &&
+        (a->communicator ? a->communicator->topology.layout.nodes == 1 : a->one_node))
         return false;
     /* Ranks whose options name different codecs must all come to hear of it. */
-    if (!a->context || t->options)
+    if (!a->communicator || t->options)
         return true;
     request r = {
         .device = HOST_MEMORY, .count = t->count, .type = t->type, .op = t->op, .codec = s->codec};
-    return !planner_rules_out(a->context, &r);
+    return !plan_rules_out(a->communicator, &r);
 }
 
 static bool stays_in_shared_memory(const attachment *a)
 {
-    if (a->context)
-        return a->context->engine.crew.layout->nodes == 1;
+    if (a->communicator)
+        return a->communicator->engine.pipeline.layout->nodes == 1;
     return a->one_node && a->settings.selective && a->settings.shared_memory > 0;
 }
 

@@ -66,14 +66,14 @@ static hvd_status try_halved(MPI_Comm comm, const taken_call *t, const char **wh
         *why_not = NO_COMMUNICATOR;
         return HVD_OK;
     }
-    if (!a->context) {
+    if (!a->communicator) {
         TRY(setup_open(a, !options_need_halved(t->options)));
-        bool put_off = !a->context && !a->declined;
+        bool put_off = !a->communicator && !a->declined;
         if ((*why_not = put_off ? "MPI_Comm_idup pending" : choose_by_communicator(a, t)))
             return HVD_OK;
     }
     worker_wait(a->worker);
-    return perform(a->context, t);
+    return perform(a->communicator, t);
 }
 
 static int allreduce(const mpi_call *m, const hvd_options *options)
@@ -137,7 +137,7 @@ static const char *choose_without_blocking(const attachment *a, const taken_call
     const char *why_not = a ? choose_by_communicator(a, t) : NULL;
     if (why_not)
         return why_not;
-    if (!a || !a->context || !attachments_possible())
+    if (!a || !a->communicator || !attachments_possible())
         return "non-blocking, not prepared";
     /* The observer's reference is MPI's blocking sum, which may add in another order. */
     if (a->settings.observe.count)
@@ -155,7 +155,7 @@ static int iallreduce(const mpi_call *m, MPI_Request *handle)
         attachment *a = attachment_find(m->comm);
         why_not = choose_without_blocking(a, &t);
         if (!why_not)
-            return mpi_error_raise(m->comm, worker_submit(&a->worker, a->context, &t, handle));
+            return mpi_error_raise(m->comm, worker_submit(&a->worker, a->communicator, &t, handle));
     }
     double began = ledger_clock();
     return counted(m, why_not, began, mpis_iallreduce(m, handle));

@@ -1,7 +1,7 @@
 #include "src/dropin/inherit.h"
 
-#include "src/topology/node_map.h"
-#include "src/transport/checked.h"
+#include "src/net/checked.h"
+#include "src/topo/node_map.h"
 
 #include <stdatomic.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef DROPIN_INHERIT_H
 #define DROPIN_INHERIT_H
 
-#include "src/settings/time_limits.h"
+#include "src/config/time_limits.h"
 
 /* Whether MPI_COMM_WORLD may be used. A program with sessions can sum before and after that. */
 bool world_is_running(void);

@@ -1,8 +1,8 @@
 #include "src/dropin/ledger.h"
 
+#include "src/config/values.h"
 #include "src/dropin/inherit.h"
 #include "src/dropin/report_file.h"
-#include "src/settings/values.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -87,15 +87,15 @@ void ledger_passed(double began, const char *why, MPI_Count count, MPI_Datatype 
 }
 
 /* What this rank would send, in the slices that it drives, if a ring ran the call exactly. */
-static uint64_t exact_wire_bytes(const crew *team, uint64_t bytes)
+static uint64_t exact_wire_bytes(const pipeline *team, uint64_t bytes)
 {
     uint64_t driven = 0;
     for (int slice = 0; slice < team->slices; slice++)
-        driven += crew_drives(team, slice) ? bytes / (uint64_t)team->slices : 0;
+        driven += pipeline_leads(team, slice) ? bytes / (uint64_t)team->slices : 0;
     return 2 * (driven - driven / (uint64_t)team->layout->nodes);
 }
 
-static void name_route(const context *c, const outcome *kept, char route[ROUTE_TEXT])
+static void name_route(const communicator *c, const outcome *kept, char route[ROUTE_TEXT])
 {
     if (c->settings.observe.count)
         snprintf(route, ROUTE_TEXT, "MPI: observing");
@@ -105,7 +105,7 @@ static void name_route(const context *c, const outcome *kept, char route[ROUTE_T
         snprintf(route, ROUTE_TEXT, "Halved: %s", *kept->codec ? kept->codec : "exact");
 }
 
-void ledger_enter(const context *c, const taken_call *taken, const examination *e)
+void ledger_enter(const communicator *c, const taken_call *taken, const examination *e)
 {
     char type[MPI_MAX_OBJECT_NAME], route[ROUTE_TEXT];
     uint64_t bytes = taken_bytes(taken);
@@ -119,7 +119,7 @@ void ledger_enter(const context *c, const taken_call *taken, const examination *
         account.coded.calls++;
         account.coded.bytes += bytes;
         account.coded.wire_bytes += e->kept.wire_bytes;
-        account.coded.exact_wire_bytes += exact_wire_bytes(&c->engine.crew, bytes);
+        account.coded.exact_wire_bytes += exact_wire_bytes(&c->engine.pipeline, bytes);
     }
     for (int i = 0; i < e->count; i++)
         report_add_comparison(&account, &e->compared[i], bytes);

@@ -4,7 +4,7 @@
 #ifndef DROPIN_LEDGER_H
 #define DROPIN_LEDGER_H
 
-#include "src/api/context.h"
+#include "src/comm/comm.h"
 
 /* Takes the settings that some communicator's ranks have agreed, so that a report is kept even
  * where the environment did not reach. Until then this process's own environment decides. */
@@ -37,6 +37,6 @@ typedef struct taken_call {
 
 /* Counts such a call, once it has succeeded. Only where ledger_clock gave a time. */
 struct examination;
-void ledger_enter(const context *c, const taken_call *taken, const struct examination *e);
+void ledger_enter(const communicator *c, const taken_call *taken, const struct examination *e);
 
 #endif

@@ -1,24 +1,24 @@
 #include "src/dropin/ledger_measure.h"
 
 #include "src/base/float_mode.h"
+#include "src/config/time_limits.h"
 #include "src/device/device.h"
 #include "src/dropin/perform.h"
 #include "src/dropin/unseen.h"
-#include "src/settings/time_limits.h"
-#include "src/transport/checked.h"
+#include "src/net/checked.h"
 
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-hvd_status measure_halved(context *c, const taken_call *taken, outcome *out)
+hvd_status measure_halved(communicator *c, const taken_call *taken, outcome *out)
 {
     const hvd_statistics *s = &c->statistics;
     uint64_t sent = s->wire_bytes;
     double began = seconds_now();
-    TRY(context_allreduce(c, taken->input, taken->output, taken->count, taken->type, taken->op,
-                          taken->options));
+    TRY(comm_allreduce(c, taken->input, taken->output, taken->count, taken->type, taken->op,
+                       taken->options));
     *out = (outcome){seconds_now() - began, s->wire_bytes - sent, "", s->bypassed};
     if (strcmp(s->codec, "none") != 0)
         memcpy(out->codec, s->codec, sizeof out->codec);
@@ -51,14 +51,14 @@ static hvd_status time_in_mpi(void *argument)
     return HVD_OK;
 }
 
-hvd_status measure_mpi(context *c, const taken_call *taken, outcome *out)
+hvd_status measure_mpi(communicator *c, const taken_call *taken, outcome *out)
 {
     watchdog w = watchdog_start("a sum that Halved has handed to MPI is waiting for some rank",
                                 time_limits_for_work(settings_time_limits(&c->settings)));
     return watchdog_guard(&w, time_in_mpi, &(sum_in_mpi){c->comm, taken, out});
 }
 
-hvd_status measure_reference(context *c, const taken_call *taken, outcome *out)
+hvd_status measure_reference(communicator *c, const taken_call *taken, outcome *out)
 {
     hvd_options options = *taken->options;
     if (options_need_halved(&options)) {
@@ -97,7 +97,7 @@ static int make_room(const taken_call *taken, bool spare, rerun *room)
     return NO_OBSTACLE;
 }
 
-hvd_status rerun_open(context *c, const taken_call *taken, bool spare, rerun *out,
+hvd_status rerun_open(communicator *c, const taken_call *taken, bool spare, rerun *out,
                       const char **skipped)
 {
     static const char *const reasons[] = {[NO_MEMORY] = "no memory for a copy",

@@ -32,7 +32,7 @@ typedef struct examination {
     outcome kept;        /* of the run whose result the program got */
     const char *skipped; /* why it was not compared, or NULL */
     int count;
-    comparison compared[MOST_OBSERVED + 1];
+    comparison compared[MAX_OBSERVED + 1];
 } examination;
 
 static inline size_t taken_bytes(const taken_call *taken)
@@ -41,12 +41,12 @@ static inline size_t taken_bytes(const taken_call *taken)
 }
 
 /* Each makes the call, and times it. */
-hvd_status measure_mpi(context *c, const taken_call *taken, outcome *out);
-hvd_status measure_halved(context *c, const taken_call *taken, outcome *out);
+hvd_status measure_mpi(communicator *c, const taken_call *taken, outcome *out);
+hvd_status measure_halved(communicator *c, const taken_call *taken, outcome *out);
 
 /* The result that the program would get without Halved: MPI's. Where the options ask for what MPI
  * cannot do, it is Halved's exact one. The options are this version's, and not NULL. */
-hvd_status measure_reference(context *c, const taken_call *taken, outcome *out);
+hvd_status measure_reference(communicator *c, const taken_call *taken, outcome *out);
 
 /* Room to run a call again. */
 typedef struct rerun {
@@ -56,7 +56,7 @@ typedef struct rerun {
 
 /* Collective, and ends as a barrier does. `copy` is made for a call in place, and `spare` if it is
  * asked for. If any rank cannot compare, all get `skipped`. Needs rerun_close in every case. */
-hvd_status rerun_open(context *c, const taken_call *taken, bool spare, rerun *out,
+hvd_status rerun_open(communicator *c, const taken_call *taken, bool spare, rerun *out,
                       const char **skipped);
 void rerun_close(rerun *room);
 

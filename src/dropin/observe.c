@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-static hvd_status try_codec(context *c, const taken_call *taken, const rerun *room,
+static hvd_status try_codec(communicator *c, const taken_call *taken, const rerun *room,
                             const char *name, examination *out)
 {
     hvd_options options = *taken->options;
@@ -15,7 +15,7 @@ static hvd_status try_codec(context *c, const taken_call *taken, const rerun *ro
     trial.options = &options;
 
     comparison *made = &out->compared[out->count];
-    TRY(context_barrier(c, NULL));
+    TRY(comm_barrier(c, NULL));
     if (measure_halved(c, &trial, &made->halved) != HVD_OK) {
         /* A codec that refuses this call is no reason to fail the program. */
         out->skipped = "a codec refused the call";
@@ -28,7 +28,7 @@ static hvd_status try_codec(context *c, const taken_call *taken, const rerun *ro
     return HVD_OK;
 }
 
-static hvd_status observe_in(context *c, const taken_call *taken, const rerun *room,
+static hvd_status observe_in(communicator *c, const taken_call *taken, const rerun *room,
                              examination *out)
 {
     TRY(measure_reference(c, taken, &out->kept));
@@ -42,7 +42,7 @@ static hvd_status observe_in(context *c, const taken_call *taken, const rerun *r
     return HVD_OK;
 }
 
-hvd_status observe(context *c, const taken_call *taken, examination *out)
+hvd_status observe(communicator *c, const taken_call *taken, examination *out)
 {
     rerun room;
     hvd_status status = rerun_open(c, taken, true, &room, &out->skipped);

@@ -5,6 +5,6 @@
 #include "src/dropin/ledger_measure.h"
 
 /* Collective. `out` starts zeroed. */
-hvd_status observe(context *c, const taken_call *taken, examination *out);
+hvd_status observe(communicator *c, const taken_call *taken, examination *out);
 
 #endif

@@ -1,7 +1,7 @@
 #include "src/dropin/perform.h"
 
-#include "src/api/context.h"
 #include "src/base/sized.h"
+#include "src/comm/comm.h"
 #include "src/device/device.h"
 #include "src/dropin/audit.h"
 #include "src/dropin/observe.h"
@@ -25,17 +25,17 @@ bool options_need_halved(const hvd_options *options)
 
 /* Agrees again as if all buffers were in host memory. That succeeds, on all ranks alike, only if
  * the first attempt failed over nothing but where the buffers are. */
-static hvd_status agree_but_for_memory(context *c, const taken_call *t, hvd_status first)
+static hvd_status agree_but_for_memory(communicator *c, const taken_call *t, hvd_status first)
 {
     double stand_in = 0;
     request r = {.name = "", .refused = first, .device = HOST_MEMORY};
     if (t->input && t->output && !options_need_halved(t->options))
         r = request_allreduce(&stand_in, &stand_in, t->count, t->type, t->op, t->options,
                               &c->settings);
-    return context_agree(c, &r);
+    return comm_agree(c, &r);
 }
 
-static hvd_status run(context *c, taken_call taken, examination *e)
+static hvd_status run(communicator *c, taken_call taken, examination *e)
 {
     bool observing = c->settings.observe.count > 0;
     hvd_options options = {.size = sizeof options};
@@ -47,7 +47,7 @@ static hvd_status run(context *c, taken_call taken, examination *e)
 
     /* Waiting for late ranks is part of the program's call, but of neither side of a comparison. */
     double began = seconds_now();
-    TRY(context_barrier(c, NULL));
+    TRY(comm_barrier(c, NULL));
     c->call_number--; /* messages count the program's own calls */
     double waited = seconds_now() - began;
     TRY(observing ? observe(c, &taken, e) : audit(c, &taken, e));
@@ -56,7 +56,7 @@ static hvd_status run(context *c, taken_call taken, examination *e)
 }
 
 /* Runs the call, observed or audited if the settings say so, and counts it if it succeeds. */
-static hvd_status run_and_count(context *c, const taken_call *taken)
+static hvd_status run_and_count(communicator *c, const taken_call *taken)
 {
     bool kept = ledger_clock() != 0;
     examination e = {0};
@@ -67,7 +67,7 @@ static hvd_status run_and_count(context *c, const taken_call *taken)
     return HVD_OK;
 }
 
-hvd_status perform(context *c, const taken_call *taken)
+hvd_status perform(communicator *c, const taken_call *taken)
 {
     hvd_status status = run_and_count(c, taken);
     if (status == HVD_OK || c->failure != HVD_OK)

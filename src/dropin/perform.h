@@ -9,6 +9,6 @@ bool options_need_halved(const hvd_options *options);
 
 /* Collective and blocking. Where MPI allows buffers that Halved refuses, such as host memory on one
  * rank and device memory on another, all ranks turn to MPI together. */
-hvd_status perform(context *c, const taken_call *taken);
+hvd_status perform(communicator *c, const taken_call *taken);
 
 #endif

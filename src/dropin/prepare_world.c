@@ -4,7 +4,7 @@
 #include "src/dropin/inherit.h"
 #include "src/dropin/mpi_error.h"
 #include "src/dropin/setup.h"
-#include "src/transport/checked.h"
+#include "src/net/checked.h"
 
 #include <hvd_mpi.h>
 #include <stdio.h>
@@ -54,7 +54,7 @@ int hvd_internal_prepare_world(void)
     idups_are_reported();
     int code = hvd_mpi_prepare(MPI_COMM_WORLD);
     const attachment *world = attachment_find(MPI_COMM_WORLD);
-    if (code == MPI_SUCCESS && world && world->context)
+    if (code == MPI_SUCCESS && world && world->communicator)
         setup_adopt_for_job(world);
     return code;
 }

@@ -5,8 +5,8 @@
 #include <hvd.h>
 
 /* Checks that every rank has loaded Halved, agrees on the settings of the whole job, and opens the
- * context of MPI_COMM_WORLD. That reports a bad setting at once, and lets Halved take a program's
- * non-blocking calls even if it never makes a blocking one. Gives an MPI error code. */
+ * communicator of MPI_COMM_WORLD. That reports a bad setting at once, and lets Halved take a
+ * program's non-blocking calls even if it never makes a blocking one. Gives an MPI error code. */
 HVD_API int hvd_internal_prepare_world(void);
 
 #endif

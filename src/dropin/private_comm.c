@@ -2,11 +2,11 @@
 
 #include "src/dropin/members.h"
 #include "src/dropin/quiet.h"
-#include "src/transport/checked.h"
+#include "src/net/checked.h"
 
 #include <pthread.h>
 
-/* The upper half of the tags that every MPI has. A context's own are far below. */
+/* The upper half of the tags that every MPI has. A communicator's own are far below. */
 enum { FIRST_TAG = 16384, TAGS = 16384 };
 
 #ifdef OPEN_MPI

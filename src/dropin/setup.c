@@ -7,7 +7,7 @@
 #include "src/dropin/members.h"
 #include "src/dropin/private_comm.h"
 #include "src/dropin/quiet.h"
-#include "src/transport/checked.h"
+#include "src/net/checked.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -23,8 +23,8 @@ static struct {
     MPI_Group node; /* this rank's */
 } job;
 
-/* The context of MPI_COMM_WORLD, once it has one. It lasts as long as MPI. */
-static _Atomic(const context *) world_context;
+/* The communicator of MPI_COMM_WORLD, once it has one. It lasts as long as MPI. */
+static _Atomic(const communicator *) world_comm;
 
 const settings *setup_job_settings(void)
 {
@@ -33,7 +33,7 @@ const settings *setup_job_settings(void)
 
 void setup_adopt_for_job(const attachment *world)
 {
-    const layout *nodes = &world->context->topology.layout;
+    const layout *nodes = &world->communicator->topology.layout;
     job.node = members_from_list(MPI_COMM_WORLD, nodes->ranks + nodes->first[nodes->node],
                                  nodes->local_size);
     job.settings = world->settings;
@@ -156,13 +156,13 @@ static hvd_status open_on(MPI_Comm own, attachment *a)
     /* Observing changes no result, so nothing is gained by passing a codec over. */
     if (agreed.observe.count)
         agreed.selective = false;
-    return context_open_with(own, &agreed, NULL, &a->context);
+    return comm_open_with(own, &agreed, NULL, &a->communicator);
 }
 
-static hvd_status make_context(void *argument)
+static hvd_status make_comm(void *argument)
 {
     setup *s = argument;
-    const context *world = world_context;
+    const communicator *world = world_comm;
     MPI_Comm own = MPI_COMM_NULL;
     MPI_Comm comm = s->made.comm;
     TRY(s->all.has_world
@@ -173,12 +173,12 @@ static hvd_status make_context(void *argument)
     return status;
 }
 
-static hvd_status make_context_quietly(setup *s)
+static hvd_status make_comm_quietly(setup *s)
 {
     if (s->all.has_world)
-        return watched(s, WORKING, make_context);
+        return watched(s, WORKING, make_comm);
     MPI_Errhandler programs = quiet_begin(s->made.comm);
-    hvd_status status = watched(s, WORKING, make_context);
+    hvd_status status = watched(s, WORKING, make_comm);
     quiet_end(s->made.comm, programs);
     return status;
 }
@@ -192,7 +192,7 @@ static hvd_status open_or_decline(attachment *a, setup *s)
         a->declined = s->all.has_room ? NONE_TO_SPARE : "too many communicators";
         return HVD_OK;
     }
-    hvd_status status = make_context_quietly(s);
+    hvd_status status = make_comm_quietly(s);
     if (status != HVD_OK) {
         free(s->made.node_map);
         if (status != HVD_ERR_MEMORY && status != HVD_ERR_TRANSPORT)
@@ -202,9 +202,9 @@ static hvd_status open_or_decline(attachment *a, setup *s)
     }
     a->threaded = s->all.threaded;
     a->node_map = s->made.node_map;
-    attachment_give_context(a, s->made.context);
+    attachment_give_comm(a, s->made.communicator);
     if (a->comm == MPI_COMM_WORLD)
-        world_context = a->context;
+        world_comm = a->communicator;
     return HVD_OK;
 }
 
@@ -212,11 +212,11 @@ hvd_status setup_open(attachment *a, bool can_wait)
 {
     if (a->timed_out)
         return FAIL(HVD_ERR_STATE, "an earlier call on this communicator timed out");
-    if (a->context || a->declined)
+    if (a->communicator || a->declined)
         return HVD_OK;
     int level = 0;
     TRY_MPI(PMPI_Query_thread(&level));
-    const context *world = world_context;
+    const communicator *world = world_comm;
     MPI_Group members = world ? members_within(a->comm, world->comm) : MPI_GROUP_NULL;
     idup_state idups = idups_state();
     bool goes_ahead = !can_wait || idups != IDUPS_PENDING;

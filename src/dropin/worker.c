@@ -3,7 +3,7 @@
 #include "src/base/thread.h"
 #include "src/dropin/mpi_error.h"
 #include "src/dropin/perform.h"
-#include "src/transport/checked.h"
+#include "src/net/checked.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -22,7 +22,7 @@ typedef struct job {
 } job;
 
 struct worker {
-    context *context;
+    communicator *communicator;
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -110,7 +110,7 @@ static void *serve(void *argument)
     worker *w = argument;
     prctl(PR_SET_NAME, "hvd drop-in");
     for (job *j; (j = await_job(w));) {
-        j->status = perform(w->context, &j->taken);
+        j->status = perform(w->communicator, &j->taken);
         if (j->status != HVD_OK)
             snprintf(j->why, sizeof j->why, "%s", hvd_last_error());
         pthread_mutex_lock(&w->lock);
@@ -126,13 +126,13 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static hvd_status start(context *c, worker **out)
+static hvd_status start(communicator *c, worker **out)
 {
     worker *w = malloc(sizeof *w);
     if (!w)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
     *w = (worker){
-        .context = c, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+        .communicator = c, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     int error = thread_start(&w->thread, serve, w);
     if (error) {
         free(w);
@@ -151,7 +151,7 @@ static void enqueue(worker *w, job *j)
     pthread_mutex_unlock(&w->lock);
 }
 
-hvd_status worker_submit(worker **w, context *c, const taken_call *taken, MPI_Request *handle)
+hvd_status worker_submit(worker **w, communicator *c, const taken_call *taken, MPI_Request *handle)
 {
     if (!*w)
         TRY(start(c, w));

@@ -12,7 +12,7 @@ void batch_open(batch *b, space *where, int queue)
 
 void batch_add(batch *b, any_kernel *const *builds, const void *job, size_t size)
 {
-    if (b->count == MOST_MEMBERS || (b->count > 0 && builds != b->builds))
+    if (b->count == MAX_FUSED || (b->count > 0 && builds != b->builds))
         batch_flush(b);
     b->builds = builds;
     memcpy(&b->jobs[b->count++], job, size);

@@ -18,7 +18,7 @@ typedef struct batch {
     any_kernel *const *builds;
     bool offers; /* a job on its own may go to another thread */
     int count;
-    chained_job jobs[MOST_MEMBERS];
+    chained_job jobs[MAX_FUSED];
 } batch;
 
 void batch_open(batch *b, space *where, int queue);

@@ -1,6 +1,6 @@
 #include "src/engine/call.h"
 
-#include "src/node/link.h"
+#include "src/engine/link.h"
 
 #include <math.h>
 
@@ -40,7 +40,7 @@ static pass whole(call *c)
                   .fenced = c->plan.exclusive};
 }
 
-static pass tail(call *c, const crew *team)
+static pass tail(call *c, const pipeline *team)
 {
     pass p = whole(c);
     p.offset = c->what.count - tail_count(c);
@@ -61,7 +61,7 @@ static double grid_for(const call *c, double tolerance, int nodes)
     return widest < 0x1p-900 ? 0 : ldexp(1, ilogb(fmin(widest, 0x1p900)));
 }
 
-pass call_body(call *c, const crew *team)
+pass call_body(call *c, const pipeline *team)
 {
     pass p = whole(c);
     p.what.count -= tail_count(c);
@@ -91,7 +91,7 @@ static void keep_one_stage(pass *p, size_t stage)
     }
 }
 
-static bool body_pass(call *c, size_t index, const crew *team, pass *p)
+static bool body_pass(call *c, size_t index, const pipeline *team, pass *p)
 {
     *p = call_body(c, team);
     if (c->plan.body == BODY_PIPELINED)
@@ -110,7 +110,7 @@ static bool body_pass(call *c, size_t index, const crew *team, pass *p)
 /* ---- Rounds -------------------------------------------------------------------------------- */
 
 /* Leaves each node's contribution in its drivers' residuals. */
-static pass feeding_pass(call *c, const crew *team)
+static pass feeding_pass(call *c, const pipeline *team)
 {
     pass p = whole(c);
     p.what.count -= tail_count(c);
@@ -122,7 +122,7 @@ static pass feeding_pass(call *c, const crew *team)
     return p;
 }
 
-static pass round_pass(call *c, const codec_round *round, const crew *team)
+static pass round_pass(call *c, const codec_round *round, const pipeline *team)
 {
     pass p = whole(c);
     if (round->kind == ROUND_REPORT) {
@@ -159,7 +159,7 @@ static void launch(const codec_call *rounds, any_kernel *const builds[LANE_SETS]
     c->plan.space->run(c->plan.space, LOCAL_QUEUE, builds, job);
 }
 
-static progress next_round(call *c, int index, const crew *team)
+static progress next_round(call *c, int index, const pipeline *team)
 {
     if (c->fragments_live > 0)
         return BLOCKED;
@@ -182,7 +182,7 @@ static progress next_round(call *c, int index, const crew *team)
     return MOVED;
 }
 
-bool call_unfold_small(call *c, const crew *team)
+bool call_unfold_small(call *c, const pipeline *team)
 {
     const plan *p = &c->plan;
     if (c->unfold || rounds_of(c) || codec_packs(p->codec.codec) || p->body != BODY_PIPELINED ||
@@ -198,7 +198,7 @@ bool call_unfold_small(call *c, const crew *team)
     return true;
 }
 
-progress call_unfold(call *c, const crew *team)
+progress call_unfold(call *c, const pipeline *team)
 {
     size_t index = c->passes_begun;
     progress made = MOVED;

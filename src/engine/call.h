@@ -42,7 +42,7 @@ struct call {
 
     /* For what is not a plain allreduce: stands in for call_unfold. On all ranks it must make
      * passes with as many fragments, and set `status` alike. */
-    progress (*unfold)(call *c, const crew *team);
+    progress (*unfold)(call *c, const pipeline *team);
     bool one_way;      /* one rank may finish it before another has started all its fragments */
     hvd_status status; /* a failure that is not final */
 
@@ -62,12 +62,12 @@ struct call {
 };
 
 /* Makes the next pass `dealing`. BLOCKED while that has to wait; DONE if there is none. */
-progress call_unfold(call *c, const crew *team);
+progress call_unfold(call *c, const pipeline *team);
 
 /* Whether the call can share a row with others. If so, it is all in `tail` and `dealing`. */
-bool call_unfold_small(call *c, const crew *team);
+bool call_unfold_small(call *c, const pipeline *team);
 
 /* The body as one pass. */
-pass call_body(call *c, const crew *team);
+pass call_body(call *c, const pipeline *team);
 
 #endif

@@ -1,24 +1,24 @@
 #include "src/engine/engine.h"
 
 #include "src/engine/form.h"
-#include "src/transport/checked.h"
-#include "src/transport/tags.h"
+#include "src/net/checked.h"
+#include "src/net/tags.h"
 
-void engine_open(engine *e, MPI_Comm comm, crew c, hvd_status *failure, timeline *const *kept)
+void engine_open(engine *e, MPI_Comm comm, pipeline c, hvd_status *failure, timeline *const *kept)
 {
-    e->crew = c;
+    e->pipeline = c;
     e->failure = failure;
     e->queue.horizon = NO_HORIZON;
-    for (int i = 0; i < MOST_TRACKS * MAILBOX_REQUESTS; i++)
+    for (int i = 0; i < MAX_CHANNELS * MAILBOX_REQUESTS; i++)
         e->requests[i] = MPI_REQUEST_NULL;
-    for (int t = 0; t < crew_tracks(&c); t++)
-        e->tracks[t] = (track){
-            .crew = &e->crew,
+    for (int t = 0; t < pipeline_channels(&c); t++)
+        e->channels[t] = (channel){
+            .pipeline = &e->pipeline,
             .failure = failure,
             .timeline = kept,
             .number = t,
             .mailbox = {.comm = comm,
-                        .tag = TAG_FIRST_TRACK + t,
+                        .tag = TAG_FIRST_CHANNEL + t,
                         .requests = &e->requests[t * MAILBOX_REQUESTS]},
         };
 }
@@ -27,7 +27,7 @@ void engine_open(engine *e, MPI_Comm comm, crew c, hvd_status *failure, timeline
 
 static int next_row(const engine *e)
 {
-    return (int)(e->queue.rows_dealt % (uint64_t)e->crew.depth);
+    return (int)(e->queue.rows_dealt % (uint64_t)e->pipeline.depth);
 }
 
 static void finish_if_done(engine *e, call *c)
@@ -46,14 +46,14 @@ static void retire_first(engine *e)
 static bool is_small(engine *e, call *c)
 {
     if (c->size == CALL_UNSEEN)
-        c->size = call_unfold_small(c, &e->crew) ? CALL_SMALL : CALL_LARGE;
+        c->size = call_unfold_small(c, &e->pipeline) ? CALL_SMALL : CALL_LARGE;
     return c->size == CALL_SMALL;
 }
 
 /* Moves on to the next pass or call, if it can. */
 static bool turn_page(engine *e, call *c)
 {
-    progress made = (c->unfold ? c->unfold : call_unfold)(c, &e->crew);
+    progress made = (c->unfold ? c->unfold : call_unfold)(c, &e->pipeline);
     if (made == DONE)
         retire_first(e);
     return made != BLOCKED;
@@ -67,7 +67,7 @@ static uint64_t take_ticket(engine *e, const pass *p)
         return 0;
     if (e->wave.left == 0) {
         uint64_t fragments = p->end_fragment - p->first_fragment;
-        uint64_t depth = (uint64_t)e->crew.depth;
+        uint64_t depth = (uint64_t)e->pipeline.depth;
         int visits = p->parts * (!!(p->stages & STAGE_GATHER) + !!(p->stages & STAGE_SHARE));
         e->wave.left = e->wave.width = fragments < depth ? fragments : depth;
         e->wave.ticket = e->wave.end_ticket;
@@ -102,11 +102,11 @@ static void seat_small_calls(engine *e, row *r)
         for (int i = 0; i < count; i++) {
             passes[i]->seat = scratch_used;
             scratch_used += pass_seat_bytes(passes[i]);
-            message_used += next_portion(pass_largest_message(passes[i], &e->crew));
+            message_used += next_portion(pass_largest_message(passes[i], &e->pipeline));
         }
-        bool fits = r->members + count <= MOST_MEMBERS &&
-                    scratch_used <= pass_room(lead, &e->crew) &&
-                    (e->crew.layout->nodes == 1 || message_used <= lead->space->message_bytes);
+        bool fits = r->members + count <= MAX_FUSED &&
+                    scratch_used <= pass_room(lead, &e->pipeline) &&
+                    (e->pipeline.layout->nodes == 1 || message_used <= lead->space->message_bytes);
         if (r->members > 0 && !(fits && share_a_route(lead, &c->dealing)))
             return;
         for (int i = 0; i < count; i++)
@@ -115,21 +115,22 @@ static void seat_small_calls(engine *e, row *r)
     }
 }
 
-/* In a flat pass each rank uses a track of its own, and so they all take the row's first tag. */
-static void start_tracks(engine *e, row *r, int first)
+/* In a flat pass each rank uses a channel of its own, and so they all take the row's first tag. */
+static void start_channels(engine *e, row *r, int first)
 {
-    const crew *flat = r->passes[0]->flat;
+    const pipeline *flat = r->passes[0]->flat;
     uint64_t ticket = take_ticket(e, r->passes[0]);
     r->flat = flat != NULL;
     e->rows_flat += r->flat;
-    r->running = flat ? 1U << crew_home(&e->crew) : UINT32_MAX >> (32 - e->crew.slices);
-    for (int slice = 0; slice < e->crew.slices; slice++) {
+    r->running =
+        flat ? 1U << pipeline_own_slice(&e->pipeline) : UINT32_MAX >> (32 - e->pipeline.slices);
+    for (int slice = 0; slice < e->pipeline.slices; slice++) {
         if (!(r->running >> slice & 1))
             continue;
-        track *t = &e->tracks[first + slice];
-        t->crew = flat ? flat : &e->crew;
-        t->mailbox.tag = TAG_FIRST_TRACK + (flat ? first : t->number);
-        track_start(t, r->passes, r->members, ticket, e->wave.width);
+        channel *t = &e->channels[first + slice];
+        t->pipeline = flat ? flat : &e->pipeline;
+        t->mailbox.tag = TAG_FIRST_CHANNEL + (flat ? first : t->number);
+        channel_start(t, r->passes, r->members, ticket, e->wave.width);
     }
 }
 
@@ -147,7 +148,7 @@ static bool start_row(engine *e, call *c)
         c->dealing.fenced = false;
         c->dealing.first_fragment++;
     }
-    start_tracks(e, r, index * e->crew.slices);
+    start_channels(e, r, index * e->pipeline.slices);
     e->rows_live++;
     e->queue.rows_dealt++;
     return true;
@@ -179,26 +180,26 @@ static bool deal_once(engine *e)
 bool engine_poll(engine *e)
 {
     int completed = 0;
-    int which[MOST_TRACKS * MAILBOX_REQUESTS];
+    int which[MAX_CHANNELS * MAILBOX_REQUESTS];
     MPI_Status *volatile ignored = MPI_STATUSES_IGNORE; /* gcc takes MPICH's for an empty array */
-    int code = PMPI_Testsome(crew_tracks(&e->crew) * MAILBOX_REQUESTS, e->requests, &completed,
-                             which, ignored);
-    return note(e->failure, mpi_checked(code)) && completed > 0;
+    int code = PMPI_Testsome(pipeline_channels(&e->pipeline) * MAILBOX_REQUESTS, e->requests,
+                             &completed, which, ignored);
+    return !latch_error(e->failure, mpi_checked(code)) && completed > 0;
 }
 
 static bool poll(engine *e)
 {
-    return (e->crew.layout->nodes == 1 ? e->rows_flat : e->rows_live) > 0 && engine_poll(e);
+    return (e->pipeline.layout->nodes == 1 ? e->rows_flat : e->rows_live) > 0 && engine_poll(e);
 }
 
 static bool advance_row(engine *e, int index)
 {
     row *r = &e->rows[index];
     bool moved = false;
-    for (int slice = 0; slice < e->crew.slices; slice++) {
+    for (int slice = 0; slice < e->pipeline.slices; slice++) {
         if (!(r->running >> slice & 1))
             continue;
-        progress made = track_progress(&e->tracks[index * e->crew.slices + slice]);
+        progress made = channel_progress(&e->channels[index * e->pipeline.slices + slice]);
         moved |= made != BLOCKED;
         if (made == DONE)
             r->running &= ~(1U << slice);
@@ -222,8 +223,8 @@ bool engine_progress(engine *e)
         moved = true;
     moved |= poll(e);
     /* The row that is dealt next is the oldest. */
-    for (int age = 0; age < e->crew.depth && e->rows_live > 0 && *e->failure == HVD_OK; age++) {
-        if (advance_row(e, (next_row(e) + age) % e->crew.depth)) {
+    for (int age = 0; age < e->pipeline.depth && e->rows_live > 0 && *e->failure == HVD_OK; age++) {
+        if (advance_row(e, (next_row(e) + age) % e->pipeline.depth)) {
             moved = true;
             poll(e);
         }

@@ -2,7 +2,7 @@
 #ifndef ENGINE_FORM_H
 #define ENGINE_FORM_H
 
-#include "src/node/link.h"
+#include "src/engine/link.h"
 
 static inline bool is_leaf(const step *s)
 {

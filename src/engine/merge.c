@@ -8,12 +8,12 @@
 
 static char *held_sum(const piece *p)
 {
-    return p->pass->space->tracks[p->track].sum + p->pass->seat;
+    return p->pass->space->channels[p->channel].sum + p->pass->seat;
 }
 
 static char *gathered(const piece *p)
 {
-    return p->pass->space->tracks[p->track].gathered + p->pass->seat;
+    return p->pass->space->channels[p->channel].gathered + p->pass->seat;
 }
 
 /* Another thread pays where there is encoding to do, and other fragments to get on with. */
@@ -24,7 +24,7 @@ static bool offers_work(const pass *p)
 
 static void open_batch(batch *b, const piece *first)
 {
-    batch_open(b, first->pass->space, first->track);
+    batch_open(b, first->pass->space, first->channel);
     b->offers = offers_work(first->pass);
 }
 
@@ -126,16 +126,16 @@ static void queue_packer(const piece *p, bool unpacks, element kind, const void 
     space *where = p->pass->space;
     any_kernel *const *builds = (any_kernel *const *)p->pass->packer->extras->packers;
     if (offers_work(p->pass))
-        where->offer(where, p->track, builds, &job, sizeof job);
+        where->offer(where, p->channel, builds, &job, sizeof job);
     else
-        where->run(where, p->track, builds, &job);
+        where->run(where, p->channel, builds, &job);
 }
 
 static void queue_packed(batch *b, const piece *p, const step *s, const void *incoming,
                          void *outgoing)
 {
     const pass *in = p->pass;
-    const scratch *room = &in->space->tracks[p->track];
+    const scratch *room = &in->space->channels[p->channel];
     const void *arrived = NULL;
     void *leaving = NULL;
     if (incoming) {
@@ -208,7 +208,7 @@ static void queue_coded(batch *b, const piece *p, const step *s, int node, const
         return;
     }
     if (in->carries && !outgoing) /* what a rank sends itself is coded like the rest */
-        outgoing = in->space->tracks[p->track].leaving;
+        outgoing = in->space->channels[p->channel].leaving;
 
     if (s->kind != STEP_RELAY) {
         job.own = job.sum = held_sum(p);

@@ -2,7 +2,7 @@
 #ifndef ENGINE_MERGE_H
 #define ENGINE_MERGE_H
 
-#include "src/node/link.h"
+#include "src/engine/link.h"
 
 /* After gather: queues what makes each node's contribution ready, with its state brought in. */
 void merge_prepare(piece *first);

@@ -1,5 +1,5 @@
-/* An order tells a summation server which fragment of which pass a track is about to send it. It
- * comes from the first worker node, on the track's own tag. */
+/* An order tells a summation server which fragment of which pass a channel is about to send it. It
+ * comes from the first worker node, on the channel's own tag. */
 #ifndef ENGINE_ORDER_H
 #define ENGINE_ORDER_H
 

@@ -1,6 +1,6 @@
 #include "src/engine/pass.h"
 
-#include "src/node/link.h"
+#include "src/engine/link.h"
 
 /* With no network to suit, a piece suits the cache. */
 enum { ONE_NODE_PIECE_BYTES = 128 << 10 };
@@ -15,14 +15,14 @@ static size_t quotient_up(size_t a, size_t b)
     return a / b + (a % b != 0);
 }
 
-static size_t message_size(const pass *p, const crew *c, size_t count)
+static size_t message_size(const pass *p, const pipeline *c, size_t count)
 {
     if (p->format.codec)
         return codec_bytes(&p->format, count, c->layout->nodes);
     return count * element_size(pass_wide(p)) + (p->packer ? packed_header_bytes(count) : 0);
 }
 
-size_t pass_room(const pass *p, const crew *c)
+size_t pass_room(const pass *p, const pipeline *c)
 {
     if (c->layout->nodes == 1 && p->space->lanes != LANES_CUDA)
         return ONE_NODE_PIECE_BYTES;
@@ -35,7 +35,7 @@ static size_t unit_of(const pass *p)
 }
 
 /* As many whole groups, or blocks, as fit a message and the scratch; at least one. */
-static size_t piece_count(const pass *p, const crew *c)
+static size_t piece_count(const pass *p, const pipeline *c)
 {
     size_t unit = unit_of(p);
     size_t units = pass_room(p, c) / (unit * element_size(pass_wide(p)));
@@ -83,7 +83,7 @@ static size_t longest_part(const pass *p)
     return first > last ? first : last;
 }
 
-void pass_cut(pass *p, const crew *c)
+void pass_cut(pass *p, const pipeline *c)
 {
     p->slices = p->undivided ? 1 : c->slices;
     p->parts = p->with_servers ? p->with_servers->nodes : p->schedule->parts(c->layout->nodes);
@@ -139,7 +139,7 @@ size_t pass_seat_bytes(const pass *p)
     return p->piece_count * element_size(pass_wide(p)) + quotient_up(exponents, BLOCK) * BLOCK;
 }
 
-size_t pass_largest_message(const pass *p, const crew *c)
+size_t pass_largest_message(const pass *p, const pipeline *c)
 {
     return message_size(p, c, p->piece_count);
 }

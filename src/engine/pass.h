@@ -94,8 +94,8 @@ typedef struct pass {
      * and as its count the longest portion of any rank. */
     const portion *portions;
     extent extent;
-    int root;         /* the node that is the schedule's member 0 */
-    const crew *flat; /* if not NULL, runs it in place of the engine's: a node for each rank */
+    int root;             /* the node that is the schedule's member 0 */
+    const pipeline *flat; /* if not NULL, runs it in place of the engine's: a node for each rank */
 
     /* If not NULL, the nodes and then the summation servers, which run the served schedule. */
     const layout *with_servers;
@@ -114,10 +114,10 @@ typedef struct pass {
 } pass;
 
 /* The room for a row's pieces. */
-size_t pass_room(const pass *p, const crew *c);
+size_t pass_room(const pass *p, const pipeline *c);
 
 /* Cuts it into slices, parts and fragments, from its other fields. */
-void pass_cut(pass *p, const crew *c);
+void pass_cut(pass *p, const pipeline *c);
 /* May be empty. */
 span pass_piece(const pass *p, int slice, int part, size_t fragment);
 /* Where the piece is in the caller's memory; `of` is what pass_piece gave. */
@@ -138,6 +138,6 @@ feeding pass_state_at(const pass *p, int slice, size_t first);
 
 /* The most bytes that one of its pieces takes in scratch, and in a message. */
 size_t pass_seat_bytes(const pass *p);
-size_t pass_largest_message(const pass *p, const crew *c);
+size_t pass_largest_message(const pass *p, const pipeline *c);
 
 #endif

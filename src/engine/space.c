@@ -1,6 +1,6 @@
 #include "src/engine/space.h"
 
-#include "src/transport/mailbox.h"
+#include "src/net/mailbox.h"
 
 enum { ALIGNMENT = 256, HOST_ROOM = 64 << 10 };
 
@@ -24,14 +24,15 @@ static char *take(char *base, size_t *used, size_t bytes)
     return taken;
 }
 
-scratch_size space_lay_out(space *s, const crew *c, bool helpers_widen, char *memory, char *staging)
+scratch_size space_lay_out(space *s, const pipeline *c, bool helpers_widen, char *memory,
+                           char *staging)
 {
     scratch_size used = {0, 0};
-    for (int t = 0; t < crew_tracks(c); t++) {
-        scratch *own = &s->tracks[t];
-        bool at_home = t % c->slices == crew_home(c) && c->layout->size > 1;
-        bool crosses = at_home || (crew_drives(c, t) && c->layout->nodes > 1);
-        if (crosses || crew_drives(c, t) || helpers_widen)
+    for (int t = 0; t < pipeline_channels(c); t++) {
+        scratch *own = &s->channels[t];
+        bool at_home = t % c->slices == pipeline_own_slice(c) && c->layout->size > 1;
+        bool crosses = at_home || (pipeline_leads(c, t) && c->layout->nodes > 1);
+        if (crosses || pipeline_leads(c, t) || helpers_widen)
             own->gathered = take(memory, &used.memory, s->piece_bytes);
         if (crosses) {
             own->sum = take(memory, &used.memory, s->piece_bytes + PIECE_GROUPS * sizeof(int32_t));

@@ -1,17 +1,17 @@
 /* A space is where a call's buffers are, host memory or a GPU, and the means to work there.
  *
- * Each track has a queue, and codecs' local work one more. Work on one queue runs in order, and may
- * run after the call that queued it has returned. A failure is noted in the context, and the queue
- * is never idle again. */
+ * Each channel has a queue, and codecs' local work one more. Work on one queue runs in order, and
+ * may run after the call that queued it has returned. A failure is noted in the communicator, and
+ * the queue is never idle again. */
 #ifndef ENGINE_SPACE_H
 #define ENGINE_SPACE_H
 
 #include "compress/codec.h"
 #include "compress/peak.h"
-#include "src/engine/crew.h"
+#include "src/topo/pipeline.h"
 
 enum {
-    LOCAL_QUEUE = MOST_TRACKS,
+    LOCAL_QUEUE = MAX_CHANNELS,
     QUEUES,
     PEAK_ROOM = 2 * PEAK_TEAMS, /* for an input and a momentum */
     PIECE_GROUPS = 1024         /* the most: a codec keeps an exponent for each, after a held sum */
@@ -46,7 +46,7 @@ struct space {
     char *node_memory;    /* the node's shared memory, as this space addresses it */
     double *peaks,
         *staged_peaks; /* on a GPU: what the peak kernel finds, and its copy on the host */
-    scratch tracks[MOST_TRACKS];
+    scratch channels[MAX_CHANNELS];
 };
 
 /* Queues a job for a kernel, given as its table of builds. */
@@ -63,9 +63,9 @@ typedef struct space_sizes {
 
 void space_set_sizes(space *s, space_sizes sizes);
 
-/* Deals `memory` and `staging` out to the tracks, and returns how much of each that takes. Call it
- * with NULLs first. Helpers need scratch only if `helpers_widen`. */
-scratch_size space_lay_out(space *s, const crew *c, bool helpers_widen, char *memory,
+/* Deals `memory` and `staging` out to the channels, and returns how much of each that takes. Call
+ * it with NULLs first. Helpers need scratch only if `helpers_widen`. */
+scratch_size space_lay_out(space *s, const pipeline *c, bool helpers_widen, char *memory,
                            char *staging);
 
 /* Host memory, where work is done by the time it is queued. */

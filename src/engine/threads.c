@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BACKLOG = 4 }; /* the most jobs that one step of a track queues */
+enum { BACKLOG = 4 }; /* the most jobs that one step of a channel queues */
 
 /* In seconds. Waking a thread takes as long as a job, so it stays awake between those of a call. */
 #define WAKEFUL 500e-6

@@ -13,7 +13,7 @@
 #include <string.h>
 
 enum { MAX_LINES = 8192 };
-enum { CALLS = 1, TRACKS = 2 }; /* the trace's two processes */
+enum { CALLS = 1, CHANNELS = 2 }; /* the trace's two processes */
 
 /* A line of the display, which the trace format calls a thread. */
 typedef struct trace_line {
@@ -24,7 +24,7 @@ typedef struct trace_line {
 struct timeline {
     FILE *file;
     double start;
-    int lines_used, tracks_used;
+    int lines_used, channels_used;
     trace_line *by_key;
     trace_line lines[MAX_LINES];
     char path[];
@@ -54,7 +54,7 @@ static int line_for(timeline *t, uint64_t key, int process, const char *title)
     HASH_ADD(hh, t->by_key, key, sizeof key, line);
     if (!HASH_WAS_ADDED(line->hh))
         return 0;
-    t->tracks_used += process == TRACKS;
+    t->channels_used += process == CHANNELS;
     fputs(",\n", t->file);
     write_title(t, "thread", process, ++t->lines_used, title);
     return t->lines_used;
@@ -89,9 +89,9 @@ void timeline_activity(timeline *t, const void *worker, const char *activity,
                        const char *const *names, int count, double began, double ended)
 {
     char title[32];
-    snprintf(title, sizeof title, "track %d", t->tracks_used);
-    int line = line_for(t, hash_word(1, (uintptr_t)worker), TRACKS, title);
-    write_span(t, TRACKS, line, activity, names, count, began, ended);
+    snprintf(title, sizeof title, "channel %d", t->channels_used);
+    int line = line_for(t, hash_word(1, (uintptr_t)worker), CHANNELS, title);
+    write_span(t, CHANNELS, line, activity, names, count, began, ended);
 }
 
 hvd_status timeline_open(const char *path, int rank, timeline **out)
@@ -113,7 +113,7 @@ hvd_status timeline_open(const char *path, int rank, timeline **out)
     fputs("[\n", t->file);
     write_title(t, "process", CALLS, 0, "calls");
     fputs(",\n", t->file);
-    write_title(t, "process", TRACKS, 0, "tracks");
+    write_title(t, "process", CHANNELS, 0, "channels");
     *out = t;
     return HVD_OK;
 }

@@ -9,7 +9,7 @@
  * set of all ranks. */
 typedef struct holding {
     names *names;
-    const crew *team;
+    const pipeline *team;
     const int *members; /* NULL for all ranks */
 
     section_body section; /* from archive_identify */

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-#define MOST_VALUES (SIZE_MAX / 16) /* no size that follows from such a count overflows */
+#define MAX_VALUES (SIZE_MAX / 16) /* no size that follows from such a count overflows */
 
 typedef struct reader {
     archive *into;
@@ -104,7 +104,7 @@ static bool split_texts(const record *from, const char *texts[TEXTS])
 
 static bool is_credible(const name_body *b)
 {
-    return b->count <= MOST_VALUES && (b->value_bytes == 4 || b->value_bytes == 8) &&
+    return b->count <= MAX_VALUES && (b->value_bytes == 4 || b->value_bytes == 8) &&
            isfinite(b->residual_carry) && isfinite(b->momentum_carry) &&
            (b->kept_for != 0 || b->kept_bytes == 0);
 }

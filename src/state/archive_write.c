@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static uint64_t layout_checksum(const crew *team)
+static uint64_t layout_checksum(const pipeline *team)
 {
     const layout *l = team->layout;
     uint64_t sum = checksum(0, &team->slices, sizeof team->slices);
@@ -63,7 +63,7 @@ static hvd_status write_runs(const writer *w, record_kind kind, const store *fro
 }
 
 static hvd_status write_slices(const writer *w, record_kind kind, const store *from,
-                               const codec_state *s, const crew *team)
+                               const codec_state *s, const pipeline *team)
 {
     slicing cut = codec_state_cut(s, team);
     EACH_DRIVEN (slice, cut)
@@ -72,7 +72,7 @@ static hvd_status write_slices(const writer *w, record_kind kind, const store *f
     return HVD_OK;
 }
 
-static hvd_status write_name(const writer *w, const named *n, const crew *team)
+static hvd_status write_name(const writer *w, const named *n, const pipeline *team)
 {
     const codec_state *s = &n->state;
     name_body *body = &w->room->name;

@@ -1,11 +1,11 @@
-/* What a context remembers under each name that calls have used. */
+/* What a communicator remembers under each name that calls have used. */
 #ifndef STATE_NAMES_H
 #define STATE_NAMES_H
 
 #include "compress/codec.h"
 #include "src/base/hash_table.h"
-#include "src/engine/crew.h"
 #include "src/state/store.h"
+#include "src/topo/pipeline.h"
 
 /* Beyond this many, a name without state is forgotten after its call. */
 enum { MAX_STATELESS_NAMES = 16384 };
@@ -31,7 +31,7 @@ static inline bool codec_state_holds(const codec_state *s)
 }
 
 /* The cut that the residual and the momentum are laid out for. */
-static inline slicing codec_state_cut(const codec_state *s, const crew *team)
+static inline slicing codec_state_cut(const codec_state *s, const pipeline *team)
 {
     return (slicing){s->count, team->slices, team->layout->local_rank, team->layout->local_size};
 }

@@ -1,7 +1,7 @@
-/* The engine without the coordinator: rounds, many live calls, and many contexts.
+/* The engine without the coordinator: rounds, many live calls, and many communicators.
  * Runs under mpirun, on the library's own objects, and reports in TAP. */
-#include "src/api/context.h"
 #include "src/base/hash.h"
+#include "src/comm/comm.h"
 #include "tests/engine/grid.h"
 
 #include <math.h>
@@ -12,7 +12,7 @@
 enum { MOST = 70001, CALLS = 12, LARGEST = 256 };
 
 typedef struct job {
-    context *context;
+    communicator *communicator;
     int number;
     size_t count;
     bool on_grid;
@@ -25,14 +25,14 @@ typedef struct job {
 static float input_of(const job *j, int rank, size_t i)
 {
     if (i == 0)
-        return rank == j->context->topology.layout.size - 1 ? LARGEST : 0;
+        return rank == j->communicator->topology.layout.size - 1 ? LARGEST : 0;
     int value = (int)(hash_word(hash_word(j->number, rank), i) % 15) - 7;
     return (float)value + 0x1p-6F;
 }
 
 static float expected_of(const job *j, size_t i)
 {
-    const layout *l = j->context->engine.crew.layout;
+    const layout *l = j->communicator->engine.pipeline.layout;
     const float spacing = (float)LARGEST / GRID_STEPS;
     bool rounds = j->on_grid && i < j->count / BLOCK * BLOCK;
     float total = 0;
@@ -54,7 +54,7 @@ static bool is_right(const job *j)
     return true;
 }
 
-static hvd_options prepare(job *j, context *c, int number, bool on_grid)
+static hvd_options prepare(job *j, communicator *c, int number, bool on_grid)
 {
     *j = (job){c, number, MOST >> number % 8, .on_grid = on_grid};
     for (size_t i = 0; i < j->count; i++)
@@ -63,7 +63,7 @@ static hvd_options prepare(job *j, context *c, int number, bool on_grid)
                         .algorithm = (hvd_algorithm)(HVD_ALGORITHM_RING + number % 3));
 }
 
-static void submit(job *j, context *c, int number)
+static void submit(job *j, communicator *c, int number)
 {
     hvd_options options = prepare(j, c, number, number % 4 == 3);
     request r =
@@ -79,30 +79,31 @@ static void submit(job *j, context *c, int number)
 
 static job jobs[CALLS];
 
-static bool a_codec_of_two_rounds_runs_on_every_schedule(context **contexts)
+static bool a_codec_of_two_rounds_runs_on_every_schedule(communicator **communicators)
 {
     bool right = true;
     for (int number = 0; number < CALLS; number++) {
         job *j = &jobs[number];
-        hvd_options options = prepare(j, contexts[0], number, true);
-        right &= context_allreduce(j->context, j->data, j->data, j->count, HVD_FLOAT32, HVD_SUM,
-                                   &options) == HVD_OK;
+        hvd_options options = prepare(j, communicators[0], number, true);
+        right &= comm_allreduce(j->communicator, j->data, j->data, j->count, HVD_FLOAT32, HVD_SUM,
+                                &options) == HVD_OK;
         right &= is_right(j);
     }
     return right;
 }
 
-static bool all_finish_right(context **contexts, int count)
+static bool all_finish_right(communicator **communicators, int count)
 {
     for (int done = 0; done < count; sched_yield()) {
         done = 0;
         for (int c = 0; c < count; c++)
-            done += !engine_progress(&contexts[c]->engine) && engine_is_idle(&contexts[c]->engine);
+            done += !engine_progress(&communicators[c]->engine) &&
+                    engine_is_idle(&communicators[c]->engine);
     }
     bool right = true;
     int finished = 0;
     for (int c = 0; c < count; c++) {
-        for (call *done; (done = call_list_take(&contexts[c]->engine.finished)); finished++) {
+        for (call *done; (done = call_list_take(&communicators[c]->engine.finished)); finished++) {
             job *j = HOLDER_OF(done, job, op.call);
             operation_finish(&j->op, HVD_OK);
             right &= is_right(j);
@@ -111,29 +112,29 @@ static bool all_finish_right(context **contexts, int count)
     return right && finished == CALLS;
 }
 
-static bool many_calls_are_live_at_once(context **contexts)
+static bool many_calls_are_live_at_once(communicator **communicators)
 {
     /* The smallest first, so that several fit the pipeline. */
     for (int number = CALLS - 2; number >= -1; number--)
-        submit(&jobs[(number + CALLS) % CALLS], contexts[0], (number + CALLS) % CALLS);
-    engine_progress(&contexts[0]->engine);
+        submit(&jobs[(number + CALLS) % CALLS], communicators[0], (number + CALLS) % CALLS);
+    engine_progress(&communicators[0]->engine);
     int live = 0;
     for (int number = 0; number < CALLS; number++)
         live += jobs[number].op.call.fragments_live > 0;
-    return all_finish_right(contexts, 1) && live > 1;
+    return all_finish_right(communicators, 1) && live > 1;
 }
 
-/* Ranks take the two contexts in opposite orders, which only works if nothing blocks. */
-static bool contexts_are_independent(context **contexts)
+/* Ranks take the two communicators in opposite orders, which only works if nothing blocks. */
+static bool comms_are_independent(communicator **communicators)
 {
-    int rank = contexts[0]->topology.layout.rank;
+    int rank = communicators[0]->topology.layout.rank;
     for (int turn = 0; turn < 2; turn++) {
         int which = (turn + rank) % 2;
         for (int number = which; number < CALLS; number += 2)
-            submit(&jobs[number], contexts[which], number);
-        engine_progress(&contexts[which]->engine);
+            submit(&jobs[number], communicators[which], number);
+        engine_progress(&communicators[which]->engine);
     }
-    return all_finish_right(contexts, 2);
+    return all_finish_right(communicators, 2);
 }
 
 static bool report(const char *name, int right)
@@ -147,23 +148,23 @@ static bool report(const char *name, int right)
     return right;
 }
 
-#define RUN(test) report(#test, test(contexts))
+#define RUN(test) report(#test, test(communicators))
 
 int main(void)
 {
-    context *contexts[2];
+    communicator *communicators[2];
     MPI_Init(NULL, NULL);
     setenv("HVD_SELECTIVE", "0", 1);
     if (!codec_register(&codec_grid, NULL, 0) ||
-        context_open(MPI_COMM_WORLD, &contexts[0]) != HVD_OK ||
-        context_open(MPI_COMM_WORLD, &contexts[1]) != HVD_OK) {
+        comm_open(MPI_COMM_WORLD, &communicators[0]) != HVD_OK ||
+        comm_open(MPI_COMM_WORLD, &communicators[1]) != HVD_OK) {
         fprintf(stderr, "%s\n", hvd_last_error());
         return 1;
     }
     bool right = RUN(a_codec_of_two_rounds_runs_on_every_schedule);
     right &= RUN(many_calls_are_live_at_once);
-    right &= RUN(contexts_are_independent);
-    right &= context_close(contexts[1]) == HVD_OK && context_close(contexts[0]) == HVD_OK;
+    right &= RUN(comms_are_independent);
+    right &= comm_close(communicators[1]) == HVD_OK && comm_close(communicators[0]) == HVD_OK;
     MPI_Finalize();
     return !right;
 }

@@ -5,8 +5,7 @@ FUZZ_CC = clang -O1 -g $(MEMORY_FLAGS)
 FUZZ_TARGETS := $(patsubst tests/fuzz/%.c,$(FUZZ)/%,$(wildcard tests/fuzz/*.c))
 # Nothing here calls MPI, though some of it includes mpi.h.
 FUZZ_SOURCES := $(sort $(KERNEL_SOURCES) $(NO_DEVICE_SOURCES) tests/pair/pair.c tests/pair/heap.c \
-    src/planner/limits.c \
-    $(wildcard compress/*.c collectives/*.c $(patsubst %,src/%/*.c,base profile settings state topology)))
+    $(wildcard compress/*.c collectives/*.c $(patsubst %,src/%/*.c,base config state topo tuner)))
 
 $(FUZZ)/obj/%.o: %.c
 	@mkdir -p $(@D)

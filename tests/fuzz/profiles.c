@@ -1,6 +1,6 @@
 /* A profile that is taken can be written and read again, and the cost model can work with it. */
-#include "src/planner/limits.h"
-#include "src/profile/profile.h"
+#include "src/tuner/limits.h"
+#include "src/tuner/profile.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <math.h>
@@ -32,12 +32,12 @@ static void predict(profile *p)
 {
     enum { NODES = 3 };
     profile_resize(p, NODES, p->cluster.ranks);
-    census counts[CENSUSES];
-    INSIST(census_take_all(NODES, counts));
+    workload counts[WORKLOADS];
+    INSIST(workload_count_all(NODES, counts));
     cost_call call = {&p->cluster, limits_usual(p->on_gpus), 1 << 20, sizeof(float), 0};
     for (int i = 0; i <= p->codec_count; i++) {
         const cost_codec *with = i < p->codec_count ? &p->codecs[i].cost : NULL;
-        double seconds = cost_choose(&call, with, counts, CENSUSES).seconds;
+        double seconds = cost_choose(&call, with, counts, WORKLOADS).seconds;
         INSIST(seconds > 0 && isfinite(seconds));
     }
 }

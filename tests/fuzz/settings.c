@@ -1,6 +1,6 @@
 /* A value that is taken must equal its canonical spelling, and a refusal must name the setting.
  * The first byte chooses the setting. */
-#include "src/settings/values.h"
+#include "src/config/values.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

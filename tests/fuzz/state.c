@@ -33,7 +33,7 @@ static hvd_status fetch(void *from, void *data, size_t bytes)
 
 typedef struct rank {
     layout layout;
-    crew crew;
+    pipeline pipeline;
     names names;
     holding set;
     archive archive;
@@ -42,10 +42,10 @@ typedef struct rank {
 static void open_rank(rank *r, int size)
 {
     static record room;
-    *r =
-        (rank){.set = {.names = &r->names, .team = &r->crew}, .archive = {&r->set, 1, &room, NULL}};
+    *r = (rank){.set = {.names = &r->names, .team = &r->pipeline},
+                .archive = {&r->set, 1, &room, NULL}};
     INSIST(layout_make(&r->layout, 0, size, (const int[]){0, 0, 1}) == HVD_OK);
-    r->crew = crew_for(&r->layout, 1);
+    r->pipeline = pipeline_for(&r->layout, 1);
     archive_identify(&r->archive);
 }
 
@@ -83,7 +83,7 @@ static void make_specimen(stream *s)
                                .residual_carry = 1,
                                .momentum_carry = i,
                                .kept_for = 9};
-        size_t bytes = slices_held(codec_state_cut(state, &r.crew)) * element_size(state->kind);
+        size_t bytes = slices_held(codec_state_cut(state, &r.pipeline)) * element_size(state->kind);
         INSIST(store_fit(&state->residual, bytes, HOST_MEMORY) == HVD_OK);
         INSIST(store_fit(&state->momentum, bytes, HOST_MEMORY) == HVD_OK);
         INSIST(store_fit(&state->kept, KEPT, HOST_MEMORY) == HVD_OK);

@@ -7,14 +7,14 @@
 #include <execinfo.h>
 #include <stdatomic.h>
 
-enum { CALLERS = 6, MOST_PATHS = 1024 };
+enum { CALLERS = 6, MAX_PATHS = 1024 };
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
 extern allocation_site *__start_sites[], *__stop_sites[];
 
 static atomic_bool armed;
 static atomic_long blocks;
-static uint64_t paths[MOST_PATHS];
+static uint64_t paths[MAX_PATHS];
 static int path_count;
 static char latest[128];
 
@@ -44,8 +44,8 @@ static bool is_new_path(void)
     for (int i = 0; i < path_count; i++)
         if (paths[i] == path)
             return false;
-    CHECK(path_count < MOST_PATHS);
-    paths[path_count++ % MOST_PATHS] = path;
+    CHECK(path_count < MAX_PATHS);
+    paths[path_count++ % MAX_PATHS] = path;
     return true;
 }
 

@@ -3,7 +3,7 @@
  * final. */
 #include "src/api/current.h"
 #include "src/dropin/idups.h"
-#include "src/planner/briefing.h"
+#include "src/tuner/profile_share.h"
 #include "tests/mpi/tensors.h"
 #include "tests/sanitized/starve.h"
 
@@ -31,7 +31,7 @@ static hvd_status checked(tensor *t, hvd_status status, uint64_t ranks)
 {
     if (status == HVD_OK && ranks)
         tensor_check(t, ranks);
-    if (status == HVD_OK || context_default()->failure == HVD_OK)
+    if (status == HVD_OK || comm_default()->failure == HVD_OK)
         tensor_free(t);
     return status;
 }
@@ -77,7 +77,7 @@ static hvd_status join(void)
         status = checked(&t, tensor_reduce(&t, HVD_SUM), EVERY_RANK - 1);
     }
     /* Rank 0 has no part in a sum that the others have refused, and still waits for them. */
-    if (status != HVD_OK && context_default()->failure != HVD_OK)
+    if (status != HVD_OK && comm_default()->failure != HVD_OK)
         return status;
     return hvd_join(NULL, NULL);
 }
@@ -109,13 +109,13 @@ static hvd_status state(void)
 /* Calls make a survey only once in a process's life, and only GPUs make a rank choose one. */
 static hvd_status surroundings(void)
 {
-    context *c = context_default();
+    communicator *c = comm_default();
     int gpu = topology_nearest_gpu(&c->topology,
                                    (const char *const[]){"0000:01:00.0", "0000:02:00.0"}, 2);
     CHECK(gpu == 0 || gpu == 1);
     survey taken;
-    TRY(briefing_measured(&c->watch, &c->topology, &c->settings, &taken.profile));
-    waiter w = survey_waiter(&c->watch, &c->settings);
+    TRY(profile_measured(&c->monitor, &c->topology, &c->settings, &taken.profile));
+    waiter w = survey_waiter(&c->monitor, &c->settings);
     return survey_take(&w, &c->topology, &c->settings, (const char *const[]){NULL}, &taken);
 }
 
@@ -158,13 +158,13 @@ static bool judge(hvd_status (*attempt)(void), hvd_status status, long blocks_be
     CHECK_THAT(failed == 0 || failed == world.size, "%ld ranks have an error", failed);
 
     bool running = hvd_rank() >= 0;
-    bool final = world_sum(running && context_default()->failure != HVD_OK) > 0;
+    bool final = world_sum(running && comm_default()->failure != HVD_OK) > 0;
     if (running && !final)
         check_usable();
     if (where && final)
         case_note("final: %s", where);
     stop();
-    /* A freed communicator's context lasts until a later one's set-up finds all ranks gone. */
+    /* A freed communicator's communicator lasts until a later one's set-up finds all ranks gone. */
     for (int tries = 0; attempt == drop_in && !final && tries < 20; tries++)
         if (drop_in() != HVD_OK || world_sum(starve_blocks_held() > blocks_before) == 0)
             break;

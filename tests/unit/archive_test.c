@@ -2,7 +2,7 @@
 #include "src/device/device.h"
 #include "src/state/archive.h"
 #include "src/state/checksum.h"
-#include "src/state/upkeep.h"
+#include "src/state/manage.h"
 #include "tests/unit/draw.h"
 
 #include <float.h>
@@ -13,16 +13,16 @@
 
 #include <cmocka.h>
 
-enum { MOST_RANKS = 40, MOST_SETS = 3, COUNT = 300, KEPT = 24 };
+enum { MAX_RANKS = 40, MAX_SETS = 3, COUNT = 300, KEPT = 24 };
 
 static record room;
 
 /* One rank. After the set of all ranks, ranks 1 and 2 may have two more sets, of just those two. */
 typedef struct member {
-    layout layouts[MOST_SETS];
-    crew teams[MOST_SETS];
-    names names[MOST_SETS];
-    holding sets[MOST_SETS];
+    layout layouts[MAX_SETS];
+    pipeline teams[MAX_SETS];
+    names names[MAX_SETS];
+    holding sets[MAX_SETS];
     archive archive;
 } member;
 
@@ -35,7 +35,7 @@ static void join(member *m, int rank, int size, const int *nodes, int pairs)
         assert_int_equal(i == 0 ? layout_make(&m->layouts[i], rank, size, nodes)
                                 : layout_make(&m->layouts[i], rank - 1, 2, NULL),
                          HVD_OK);
-        m->teams[i] = crew_for(&m->layouts[i], 1);
+        m->teams[i] = pipeline_for(&m->layouts[i], 1);
         m->sets[i] =
             (holding){.names = &m->names[i], .team = &m->teams[i], .members = i ? pair : NULL};
     }
@@ -191,11 +191,11 @@ static void another_layout_shares_the_sum_among_its_nodes(void **state)
     (void)state;
     stream s;
     save(&s, 3, two_and_one, 2, 0);
-    const int nodes[MOST_RANKS] = {[35] = 1, 1, 1, 2, 3};
+    const int nodes[MAX_RANKS] = {[35] = 1, 1, 1, 2, 3};
     size_t seen = 0;
-    for (int rank = 0; rank < MOST_RANKS; rank++) {
+    for (int rank = 0; rank < MAX_RANKS; rank++) {
         member m;
-        join(&m, rank, MOST_RANKS, nodes, 2);
+        join(&m, rank, MAX_RANKS, nodes, 2);
         assert_int_equal(load(&m, &s, false), HVD_ERR_MISMATCH);
         assert_int_equal(load(&m, &s, true), HVD_OK);
         seen += check_residual(&m, 0, 0.25, 0.5);
@@ -280,9 +280,9 @@ static void forged_records_are_refused_or_make_sound_state(void **state)
         outcomes[load(&m, &s, true)]++;
         for (size_t i = 0; i < m.archive.count; i++) {
             double norm = 0;
-            assert_int_equal(upkeep_residual_norm(&m.names[i], "", &m.teams[i], &norm), HVD_OK);
+            assert_int_equal(state_residual_norm(&m.names[i], "", &m.teams[i], &norm), HVD_OK);
             assert_false(isnan(norm));
-            assert_true(upkeep_bytes(&m.names[i], "") < 2 * s.size);
+            assert_true(state_bytes(&m.names[i], "") < 2 * s.size);
         }
         leave(&m);
     }
@@ -297,18 +297,18 @@ static void a_name_in_flight_is_left_alone(void **state)
     member m;
     join(&m, 0, 1, NULL, 0);
     named *n = give_state(&m, 0, 5);
-    assert_int_equal(upkeep_mark(m.names, ""), HVD_OK);
+    assert_int_equal(state_mark(m.names, ""), HVD_OK);
     n->in_flight = true;
     for (int all = 0; all < 2; all++) {
         const char *name = all ? "" : "w";
         double norm = 0;
-        assert_int_equal(upkeep_rescale(m.names, name, 3), HVD_ERR_STATE);
-        assert_int_equal(upkeep_mark(m.names, name), HVD_ERR_STATE);
-        assert_int_equal(upkeep_rollback(m.names, name), HVD_ERR_STATE);
-        assert_int_equal(upkeep_drop(m.names, name), HVD_ERR_STATE);
-        assert_int_equal(upkeep_residual_norm(m.names, name, m.teams, &norm), HVD_ERR_STATE);
+        assert_int_equal(state_rescale(m.names, name, 3), HVD_ERR_STATE);
+        assert_int_equal(state_mark(m.names, name), HVD_ERR_STATE);
+        assert_int_equal(state_rollback(m.names, name), HVD_ERR_STATE);
+        assert_int_equal(state_drop(m.names, name), HVD_ERR_STATE);
+        assert_int_equal(state_residual_norm(m.names, name, m.teams, &norm), HVD_ERR_STATE);
     }
-    assert_int_equal(upkeep_mark(m.names, "another"), HVD_OK);
+    assert_int_equal(state_mark(m.names, "another"), HVD_OK);
     check_residual(&m, 0, 5, 1);
     leave(&m);
 }
@@ -319,14 +319,14 @@ static void a_mark_keeps_its_memory_and_covers_what_a_codec_keeps(void **state)
     member m;
     join(&m, 0, 1, NULL, 0);
     named *n = give_state(&m, 0, 5);
-    assert_int_equal(upkeep_mark(m.names, "w"), HVD_OK);
+    assert_int_equal(state_mark(m.names, "w"), HVD_OK);
     const char *first = n->mark.residual.data;
-    assert_int_equal(upkeep_mark(m.names, "w"), HVD_OK);
+    assert_int_equal(state_mark(m.names, "w"), HVD_OK);
     assert_ptr_equal(n->mark.residual.data, first);
     n->state.uses++;
     n->state.kept.data[0] = 99;
     memset(n->state.residual.data, 0, n->state.residual.bytes);
-    assert_int_equal(upkeep_rollback(m.names, "w"), HVD_OK);
+    assert_int_equal(state_rollback(m.names, "w"), HVD_OK);
     check_residual(&m, 0, 5, 1);
     assert_int_equal(n->state.kept.data[0], 1);
     leave(&m);

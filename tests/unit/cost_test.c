@@ -18,17 +18,17 @@ enum { FRAGMENT = 32 << 10, SCHEDULES = 4 };
 static const size_t MEBI = 1 << 20;
 static const schedule *const schedules[SCHEDULES] = {&schedule_direct, &schedule_ring,
                                                      &schedule_tree, &schedule_two_level};
-static const cost_engine engine = {.tracks = 32,
+static const cost_engine engine = {.channels = 32,
                                    .piece_bytes = 512 << 10,
                                    .fragments = {FRAGMENT, 8 * FRAGMENT},
                                    .depths = {8, 32}};
 static const cost_codec four_bits = {
     .bytes = 0.5, .encode = 4e9, .decode = 8e9, .error = 0.003, .group = 1024};
 
-static census taken(const schedule *s, int size)
+static workload taken(const schedule *s, int size)
 {
-    census made;
-    assert_true(census_take(s, size, &made));
+    workload made;
+    assert_true(workload_count(s, size, &made));
     return made;
 }
 
@@ -44,12 +44,12 @@ static cost_cluster hosts(int nodes, double bandwidth, double latency)
 static cost predicted(const cost_cluster *on, const schedule *s, const cost_codec *codec,
                       size_t bytes, int depth)
 {
-    census counts = taken(s, on->nodes);
+    workload counts = taken(s, on->nodes);
     cost_call call = {on, &engine, bytes / sizeof(float), sizeof(float), 0};
     return cost_predict(&call, (cost_choice){codec, &counts, FRAGMENT, depth});
 }
 
-/* ---- The census ---------------------------------------------------------------------------- */
+/* ---- The workload ---------------------------------------------------------------------------- */
 
 static void test_ring_and_direct_count_as_their_formulas_say(void **unused)
 {
@@ -57,16 +57,16 @@ static void test_ring_and_direct_count_as_their_formulas_say(void **unused)
     static const int sizes[] = {2, 3, 5, 16, 131, 4096};
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         double n = sizes[i];
-        census ring = taken(&schedule_ring, sizes[i]), direct = taken(&schedule_direct, sizes[i]);
-        assert_near(ring.most.of[TOLL_WIRE], 2 * (n - 1), ROUNDING);
-        assert_near(ring.chains[0].of[TOLL_HOP], 2 * (n - 1), ROUNDING);
+        workload ring = taken(&schedule_ring, sizes[i]), direct = taken(&schedule_direct, sizes[i]);
+        assert_near(ring.most.of[COST_WIRE], 2 * (n - 1), ROUNDING);
+        assert_near(ring.chains[0].of[COST_HOP], 2 * (n - 1), ROUNDING);
         assert_near(ring.encoded_energy, (n + 1) / 2, ROUNDING);
-        assert_near(direct.most.of[TOLL_WIRE], 2 * (n - 1), ROUNDING);
-        assert_near(direct.chains[0].of[TOLL_HOP], 2 * ceil((n - 1) / SCHEDULE_WINDOW), ROUNDING);
+        assert_near(direct.most.of[COST_WIRE], 2 * (n - 1), ROUNDING);
+        assert_near(direct.chains[0].of[COST_HOP], 2 * ceil((n - 1) / SCHEDULE_WINDOW), ROUNDING);
         assert_near(direct.encoded_energy, 2 - 1 / n, ROUNDING);
-        assert_near(direct.most.of[TOLL_ENCODE], n, ROUNDING);
-        assert_near(direct.most.of[TOLL_DECODE], 2 * n - 1, ROUNDING);
-        assert_near(direct.most.of[TOLL_ADD], n - 1, ROUNDING);
+        assert_near(direct.most.of[COST_ENCODE], n, ROUNDING);
+        assert_near(direct.most.of[COST_DECODE], 2 * n - 1, ROUNDING);
+        assert_near(direct.most.of[COST_ADD], n - 1, ROUNDING);
     }
 }
 
@@ -75,10 +75,10 @@ static void test_a_full_tree_counts_as_its_formulas_say(void **unused)
     (void)unused;
     for (int height = 3; height <= 12; height += 3) {
         int n = (1 << height) - 1;
-        census tree = taken(&schedule_tree, n);
-        assert_near(tree.most.of[TOLL_WIRE], 4, ROUNDING);
-        assert_near(tree.mean.of[TOLL_WIRE], 4.0 * (n - 1) / n, ROUNDING);
-        assert_near(tree.chains[0].of[TOLL_HOP], 2 * (height - 1), ROUNDING);
+        workload tree = taken(&schedule_tree, n);
+        assert_near(tree.most.of[COST_WIRE], 4, ROUNDING);
+        assert_near(tree.mean.of[COST_WIRE], 4.0 * (n - 1) / n, ROUNDING);
+        assert_near(tree.chains[0].of[COST_HOP], 2 * (height - 1), ROUNDING);
         /* A member's data is encoded once for each level from its own up. */
         assert_near(tree.encoded_energy, ((height - 1.0) * (n + 1) + 1) / n, ROUNDING);
     }
@@ -89,13 +89,13 @@ static step waits_first(int member, int size, int index)
     return schedule_ring.step_at(member, size, index + (index == 0));
 }
 
-static void test_a_schedule_that_hangs_has_no_census(void **unused)
+static void test_a_schedule_that_hangs_has_no_workload(void **unused)
 {
     (void)unused;
     schedule stuck = schedule_ring;
     stuck.step_at = waits_first;
-    census made;
-    assert_false(census_take(&stuck, 5, &made));
+    workload made;
+    assert_false(workload_count(&stuck, 5, &made));
 }
 
 /* ---- Each bound alone ---------------------------------------------------------------------- */
@@ -166,7 +166,7 @@ static void test_a_node_is_bound_by_its_levels(void **unused)
 
 /* ---- A simulation: every member, fragment and message, in the order of time ---------------- */
 
-enum { MEMBERS = 12, ROWS = 24, MOST_BETWEEN = 2 * MEMBERS };
+enum { MEMBERS = 12, ROWS = 24, MAX_BETWEEN = 2 * MEMBERS };
 
 typedef struct simulation {
     const schedule *schedule;
@@ -176,14 +176,14 @@ typedef struct simulation {
     struct lane {
         int index;
         double ready;
-        int sent[MEMBERS], taken[MEMBERS];     /* by sender */
-        double arrives[MEMBERS][MOST_BETWEEN]; /* likewise */
+        int sent[MEMBERS], taken[MEMBERS];    /* by sender */
+        double arrives[MEMBERS][MAX_BETWEEN]; /* likewise */
     } lanes[MEMBERS][ROWS];
     int queue_length;
     struct packet {
         int from, to, row;
         double leaves;
-    } queued[MEMBERS * ROWS * MOST_BETWEEN];
+    } queued[MEMBERS * ROWS * MAX_BETWEEN];
 } simulation;
 
 static bool is_done(const simulation *s, int member, int row)
@@ -304,7 +304,7 @@ static void test_predictions_follow_a_simulation(void **unused)
 
 static cost chosen(cost_cluster on, const cost_engine *with, const cost_codec *codec, size_t bytes)
 {
-    census all[SCHEDULES];
+    workload all[SCHEDULES];
     for (int i = 0; i < SCHEDULES; i++)
         all[i] = taken(schedules[i], on.nodes);
     cost_call call = {&on, with, bytes / sizeof(float), sizeof(float), 0};
@@ -315,10 +315,10 @@ static cost chosen(cost_cluster on, const cost_engine *with, const cost_codec *c
         cost forced = cost_tune(&call, i % 2 ? codec : NULL, &all[i / 2]);
         assert_true(forced.error > best.error || best.seconds <= 1.1 * forced.seconds);
     }
-    static census kept;
-    if (best.choice.census) {
-        kept = *best.choice.census;
-        best.choice.census = &kept;
+    static workload kept;
+    if (best.choice.workload) {
+        kept = *best.choice.workload;
+        best.choice.workload = &kept;
     }
     return best;
 }
@@ -327,12 +327,12 @@ static void test_a_codec_is_only_a_permission(void **unused)
 {
     (void)unused;
     cost_engine riding = engine;
-    riding.rider_bytes = 8192;
+    riding.eager_bytes = 8192;
     assert_non_null(chosen(hosts(4, 1e8, 5e-5), &riding, &four_bits, 64 * MEBI).choice.codec);
     assert_null(chosen(hosts(4, 1e8, 5e-5), &riding, NULL, 64 * MEBI).choice.codec);
     assert_null(chosen(hosts(4, 1e10, 5e-5), &riding, &four_bits, 64 * MEBI).choice.codec);
     cost small = chosen(hosts(4, 1e8, 5e-5), &riding, &four_bits, 1024);
-    assert_null(small.choice.census);
+    assert_null(small.choice.workload);
     assert_near(small.seconds, 2 * (5e-5 + 1024 / 1e8), ROUNDING);
 }
 
@@ -340,12 +340,12 @@ static void test_error_counts_against_a_faster_schedule(void **unused)
 {
     (void)unused;
     cost_cluster on = hosts(256, 1e8, 1e-6);
-    census pair[] = {taken(&schedule_ring, on.nodes), taken(&schedule_two_level, on.nodes)};
+    workload pair[] = {taken(&schedule_ring, on.nodes), taken(&schedule_two_level, on.nodes)};
     cost_call call = {&on, &engine, 64 * MEBI, sizeof(float), 0};
     assert_true(1.05 * cost_tune(&call, &four_bits, &pair[0]).seconds <
                 cost_tune(&call, &four_bits, &pair[1]).seconds);
-    assert_ptr_equal(cost_choose(&call, NULL, pair, 2).choice.census, &pair[0]);
-    assert_ptr_equal(cost_choose(&call, &four_bits, pair, 2).choice.census, &pair[1]);
+    assert_ptr_equal(cost_choose(&call, NULL, pair, 2).choice.workload, &pair[0]);
+    assert_ptr_equal(cost_choose(&call, &four_bits, pair, 2).choice.workload, &pair[1]);
 }
 
 static void test_a_full_link_takes_the_ring_on_a_tie(void **unused)
@@ -354,15 +354,16 @@ static void test_a_full_link_takes_the_ring_on_a_tie(void **unused)
     cost_cluster on = hosts(8, 1e8, 1e-6);
     assert_near(predicted(&on, &schedule_ring, NULL, 64 * MEBI, 8).seconds,
                 predicted(&on, &schedule_direct, NULL, 64 * MEBI, 8).seconds, 0.01);
-    assert_ptr_equal(chosen(on, &engine, NULL, 64 * MEBI).choice.census->schedule, &schedule_ring);
-    assert_ptr_equal(chosen(on, &engine, &four_bits, 64 * MEBI).choice.census->schedule,
+    assert_ptr_equal(chosen(on, &engine, NULL, 64 * MEBI).choice.workload->schedule,
+                     &schedule_ring);
+    assert_ptr_equal(chosen(on, &engine, &four_bits, 64 * MEBI).choice.workload->schedule,
                      &schedule_direct);
 }
 
 static void test_tuning_suits_the_link(void **unused)
 {
     (void)unused;
-    assert_ptr_equal(chosen(hosts(128, 1e9, 1e-4), &engine, NULL, 16384).choice.census->schedule,
+    assert_ptr_equal(chosen(hosts(128, 1e9, 1e-4), &engine, NULL, 16384).choice.workload->schedule,
                      &schedule_tree);
     assert_int_equal(chosen(hosts(2, 1e9, 1e-2), &engine, NULL, 64 * MEBI).choice.depth, 32);
 
@@ -379,7 +380,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_ring_and_direct_count_as_their_formulas_say),
         cmocka_unit_test(test_a_full_tree_counts_as_its_formulas_say),
-        cmocka_unit_test(test_a_schedule_that_hangs_has_no_census),
+        cmocka_unit_test(test_a_schedule_that_hangs_has_no_workload),
         cmocka_unit_test(test_a_slow_link_bounds_the_time),
         cmocka_unit_test(test_latency_bounds_a_shallow_pipeline),
         cmocka_unit_test(test_hosts_that_share_cores_add_up_their_work),

@@ -1,5 +1,5 @@
 /* The machines are described in tests/machines/README.md. */
-#include "src/topology/hardware.h"
+#include "src/topo/hardware.h"
 
 #include <errno.h>
 #include <setjmp.h>
@@ -14,14 +14,14 @@
 #define NOT_A_MACHINE "tests/machines/README.md"
 
 /* CPUs, as bits. */
-enum { SOCKET_0 = 0x33, SOCKET_1 = 0xcc, UNBOUND = 0xff, MOST_RANKS = 8 };
+enum { SOCKET_0 = 0x33, SOCKET_1 = 0xcc, UNBOUND = 0xff, MAX_RANKS = 8 };
 
 static const char *const gpus[] = {"0000:1a:00.0", "0000:3A:00.0", "0000:8a:00.0", "0000:BA:00.0"};
 
 /* `bindings` has each rank's CPUs, then 0. */
 static hardware on_machine(const char *file, int rank, const unsigned *bindings)
 {
-    static cpu_mask masks[MOST_RANKS];
+    static cpu_mask masks[MAX_RANKS];
     hardware h = {.rank = rank, .cpus = masks};
     for (; bindings[h.ranks]; h.ranks++) {
         masks[h.ranks] = (cpu_mask){0};
@@ -47,7 +47,7 @@ static surroundings around(const char *file, unsigned binding, const char *gpu)
 static const char *dealt(const char *file, const char *const *ids, int count,
                          const unsigned *bindings)
 {
-    static char digits[MOST_RANKS + 1];
+    static char digits[MAX_RANKS + 1];
     for (int rank = 0; bindings[rank]; rank++) {
         hardware h = on_machine(file, rank, bindings);
         sprintf(digits + rank, "%c", '0' + hardware_nearest_gpu(&h, ids, count));

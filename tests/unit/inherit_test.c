@@ -1,5 +1,5 @@
+#include "src/config/values.h"
 #include "src/dropin/inherit.h"
-#include "src/settings/values.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "src/topology/node_map.h"
+#include "src/topo/node_map.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -26,7 +26,7 @@ static void nodes_are_numbered_by_their_lowest_rank(void **state)
     const int drivers[3][3] = {{0, 2, 4}, {1, 1, 1}, {3, 5, 3}};
     for (int node = 0; node < 3; node++)
         for (int slice = 0; slice < 3; slice++)
-            assert_int_equal(layout_driver(&l, node, slice), drivers[node][slice]);
+            assert_int_equal(layout_leader(&l, node, slice), drivers[node][slice]);
     layout_free(&l);
 }
 
@@ -59,7 +59,7 @@ static void check_against_counting(const int *ids, int rank)
     const int counted[] = {node,       nodes,     local_rank, sharing(ids, rank, RANKS),
                            cross_rank, cross_size};
     assert_memory_equal(got, counted, sizeof got);
-    assert_int_equal(layout_driver(&l, node, local_rank), rank);
+    assert_int_equal(layout_leader(&l, node, local_rank), rank);
     layout_free(&l);
 }
 

@@ -1,4 +1,4 @@
-#include "src/topology/mesh.h"
+#include "src/topo/mesh.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

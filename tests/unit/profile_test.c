@@ -1,5 +1,5 @@
 /* A profile as text, its codecs' figures, and the blame for slow links. */
-#include "src/profile/survey.h"
+#include "src/tuner/survey.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -198,11 +198,11 @@ static void test_codecs_get_their_figures(void **unused)
     assert_int_equal(p.codec_count, 2);
 }
 
-static laggards blamed(const double *links, int nodes)
+static stragglers blamed(const double *links, int nodes)
 {
-    laggards found = {0};
+    stragglers found = {0};
     double work[8];
-    laggards_of_links(links, links, nodes, work, &found);
+    stragglers_of_links(links, links, nodes, work, &found);
     return found;
 }
 
@@ -211,21 +211,21 @@ static void test_blame_goes_to_the_node_or_the_link(void **unused)
     (void)unused;
     assert_int_equal(blamed((double[]){9, 10, 7, 10}, 4).count, 0);
 
-    laggards node = blamed((double[]){1, 10, 1}, 3);
+    stragglers node = blamed((double[]){1, 10, 1}, 3);
     assert_int_equal(node.count, 1);
     assert_true(node.list->kind == SLOW_NODE_LINKS && node.list->node == 0);
 
-    laggards link = blamed((double[]){10, 10, 10, 10, 2}, 5);
+    stragglers link = blamed((double[]){10, 10, 10, 10, 2}, 5);
     assert_int_equal(link.count, 1);
     assert_true(link.list->kind == SLOW_LINK && link.list->node == 4 && link.list->other == 0);
     assert_true(link.list->rate == 2 && link.list->usual == 10);
 
-    laggards processor = {0}, disturbed = {0};
+    stragglers processor = {0}, disturbed = {0};
     double work[3];
-    laggards_of_links((double[]){1, 10, 1}, (double[]){9, 25, 6}, 3, work, &disturbed);
+    stragglers_of_links((double[]){1, 10, 1}, (double[]){9, 25, 6}, 3, work, &disturbed);
     assert_int_equal(disturbed.count, 0);
 
-    laggards_of_processors((double[]){10, 4}, 2, work, &processor);
+    stragglers_of_processors((double[]){10, 4}, 2, work, &processor);
     assert_true(processor.count == 1 && processor.list->node == 1);
 }
 

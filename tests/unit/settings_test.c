@@ -1,5 +1,5 @@
-#include "src/settings/unknown.h"
-#include "src/settings/values.h"
+#include "src/config/unknown.h"
+#include "src/config/values.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

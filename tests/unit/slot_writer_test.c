@@ -1,5 +1,5 @@
 /* The slot writer's copies, and its choice under costs that are made up. */
-#include "src/node/slot_writer.h"
+#include "src/shm/slot_writer.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

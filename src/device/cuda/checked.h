@@ -28,7 +28,8 @@ static inline hvd_status cuda_urgent_stream(cudaStream_t *made)
 /* For the answer to a query of a stream or an event. */
 static inline bool cuda_finished(hvd_status *failure, cudaError_t answer)
 {
-    return answer != cudaErrorNotReady && note(failure, cuda_checked(answer, "queued work"));
+    return answer != cudaErrorNotReady &&
+           !latch_error(failure, cuda_checked(answer, "queued work"));
 }
 
 #endif

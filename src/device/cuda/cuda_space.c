@@ -78,12 +78,12 @@ static hvd_status load_kernels(cuda_space *s)
 
 static hvd_status take_memory(cuda_space *s, const device_setup *setup, bool helpers_widen)
 {
-    s->size = space_lay_out(&s->space, setup->crew, helpers_widen, NULL, NULL);
+    s->size = space_lay_out(&s->space, setup->pipeline, helpers_widen, NULL, NULL);
     if (s->size.memory > 0)
         TRY(CUDA(cudaMalloc, &s->memory, s->size.memory));
     if (s->size.staging > 0)
         TRY(CUDA(cudaHostAlloc, &s->staging, s->size.staging, cudaHostAllocDefault));
-    space_lay_out(&s->space, setup->crew, helpers_widen, s->memory, s->staging);
+    space_lay_out(&s->space, setup->pipeline, helpers_widen, s->memory, s->staging);
 
     const segment *shared = setup->shared;
     if (!shared->memory)
@@ -99,7 +99,7 @@ hvd_status cuda_space_open(cuda_space *s, const device_setup *setup, bool helper
     *s = (cuda_space){.space = {cuda_run, cuda_copy, cuda_idle, .lanes = LANES_CUDA},
                       .failure = setup->failure};
     space_set_sizes(&s->space, setup->sizes);
-    for (int t = 0; t < crew_tracks(setup->crew); t++)
+    for (int t = 0; t < pipeline_channels(setup->pipeline); t++)
         TRY(cuda_urgent_stream(&s->streams[t]));
     TRY(cuda_urgent_stream(&s->streams[LOCAL_QUEUE]));
     TRY(take_memory(s, setup, helpers_widen));

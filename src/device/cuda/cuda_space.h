@@ -1,4 +1,4 @@
-/* A GPU as a space: a stream for each track, and scratch there and in pinned host memory. */
+/* A GPU as a space: a stream for each channel, and scratch there and in pinned host memory. */
 #ifndef DEVICE_CUDA_CUDA_SPACE_H
 #define DEVICE_CUDA_CUDA_SPACE_H
 

@@ -5,7 +5,7 @@
 #include "src/device/cuda/marker.h"
 #include "src/device/cuda/nccl_link.h"
 #include "src/device/cuda/setup_thread.h"
-#include "src/transport/checked.h"
+#include "src/net/checked.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -60,7 +60,8 @@ int device_list(char (*bus_ids)[BUS_ID], int most)
 
 hvd_status device_create(const device_setup *setup, device **out)
 {
-    *out = calloc(1, sizeof(device) + (size_t)setup->crew->layout->local_size * sizeof(uint64_t));
+    *out =
+        calloc(1, sizeof(device) + (size_t)setup->pipeline->layout->local_size * sizeof(uint64_t));
     if (!*out)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
     (*out)->setup = *setup;
@@ -71,12 +72,12 @@ hvd_status device_create(const device_setup *setup, device **out)
 
 static bool wants_nccl(const device *d)
 {
-    return d->setup.settings->nccl && d->setup.crew->layout->fullest > 1;
+    return d->setup.settings->nccl && d->setup.pipeline->layout->fullest > 1;
 }
 
 static uint64_t *own_gpu(device *d)
 {
-    return &d->gpus[d->setup.crew->layout->local_rank];
+    return &d->gpus[d->setup.pipeline->layout->local_rank];
 }
 
 /* NCCL refuses two ranks on one GPU, unless they claim to be on different hosts. */
@@ -143,7 +144,8 @@ static bool request_completed(device *d)
 {
     int done = 0;
     return *d->setup.failure == HVD_OK &&
-           note(d->setup.failure, mpi_checked(PMPI_Test(&d->request, &done, MPI_STATUS_IGNORE))) &&
+           !latch_error(d->setup.failure,
+                        mpi_checked(PMPI_Test(&d->request, &done, MPI_STATUS_IGNORE))) &&
            done;
 }
 
@@ -167,12 +169,13 @@ static progress compare_gpus(device *d)
     if (!wants_nccl(d))
         return DONE;
     if (!d->step_started)
-        note(d->setup.failure,
-             mpi_checked(PMPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, d->gpus, 1,
-                                         MPI_UINT64_T, d->setup.node, &d->request)));
+        latch_error(d->setup.failure,
+                    mpi_checked(PMPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, d->gpus, 1,
+                                                MPI_UINT64_T, d->setup.node, &d->request)));
     if (!request_completed(d))
         return BLOCKED;
-    for (const uint64_t *gpu = d->gpus; gpu < d->gpus + d->setup.crew->layout->local_size; gpu++)
+    for (const uint64_t *gpu = d->gpus; gpu < d->gpus + d->setup.pipeline->layout->local_size;
+         gpu++)
         d->ready.nccl &= gpu == own_gpu(d) || *gpu != *own_gpu(d);
     return DONE;
 }
@@ -216,7 +219,7 @@ static progress start_nccl(device *d)
     if (!d->nccl)
         return DONE;
     if (!d->step_started)
-        note(d->setup.failure, nccl_link_share_id(d->nccl, &d->request));
+        latch_error(d->setup.failure, nccl_link_share_id(d->nccl, &d->request));
     if (!request_completed(d))
         return BLOCKED;
     note_own(d, nccl_link_start(d->nccl));
@@ -279,7 +282,7 @@ void device_abandon(device *d)
 
 void device_enter(device *d)
 {
-    note(d->setup.failure, CUDA(cudaSetDevice, d->setup.ordinal));
+    latch_error(d->setup.failure, CUDA(cudaSetDevice, d->setup.ordinal));
 }
 
 progress device_connected(device *d)

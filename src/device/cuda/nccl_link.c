@@ -3,7 +3,7 @@
 #include "src/base/thread.h"
 #include "src/device/cuda/checked.h"
 #include "src/device/cuda/nccl_library.h"
-#include "src/transport/checked.h"
+#include "src/net/checked.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -13,7 +13,7 @@ enum { CLOSING_SECONDS = 10 };
 
 typedef enum task_kind { REDUCE, ALLREDUCE, BROADCAST } task_kind;
 
-/* One track's part in its row's next group. */
+/* One channel's part in its row's next group. */
 typedef struct task {
     enum { NO_TASK, WIDENED, FILED, ISSUED, FINISHED } state;
     task_kind kind;
@@ -27,7 +27,7 @@ typedef struct task {
 typedef struct nccl_link {
     node_link link;
     const nccl_library *nccl;
-    crew crew;
+    pipeline pipeline;
     hvd_status *failure;
     ncclUniqueId id;
     ncclComm_t comm;
@@ -36,9 +36,9 @@ typedef struct nccl_link {
     MPI_Comm node;
     MPI_Request meeting; /* ahead of the next group */
     uint64_t next_ticket;
-    int launching;                     /* the row whose group NCCL is still queueing, or NOBODY */
-    cudaEvent_t finished[MOST_TRACKS]; /* by row */
-    task tasks[MOST_TRACKS];
+    int launching;                      /* the row whose group NCCL is still queueing, or NOBODY */
+    cudaEvent_t finished[MAX_CHANNELS]; /* by row */
+    task tasks[MAX_CHANNELS];
 } nccl_link;
 
 static hvd_status nccl_checked(const nccl_link *n, ncclResult_t result)
@@ -91,12 +91,12 @@ static ncclResult_t enqueue(const nccl_link *n, const task *t, int root)
 
 static task *row_tasks(nccl_link *n, int row)
 {
-    return &n->tasks[row * n->crew.slices];
+    return &n->tasks[row * n->pipeline.slices];
 }
 
 static bool row_is_filed(nccl_link *n, int row)
 {
-    for (int slice = 0; slice < n->crew.slices; slice++)
+    for (int slice = 0; slice < n->pipeline.slices; slice++)
         if (row_tasks(n, row)[slice].state != FILED)
             return false;
     return true;
@@ -108,18 +108,19 @@ static bool all_ranks_ready(nccl_link *n)
 {
     int met = 0;
     if (n->meeting == MPI_REQUEST_NULL)
-        note(n->failure, mpi_checked(PMPI_Ibarrier(n->node, &n->meeting)));
-    return note(n->failure, mpi_checked(PMPI_Test(&n->meeting, &met, MPI_STATUS_IGNORE))) && met;
+        latch_error(n->failure, mpi_checked(PMPI_Ibarrier(n->node, &n->meeting)));
+    return !latch_error(n->failure, mpi_checked(PMPI_Test(&n->meeting, &met, MPI_STATUS_IGNORE))) &&
+           met;
 }
 
 static hvd_status issue(nccl_link *n, int row)
 {
     TRY(nccl_checked(n, n->nccl->GroupStart()));
     hvd_status status = HVD_OK;
-    for (int slice = 0; slice < n->crew.slices && status == HVD_OK; slice++) {
+    for (int slice = 0; slice < n->pipeline.slices && status == HVD_OK; slice++) {
         task *t = &row_tasks(n, row)[slice];
         t->state = ISSUED;
-        status = nccl_checked(n, enqueue(n, t, crew_driver(&n->crew, slice)));
+        status = nccl_checked(n, enqueue(n, t, pipeline_leader(&n->pipeline, slice)));
     }
     ncclResult_t ended = n->nccl->GroupEnd();
     n->launching = row;
@@ -132,29 +133,29 @@ progress nccl_link_connected(node_link *link)
     nccl_link *n = (nccl_link *)link;
     ncclResult_t state = ncclSuccess;
     ncclResult_t asked = n->nccl->CommGetAsyncError(n->comm, &state);
-    note(n->failure, nccl_checked(n, asked == ncclSuccess ? state : asked));
+    latch_error(n->failure, nccl_checked(n, asked == ncclSuccess ? state : asked));
     return *n->failure == HVD_OK && state == ncclSuccess ? DONE : BLOCKED;
 }
 
 /* Takes a filed task through to its end. */
 static progress serve(nccl_link *n, const piece *p)
 {
-    task *t = &n->tasks[p->track];
-    int row = p->track / n->crew.slices;
+    task *t = &n->tasks[p->channel];
+    int row = p->channel / n->pipeline.slices;
     if (t->state != FINISHED && nccl_link_connected(&n->link) != DONE)
         return BLOCKED;
     if (t->state != FINISHED && n->launching != NOBODY) {
-        note(n->failure, CUDA(cudaEventRecord, n->finished[n->launching], n->stream));
+        latch_error(n->failure, CUDA(cudaEventRecord, n->finished[n->launching], n->stream));
         n->launching = NOBODY;
         return MOVED;
     }
     if (t->state == FILED && p->ticket == n->next_ticket && row_is_filed(n, row) &&
         all_ranks_ready(n)) {
-        note(n->failure, issue(n, row));
+        latch_error(n->failure, issue(n, row));
         return MOVED;
     }
     if (t->state == ISSUED && cuda_finished(n->failure, cudaEventQuery(n->finished[row])))
-        for (int slice = 0; slice < n->crew.slices; slice++)
+        for (int slice = 0; slice < n->pipeline.slices; slice++)
             row_tasks(n, row)[slice].state = FINISHED;
     if (t->state != FINISHED)
         return BLOCKED;
@@ -165,15 +166,15 @@ static progress serve(nccl_link *n, const piece *p)
 static progress gather(node_link *link, piece *p)
 {
     nccl_link *n = (nccl_link *)link;
-    task *t = &n->tasks[p->track];
+    task *t = &n->tasks[p->channel];
     const pass *in = p->pass;
     element wide = pass_wide(in);
-    void *sum = in->stages & STAGE_CROSS ? in->space->tracks[p->track].gathered : p->output;
+    void *sum = in->stages & STAGE_CROSS ? in->space->channels[p->channel].gathered : p->output;
 
     if (t->state == NO_TASK && p->count > 0 && (p->own.kind != wide || p->own.scale != 1)) {
         exact_job job = exact_job_for(p->count, in->what.op, wide, sum);
         job.first = p->own;
-        SPACE_RUN(in->space, p->track, exact_kernels, &job);
+        SPACE_RUN(in->space, p->channel, exact_kernels, &job);
         t->state = WIDENED;
         return MOVED;
     }
@@ -192,7 +193,7 @@ static progress gather(node_link *link, piece *p)
 static progress share(node_link *link, piece *p)
 {
     nccl_link *n = (nccl_link *)link;
-    task *t = &n->tasks[p->track];
+    task *t = &n->tasks[p->channel];
     size_t bytes = p->count * element_size(p->pass->what.type);
     if (t->state == NO_TASK)
         *t = (task){FILED, BROADCAST, p->output, p->output, bytes, HVD_UINT8, HVD_SUM};
@@ -207,15 +208,16 @@ hvd_status nccl_link_create(const device_setup *setup, node_link **out)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
     *n = (nccl_link){.link = {"nccl", SIZE_MAX, true, gather, NULL, share},
                      .nccl = nccl_load(),
-                     .crew = *setup->crew,
+                     .pipeline = *setup->pipeline,
                      .failure = setup->failure,
                      .node = setup->node,
                      .meeting = MPI_REQUEST_NULL,
                      .launching = NOBODY};
     TRY(cuda_urgent_stream(&n->stream));
-    for (int row = 0; row < n->crew.depth; row++)
+    for (int row = 0; row < n->pipeline.depth; row++)
         TRY(CUDA(cudaEventCreateWithFlags, &n->finished[row], cudaEventDisableTiming));
-    return n->crew.layout->local_rank == 0 ? nccl_checked(n, n->nccl->GetUniqueId(&n->id)) : HVD_OK;
+    return n->pipeline.layout->local_rank == 0 ? nccl_checked(n, n->nccl->GetUniqueId(&n->id))
+                                               : HVD_OK;
 }
 
 hvd_status nccl_link_share_id(node_link *link, MPI_Request *shared)
@@ -227,7 +229,7 @@ hvd_status nccl_link_share_id(node_link *link, MPI_Request *shared)
 hvd_status nccl_link_start(node_link *link)
 {
     nccl_link *n = (nccl_link *)link;
-    const layout *l = n->crew.layout;
+    const layout *l = n->pipeline.layout;
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
     return nccl_checked(
@@ -275,7 +277,7 @@ void nccl_link_close(node_link *link)
         n->nccl->CommDestroy(n->comm);
     else
         nccl_link_abort(link);
-    for (int row = 0; row < MOST_TRACKS && n->finished[row]; row++)
+    for (int row = 0; row < MAX_CHANNELS && n->finished[row]; row++)
         cudaEventDestroy(n->finished[row]);
     if (n->stream)
         cudaStreamDestroy(n->stream);

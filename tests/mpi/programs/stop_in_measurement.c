@@ -1,5 +1,5 @@
 /* Preloaded to stop rank 1 at its first message of the size that a measurement sends. */
-#include "src/profile/profile.h"
+#include "src/tuner/profile.h"
 
 #include <dlfcn.h>
 #include <mpi.h>

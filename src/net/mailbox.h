@@ -1,0 +1,51 @@
+/* One channel's messages in flight: a window of receives, a window of sends, and buffers for them.
+ *
+ * The requests belong to the engine, which tests all channels' at once; here a request is complete
+ * when it is null. */
+#ifndef NET_MAILBOX_H
+#define NET_MAILBOX_H
+
+#include "collectives/schedule.h"
+
+#include <hvd.h>
+#include <mpi.h>
+
+enum { MAILBOX_BUFFERS = 2 * SCHEDULE_WINDOW, MAILBOX_REQUESTS = 2 * SCHEDULE_WINDOW };
+
+typedef struct message {
+    void *data; /* where kernels find it */
+    void *wire; /* where MPI does: the same, unless it is staged */
+    size_t bytes;
+    unsigned buffer; /* a bit for the buffer that it takes up, or 0 */
+} message;
+
+typedef struct mailbox {
+    MPI_Comm comm;
+    int tag;
+    MPI_Request *requests; /* the receives', then the sends' */
+
+    char *buffers;
+    char *staging; /* where MPI finds every message: pinned twins, or `buffers`; else NULL */
+    size_t stride;
+    message receives[SCHEDULE_WINDOW], sends[SCHEDULE_WINDOW];
+    unsigned posted, taken, sent;
+} mailbox;
+
+/* Only while nothing is in flight. */
+void mailbox_reset(mailbox *m, char *buffers, char *staging, size_t stride);
+
+/* A message to receive or to fill: in `place` if that is not NULL, else in a free buffer. */
+message mailbox_message(const mailbox *m, const void *place, size_t bytes);
+
+bool mailbox_can_expect(const mailbox *m);
+hvd_status mailbox_expect(mailbox *m, message incoming, int from);
+/* The oldest message expected, or NULL if it has not arrived. */
+const message *mailbox_arrived(const mailbox *m);
+void mailbox_take(mailbox *m);
+
+bool mailbox_can_send(const mailbox *m);
+hvd_status mailbox_send(mailbox *m, message outgoing, int to);
+message mailbox_latest_sent(const mailbox *m);
+bool mailbox_all_sent(const mailbox *m);
+
+#endif

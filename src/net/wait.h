@@ -1,0 +1,66 @@
+/* The stall warning and the timeout, for every wait for other ranks once a monitor is open. */
+#ifndef NET_WAIT_H
+#define NET_WAIT_H
+
+#include "src/net/monitor.h"
+
+/* Questions ask for the key of an asynchronous call, which is odd, or for one of these. */
+enum { ANY_BLOCKING_CALL = 0, ANY_CALL = 2 };
+
+/* In seconds: how long a wait lasts before it first listens to other ranks, and between looks. */
+#define FIRST_LOOK 0.01
+#define LOOK_AGAIN 0.002
+
+/* One stretch of waiting. Its other times are in seconds since it began. */
+typedef struct stall {
+    double began;
+    bool listened;
+    double others_asked;                         /* when another rank last did, or 0 */
+    double asked_for_warning, asked_for_timeout; /* when this one did */
+    bool warned;
+} stall;
+
+/* What a rank is waiting for. */
+typedef struct pending_wait {
+    listener listener;
+    double since;
+    double warning, timeout; /* in seconds, or 0 for never */
+    /* Gets the listener's argument. */
+    void (*describe)(void *argument, double waited, char text[ERROR_TEXT]);
+} pending_wait;
+
+/* One look, which never blocks: it answers other ranks, and warns if it is time. An error is final:
+ * it is the timeout, or another rank's failure. */
+hvd_status stall_check(stall *s, monitor *w, const pending_wait *late, double now);
+
+/* ---- Waits that block, for work outside progress ------------------------------------------- */
+
+/* After a timeout MPI keeps a request's buffers, so they must not be on the stack or be freed. */
+typedef struct waiter {
+    monitor *monitor; /* its communicator is the one to use */
+    const char *what;
+    double warning, timeout;
+    bool sleeps; /* at once, to leave the core to other ranks */
+
+    double since, next_look;
+    stall stall;
+    MPI_Request request;
+} waiter;
+
+/* For a loop of the caller's own: starts the clock, and checks it after a poll that found nothing.
+ */
+void waiter_begin(waiter *w);
+hvd_status waiter_check(waiter *w);
+
+/* Completes w->request, whose start returned `code`. `got` may be MPI_STATUS_IGNORE. */
+hvd_status waiter_complete(waiter *w, int code, MPI_Status *got);
+hvd_status waiter_broadcast(waiter *w, void *data, size_t bytes, int root);
+/* As fail_together. A final error is returned at once. */
+hvd_status waiter_fail_together(waiter *w, hvd_status mine);
+
+static inline bool status_is_final(hvd_status status)
+{
+    return status == HVD_ERR_TIMEOUT || status == HVD_ERR_TRANSPORT;
+}
+
+#endif

@@ -1,0 +1,163 @@
+#include "src/ops/range_check.h"
+
+#include "compress/peak.h"
+#include "src/comm/comm.h"
+#include "src/device/device.h"
+#include "src/ops/plan.h"
+#include "src/ops/transfer.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+/* More than scales that cancel, or a sum of shares, can be off by rounding. */
+#define ROUNDING 0x1p-20
+
+/* The lossy codec that may run, or NULL. A reduce-scatter chooses only once it has started. */
+static const codec *recoder_of(const operation *op)
+{
+    const request *r = &op->request;
+    const codec *chosen = op->call.plan.codec.codec;
+    if (r->kind == CALL_REDUCESCATTER && !transfer_cannot_use(&r->codec) &&
+        !plan_rules_out(op->communicator, r))
+        chosen = r->codec.codec;
+    return request_reduces(r) && codec_recodes(chosen) ? chosen : NULL;
+}
+
+static double largest_of(element kind)
+{
+    static const double largest[] = {[HVD_FLOAT32] = FLT_MAX,
+                                     [HVD_FLOAT64] = DBL_MAX,
+                                     [HVD_FLOAT16] = 65504,
+                                     [HVD_BFLOAT16] = 0x1.fep127};
+    return largest[kind];
+}
+
+/* From one rank's input to the result. */
+static double gain_of(const operation *op)
+{
+    const reduction *what = &op->call.what;
+    return fabs(what->prescale * what->postscale) / what->divisor;
+}
+
+/* Momentum builds up over calls, which only float16 has too little range for. */
+static bool momentum_counts(const request *r)
+{
+    return r->type == HVD_FLOAT16 && r->codec.momentum != 0;
+}
+
+/* The input's, then the momentum's, with their peaks side by side at `peaks`. */
+static peak_job peak_job_for(const operation *op, bool of_momentum, double *peaks)
+{
+    const request *r = &op->request;
+    const store *momentum = &op->named->state.momentum;
+    if (!of_momentum)
+        return (peak_job){(void *)r->input, r->count, r->type, false, peaks};
+    size_t count = momentum_counts(r) ? momentum->bytes / sizeof(float) : 0;
+    return (peak_job){momentum->data, count, HVD_FLOAT32, false, peaks + PEAK_TEAMS};
+}
+
+/* Queues the work. On a GPU it also copies the peaks to `staged`. */
+static void find_peaks(const operation *op, space *where, double *peaks, double *staged)
+{
+    for (int of_momentum = 0; of_momentum < 2; of_momentum++) {
+        peak_job job = peak_job_for(op, of_momentum, peaks);
+        if (job.count > 0)
+            SPACE_RUN(where, LOCAL_QUEUE, peak_kernels, &job);
+        if (job.count > 0 && staged)
+            where->copy(where, LOCAL_QUEUE, staged + (job.peaks - peaks), job.peaks,
+                        peak_teams(job.count) * sizeof(double));
+    }
+}
+
+static double peak_found(peak_job job)
+{
+    double peak = 0;
+    for (size_t team = 0; team < peak_teams(job.count); team++)
+        peak = fmax(peak, job.peaks[team]);
+    return peak;
+}
+
+/* Of the output's range, or of that in which the sum is made if that is more. */
+static double share_of(const operation *op, double *peaks)
+{
+    const request *r = &op->request;
+    double peak = peak_found(peak_job_for(op, false, peaks));
+    double decay = momentum_counts(r) ? r->codec.momentum : 0;
+    double kept = decay * peak_found(peak_job_for(op, true, peaks)) *
+                  fabs(op->named->state.momentum_carry * r->postscale) / op->call.what.divisor;
+    double largest = largest_of(r->type);
+    return fmax(peak / largest * gain_of(op) * (1 + decay) + kept / largest,
+                peak / largest_of(element_wide(r->type, HVD_SUM)) * fabs(r->prescale));
+}
+
+/* With its few digits of headroom, float16 is always checked. */
+static bool codec_shows_overflow(const request *r)
+{
+    const codec_extras *extras = extras_of(r->codec.codec);
+    return r->type != HVD_FLOAT16 && !r->codec.parameters.feedback && extras->shows_overflow &&
+           extras->shows_overflow(&r->codec.parameters);
+}
+
+void range_check_prepare(operation *op)
+{
+    const request *r = &op->request;
+    int ranks = op->communicator->topology.layout.size;
+    if (!recoder_of(op))
+        return;
+    if (gain_of(op) * ranks <= 1 + ROUNDING && !momentum_counts(r)) {
+        op->call.risk = SUM_MAY_OVERFLOW;
+        return;
+    }
+    if (codec_shows_overflow(r)) {
+        op->call.risk = RESULT_MAY_OVERFLOW;
+        return;
+    }
+    op->range = (range_check){.needed = true, .large = true};
+    if (r->device != HOST_MEMORY)
+        return; /* its stream has not run yet */
+    double peaks[PEAK_ROOM];
+    find_peaks(op, &op->communicator->host, peaks, NULL);
+    op->range.share = share_of(op, peaks);
+    op->range.large = op->range.share * ranks > 1 - ROUNDING;
+    op->range.stage = RANGE_READ;
+}
+
+static progress read_on_gpu(operation *op)
+{
+    space *gpu = device_means_of(op->communicator->device).space;
+    if (op->range.stage == RANGE_UNREAD) {
+        find_peaks(op, gpu, gpu->peaks, gpu->staged_peaks);
+        op->range.stage = RANGE_READING;
+    }
+    if (!gpu->idle(gpu, LOCAL_QUEUE))
+        return BLOCKED;
+    op->range.share = share_of(op, gpu->staged_peaks);
+    op->range.stage = RANGE_READ;
+    return MOVED;
+}
+
+static size_t add_shares(void *argument, const void *lower, const void *higher, void *out)
+{
+    (void)argument;
+    *(double *)out = *(const double *)lower + *(const double *)higher;
+    return sizeof(double);
+}
+
+progress range_check_progress(operation *op)
+{
+    exchange *e = &op->communicator->coordinator.exchange;
+    if (op->range.stage < RANGE_READ)
+        return read_on_gpu(op);
+    if (op->range.stage == RANGE_READ) {
+        memcpy(e->record, &op->range.share, sizeof(double));
+        exchange_start(e, sizeof(double), add_shares, NULL);
+        op->range.stage = RANGE_ADDING;
+    }
+    if (exchange_progress(e) != DONE)
+        return BLOCKED;
+    op->request.could_overflow = !(*(const double *)e->record <= 1);
+    if (op->request.could_overflow && op->collective->replan)
+        op->collective->replan(op);
+    return DONE;
+}

@@ -1,0 +1,84 @@
+/* A collective call as one rank made it: its arguments checked, and its defaults filled in. */
+#ifndef OPS_REQUEST_H
+#define OPS_REQUEST_H
+
+#include "src/config/settings.h"
+
+typedef enum call_kind {
+    CALL_ALLREDUCE,
+    CALL_BARRIER,
+    CALL_SHUTDOWN,
+    CALL_TOGETHER,
+    CALL_JOIN,
+    CALL_BROADCAST,
+    CALL_ALLGATHER,
+    CALL_REDUCESCATTER,
+    CALL_ALLTOALL
+} call_kind;
+
+/* What the ranks compare of a name's state. */
+typedef struct state_summary {
+    uint64_t uses;                           /* so far; they seed its random draws */
+    double residual_factor, momentum_factor; /* 0 where it holds none */
+    bool import_failed;
+} state_summary;
+
+typedef struct request {
+    call_kind kind;
+    hvd_status refused; /* if not HVD_OK, this thread's error says why */
+    const char *name;   /* "" if it has none */
+
+    const void *input;
+    void *output;
+    int device; /* that holds the buffers, or HOST_MEMORY */
+    size_t count;
+    hvd_type type;
+    hvd_op op;
+    int root;
+    double prescale, postscale;
+    const size_t *shape;
+    size_t dimensions;
+    void *stream;
+    int priority;
+    hvd_algorithm algorithm;
+    codec_choice codec;
+    state_summary state;
+    bool could_overflow; /* by the ranks' peaks, once they have agreed on the call */
+} request;
+
+/* Only these calls can lose anything, or use state. */
+static inline bool request_sums_floats(const request *r)
+{
+    return element_is_float(r->type) && (r->op == HVD_SUM || r->op == HVD_AVERAGE);
+}
+
+/* Whether ranks may differ in the first dimension. */
+static inline bool request_is_uneven(const request *r)
+{
+    return r->kind == CALL_ALLGATHER || r->kind == CALL_ALLTOALL;
+}
+
+static inline bool request_reduces(const request *r)
+{
+    return r->kind == CALL_ALLREDUCE || r->kind == CALL_REDUCESCATTER;
+}
+
+/* The caller's options, which may be NULL, with the scales that they leave out set to 1. */
+hvd_status options_read(const hvd_options *given, hvd_options *options);
+
+request request_without_data(call_kind kind, const hvd_options *options);
+
+request request_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,
+                          const hvd_options *options, const settings *defaults);
+
+/* Reads and checks the options, for a request that has its kind, count, type and op. */
+hvd_status request_take_options(request *r, const hvd_options *given, const settings *defaults);
+/* Finds the memory that holds its buffers, of which either may be NULL. */
+hvd_status request_locate(request *r);
+
+/* Parses a codec, and suits it to the request's name. */
+hvd_status request_choose_codec(request *r, const char *text, const settings *defaults);
+
+const char *call_kind_name(call_kind kind);
+
+#endif
