@@ -46,8 +46,10 @@ INLINE void fold(const target_job *job)
 INLINE double measured_nmse(const target_job *job)
 {
     double unit = DBL_MIN;
-    for (unsigned i = 0; i < ALL_BUCKETS; i++)
-        unit = fmax(unit, fabs(get(job->summed, i, job->doubles)));
+    for (unsigned i = 0; i < ALL_BUCKETS; i++) {
+        double size = fabs(get(job->summed, i, job->doubles));
+        unit = size > unit ? size : unit; /* gcc 12 for Arm crashes on fmax here */
+    }
     double error = 0, energy = 0;
     for (unsigned i = 0; i < SKETCH_BUCKETS; i++) {
         double of_error = get(job->summed, OF_ERROR * SKETCH_BUCKETS + i, job->doubles) / unit;
