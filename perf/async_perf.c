@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { MOST_ITERATIONS = 100000000, MOST_TENSORS = 1000000 };
+enum { MAX_ITERATIONS = 100000000, MAX_TENSORS = 1000000 };
 
 static struct {
     bool latency, fusion, priority, idle;
@@ -285,7 +285,7 @@ int main(int argc, char **argv)
         {0, "priority", NULL, "a call behind a large one", parse_switch, &given.priority, 0, 0},
         {0, "idle", NULL, "CPU time with no call in flight", parse_switch, &given.idle, 0, 0},
         {0, "small-bytes", "SIZE", "of the small call (8)", parse_floats, &given.small_bytes, 0, 0},
-        {0, "tensors", "N", "how many (200)", parse_int, &given.tensors, 1, MOST_TENSORS},
+        {0, "tensors", "N", "how many (200)", parse_int, &given.tensors, 1, MAX_TENSORS},
         {0, "tensor-bytes", "SIZE", "of each (16K)", parse_floats, &given.tensor_bytes, 0, 0},
         {0, "urgent-bytes", "SIZE", "of the call behind (64K)", parse_floats, &given.urgent_bytes,
          0, 0},
@@ -293,7 +293,7 @@ int main(int argc, char **argv)
          0},
         {0, "idle-ms", "N", "how long to idle (5000)", parse_int, &given.idle_ms, 1, INT_MAX},
         {'n', "iters", "N", "timed iterations (latency 1000, fusion 50, priority 3)", parse_int,
-         &given.iterations, 1, MOST_ITERATIONS},
+         &given.iterations, 1, MAX_ITERATIONS},
         thread_level_flag(),
         {0},
     };

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_ITERATIONS = 100000000 };
+enum { MAX_ITERATIONS = 100000000 };
 
 static void halved_barrier(void)
 {
@@ -31,11 +31,11 @@ int main(int argc, char **argv)
     int iterations = 200, warmups = 20, calls = 10;
     bool compare = false;
     const flag flags[] = {
-        {'n', "iters", "N", "timed iterations (200)", parse_int, &iterations, 1, MOST_ITERATIONS},
+        {'n', "iters", "N", "timed iterations (200)", parse_int, &iterations, 1, MAX_ITERATIONS},
         {'w', "warmup_iters", "N", "untimed iterations before them (20)", parse_int, &warmups, 0,
-         MOST_ITERATIONS},
+         MAX_ITERATIONS},
         {'m', "agg_iters", "N", "calls in each iteration (10)", parse_int, &calls, 1,
-         MOST_ITERATIONS},
+         MAX_ITERATIONS},
         {0, "compare", NULL, "time MPI_Barrier too", parse_switch, &compare, 0, 0},
         thread_level_flag(),
         {0},

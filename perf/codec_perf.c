@@ -13,7 +13,7 @@
 /* A sample repeats its kernel over about this many bytes, to be long beside the timer's step. */
 #define SAMPLE_BYTES (8 * MIB)
 
-enum { GROUP_VALUES = 61440, MOST_ITERATIONS = 1000 };
+enum { GROUP_VALUES = 61440, MAX_ITERATIONS = 1000 };
 
 typedef struct options {
     list codecs, simds;
@@ -63,8 +63,7 @@ static void parse_options(int argc, char **argv, options *out)
          &out->simds, 0, 0},
         {'e', "maxbytes", "SIZE", "the large size; 0 leaves it out (64M; 1G on a GPU)", parse_bytes,
          &out->large_bytes, 0, 0},
-        {'n', "iters", "N", "timed iterations (7)", parse_int, &out->iterations, 1,
-         MOST_ITERATIONS},
+        {'n', "iters", "N", "timed iterations (7)", parse_int, &out->iterations, 1, MAX_ITERATIONS},
         {'g', "ngpus", "N", "0 for the CPU, 1 for the first visible GPU (0)", parse_int, &out->gpus,
          0, 1},
         {0, "input", "FILE", "raw float32 (generated gradients)", parse_text, &out->input, 0, 0},
@@ -89,7 +88,7 @@ static void parse_options(int argc, char **argv, options *out)
 /* The kernels take turns, so that noise hits them alike. The first round only warms up. */
 static void measure(const workspace *space, int iterations, double rates[KERNELS])
 {
-    static double samples[KERNELS][MOST_ITERATIONS];
+    static double samples[KERNELS][MAX_ITERATIONS];
     size_t repeats = (SAMPLE_BYTES + space->bytes - 1) / space->bytes;
     for (int iteration = -1; iteration < iterations; iteration++) {
         for (kernel which = COPY; which < KERNELS; which++) {

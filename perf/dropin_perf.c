@@ -8,7 +8,7 @@
 #include <hvd_mpi.h>
 #include <stdlib.h>
 
-enum { MOST_ITERATIONS = 100000000, CONTENDERS = 3 };
+enum { MAX_ITERATIONS = 100000000, CONTENDERS = 3 };
 
 static int iterations = 20, calls = 1;
 static bool nonblocking, in_place;
@@ -66,8 +66,8 @@ int main(int argc, char **argv)
         {'b', "minbytes", "SIZE", "first size (8)", parse_bytes, &least, 0, 0},
         {'e', "maxbytes", "SIZE", "last size (16M)", parse_bytes, &most, 0, 0},
         {'f', "stepfactor", "N", "factor between sizes (4)", parse_int, &factor, 2, 1024},
-        {'n', "iters", "N", "timed iterations (20)", parse_int, &iterations, 1, MOST_ITERATIONS},
-        {'m', "agg_iters", "N", "calls in each (1)", parse_int, &calls, 1, MOST_ITERATIONS},
+        {'n', "iters", "N", "timed iterations (20)", parse_int, &iterations, 1, MAX_ITERATIONS},
+        {'m', "agg_iters", "N", "calls in each (1)", parse_int, &calls, 1, MAX_ITERATIONS},
         {0, "nonblocking", NULL, "MPI_Iallreduce and MPI_Wait", parse_switch, &nonblocking, 0, 0},
         {0, "in-place", NULL, "MPI_IN_PLACE", parse_switch, &in_place, 0, 0},
         thread_level_flag(),

@@ -13,7 +13,7 @@
 
 #define ALGORITHM_NAMES "auto|ring|tree|direct"
 #define CALIBRATION_TOLERANCE 0.01
-enum { MOST_CALIBRATION_STEPS = 10, MOST_STEPS = 1000000, USUAL_SHARE = 55 };
+enum { MAX_CALIBRATION_STEPS = 10, MAX_STEPS = 1000000, DEFAULT_SHARE = 55 };
 
 static struct {
     int architecture, scale, batch, step_ms, share, steps, warmups;
@@ -51,14 +51,14 @@ static reducer *open_reducer(contender who)
     return halved_reducer(&network, gradients, algorithm_named(who.algorithm), who.codec);
 }
 
-/* The compute time at which the plain ring reaches the share. A step grows more slowly than its
- * compute, so taking the share of the latest step closes in on it. */
+/* Finds the compute time that makes up `share` of a step with the plain ring. A step's time grows
+ * more slowly than its compute time, so this fixed-point iteration converges. */
 static double calibrate(double share)
 {
     reducer *ring = open_reducer(plain_ring);
     double compute = 0;
     start_together();
-    for (int i = 0; i < MOST_CALIBRATION_STEPS; i++) {
+    for (int i = 0; i < MAX_CALIBRATION_STEPS; i++) {
         double step = over_ranks(play_step(&network, ring, compute, given.wait_for_all), MPI_MAX);
         bool close = fabs(compute / step - share) < CALIBRATION_TOLERANCE;
         say("# Calibrating: with %.1f ms of compute the ring takes %.1f ms\n", compute * 1e3,
@@ -192,9 +192,9 @@ static void read_flags(int argc, char **argv)
          &given.compare, 0, 0},
         {0, "bucket", "SIZE", "the most that one call to MPI's reduces (1M)", parse_bytes,
          &given.bucket_bytes, 0, 0},
-        {'n', "iters", "N", "timed steps (3)", parse_int, &given.steps, 1, MOST_STEPS},
+        {'n', "iters", "N", "timed steps (3)", parse_int, &given.steps, 1, MAX_STEPS},
         {'w', "warmup_iters", "N", "untimed steps before them, without compute (1)", parse_int,
-         &given.warmups, 0, MOST_STEPS},
+         &given.warmups, 0, MAX_STEPS},
         {0},
     };
     parse_flags(argc, argv, "Replays a training step's gradients. Start it with mpirun.", flags);
@@ -203,7 +203,7 @@ static void read_flags(int argc, char **argv)
     if (given.bucket_bytes < 1 << 10 || given.bucket_bytes > 1 << 30)
         fail("--bucket takes a size from 1K to 1G, not %zu bytes", given.bucket_bytes);
     if (!given.share)
-        given.share = USUAL_SHARE;
+        given.share = DEFAULT_SHARE;
     if (!given.algorithms.count)
         list_append(&given.algorithms, "auto");
     if (!given.codecs.count)

@@ -20,6 +20,7 @@ $(BUILD)/obj/examples/%.o: examples/%.c $(CONFIGURATION)
 
 COLLECTIVE_PERF := all_reduce broadcast all_gather reduce_scatter alltoall
 $(COLLECTIVE_PERF:%=$(BUILD)/bin/%_perf): $(call perf_objects,allreduce)
+$(COLLECTIVE_PERF:%=$(BUILD)/bin/%_perf): private LINK_HVD += -ljansson
 $(BUILD)/bin/codec_perf: $(call perf_objects,codec)
 $(BUILD)/bin/model_perf: $(call perf_objects,model)
 $(BUILD)/bin/model_perf: private LINK_HVD += -pthread

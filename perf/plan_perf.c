@@ -1,8 +1,8 @@
-/* Holds the planner's choice against MPI and against every choice that could be forced.
+/* Compares the planner's choice with MPI and with every choice that could be forced.
  *
- * At each size a heat finds the fastest forced choice whose error is no greater. It then meets the
- * planner's and MPI's in a final, on new samples: the least of many noisy times would flatter it.
- */
+ * At each size a short first pass finds the fastest forced choice whose error is no greater. That
+ * one, the planner's and MPI's are then timed again, because the minimum of many noisy times would
+ * favour the forced choice. */
 #include "common/data.h"
 #include "common/fail.h"
 #include "common/job.h"
@@ -14,29 +14,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_CONTENDERS = 32, MOST_SAMPLES = 201, PLANNED = 0, MPI_OWN, BARRIER, FIRST_FORCED };
+enum { MAX_CONTENDERS = 32, MAX_SAMPLES = 201, PLANNED = 0, MPI_OWN, BARRIER, FIRST_FORCED };
 
 #define SAMPLE_SECONDS 1e-3 /* short calls are repeated until they fill it */
-#define HEAT_SECONDS 0.02
-#define HOPELESS_SECONDS 0.1 /* a contender this slow, and twice the planner's time, retires */
+#define FIRST_PASS_SECONDS 0.02
+#define HOPELESS_SECONDS 0.1 /* one this slow, and twice as slow as planned, is dropped */
 
 typedef struct contender {
     char name[48];
     MPI_Comm comm; /* whose settings force the fragment size and the depth */
     hvd_options options;
     double seconds, nmse;
-    bool retired;
+    bool dropped;
     int calls; /* in a sample */
-    double samples[MOST_SAMPLES];
+    double samples[MAX_SAMPLES];
 } contender;
 
-static contender field[MOST_CONTENDERS] = {
+static contender contenders[MAX_CONTENDERS] = {
     {.name = "planned"}, {.name = "MPI"}, {.name = "barrier"}};
 static int entered = FIRST_FORCED, final_ms = 300;
 static const char *codec = "q4";
 static float *input, *output, *exact;
 
-/* ---- The field ----------------------------------------------------------------------------- */
+/* ---- The contenders -------------------------------------------------------------------------- */
 
 /* A communicator reads the settings when it is prepared. */
 static MPI_Comm forcing(const char *setting, const char *value)
@@ -54,7 +54,7 @@ static void enter(MPI_Comm comm, hvd_algorithm algorithm, const char *how)
 {
     const char *const codecs[] = {"none", codec};
     for (int i = 0; i < 2; i++) {
-        contender *c = &field[entered++];
+        contender *c = &contenders[entered++];
         snprintf(c->name, sizeof c->name, "%s/%s", codecs[i], how);
         c->comm = comm;
         c->options = *HVD_OPTIONS(.codec = codecs[i], .algorithm = algorithm);
@@ -78,12 +78,12 @@ static void enter_all(void)
 
 static void call(const contender *c, int count)
 {
-    if (c == &field[PLANNED])
+    if (c == &contenders[PLANNED])
         require(hvd_allreduce(input, output, (size_t)count, HVD_FLOAT32, HVD_SUM,
                               HVD_OPTIONS(.codec = codec)));
-    else if (c == &field[MPI_OWN])
+    else if (c == &contenders[MPI_OWN])
         MPI_Allreduce(input, output, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
-    else if (c == &field[BARRIER])
+    else if (c == &contenders[BARRIER])
         require(hvd_barrier(NULL));
     else
         hvd_mpi_allreduce_with(input, output, count, MPI_FLOAT, MPI_SUM, c->comm, &c->options);
@@ -122,7 +122,7 @@ static double nmse_of_output(int count)
     return over_ranks(error / energy, MPI_MAX);
 }
 
-static void run_heat(contender *c, int count)
+static void run_first_pass(contender *c, int count)
 {
     c->calls = 1;
     race(&c, 1, count, 1);
@@ -131,20 +131,20 @@ static void run_heat(contender *c, int count)
         return;
     race(&c, 1, count, 1); /* the first may have set something up */
     c->calls = clamped(SAMPLE_SECONDS / c->seconds, 1, 100);
-    race(&c, 1, count, clamped(HEAT_SECONDS / (c->seconds * c->calls), 1, MOST_SAMPLES));
+    race(&c, 1, count, clamped(FIRST_PASS_SECONDS / (c->seconds * c->calls), 1, MAX_SAMPLES));
 }
 
-/* Rounding, and draws that differ, are no difference in error. */
+/* The margin allows for rounding, and for different random draws. */
 static bool errs_no_more(const contender *c)
 {
-    return c->nmse <= 1.05 * field[PLANNED].nmse + 1e-10;
+    return c->nmse <= 1.05 * contenders[PLANNED].nmse + 1e-10;
 }
 
 static contender *fastest_forced(bool at_any_error)
 {
     contender *best = NULL;
-    for (contender *c = field + FIRST_FORCED; c < field + entered; c++)
-        if (!c->retired && (at_any_error || errs_no_more(c)) &&
+    for (contender *c = contenders + FIRST_FORCED; c < contenders + entered; c++)
+        if (!c->dropped && (at_any_error || errs_no_more(c)) &&
             (!best || c->seconds < best->seconds))
             best = c;
     return best;
@@ -152,7 +152,7 @@ static contender *fastest_forced(bool at_any_error)
 
 static void say_time(const contender *c)
 {
-    if (c && !c->retired)
+    if (c && !c->dropped)
         say(" %11.1f", 1e6 * c->seconds);
     else
         say(" %11s", "-");
@@ -160,37 +160,38 @@ static void say_time(const contender *c)
 
 static void run_size(int count)
 {
-    for (contender *c = field; c < field + entered; c++)
-        if (!c->retired)
-            run_heat(c, count);
-    contender *planned = &field[PLANNED], *rival = fastest_forced(false);
-    contender *boldest = fastest_forced(true), *finalists[4] = {planned};
-    contender *const others[] = {&field[MPI_OWN], rival, boldest == rival ? NULL : boldest};
+    for (contender *c = contenders; c < contenders + entered; c++)
+        if (!c->dropped)
+            run_first_pass(c, count);
+    contender *planned = &contenders[PLANNED], *rival = fastest_forced(false);
+    contender *fastest = fastest_forced(true), *finalists[4] = {planned};
+    contender *const others[] = {&contenders[MPI_OWN], rival, fastest == rival ? NULL : fastest};
     int running = 1;
     double round = planned->seconds * planned->calls;
     for (int i = 0; i < 3; i++)
-        if (others[i] && !others[i]->retired && others[i]->seconds < 4 * planned->seconds + 1e-3)
+        if (others[i] && !others[i]->dropped && others[i]->seconds < 4 * planned->seconds + 1e-3)
             finalists[running++] = others[i];
-    /* The barrier keeps its heat's time: whoever followed it would find a rested link. */
-    race(finalists, running, count, clamped(final_ms / 1e3 / round, 3, MOST_SAMPLES));
+    /* The barrier is not timed again: a shaped link saves up a burst while it is idle, which would
+     * favour the call after it. */
+    race(finalists, running, count, clamped(final_ms / 1e3 / round, 3, MAX_SAMPLES));
 
     hvd_statistics stats = HVD_STATISTICS_INIT;
     require(hvd_stats(&stats));
     double best = rival ? rival->seconds : INFINITY;
-    best = field[MPI_OWN].retired ? best : fmin(best, field[MPI_OWN].seconds);
+    best = contenders[MPI_OWN].dropped ? best : fmin(best, contenders[MPI_OWN].seconds);
     say("%9zu %6s/%-9s %11.1f", (size_t)count * sizeof(float), stats.codec, stats.algorithm,
         1e6 * stats.predicted_seconds);
     say_time(planned);
-    say_time(&field[BARRIER]);
-    say_time(&field[MPI_OWN]);
+    say_time(&contenders[BARRIER]);
+    say_time(&contenders[MPI_OWN]);
     say_time(rival);
     say(" %-20s %6.2f", rival ? rival->name : "-",
-        fmax(planned->seconds - field[BARRIER].seconds, 0) / best);
-    say_time(boldest);
-    say(" %s\n", boldest ? boldest->name : "-");
+        fmax(planned->seconds - contenders[BARRIER].seconds, 0) / best);
+    say_time(fastest);
+    say(" %s\n", fastest ? fastest->name : "-");
 
-    for (contender *c = field + MPI_OWN; c < field + entered; c++)
-        c->retired |= c->seconds > fmax(HOPELESS_SECONDS, 2 * planned->seconds);
+    for (contender *c = contenders + MPI_OWN; c < contenders + entered; c++)
+        c->dropped |= c->seconds > fmax(HOPELESS_SECONDS, 2 * planned->seconds);
 }
 
 /* ---- The program --------------------------------------------------------------------------- */

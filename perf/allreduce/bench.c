@@ -4,12 +4,12 @@
 #include "../common/job.h"
 #include "../common/types.h"
 #include "environment.h"
-#include "json.h"
+#include "output_file.h"
 #include "report.h"
 
 #include <stdlib.h>
 
-enum { MOST_CONTENDERS = 2 + LIST_CAPACITY };
+enum { MAX_CONTENDERS = 2 + LIST_CAPACITY };
 
 collective timed;
 collective_names timed_names;
@@ -17,8 +17,8 @@ collective_names timed_names;
 typedef struct bench {
     options given;
     data source;
-    call test;                             /* on the two buffers */
-    contender contenders[MOST_CONTENDERS]; /* any rivals, MPI first, then Halved's codecs */
+    call test;                            /* on the two buffers */
+    contender contenders[MAX_CONTENDERS]; /* any rivals, MPI first, then Halved's codecs */
     int contender_count;
     totals sums;
 } bench;
@@ -63,7 +63,7 @@ static void run_rows(bench *run, const contender *who)
         start_test(run, size);
         row measured = measure_row(given, &run->source, who, &run->test);
         report_row(&run->test, &measured);
-        json_row(given, who, &run->test, &measured);
+        output_file_add_row(given, who, &run->test, &measured);
         add_half(&run->sums, &measured.out_of_place);
         add_half(&run->sums, &measured.in_place);
     }
@@ -72,14 +72,14 @@ static void run_rows(bench *run, const contender *who)
 static void run_races(bench *run)
 {
     const options *given = &run->given;
-    standing standings[MOST_CONTENDERS];
+    standing standings[MAX_CONTENDERS];
     report_race_heading(given, &run->test);
     for (size_t size = given->min_bytes; size <= given->max_bytes; size = next_size(given, size)) {
         start_test(run, size);
         race(given, &run->source, run->contenders, run->contender_count, &run->test, standings);
         for (int i = 0; i < run->contender_count; i++) {
             report_standing(&run->test, &standings[i]);
-            json_standing(&run->test, &standings[i]);
+            output_file_add_standing(&run->test, &standings[i]);
         }
     }
 }
@@ -152,7 +152,7 @@ int bench_main(int argc, char **argv, collective which, collective_names names)
     run.source = data_open(given->input, hvd_size());
     options_settle_sizes(given, run.source.share);
     require_a_pair(&run);
-    json_start(given, argc, argv);
+    output_file_open(given, argc, argv);
 
     const memory *place = given->gpus ? gpu_memory(gpu) : host_memory();
     void *input = place->allocate(given->max_bytes), *output = place->allocate(given->max_bytes);
@@ -165,7 +165,7 @@ int bench_main(int argc, char **argv, collective which, collective_names names)
         run_cycle(&run, input);
     judge_speed(&run.sums, asked.min_bandwidth);
     report_end(&run.sums, place->on_gpu ? 0 : 2 * given->max_bytes);
-    json_end(&run.sums);
+    output_file_close(&run.sums);
 
     for (int i = 0; i < run.contender_count; i++)
         if (run.contenders[i].close)

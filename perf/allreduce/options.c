@@ -13,7 +13,7 @@
 #define UNSET SIZE_MAX
 #define MIB ((size_t)1 << 20)
 
-enum { MOST_ITERATIONS = 100000000 };
+enum { MAX_ITERATIONS = 100000000 };
 
 static void parse_root(const flag *self, const char *text)
 {
@@ -43,11 +43,11 @@ void options_parse(int argc, char **argv, options *out)
         {'f', "stepfactor", "N", "factor between sizes, in place of a step", parse_int,
          &out->step_factor, 1, INT_MAX},
         {'n', "iters", "N", "timed iterations (20)", parse_int, &out->iterations, 1,
-         MOST_ITERATIONS},
+         MAX_ITERATIONS},
         {'w', "warmup_iters", "N", "untimed iterations before them (1)", parse_int, &out->warmups,
-         0, MOST_ITERATIONS},
+         0, MAX_ITERATIONS},
         {'m', "agg_iters", "N", "calls in each iteration (1)", parse_int, &out->calls_per_iteration,
-         1, MOST_ITERATIONS},
+         1, MAX_ITERATIONS},
         {'N', "run_cycles", "N", "times to run everything; 0 is for ever (1)", parse_int,
          &out->cycles, 0, INT_MAX},
         {'o', "op", "LIST", "sum, avg, min, max, prod or all (sum)", parse_ops, &out->ops, 0, 0},

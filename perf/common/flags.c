@@ -12,7 +12,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MOST_FLAGS = 40, FIRST_LONG_CODE = 256 };
+enum { MAX_FLAGS = 40, FIRST_LONG_CODE = 256 };
 
 static int code_of(const flag *flags, int index)
 {
@@ -44,11 +44,11 @@ static void refuse(int code, const char *word)
 
 void parse_flags(int argc, char **argv, const char *purpose, const flag *flags)
 {
-    struct option options[MOST_FLAGS + 2] = {{"help", no_argument, NULL, 'h'}};
-    char letters[2 * MOST_FLAGS + 3] = ":h";
+    struct option options[MAX_FLAGS + 2] = {{"help", no_argument, NULL, 'h'}};
+    char letters[2 * MAX_FLAGS + 3] = ":h";
     char *end = letters + strlen(letters);
     int count = 0;
-    for (; count < MOST_FLAGS && flags[count].name; count++) {
+    for (; count < MAX_FLAGS && flags[count].name; count++) {
         const flag *each = &flags[count];
         options[count + 1] = (struct option){
             each->name, each->value ? required_argument : no_argument, NULL, code_of(flags, count)};
@@ -84,13 +84,13 @@ void parse_int(const flag *self, const char *text)
 {
     char *end;
     long long number = strtoll(text, &end, 10);
-    if (end != text && !*end && number >= self->least && number <= self->most)
+    if (end != text && !*end && number >= self->min && number <= self->max)
         *(int *)self->target = (int)number;
-    else if (self->least == self->most)
-        fail("--%s can only be %d, not '%s': %s", self->name, self->least, text, self->help);
+    else if (self->min == self->max)
+        fail("--%s can only be %d, not '%s': %s", self->name, self->min, text, self->help);
     else
-        fail("--%s takes a whole number from %d to %d, not '%s' (%s)", self->name, self->least,
-             self->most, text, self->help);
+        fail("--%s takes a whole number from %d to %d, not '%s' (%s)", self->name, self->min,
+             self->max, text, self->help);
 }
 
 double read_decimal(const char *text, const char **end)

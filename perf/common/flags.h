@@ -18,7 +18,7 @@ typedef struct flag {
     const char *help;
     void (*parse)(const struct flag *self, const char *text);
     void *target;
-    int least, most; /* for parse_int */
+    int min, max; /* for parse_int */
 } flag;
 
 /* The table ends with a flag that has no name. */

@@ -22,7 +22,7 @@ __attribute__((format(printf, 1, 2))) static label named(const char *format, ...
     return made;
 }
 
-#define SHAPE(...) ((const size_t[MOST_DIMENSIONS]){__VA_ARGS__})
+#define SHAPE(...) ((const size_t[MAX_DIMENSIONS]){__VA_ARGS__})
 
 static void add_tensor(model *self, label layer, const char *role, const size_t *shape)
 {
@@ -30,7 +30,7 @@ static void add_tensor(model *self, label layer, const char *role, const size_t 
     size_t scale = (size_t)self->scale;
     *added = (tensor){.first = self->parameters, .count = 1};
     snprintf(added->name, sizeof added->name, "%s.%s", layer.text, role);
-    for (size_t i = 0; i < MOST_DIMENSIONS && shape[i]; i++) {
+    for (size_t i = 0; i < MAX_DIMENSIONS && shape[i]; i++) {
         added->shape[added->dimensions++] = i == 0 ? (shape[i] + scale - 1) / scale : shape[i];
         added->count *= added->shape[i];
     }

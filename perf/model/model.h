@@ -7,11 +7,11 @@
 #define MODEL_NAMES "vgg19|resnet50|bert-base"
 typedef enum architecture { VGG19, RESNET50, BERT_BASE } architecture;
 
-enum { MOST_TENSORS = 256, MOST_DIMENSIONS = 4 };
+enum { MAX_TENSORS = 256, MAX_DIMENSIONS = 4 };
 
 typedef struct tensor {
     char name[64];
-    size_t shape[MOST_DIMENSIONS], dimensions;
+    size_t shape[MAX_DIMENSIONS], dimensions;
     size_t first, count; /* its place among all the parameters */
     /* One sample's forward multiply-adds between this tensor's use and the next one's. So a layer's
      * work is on its last tensor. */
@@ -21,7 +21,7 @@ typedef struct tensor {
 typedef struct model {
     const char *name;
     int scale; /* divides each tensor's first dimension, rounding up, and leaves its work alone */
-    tensor tensors[MOST_TENSORS];
+    tensor tensors[MAX_TENSORS];
     int count;
     size_t parameters;
     double work;

@@ -11,7 +11,7 @@ typedef struct halved {
     float *gradients;
     hvd_algorithm algorithm;
     const char *codec;
-    hvd_handle handles[MOST_TENSORS];
+    hvd_handle handles[MAX_TENSORS];
 } halved;
 
 static void hand_over(reducer *base, int index)

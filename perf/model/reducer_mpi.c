@@ -8,9 +8,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* A bucket also ends with a tensor, once it is this fraction full, so that a front layer does not
- * wait for much besides itself. */
-enum { LEAST_FILL = 16 };
+/* A bucket also ends where a tensor does, once it holds its capacity over this divisor. A front
+ * layer then waits for little besides its own gradients. */
+enum { MIN_FILL_DIVISOR = 16 };
 
 typedef struct bucket {
     size_t first, end;
@@ -35,11 +35,11 @@ typedef struct bucketed {
 static void cut_buckets(bucketed *self, size_t capacity)
 {
     const model *network = self->network;
-    self->buckets = allocate(network->parameters / capacity + MOST_TENSORS, sizeof(bucket));
+    self->buckets = allocate(network->parameters / capacity + MAX_TENSORS, sizeof(bucket));
     size_t first = 0;
     for (int i = 0; i < network->count; i++) {
         size_t end = network->tensors[i].first + network->tensors[i].count;
-        size_t least = i + 1 < network->count ? capacity / LEAST_FILL : 0;
+        size_t least = i + 1 < network->count ? capacity / MIN_FILL_DIVISOR : 0;
         while (end - first > least) {
             size_t length = end - first < capacity ? end - first : capacity;
             self->buckets[self->count++] = (bucket){.first = first, .end = first + length};

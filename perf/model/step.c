@@ -5,8 +5,8 @@
 /* Backward, a layer works out two products for each one of the forward pass. */
 #define FORWARD_SHARE (1.0 / 3)
 
-/* `accelerator` is when the work queued so far ends. Only a missing gradient puts it back, so the
- * lateness of this thread's many sleeps does not add up. */
+/* `accelerator` is the time at which the work queued so far ends. Only a wait for a gradient delays
+ * it, so the time by which this thread oversleeps does not accumulate. */
 double play_step(const model *network, reducer *averager, double compute, bool wait_for_all)
 {
     double start = now(), accelerator = start, pace = compute / network->work;

@@ -89,13 +89,13 @@ static void count_errors(void)
 
 /* ---- Communicators in the making ----------------------------------------------------------- */
 
-enum { MOST_PARENTS = 100 };
+enum { MAX_PARENTS = 100 };
 
 /* Only rank 0 has begun the duplicates when the first sum starts. */
 static void idup_elsewhere(int parent_count)
 {
-    MPI_Comm parents[MOST_PARENTS] = {WORLD}, copies[MOST_PARENTS];
-    MPI_Request requests[MOST_PARENTS];
+    MPI_Comm parents[MAX_PARENTS] = {WORLD}, copies[MAX_PARENTS];
+    MPI_Request requests[MAX_PARENTS];
     for (int i = 1; i < parent_count; i++)
         parents[i] = copy_of_world();
     MPI_Comm summed = copy_of_world();
@@ -120,7 +120,7 @@ static void some_idups_elsewhere(void)
 
 static void many_idups_elsewhere(void)
 {
-    idup_elsewhere(MOST_PARENTS);
+    idup_elsewhere(MAX_PARENTS);
 }
 
 enum { WAYS_TO_COMPLETE = 8 };

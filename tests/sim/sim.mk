@@ -68,7 +68,7 @@ $(SIM)/bin/codec_perf: $(call sim_objects,$(wildcard perf/codec/*.c))
 $(SIM_PERF): $(SIM)/bin/%: $(SIM)/obj/perf/%.o $(call sim_objects,$(wildcard perf/common/*.c)) \
                            $(SIM_LIBS)
 	@mkdir -p $(@D)
-	$(SIM_LINK)
+	$(SIM_LINK) -ljansson
 
 .PHONY: sim-tests check-sim
 sim-tests: $(addprefix $(SIM)/tests/,device-suite traps dropin own-codec) $(SIM_PERF) \
