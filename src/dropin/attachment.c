@@ -1,5 +1,6 @@
 #include "src/dropin/attachment.h"
 
+#include "src/dropin/grequest.h"
 #include "src/dropin/inherit.h"
 #include "src/net/checked.h"
 
@@ -8,14 +9,14 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* Each takes scratch, and up to two of the few thousand communicators that an MPI can have. */
+/* Each Halved communicator takes scratch, and up to two of MPI's few thousand context ids. */
 enum { MAX_COMMUNICATORS = 32 };
 
 const char NO_COMMUNICATOR[] = "no communicator";
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* never held during a call to MPI */
 static attachment *live;
-static attachment *leaving; /* their communicators are gone, but not yet their communicators */
+static attachment *leaving; /* freed by the program, but not yet by Halved */
 static atomic_int communicators;
 static atomic_int key = MPI_KEYVAL_INVALID;
 static atomic_bool finalized;
@@ -37,7 +38,7 @@ attachment *attachment_find(MPI_Comm comm)
     return PMPI_Comm_get_attr(comm, key, &a, &found) == MPI_SUCCESS && found ? a : NULL;
 }
 
-/* ---- The end ------------------------------------------------------------------------------- */
+/* ---- Releasing ----------------------------------------------------------------------------- */
 
 static void push(attachment **list, attachment *a)
 {
@@ -63,21 +64,19 @@ static attachment *take_live(MPI_Comm comm)
     return a;
 }
 
-/* Gives back what it can without waiting. A non-blocking sum may outlast its communicator, and the
- * other ranks may not even have started it. */
-static void retire(attachment *a)
+/* Frees what it can without waiting, and leaves the rest to free_released. A non-blocking sum may
+ * outlast its communicator, and the other ranks may not even have started it. */
+static void release(attachment *a)
 {
     if (worker_is_busy(a->worker)) {
         push(&leaving, a);
         return;
     }
     worker_stop(a->worker);
-    communicators -= a->communicator != NULL;
-    /* After a final error the communicator stays allocated: MPI or a GPU may still use its buffers.
-     */
-    a->left = a->communicator && a->communicator->failure == HVD_OK &&
-              comm_leave(a->communicator) == HVD_OK;
-    if (!a->timed_out) /* or a set-up that is still running may read them */
+    communicators -= a->halved != NULL;
+    /* After a final error `halved` stays allocated: MPI or a GPU may still use its buffers. */
+    a->left = a->halved && a->halved->failure == HVD_OK && comm_leave(a->halved) == HVD_OK;
+    if (!a->timed_out) /* a set-up that timed out may still be reading them */
         settings_free(&a->settings);
     free(a->node_map);
     if (a->left)
@@ -86,8 +85,8 @@ static void retire(attachment *a)
         free(a);
 }
 
-/* Frees the communicators that all ranks have left. Returns whether there were any to look at. */
-static bool sweep(void)
+/* Frees the Halved communicators that all ranks have left. Returns false if `leaving` was empty. */
+static bool free_released(void)
 {
     pthread_mutex_lock(&lock);
     attachment *all = leaving;
@@ -99,8 +98,8 @@ static bool sweep(void)
         all = a->next;
         bool freed = false;
         if (!a->left)
-            retire(a);
-        else if (comm_left(a->communicator, &freed) != HVD_OK || freed)
+            release(a);
+        else if (comm_left(a->halved, &freed) != HVD_OK || freed)
             free(a);
         else
             push(&leaving, a);
@@ -108,16 +107,17 @@ static bool sweep(void)
     return any;
 }
 
-/* The program's own callbacks on MPI_COMM_SELF may still sum, or be what another rank is waiting
- * for, so nothing ends before MPI_COMM_WORLD's attributes do. MPICH still works then, and warns of
- * any message that is left over. Open MPI has already shut down, and minds none. */
+/* This runs when MPI_Finalize deletes MPI_COMM_WORLD's attributes. MPI_COMM_SELF's would be too
+ * early, since the program's own callbacks there may still sum, or another rank may be waiting for
+ * them. MPICH still works at this point, and warns of unreceived messages, so they are drained.
+ * Open MPI has already shut down, and ignores them. */
 static void finalize(void)
 {
     if (atomic_exchange(&finalized, true) || !world_is_running())
         return;
     for (attachment *a; (a = take_live(MPI_COMM_NULL));)
-        retire(a);
-    while (sweep())
+        release(a);
+    while (free_released())
         sched_yield();
 }
 
@@ -132,15 +132,15 @@ static int on_world_deleted(MPI_Comm world, int unused_key, void *value, void *u
 static int on_self_deleted(MPI_Comm self, int unused_key, void *value, void *unused)
 {
     (void)self, (void)unused_key, (void)value, (void)unused;
-    worker_let_completions_end();
+    grequest_wait_for_completions();
     return MPI_SUCCESS;
 }
 
-static void retire_any_on(MPI_Comm comm)
+static void release_any_on(MPI_Comm comm)
 {
     attachment *a = finalized ? NULL : take_live(comm);
     if (a)
-        retire(a);
+        release(a);
 }
 
 /* MPICH calls this only when a communicator's last request ends, which is at another point of the
@@ -148,19 +148,19 @@ static void retire_any_on(MPI_Comm comm)
 static int on_deleted(MPI_Comm comm, int unused_key, void *value, void *unused)
 {
     (void)unused_key, (void)value, (void)unused;
-    retire_any_on(comm);
+    release_any_on(comm);
     return MPI_SUCCESS;
 }
 
 void attachment_remove(attachment *a)
 {
     if (a->comm == MPI_COMM_WORLD)
-        retire_any_on(a->comm);
+        release_any_on(a->comm);
     else
         PMPI_Comm_delete_attr(a->comm, key);
 }
 
-/* ---- The beginning ------------------------------------------------------------------------- */
+/* ---- Attaching ----------------------------------------------------------------------------- */
 
 static bool call_at_end_of(MPI_Comm comm, MPI_Comm_delete_attr_function *callback)
 {
@@ -186,8 +186,8 @@ hvd_status attachment_add(const attachment *draft, attachment **out)
         return FAIL(HVD_ERR_MEMORY, "MPI has no attribute key to give");
     /* An attribute that is set from a callback of MPI_Comm_free is never deleted. That shows only
      * when MPI gives out the same handle again. */
-    retire_any_on(draft->comm);
-    sweep();
+    release_any_on(draft->comm);
+    free_released();
 
     attachment *a = malloc(sizeof *a);
     if (!a)
@@ -205,12 +205,12 @@ hvd_status attachment_add(const attachment *draft, attachment **out)
 
 bool attachments_have_room(void)
 {
-    sweep();
+    free_released();
     return communicators < MAX_COMMUNICATORS;
 }
 
 void attachment_give_comm(attachment *a, communicator *opened)
 {
-    a->communicator = opened;
+    a->halved = opened;
     communicators++;
 }

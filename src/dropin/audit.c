@@ -6,24 +6,24 @@
 
 #include <string.h>
 
-bool audit_is_due(communicator *c, const taken_call *taken)
+bool audit_is_due(communicator *c, const sum_call *sum)
 {
     if (c->settings.audit == 0 || (c->coded_calls + 1) % c->settings.audit != 0)
         return false;
-    request r = request_allreduce(taken->input, taken->output, taken->count, taken->type, taken->op,
-                                  taken->options, &c->settings);
+    request r = request_allreduce(sum->input, sum->output, sum->count, sum->type, sum->op,
+                                  sum->options, &c->settings);
     return r.refused == HVD_OK && plan_choose(c, &r, true).codec.codec;
 }
 
-static hvd_status audit_in(communicator *c, const taken_call *taken, const rerun *room,
-                           examination *out)
+static hvd_status audit_in(communicator *c, const sum_call *sum, const rerun *room,
+                           call_record *out)
 {
     /* Halved goes first, since it catches ranks that disagree and MPI does not. */
-    TRY(measure_halved(c, taken, &out->kept));
+    TRY(measure_halved(c, sum, &out->delivered));
     if (out->skipped)
         return HVD_OK;
 
-    taken_call again = *taken;
+    sum_call again = *sum;
     again.input = room->input;
     again.output = room->copy ? room->copy : room->spare;
     outcome reference;
@@ -33,19 +33,19 @@ static hvd_status audit_in(communicator *c, const taken_call *taken, const rerun
     c->call_number = number; /* messages count the program's own calls */
 
     comparison *made = &out->compared[out->count++];
-    memcpy(made->codec, out->kept.codec, sizeof made->codec);
-    made->halved = out->kept;
+    memcpy(made->codec, out->delivered.codec, sizeof made->codec);
+    made->halved = out->delivered;
     made->reference_seconds = reference.seconds;
-    made->error = measure_deviation(taken, taken->output, again.output);
+    made->error = measure_deviation(sum, sum->output, again.output);
     return HVD_OK;
 }
 
-hvd_status audit(communicator *c, const taken_call *taken, examination *out)
+hvd_status audit(communicator *c, const sum_call *sum, call_record *out)
 {
     rerun room;
-    hvd_status status = rerun_open(c, taken, taken->input != taken->output, &room, &out->skipped);
+    hvd_status status = rerun_open(c, sum, sum->input != sum->output, &room, &out->skipped);
     if (status == HVD_OK)
-        status = audit_in(c, taken, &room, out);
+        status = audit_in(c, sum, &room, out);
     /* After a final error MPI may still hold the buffers. */
     if (c->failure == HVD_OK)
         rerun_close(&room);

@@ -2,12 +2,12 @@
 #ifndef DROPIN_AUDIT_H
 #define DROPIN_AUDIT_H
 
-#include "src/dropin/ledger_measure.h"
+#include "src/dropin/measure.h"
 
 /* Whether this call will be the Nth of its communicator to use a codec. The same on all ranks. */
-bool audit_is_due(communicator *c, const taken_call *taken);
+bool audit_is_due(communicator *c, const sum_call *sum);
 
 /* Collective. `out` starts zeroed. */
-hvd_status audit(communicator *c, const taken_call *taken, examination *out);
+hvd_status audit(communicator *c, const sum_call *sum, call_record *out);
 
 #endif

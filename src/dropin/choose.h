@@ -1,17 +1,18 @@
-/* Halved or MPI. Each answer follows from the count, type and op and from what the ranks have
- * agreed, so it is the same on all of them. It is NULL for Halved, or the reason for MPI. */
+/* Decides whether a call goes to Halved or to MPI. Each function returns NULL if Halved may take
+ * it, or else the reason for MPI. The answers follow from the count, type and op and from what the
+ * ranks have agreed, so they are the same on all ranks. */
 #ifndef DROPIN_CHOOSE_H
 #define DROPIN_CHOOSE_H
 
 #include "src/dropin/attachment.h"
 
-/* By the call alone. If that may be Halved, fills in Halved's terms from MPI's. */
-const char *choose_by_call(taken_call *t);
+/* Looks at the call alone, and translates its count, type and op for Halved. */
+const char *choose_by_call(sum_call *sum);
 
-/* By the job's settings, on any communicator. Without settings it may be Halved. */
-const char *choose_by_settings(const settings *job, const taken_call *t);
+/* Looks at the job's settings, which may be NULL. */
+const char *choose_by_settings(const settings *job, const sum_call *sum);
 
-/* As the set-up goes on, this may turn from Halved to MPI. */
-const char *choose_by_communicator(const attachment *a, const taken_call *t);
+/* Looks at what is known of the communicator. A later step of the set-up may turn NULL to MPI. */
+const char *choose_by_communicator(const attachment *a, const sum_call *sum);
 
 #endif

@@ -1,9 +1,10 @@
 /* The calls in hvd_mpi.h that stand in for MPI's. */
+#include "src/dropin/call_stats.h"
 #include "src/dropin/choose.h"
+#include "src/dropin/missed_calls.h"
 #include "src/dropin/mpi_error.h"
 #include "src/dropin/perform.h"
 #include "src/dropin/setup.h"
-#include "src/dropin/unseen.h"
 
 #include <hvd_mpi.h>
 
@@ -18,27 +19,27 @@ typedef struct mpi_call {
     bool large; /* made through one of MPI 4's _c functions */
 } mpi_call;
 
-static taken_call take(const mpi_call *m, const hvd_options *options)
+static sum_call sum_of(const mpi_call *m, const hvd_options *options)
 {
-    void *output = m->recvbuf == MPI_IN_PLACE ? NULL : m->recvbuf; /* for Halved to refuse */
-    return (taken_call){.input = m->sendbuf == MPI_IN_PLACE ? output : m->sendbuf,
-                        .output = output,
-                        .options = options,
-                        .mpi_count = m->count,
-                        .mpi_type = m->datatype,
-                        .mpi_op = m->op};
+    void *output = m->recvbuf == MPI_IN_PLACE ? NULL : m->recvbuf; /* Halved refuses NULL */
+    return (sum_call){.input = m->sendbuf == MPI_IN_PLACE ? output : m->sendbuf,
+                      .output = output,
+                      .options = options,
+                      .mpi_count = m->count,
+                      .mpi_type = m->datatype,
+                      .mpi_op = m->op};
 }
 
-static int counted(const mpi_call *m, const char *why, double began, int code)
+static int count_mpi_call(const mpi_call *m, const char *why, double began, int code)
 {
     if (began && code == MPI_SUCCESS)
-        ledger_passed(began, why, m->count, m->datatype);
+        call_stats_add_mpi(began, why, m->count, m->datatype);
     return code;
 }
 
 /* ---- Blocking ------------------------------------------------------------------------------ */
 
-static int mpis_allreduce(const mpi_call *m)
+static int pmpi_allreduce(const mpi_call *m)
 {
 #if MPI_VERSION >= 4
     if (m->large)
@@ -49,48 +50,48 @@ static int mpis_allreduce(const mpi_call *m)
 
 /* Performs the call, or says in `*why_not` why MPI should. Each step of the set-up is taken only if
  * all that is known so far leaves the call to Halved. */
-static hvd_status try_halved(MPI_Comm comm, const taken_call *t, const char **why_not)
+static hvd_status try_halved(MPI_Comm comm, const sum_call *sum, const char **why_not)
 {
-    if ((*why_not = choose_by_settings(setup_job_settings(), t)))
+    if ((*why_not = choose_by_settings(setup_job_settings(), sum)))
         return HVD_OK;
     attachment *a = attachment_find(comm);
     if (!a) {
         attachment draft = setup_draft(comm);
-        if ((*why_not = choose_by_communicator(&draft, t)))
+        if ((*why_not = choose_by_communicator(&draft, sum)))
             return HVD_OK;
         TRY(setup_agree(&draft, &a));
     }
-    if ((*why_not = a ? choose_by_communicator(a, t) : "out of memory"))
+    if ((*why_not = a ? choose_by_communicator(a, sum) : "out of memory"))
         return HVD_OK;
     if (!attachments_possible()) { /* a session's communicator can outlast MPI_COMM_WORLD */
         *why_not = NO_COMMUNICATOR;
         return HVD_OK;
     }
-    if (!a->communicator) {
-        TRY(setup_open(a, !options_need_halved(t->options)));
-        bool put_off = !a->communicator && !a->declined;
-        if ((*why_not = put_off ? "MPI_Comm_idup pending" : choose_by_communicator(a, t)))
+    if (!a->halved) {
+        TRY(setup_open(a, !options_need_halved(sum->options)));
+        bool deferred = !a->halved && !a->declined;
+        if ((*why_not = deferred ? "MPI_Comm_idup pending" : choose_by_communicator(a, sum)))
             return HVD_OK;
     }
     worker_wait(a->worker);
-    return perform(a->communicator, t);
+    return perform(a->halved, sum);
 }
 
 static int allreduce(const mpi_call *m, const hvd_options *options)
 {
-    unseen_rule_out(SUM_BLOCKING);
-    taken_call t = take(m, options);
-    const char *why_not = choose_by_call(&t);
+    note_intercepted_call(SUM_BLOCKING);
+    sum_call sum = sum_of(m, options);
+    const char *why_not = choose_by_call(&sum);
     if (!why_not) {
-        hvd_status status = try_halved(m->comm, &t, &why_not);
+        hvd_status status = try_halved(m->comm, &sum, &why_not);
         if (status != HVD_OK || !why_not)
             return mpi_error_raise(m->comm, status);
     }
     if (options && why_not != NO_COMMUNICATOR && options_need_halved(options))
         return mpi_error_raise(
             m->comm, REFUSE("these options need Halved, but the call is MPI's: %s", why_not));
-    double began = ledger_clock();
-    return counted(m, why_not, began, mpis_allreduce(m));
+    double began = call_stats_start();
+    return count_mpi_call(m, why_not, began, pmpi_allreduce(m));
 }
 
 int hvd_mpi_allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
@@ -120,7 +121,7 @@ int hvd_mpi_prepare(MPI_Comm comm)
 
 /* ---- Non-blocking -------------------------------------------------------------------------- */
 
-static int mpis_iallreduce(const mpi_call *m, MPI_Request *handle)
+static int pmpi_iallreduce(const mpi_call *m, MPI_Request *handle)
 {
 #if MPI_VERSION >= 4
     if (m->large)
@@ -132,12 +133,12 @@ static int mpis_iallreduce(const mpi_call *m, MPI_Request *handle)
 }
 
 /* Set-up blocks, so it is never done here. */
-static const char *choose_without_blocking(const attachment *a, const taken_call *t)
+static const char *choose_without_blocking(const attachment *a, const sum_call *sum)
 {
-    const char *why_not = a ? choose_by_communicator(a, t) : NULL;
+    const char *why_not = a ? choose_by_communicator(a, sum) : NULL;
     if (why_not)
         return why_not;
-    if (!a || !a->communicator || !attachments_possible())
+    if (!a || !a->halved || !attachments_possible())
         return "non-blocking, not prepared";
     /* The observer's reference is MPI's blocking sum, which may add in another order. */
     if (a->settings.observe.count)
@@ -147,18 +148,18 @@ static const char *choose_without_blocking(const attachment *a, const taken_call
 
 static int iallreduce(const mpi_call *m, MPI_Request *handle)
 {
-    unseen_rule_out(SUM_NON_BLOCKING);
-    taken_call t = take(m, NULL);
+    note_intercepted_call(SUM_NON_BLOCKING);
+    sum_call sum = sum_of(m, NULL);
     const char *why_not =
-        m->comm == MPI_COMM_NULL || !handle ? NO_COMMUNICATOR : choose_by_call(&t);
+        m->comm == MPI_COMM_NULL || !handle ? NO_COMMUNICATOR : choose_by_call(&sum);
     if (!why_not) {
         attachment *a = attachment_find(m->comm);
-        why_not = choose_without_blocking(a, &t);
+        why_not = choose_without_blocking(a, &sum);
         if (!why_not)
-            return mpi_error_raise(m->comm, worker_submit(&a->worker, a->communicator, &t, handle));
+            return mpi_error_raise(m->comm, worker_submit(&a->worker, a->halved, &sum, handle));
     }
-    double began = ledger_clock();
-    return counted(m, why_not, began, mpis_iallreduce(m, handle));
+    double began = call_stats_start();
+    return count_mpi_call(m, why_not, began, pmpi_iallreduce(m, handle));
 }
 
 int hvd_mpi_iallreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,

@@ -1,5 +1,5 @@
-/* The program's calls of MPI_Comm_idup that no wait or test has completed yet. Only the preload
- * sees those, and the hvd_internal_ functions are for no one else. */
+/* The program's calls of MPI_Comm_idup that no wait or test has completed yet. The preload
+ * reports them through the hvd_internal_ functions. */
 #ifndef DROPIN_IDUPS_H
 #define DROPIN_IDUPS_H
 

@@ -4,12 +4,12 @@
 
 #include <stdio.h>
 
-static hvd_status try_codec(communicator *c, const taken_call *taken, const rerun *room,
-                            const char *name, examination *out)
+static hvd_status try_codec(communicator *c, const sum_call *sum, const rerun *room,
+                            const char *name, call_record *out)
 {
-    hvd_options options = *taken->options;
+    hvd_options options = *sum->options;
     options.codec = name;
-    taken_call trial = *taken;
+    sum_call trial = *sum;
     trial.input = room->input;
     trial.output = room->spare;
     trial.options = &options;
@@ -22,32 +22,32 @@ static hvd_status try_codec(communicator *c, const taken_call *taken, const reru
         return c->failure;
     }
     snprintf(made->codec, sizeof made->codec, "%s", name);
-    made->reference_seconds = out->kept.seconds;
-    made->error = measure_deviation(taken, room->spare, taken->output);
+    made->reference_seconds = out->delivered.seconds;
+    made->error = measure_deviation(sum, room->spare, sum->output);
     out->count++;
     return HVD_OK;
 }
 
-static hvd_status observe_in(communicator *c, const taken_call *taken, const rerun *room,
-                             examination *out)
+static hvd_status observe_in(communicator *c, const sum_call *sum, const rerun *room,
+                             call_record *out)
 {
-    TRY(measure_reference(c, taken, &out->kept));
+    TRY(measure_reference(c, sum, &out->delivered));
     if (out->skipped)
         return HVD_OK;
-    /* The yardstick: the bytes of an exact call, and what a mere change of order does to a sum. */
-    TRY(try_codec(c, taken, room, "none", out));
+    /* An exact call is the baseline, for the bytes and for the error of adding in another order. */
+    TRY(try_codec(c, sum, room, "none", out));
     for (int i = 0; i < c->settings.observe.count; i++)
         if (c->settings.observe.codecs[i].codec)
-            TRY(try_codec(c, taken, room, c->settings.observe.codecs[i].name, out));
+            TRY(try_codec(c, sum, room, c->settings.observe.codecs[i].name, out));
     return HVD_OK;
 }
 
-hvd_status observe(communicator *c, const taken_call *taken, examination *out)
+hvd_status observe(communicator *c, const sum_call *sum, call_record *out)
 {
     rerun room;
-    hvd_status status = rerun_open(c, taken, true, &room, &out->skipped);
+    hvd_status status = rerun_open(c, sum, true, &room, &out->skipped);
     if (status == HVD_OK)
-        status = observe_in(c, taken, &room, out);
+        status = observe_in(c, sum, &room, out);
     /* After a final error MPI may still hold the buffers. */
     if (c->failure == HVD_OK)
         rerun_close(&room);

@@ -2,9 +2,9 @@
 #ifndef DROPIN_OBSERVE_H
 #define DROPIN_OBSERVE_H
 
-#include "src/dropin/ledger_measure.h"
+#include "src/dropin/measure.h"
 
 /* Collective. `out` starts zeroed. */
-hvd_status observe(communicator *c, const taken_call *taken, examination *out);
+hvd_status observe(communicator *c, const sum_call *sum, call_record *out);
 
 #endif

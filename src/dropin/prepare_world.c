@@ -11,7 +11,7 @@
 
 /* A rank without Halved is already running the program. A collective of ours could be matched with
  * one of its own, but a message with the highest tag hardly will be. */
-static hvd_status greet(watchdog *w, int to, int from)
+static hvd_status handshake(watchdog *w, int to, int from)
 {
     int *highest_tag = NULL, found = 0;
     TRY_MPI(PMPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &highest_tag, &found));
@@ -23,8 +23,8 @@ static hvd_status greet(watchdog *w, int to, int from)
     return watchdog_wait(w, &sent);
 }
 
-/* A dissemination barrier. A silent rank is surely one without Halved only in the first round, so
- * the later rounds leave the warning to the ranks that wait in that one. */
+/* A dissemination barrier. Only in the first round does a silent peer prove that it lacks Halved:
+ * later it may itself be waiting. So only the first round warns. */
 static hvd_status check_all_have_halved(void)
 {
     int rank = 0, size = 0;
@@ -40,7 +40,7 @@ static hvd_status check_all_have_halved(void)
                  "Start every rank with 'hvd run', or have the launcher pass on LD_PRELOAD "
                  "(mpirun -x LD_PRELOAD in Open MPI)",
                  who);
-        TRY(greet(&w, (rank + distance) % size, from));
+        TRY(handshake(&w, (rank + distance) % size, from));
         w.limits.warning = 0;
     }
     return HVD_OK;
@@ -54,7 +54,7 @@ int hvd_internal_prepare_world(void)
     idups_are_reported();
     int code = hvd_mpi_prepare(MPI_COMM_WORLD);
     const attachment *world = attachment_find(MPI_COMM_WORLD);
-    if (code == MPI_SUCCESS && world && world->communicator)
+    if (code == MPI_SUCCESS && world && world->halved)
         setup_adopt_for_job(world);
     return code;
 }

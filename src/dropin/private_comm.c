@@ -1,26 +1,27 @@
 #include "src/dropin/private_comm.h"
 
+#include "src/dropin/errhandler.h"
 #include "src/dropin/members.h"
-#include "src/dropin/quiet.h"
 #include "src/net/checked.h"
 
 #include <pthread.h>
 
-/* The upper half of the tags that every MPI has. A communicator's own are far below. */
+/* The upper half of the tags that every MPI has. Halved's other tags are far below. */
 enum { FIRST_TAG = 16384, TAGS = 16384 };
 
 #ifdef OPEN_MPI
 
-/* A set-up holds three at once. The rest are for those that MPI's collectives make from them. */
+/* A set-up holds three communicators at once, and MPI's collectives may create more from them. */
 enum { SPARE = 16 };
 
 typedef struct trial {
     int wanted, made;
 } trial;
 
-/* Open MPI lets a process choose one communicator's id at a time, and a creation that waits for a
- * late rank holds up all whose parents are younger. One from MPI_COMM_WORLD with the tag 0 is never
- * held up, and its end lets the next one in line begin. These have only this rank. */
+/* Creates and frees communicators of this rank alone. Open MPI lets a process allocate one context
+ * id at a time, so a creation that waits for a late rank blocks every creation from a younger
+ * parent. A creation from MPI_COMM_WORLD with tag 0 is never blocked, and when it ends, the next
+ * one in the queue may begin. */
 static void make_and_free(void *argument)
 {
     trial *t = argument;
@@ -40,19 +41,19 @@ static void make_and_free(void *argument)
 
 void private_comm_unblock(void)
 {
-    quiet_on_world(make_and_free, &(trial){.wanted = 1});
+    errhandler_suspend_on_world(make_and_free, &(trial){.wanted = 1});
 }
 
 /* A creation fails only on the ranks that have run out of ids, and the others wait for ever. */
 bool private_comm_can_be_tried(void)
 {
     trial t = {.wanted = SPARE};
-    quiet_on_world(make_and_free, &t);
+    errhandler_suspend_on_world(make_and_free, &t);
     return t.made == t.wanted;
 }
 
-/* Each round clears the line of one parent's unfinished creations. docs/drop-in.md has the limit
- * that follows. */
+/* Each round gets past the unfinished creations of one parent, so this many parents may have an
+ * MPI_Comm_idup pending. */
 enum { UNBLOCKING_ROUNDS = 64 };
 
 #else

@@ -1,4 +1,4 @@
-/* A communicator of Halved's own, with the ranks of one of the program's.
+/* An MPI communicator for Halved's own messages, with the ranks of one of the program's.
  *
  * The program may have communicators of its own in the making, by MPI_Comm_idup or on another
  * thread, and some ranks may not start those until this sum is done. */
@@ -9,8 +9,8 @@
 #include <mpi.h>
 #include <stdbool.h>
 
-/* Unless this is true on every rank, MPI is too short of communicators for the next two. It
- * involves no other rank. */
+/* Whether MPI has enough context ids left on this rank. The next two functions need that on every
+ * rank. This one is local. */
 bool private_comm_can_be_tried(void);
 
 /* Both are collective over `comm` and blocking, and give a communicator that returns errors.

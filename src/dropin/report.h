@@ -2,7 +2,7 @@
 #ifndef DROPIN_REPORT_H
 #define DROPIN_REPORT_H
 
-#include "src/dropin/ledger_measure.h"
+#include "src/dropin/measure.h"
 
 #include <stdio.h>
 

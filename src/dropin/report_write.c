@@ -104,7 +104,7 @@ static void write_comparisons(const report *r, FILE *file)
                     line->codec, line->calls - line->coded, line->bypassed);
 }
 
-static void write_examinations(const report *r, FILE *file)
+static void write_observations(const report *r, FILE *file)
 {
     if (r->observing)
         fputs("\nObserved: the program got MPI's results, and each codec was tried beside them.\n"
@@ -137,5 +137,5 @@ void report_write(report *r, FILE *file)
         write_time_saved(r, file);
     }
     if (r->observing || r->audit)
-        write_examinations(r, file);
+        write_observations(r, file);
 }

@@ -2,11 +2,12 @@
 
 #include "src/base/float_mode.h"
 #include "src/base/hash.h"
+#include "src/dropin/call_stats.h"
+#include "src/dropin/errhandler.h"
 #include "src/dropin/idups.h"
 #include "src/dropin/inherit.h"
 #include "src/dropin/members.h"
 #include "src/dropin/private_comm.h"
-#include "src/dropin/quiet.h"
 #include "src/net/checked.h"
 
 #include <stdatomic.h>
@@ -23,7 +24,7 @@ static struct {
     MPI_Group node; /* this rank's */
 } job;
 
-/* The communicator of MPI_COMM_WORLD, once it has one. It lasts as long as MPI. */
+/* The Halved communicator for MPI_COMM_WORLD, once that is open. It lasts as long as MPI. */
 static _Atomic(const communicator *) world_comm;
 
 const settings *setup_job_settings(void)
@@ -33,7 +34,7 @@ const settings *setup_job_settings(void)
 
 void setup_adopt_for_job(const attachment *world)
 {
-    const layout *nodes = &world->communicator->topology.layout;
+    const layout *nodes = &world->halved->topology.layout;
     job.node = members_from_list(MPI_COMM_WORLD, nodes->ranks + nodes->first[nodes->node],
                                  nodes->local_size);
     job.settings = world->settings;
@@ -59,19 +60,19 @@ attachment setup_draft(MPI_Comm comm)
 
 /* ---- What both steps share ----------------------------------------------------------------- */
 
-/* All that the ranks work out together. It is apart from the attachment, since after a timeout the
- * work may go on without its caller. */
+/* What the ranks work out together. It is kept apart from the attachment, because after a timeout
+ * the work may go on in the watchdog's thread when the caller has returned. */
 typedef struct setup {
     attachment made;
     hvd_status attached;
     struct {
         int threaded, has_room, has_world, has_spare;
         int goes_ahead, no_idups;
-    } all;
+    } all; /* each is true only if it is true on every rank */
     MPI_Group members;
 } setup;
 
-static hvd_status watched(setup *s, const char *what, hvd_status (*work)(void *))
+static hvd_status run_with_watchdog(setup *s, const char *what, hvd_status (*work)(void *))
 {
     time_limits limits = inherit_time_limits(s->made.agreed ? &s->made.settings : NULL);
     watchdog w = watchdog_start(what, what == WORKING ? time_limits_for_work(limits) : limits);
@@ -89,7 +90,7 @@ static hvd_status arrive(void *argument)
     return attached ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory");
 }
 
-/* By the hosts' names, since asking MPI for the nodes would take a communicator. */
+/* Compares the hosts' names, since asking MPI for the nodes would use up a communicator. */
 static hvd_status find_if_one_node(attachment *a)
 {
     char host[MPI_MAX_PROCESSOR_NAME] = "";
@@ -114,9 +115,9 @@ static hvd_status agree(const attachment *draft, attachment **out)
 {
     attachment *a = NULL;
     setup s = {.made = *draft, .attached = attachment_add(draft, &a)};
-    hvd_status status = watched(&s, ARRIVING, arrive);
+    hvd_status status = run_with_watchdog(&s, ARRIVING, arrive);
     if (status == HVD_OK && !draft->agreed)
-        status = watched(&s, WORKING, agree_on_settings);
+        status = run_with_watchdog(&s, WORKING, agree_on_settings);
     if (!a)
         return status;
     a->settings = s.made.settings;
@@ -124,7 +125,7 @@ static hvd_status agree(const attachment *draft, attachment **out)
     a->agreed = status == HVD_OK;
     a->timed_out = status == HVD_ERR_TIMEOUT;
     if (a->agreed)
-        ledger_adopt(&(*out = a)->settings);
+        call_stats_configure(&(*out = a)->settings);
     else if (!a->timed_out)
         attachment_remove(a);
     return status;
@@ -141,7 +142,7 @@ hvd_status setup_agree(const attachment *draft, attachment **out)
 
 /* ---- Opening ------------------------------------------------------------------------------- */
 
-static hvd_status vote(void *argument)
+static hvd_status reduce_conditions(void *argument)
 {
     setup *s = argument;
     return reduce_together(s->made.comm, &s->all, sizeof s->all / sizeof(int), MPI_INT, MPI_LAND);
@@ -156,7 +157,7 @@ static hvd_status open_on(MPI_Comm own, attachment *a)
     /* Observing changes no result, so nothing is gained by passing a codec over. */
     if (agreed.observe.count)
         agreed.selective = false;
-    return comm_open_with(own, &agreed, NULL, &a->communicator);
+    return comm_open_with(own, &agreed, NULL, &a->halved);
 }
 
 static hvd_status make_comm(void *argument)
@@ -173,26 +174,26 @@ static hvd_status make_comm(void *argument)
     return status;
 }
 
-static hvd_status make_comm_quietly(setup *s)
+static hvd_status make_comm_without_errhandler(setup *s)
 {
     if (s->all.has_world)
-        return watched(s, WORKING, make_comm);
-    MPI_Errhandler programs = quiet_begin(s->made.comm);
-    hvd_status status = watched(s, WORKING, make_comm);
-    quiet_end(s->made.comm, programs);
+        return run_with_watchdog(s, WORKING, make_comm);
+    MPI_Errhandler saved = errhandler_suspend(s->made.comm);
+    hvd_status status = run_with_watchdog(s, WORKING, make_comm);
+    errhandler_restore(s->made.comm, saved);
     return status;
 }
 
 static hvd_status open_or_decline(attachment *a, setup *s)
 {
-    TRY(watched(s, ARRIVING, vote));
+    TRY(run_with_watchdog(s, ARRIVING, reduce_conditions));
     if (!s->all.goes_ahead)
         return HVD_OK;
     if (!s->all.has_room || !s->all.has_spare) {
         a->declined = s->all.has_room ? NONE_TO_SPARE : "too many communicators";
         return HVD_OK;
     }
-    hvd_status status = make_comm_quietly(s);
+    hvd_status status = make_comm_without_errhandler(s);
     if (status != HVD_OK) {
         free(s->made.node_map);
         if (status != HVD_ERR_MEMORY && status != HVD_ERR_TRANSPORT)
@@ -202,9 +203,9 @@ static hvd_status open_or_decline(attachment *a, setup *s)
     }
     a->threaded = s->all.threaded;
     a->node_map = s->made.node_map;
-    attachment_give_comm(a, s->made.communicator);
+    attachment_give_comm(a, s->made.halved);
     if (a->comm == MPI_COMM_WORLD)
-        world_comm = a->communicator;
+        world_comm = a->halved;
     return HVD_OK;
 }
 
@@ -212,7 +213,7 @@ hvd_status setup_open(attachment *a, bool can_wait)
 {
     if (a->timed_out)
         return FAIL(HVD_ERR_STATE, "an earlier call on this communicator timed out");
-    if (a->communicator || a->declined)
+    if (a->halved || a->declined)
         return HVD_OK;
     int level = 0;
     TRY_MPI(PMPI_Query_thread(&level));

@@ -1,24 +1,18 @@
 #include "src/dropin/worker.h"
 
 #include "src/base/thread.h"
-#include "src/dropin/mpi_error.h"
+#include "src/dropin/grequest.h"
 #include "src/dropin/perform.h"
-#include "src/net/checked.h"
 
 #include <pthread.h>
-#include <sched.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <utlist.h>
 
 typedef struct job {
-    struct job *next, *next_unreleased;
-    atomic_bool done;
-    taken_call taken;
-    MPI_Request request;
-    hvd_status status;
-    char why[ERROR_TEXT];
+    struct job *prev, *next;
+    sum_call sum;
+    grequest *request;
 } job;
 
 struct worker {
@@ -26,81 +20,17 @@ struct worker {
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    job *first, *last; /* `first` stays in the queue while it runs */
+    job *queue; /* the first job stays in it while it runs */
     bool stopping;
 };
 
-/* The jobs of all workers: those still to perform, those whose requests are being completed, and
- * all whose requests the program still has. */
-static atomic_int unfinished, completing;
-static job *unreleased;
-static pthread_mutex_t unreleased_lock = PTHREAD_MUTEX_INITIALIZER;
-
-bool worker_any_busy(void)
-{
-    return unfinished > 0;
-}
-
-void worker_let_completions_end(void)
-{
-    while (completing > 0)
-        sched_yield();
-}
-
-request_state worker_request_state(MPI_Request handle)
-{
-    pthread_mutex_lock(&unreleased_lock);
-    const job *j = unreleased;
-    while (j && j->request != handle)
-        j = j->next_unreleased;
-    request_state state = !j ? REQUEST_FOREIGN : j->done ? REQUEST_DONE : REQUEST_PENDING;
-    pthread_mutex_unlock(&unreleased_lock);
-    return state;
-}
-
-/* ---- The request. MPI calls these on the thread that waits or tests. ------------------------ */
-
-static int query(void *state, MPI_Status *status)
-{
-    const job *j = state;
-    PMPI_Status_set_elements(status, MPI_BYTE, 0);
-    PMPI_Status_set_cancelled(status, 0);
-    status->MPI_SOURCE = MPI_ANY_SOURCE;
-    status->MPI_TAG = MPI_ANY_TAG;
-    if (j->status != HVD_OK)
-        error_set("%s", j->why);
-    return status->MPI_ERROR = mpi_error_code(j->status);
-}
-
-static int release(void *state)
-{
-    pthread_mutex_lock(&unreleased_lock);
-    job **link = &unreleased;
-    while (*link != state)
-        link = &(*link)->next_unreleased;
-    *link = (*link)->next_unreleased;
-    pthread_mutex_unlock(&unreleased_lock);
-    free(state);
-    return MPI_SUCCESS;
-}
-
-/* A collective cannot be cancelled. */
-static int cancel(void *state, int complete)
-{
-    (void)state;
-    (void)complete;
-    return MPI_ERR_REQUEST;
-}
-
-/* ---- The thread ---------------------------------------------------------------------------- */
-
-/* NULL once it is time to stop. */
+/* Returns NULL once it is time to stop. */
 static job *await_job(worker *w)
 {
     pthread_mutex_lock(&w->lock);
-    while (!w->first && !w->stopping)
+    while (!w->queue && !w->stopping)
         pthread_cond_wait(&w->changed, &w->lock);
-    job *next = w->first;
+    job *next = w->queue;
     pthread_mutex_unlock(&w->lock);
     return next;
 }
@@ -110,18 +40,14 @@ static void *serve(void *argument)
     worker *w = argument;
     prctl(PR_SET_NAME, "hvd drop-in");
     for (job *j; (j = await_job(w));) {
-        j->status = perform(w->communicator, &j->taken);
-        if (j->status != HVD_OK)
-            snprintf(j->why, sizeof j->why, "%s", hvd_last_error());
+        hvd_status status = perform(w->communicator, &j->sum);
+        grequest *r = j->request;
         pthread_mutex_lock(&w->lock);
-        w->first = j->next;
+        DL_DELETE(w->queue, j);
+        free(j);
         pthread_cond_broadcast(&w->changed);
         pthread_mutex_unlock(&w->lock);
-        completing++;
-        j->done = true;
-        PMPI_Grequest_complete(j->request); /* MPI may now free the job */
-        completing--;
-        unfinished--;
+        grequest_complete(r, status);
     }
     return NULL;
 }
@@ -142,35 +68,23 @@ static hvd_status start(communicator *c, worker **out)
     return HVD_OK;
 }
 
-static void enqueue(worker *w, job *j)
-{
-    pthread_mutex_lock(&w->lock);
-    *(w->first ? &w->last->next : &w->first) = j;
-    w->last = j;
-    pthread_cond_broadcast(&w->changed);
-    pthread_mutex_unlock(&w->lock);
-}
-
-hvd_status worker_submit(worker **w, communicator *c, const taken_call *taken, MPI_Request *handle)
+hvd_status worker_submit(worker **w, communicator *c, const sum_call *sum, MPI_Request *handle)
 {
     if (!*w)
         TRY(start(c, w));
-    job *j = calloc(1, sizeof *j);
+    job *j = malloc(sizeof *j);
     if (!j)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
-    hvd_status status = mpi_checked(PMPI_Grequest_start(query, release, cancel, j, handle));
+    j->sum = *sum;
+    hvd_status status = grequest_start(&j->request, handle);
     if (status != HVD_OK) {
         free(j);
         return status;
     }
-    j->taken = *taken;
-    j->request = *handle;
-    pthread_mutex_lock(&unreleased_lock);
-    j->next_unreleased = unreleased;
-    unreleased = j;
-    pthread_mutex_unlock(&unreleased_lock);
-    unfinished++;
-    enqueue(*w, j);
+    pthread_mutex_lock(&(*w)->lock);
+    DL_APPEND((*w)->queue, j);
+    pthread_cond_broadcast(&(*w)->changed);
+    pthread_mutex_unlock(&(*w)->lock);
     return HVD_OK;
 }
 
@@ -179,7 +93,7 @@ bool worker_is_busy(worker *w)
     if (!w)
         return false;
     pthread_mutex_lock(&w->lock);
-    bool busy = w->first != NULL;
+    bool busy = w->queue != NULL;
     pthread_mutex_unlock(&w->lock);
     return busy;
 }
@@ -189,7 +103,7 @@ void worker_wait(worker *w)
     if (!w)
         return;
     pthread_mutex_lock(&w->lock);
-    while (w->first)
+    while (w->queue)
         pthread_cond_wait(&w->changed, &w->lock);
     pthread_mutex_unlock(&w->lock);
 }

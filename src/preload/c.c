@@ -3,8 +3,8 @@
  *
  * A profiler that the program links wraps the same MPI_ names, and must see every call. So a call
  * goes to the profiler first, and Halved takes over when that passes it on under its PMPI_ name.
- * Any other PMPI_ call stays MPI's. */
-#include "src/dropin/unseen.h"
+ * Any other PMPI_ call goes to MPI. */
+#include "src/dropin/missed_calls.h"
 #include "src/preload/preload.h"
 
 #include <stddef.h>
@@ -32,46 +32,46 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 
 _Thread_local const void *intercepted;
 
-/* Until Halved has heard enough of them, it is told of the PMPI_ calls that stay MPI's. */
-static int note_unseen(int code, sum_form form, handle datatype, handle op, handle comm)
+/* Reports the PMPI_ calls that go straight to MPI, until Halved answers that it needs no more. */
+static int note_missed_call(int code, sum_form form, handle datatype, handle op, handle comm)
 {
     static atomic_bool enough[SUM_FORMS];
-    static _Atomic(__typeof__(hvd_internal_note_unseen) *) note;
+    static _Atomic(__typeof__(hvd_internal_note_missed_call) *) note;
     if (enough[form] || code != 0)
         return code;
     if (!note)
-        note = halveds_symbol("hvd_internal_note_unseen");
+        note = halved_symbol("hvd_internal_note_missed_call");
     if (!note || note(form, datatype, op, comm))
         enough[form] = true;
     return code;
 }
 
-#define INTERCEPT(name, halveds, form, parameters, arguments)                            \
-    EXPORTED int name(parameters);                                                       \
-    EXPORTED int P##name(parameters);                                                    \
-    static int take_##name(parameters)                                                   \
-    {                                                                                    \
-        static route known;                                                              \
-        intercepted = NULL; /* Halved itself calls PMPI_ with what it leaves to MPI */   \
-        return ((__typeof__(name) *)route_to(&known, halveds, "P" #name))(arguments);    \
-    }                                                                                    \
-    int name(parameters)                                                                 \
-    {                                                                                    \
-        static route known;                                                              \
-        function *next = profiler_or(&known, #name, "P" #name, (function *)take_##name); \
-        const void *outer = intercepted;                                                 \
-        intercepted = recvbuf;                                                           \
-        int code = ((__typeof__(name) *)next)(arguments);                                \
-        intercepted = outer;                                                             \
-        return code;                                                                     \
-    }                                                                                    \
-    int P##name(parameters)                                                              \
-    {                                                                                    \
-        static route known;                                                              \
-        if (recvbuf && recvbuf == intercepted)                                           \
-            return take_##name(arguments);                                               \
-        int code = ((__typeof__(name) *)route_to(&known, NULL, __func__))(arguments);    \
-        return note_unseen(code, form, datatype, op, comm);                              \
+#define INTERCEPT(name, halved_name, form, parameters, arguments)                         \
+    EXPORTED int name(parameters);                                                        \
+    EXPORTED int P##name(parameters);                                                     \
+    static int take_##name(parameters)                                                    \
+    {                                                                                     \
+        static route known;                                                               \
+        intercepted = NULL; /* Halved itself calls PMPI_ with what it leaves to MPI */    \
+        return ((__typeof__(name) *)route_to(&known, halved_name, "P" #name))(arguments); \
+    }                                                                                     \
+    int name(parameters)                                                                  \
+    {                                                                                     \
+        static route known;                                                               \
+        function *next = profiler_or(&known, #name, "P" #name, (function *)take_##name);  \
+        const void *outer = intercepted;                                                  \
+        intercepted = recvbuf;                                                            \
+        int code = ((__typeof__(name) *)next)(arguments);                                 \
+        intercepted = outer;                                                              \
+        return code;                                                                      \
+    }                                                                                     \
+    int P##name(parameters)                                                               \
+    {                                                                                     \
+        static route known;                                                               \
+        if (recvbuf && recvbuf == intercepted)                                            \
+            return take_##name(arguments);                                                \
+        int code = ((__typeof__(name) *)route_to(&known, NULL, __func__))(arguments);     \
+        return note_missed_call(code, form, datatype, op, comm);                          \
     }
 
 #define BLOCKING(count_type) \

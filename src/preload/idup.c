@@ -1,4 +1,4 @@
-/* MPI_Comm_idup stays MPI's, but Halved makes no communicator of its own while one is pending.
+/* MPI_Comm_idup goes on to MPI, but Halved makes no communicator of its own while one is pending.
  * The Fortran bindings and profilers come by the PMPI_ names. */
 #include "src/dropin/idups.h"
 #include "src/preload/preload.h"
@@ -7,7 +7,7 @@
 
 static int reported(int code, const void *request)
 {
-    __typeof__(hvd_internal_idup_started) *started = halveds_symbol("hvd_internal_idup_started");
+    __typeof__(hvd_internal_idup_started) *started = halved_symbol("hvd_internal_idup_started");
     if (code == 0 && started)
         started(request);
     return code;

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-static bool is_halveds_thread(void)
+static bool is_halved_thread(void)
 {
     static _Thread_local char name[16];
     if (!*name)
@@ -19,5 +19,5 @@ EXPORTED int mca_common_ompio_progress(void);
 int mca_common_ompio_progress(void)
 {
     static route known;
-    return is_halveds_thread() ? 0 : ((int (*)(void))route_to(&known, NULL, __func__))();
+    return is_halved_thread() ? 0 : ((int (*)(void))route_to(&known, NULL, __func__))();
 }

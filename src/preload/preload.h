@@ -23,18 +23,18 @@ typedef void function(void);
 typedef _Atomic(function *) route;
 
 /* The definition that the program would use without this library, or NULL. */
-void *programs_symbol(const char *name);
+void *program_symbol(const char *name);
 
 /* libhvd's function of that name; NULL, after one warning, where Halved cannot be used. */
-void *halveds_symbol(const char *name);
+void *halved_symbol(const char *name);
 
-/* Fills an empty route with Halved's function, or else the program's. `halveds` may be NULL. */
-function *route_find(route *known, const char *halveds, const char *programs);
+/* Fills an empty route with Halved's function, or else the program's. `halved_name` may be NULL. */
+function *route_find(route *known, const char *halved_name, const char *program_name);
 
-static inline function *route_to(route *known, const char *halveds, const char *programs)
+static inline function *route_to(route *known, const char *halved_name, const char *program_name)
 {
     function *found = atomic_load_explicit(known, memory_order_acquire);
-    return found ? found : route_find(known, halveds, programs);
+    return found ? found : route_find(known, halved_name, program_name);
 }
 
 /* A profiler's wrapper of `name` if the program has one, or else `otherwise`. */

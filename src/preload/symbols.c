@@ -38,7 +38,7 @@ static bool in_one_file(const void *first, const void *second)
     return dladdr(first, &a) && dladdr(second, &b) && a.dli_fbase == b.dli_fbase;
 }
 
-void *programs_symbol(const char *name)
+void *program_symbol(const char *name)
 {
     void *found = dlsym(RTLD_NEXT, name);
     /* Python loads a module, and with it MPI, outside the global scope. */
@@ -72,7 +72,7 @@ static void *open_halved(void)
 static void load_halved(void)
 {
     /* Without this the program has no MPI, or only a serial stand-in for one. */
-    void *init = programs_symbol("PMPI_Init");
+    void *init = program_symbol("PMPI_Init");
     Dl_info mpi;
     if (!init || !dladdr(init, &mpi))
         return;
@@ -91,7 +91,7 @@ static void load_halved(void)
         fprintf(stderr, "halved: warning: %s, so every call goes to MPI\n", dlerror());
 }
 
-void *halveds_symbol(const char *name)
+void *halved_symbol(const char *name)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_halved);
@@ -104,11 +104,11 @@ static int missing(void)
     return 1;
 }
 
-function *route_find(route *known, const char *halveds, const char *programs)
+function *route_find(route *known, const char *halved_name, const char *program_name)
 {
-    void *found = halveds ? halveds_symbol(halveds) : NULL;
-    if (!found && !(found = programs_symbol(programs))) {
-        fprintf(stderr, "halved: warning: %s was called, but no loaded MPI has it\n", programs);
+    void *found = halved_name ? halved_symbol(halved_name) : NULL;
+    if (!found && !(found = program_symbol(program_name))) {
+        fprintf(stderr, "halved: warning: %s was called, but no loaded MPI has it\n", program_name);
         return (function *)missing;
     }
     atomic_store(known, (function *)found);
@@ -117,8 +117,8 @@ function *route_find(route *known, const char *halveds, const char *programs)
 
 function *profiler_find(route *known, const char *name, const char *pmpi_name, function *otherwise)
 {
-    void *wrapper = programs_symbol(name), *mpis = programs_symbol(pmpi_name);
-    function *found = wrapper && !in_one_file(wrapper, mpis) ? (function *)wrapper : otherwise;
+    void *wrapper = program_symbol(name), *in_mpi = program_symbol(pmpi_name);
+    function *found = wrapper && !in_one_file(wrapper, in_mpi) ? (function *)wrapper : otherwise;
     atomic_store(known, found);
     return found;
 }

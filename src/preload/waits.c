@@ -1,8 +1,8 @@
-/* The wait and test calls stay MPI's, but first make way for Halved's threads, and tell Halved if
+/* The wait and test calls go on to MPI, but first yield to Halved's threads, and tell Halved if
  * they complete an MPI_Comm_idup. None has more than six arguments, all in registers, so one shape
  * forwards them all. */
 #include "src/dropin/idups.h"
-#include "src/dropin/make_way.h"
+#include "src/dropin/yield.h"
 #include "src/preload/preload.h"
 
 #include <pthread.h>
@@ -11,16 +11,16 @@
 typedef int any_call(void *a, void *b, void *c, void *d, void *e, void *f);
 
 /* All are NULL where Halved cannot be used. */
-static __typeof__(hvd_internal_make_way) *make_way;
+static __typeof__(hvd_internal_yield_to_workers) *yield_to_workers;
 static __typeof__(hvd_internal_idups_awaited) *idups_awaited;
 static __typeof__(hvd_internal_idups_collect) *idups_collect;
 static atomic_bool looked_up;
 
 static void look_up(void)
 {
-    make_way = halveds_symbol("hvd_internal_make_way");
-    idups_awaited = halveds_symbol("hvd_internal_idups_awaited");
-    idups_collect = halveds_symbol("hvd_internal_idups_collect");
+    yield_to_workers = halved_symbol("hvd_internal_yield_to_workers");
+    idups_awaited = halved_symbol("hvd_internal_idups_awaited");
+    idups_collect = halved_symbol("hvd_internal_idups_collect");
     looked_up = true;
 }
 
@@ -30,8 +30,8 @@ static bool before_waiting(wait_kind which, int count, const void *requests, boo
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!looked_up)
         pthread_once(&once, look_up);
-    if (make_way)
-        make_way(which, count, requests, fortran);
+    if (yield_to_workers)
+        yield_to_workers(which, count, requests, fortran);
     return idups_awaited && idups_awaited(count, requests, fortran);
 }
 

@@ -9,6 +9,6 @@ int prepare_world(void)
     if (done)
         return 0;
     done = true;
-    __typeof__(hvd_internal_prepare_world) *prepare = halveds_symbol("hvd_internal_prepare_world");
+    __typeof__(hvd_internal_prepare_world) *prepare = halved_symbol("hvd_internal_prepare_world");
     return prepare ? prepare() : 0;
 }

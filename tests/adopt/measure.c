@@ -10,7 +10,7 @@
 static deviation of_pairs(double a, double b, double reference_a, double reference_b)
 {
     double result[] = {a, b}, reference[] = {reference_a, reference_b};
-    return measure_deviation(&(taken_call){.count = 2, .type = HVD_FLOAT64}, result, reference);
+    return measure_deviation(&(sum_call){.count = 2, .type = HVD_FLOAT64}, result, reference);
 }
 
 static void errors_are_right_at_any_magnitude(void **state)
@@ -23,7 +23,7 @@ static void errors_are_right_at_any_magnitude(void **state)
         assert_true(d.error_norm == unit && d.reference_norm == 5 * unit);
     }
     float result[] = {3, -5}, reference[] = {3, -4};
-    taken_call floats = {.count = 2, .type = HVD_FLOAT32};
+    sum_call floats = {.count = 2, .type = HVD_FLOAT32};
     assert_true(measure_deviation(&floats, result, reference).nmse == 1.0 / 25);
 }
 

@@ -1,8 +1,8 @@
 /* What observing and auditing share: a call timed in Halved or in MPI, and two results compared. */
-#ifndef DROPIN_LEDGER_MEASURE_H
-#define DROPIN_LEDGER_MEASURE_H
+#ifndef DROPIN_MEASURE_H
+#define DROPIN_MEASURE_H
 
-#include "src/dropin/ledger.h"
+#include "src/dropin/sum_call.h"
 
 /* How one call went on this rank. */
 typedef struct outcome {
@@ -27,39 +27,35 @@ typedef struct comparison {
     deviation error;
 } comparison;
 
-/* All that came of one of the program's calls. */
-typedef struct examination {
-    outcome kept;        /* of the run whose result the program got */
+/* What was measured of one of the program's calls. */
+typedef struct call_record {
+    outcome delivered;   /* of the run whose result the program got */
     const char *skipped; /* why it was not compared, or NULL */
     int count;
     comparison compared[MAX_OBSERVED + 1];
-} examination;
-
-static inline size_t taken_bytes(const taken_call *taken)
-{
-    return taken->count * element_size(taken->type);
-}
+} call_record;
 
 /* Each makes the call, and times it. */
-hvd_status measure_mpi(communicator *c, const taken_call *taken, outcome *out);
-hvd_status measure_halved(communicator *c, const taken_call *taken, outcome *out);
+hvd_status measure_mpi(communicator *c, const sum_call *sum, outcome *out);
+hvd_status measure_halved(communicator *c, const sum_call *sum, outcome *out);
 
 /* The result that the program would get without Halved: MPI's. Where the options ask for what MPI
- * cannot do, it is Halved's exact one. The options are this version's, and not NULL. */
-hvd_status measure_reference(communicator *c, const taken_call *taken, outcome *out);
+ * cannot do, it is Halved's exact one. The options must be of full size, and not NULL. */
+hvd_status measure_reference(communicator *c, const sum_call *sum, outcome *out);
 
-/* Room to run a call again. */
+/* The buffers for running a call again. */
 typedef struct rerun {
-    const void *input; /* outlasts the call: a copy, if that is in place */
+    const void *input; /* still valid after the call, so a copy if the call is in place */
     void *copy, *spare;
 } rerun;
 
-/* Collective, and ends as a barrier does. `copy` is made for a call in place, and `spare` if it is
- * asked for. If any rank cannot compare, all get `skipped`. Needs rerun_close in every case. */
-hvd_status rerun_open(communicator *c, const taken_call *taken, bool spare, rerun *out,
+/* Allocates `copy` for a call in place, and `spare` if it is asked for. If any rank cannot compare
+ * results, all ranks get the reason in `skipped`. This is collective, and synchronises the ranks as
+ * a barrier does. Call rerun_close whatever it returns. */
+hvd_status rerun_open(communicator *c, const sum_call *sum, bool spare, rerun *out,
                       const char **skipped);
 void rerun_close(rerun *room);
 
-deviation measure_deviation(const taken_call *taken, const void *result, const void *reference);
+deviation measure_deviation(const sum_call *sum, const void *result, const void *reference);
 
 #endif

@@ -1,4 +1,4 @@
-#include "src/dropin/quiet.h"
+#include "src/dropin/errhandler.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -6,24 +6,24 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for every change of a handler */
 
-MPI_Errhandler quiet_begin(MPI_Comm comm)
+MPI_Errhandler errhandler_suspend(MPI_Comm comm)
 {
-    MPI_Errhandler programs = MPI_ERRHANDLER_NULL;
+    MPI_Errhandler saved = MPI_ERRHANDLER_NULL;
     pthread_mutex_lock(&lock);
-    if (PMPI_Comm_get_errhandler(comm, &programs) == MPI_SUCCESS)
+    if (PMPI_Comm_get_errhandler(comm, &saved) == MPI_SUCCESS)
         PMPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     pthread_mutex_unlock(&lock);
-    return programs;
+    return saved;
 }
 
-void quiet_end(MPI_Comm comm, MPI_Errhandler programs)
+void errhandler_restore(MPI_Comm comm, MPI_Errhandler saved)
 {
-    if (programs == MPI_ERRHANDLER_NULL)
+    if (saved == MPI_ERRHANDLER_NULL)
         return;
     pthread_mutex_lock(&lock);
-    PMPI_Comm_set_errhandler(comm, programs);
+    PMPI_Comm_set_errhandler(comm, saved);
     pthread_mutex_unlock(&lock);
-    PMPI_Errhandler_free(&programs);
+    PMPI_Errhandler_free(&saved);
 }
 
 /* ---- MPI_COMM_WORLD ------------------------------------------------------------------------ */
@@ -33,7 +33,7 @@ static _Atomic(MPI_Errhandler) worlds_handler; /* the program's, which stays all
 
 /* Another thread may meet an error meanwhile, or make a communicator that inherits this handler. */
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature
-static void pass_on_unless_ours(MPI_Comm *comm, int *code, ...)
+static void forward_unless_ours(MPI_Comm *comm, int *code, ...)
 {
     if (is_working)
         return;
@@ -53,24 +53,24 @@ static bool world_has(MPI_Errhandler handler)
 
 static void put_on_world(MPI_Errhandler ours)
 {
-    MPI_Errhandler programs = MPI_ERRHANDLER_NULL;
-    if (PMPI_Comm_get_errhandler(MPI_COMM_WORLD, &programs) != MPI_SUCCESS)
+    MPI_Errhandler saved = MPI_ERRHANDLER_NULL;
+    if (PMPI_Comm_get_errhandler(MPI_COMM_WORLD, &saved) != MPI_SUCCESS)
         return;
-    bool returns = programs == MPI_ERRORS_RETURN;
-    if (returns || programs == ours || programs == worlds_handler)
-        PMPI_Errhandler_free(&programs);
+    bool returns = saved == MPI_ERRORS_RETURN;
+    if (returns || saved == ours || saved == worlds_handler)
+        PMPI_Errhandler_free(&saved);
     else
-        worlds_handler = programs;
+        worlds_handler = saved;
     if (!returns)
         PMPI_Comm_set_errhandler(MPI_COMM_WORLD, ours);
 }
 
-void quiet_on_world(void (*work)(void *state), void *state)
+void errhandler_suspend_on_world(void (*work)(void *state), void *state)
 {
     static MPI_Errhandler ours = MPI_ERRHANDLER_NULL;
     pthread_mutex_lock(&lock);
     if (ours != MPI_ERRHANDLER_NULL ||
-        PMPI_Comm_create_errhandler(pass_on_unless_ours, &ours) == MPI_SUCCESS) {
+        PMPI_Comm_create_errhandler(forward_unless_ours, &ours) == MPI_SUCCESS) {
         put_on_world(ours);
         is_working = true;
         work(state);
