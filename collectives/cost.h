@@ -2,7 +2,7 @@
  *
  * It is pure, and a prediction takes constant time. Ranks must come to the same choice, so that
  * rests on correctly rounded operations alone. Times are in seconds, and rates in bytes a second. A
- * rate of 0 sets no limit. docs/planning.md explains the model. */
+ * rate of 0 sets no limit. docs/planning.md has its limits. */
 #ifndef COLLECTIVES_COST_H
 #define COLLECTIVES_COST_H
 

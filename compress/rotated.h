@@ -2,7 +2,7 @@
  * Gaussian, and quantised.
  *
  * A block's width is its bits per value. A group is a 24-bit header per block, then each block's
- * codes and its map of zeros, and from the end backwards their tags. docs/codecs/q.md has the
+ * codes and its map of zeros, and from the end backwards their tags. docs/formats.md has the
  * format. */
 #ifndef COMPRESS_ROTATED_H
 #define COMPRESS_ROTATED_H

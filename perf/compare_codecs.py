@@ -1,7 +1,11 @@
 #!/usr/bin/env python3
 """Measure every codec's bytes, error and speed on a file of gradients, and tabulate and plot them.
 
-BUILD names the build folder, and MPIRUN the launcher. The status is 1 if a target is missed.
+Bits are the mean over all nodes of a direct allreduce. Where an encoder cannot be timed alone, the
+whole call's speed stands in for it; that is wall time, so it needs two idle cores. The status is 1 if
+a codec's bytes are more than 10% from its formula, or if it is slower than --least-speed.
+
+BUILD names the build folder, and MPIRUN the launcher. --write needs matplotlib.
 """
 
 import argparse
@@ -43,7 +47,9 @@ def misses(row: Measured, least_speed: float) -> list[str]:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("gradients", type=Path, help="raw float32 of 4 ranks, one after another")
     add_write_flag(parser, "put the table into codecs.md there, and the plot into codecs.svg")
     parser.add_argument("--mib", type=int, default=64, help="size of the timed calls (64)")

@@ -1,6 +1,12 @@
 #!/usr/bin/env python3
 """Race Halved against MPI and Gloo under netlab, and tabulate and plot the times and errors.
 
+On each cluster one job holds all contenders: MPI through mpi4py, Gloo through torch.distributed, and
+Halved through its own package. They take turns at summing the same data in place, after two untimed
+turns. Gloo's float16 time includes casting both ways, as in DDP's hook. The error is against a float64
+sum. A speed-up is taken within each job, so it need not equal the ratio of two cells. A wire limit is
+the time that a host's bytes take at the link's rate, with their TCP framing.
+
 It needs a Python with torch, mpi4py and matplotlib, which `make headline` provides. BUILD names the
 build folder, and MPIRUN the launcher. The status is 1 if a target is missed.
 """
@@ -41,8 +47,10 @@ def positive(text: str) -> int:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_write_flag(parser, "put the tables into performance.md there, and the plot into peers.svg")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add_write_flag(parser, "put the times into performance.md there, and the plot into peers.svg")
     parser.add_argument("--clusters", nargs="+", choices=CLUSTERS, default=CLUSTERS, help="(all)")
     parser.add_argument("--mib", type=positive, default=64, help="size of a call (64)")
     parser.add_argument("--iters", type=positive, default=7, help="timed calls in a job (7)")
@@ -63,10 +71,10 @@ def compare(given: argparse.Namespace) -> int:
     judged, missed = verdicts(races, size)
     title = f"Summing {given.mib} MiB of float32"
     text = (
-        f"{times(races)}\n{judged}\n{title}: the middle of {given.jobs} jobs of {given.iters} calls. "
+        f"{times(races)}\n{title}: the middle of {given.jobs} jobs of {given.iters} calls. "
         f"All hosts share {len(os.sched_getaffinity(0))} cores of: {cpu()}.\n"
     )
-    print(text, end="")
+    print(f"{text}\n{judged}", end="")
     if given.write:
         slot.fill(f"![Each contender's time and error on each cluster](peers.svg)\n\n{text}")
         plot(races, f"{title}: time, and relative squared error", given.write / "peers.svg")

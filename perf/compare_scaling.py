@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Run model_perf under netlab, and tabulate and plot its share of linear scaling by host count.
 
+It calibrates the compute time on the most hosts, and keeps that time for the others.
 BUILD names the build folder, and MPIRUN the launcher.
 """
 
@@ -54,8 +55,10 @@ def host_counts(text: str) -> list[int]:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_write_flag(parser, "put the table into benchmarks.md there, and the plot into scaling.svg")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add_write_flag(parser, "put the table into performance.md there, and the plot into scaling.svg")
     parser.add_argument("--hosts", type=host_counts, default="2,4,8", help="each 2 or more (2,4,8)")
     parser.add_argument("--rate", default="200mbit", help="of each host's link (200mbit)")
     model = parser.add_argument_group("as in model_perf")
@@ -74,7 +77,7 @@ def compare(given: argparse.Namespace) -> None:
     if given.write:  # what can go wrong here should do so before the measuring
         from compare.plot_scaling import plot
 
-        slot = Slot(given.write / "benchmarks.md", "perf/compare_scaling.py")
+        slot = Slot(given.write / "performance.md", "perf/compare_scaling.py")
     most = replay(given, given.hosts[-1], given.step_ms)
     replays = [replay(given, hosts, most.compute_ms) for hosts in given.hosts[:-1]] + [most]
     shares = {name: [each.shares[name] for each in replays] for name in most.shares}

@@ -1,6 +1,27 @@
 #!/usr/bin/env python3
 """Train two networks under netlab, with Halved's DDP hook and with PyTorch's own, and compare.
 
+The transformer predicts bytes, with 2 layers of width 128, 4 heads and 64 bytes of context. Each
+rank's batch is 8 passages, and 256 passages from the last tenth of the text validate it. The convnet
+has 3 x 3 convolutions of 32 and 64 filters, each with pooling, and then 128 hidden units. Each rank's
+batch is 32 images, and the first 2,000 test images validate it.
+
+The loss is cross-entropy, in nats. AdamW's learning rate rises over the first 5% of the steps, to
+0.003 for the transformer and 0.002 for the convnet, and then follows a cosine down to a tenth. It was
+not tuned for any contender. A seed fixes the first weights and the batches. Each rank computes on
+one thread, and a run fails unless its replicas end with the same bits.
+
+All contenders are DDP on Gloo. PowerSGD has error feedback, a warm start and a single bucket, and
+starts after 10% of the steps, as PyTorch advises. Halved's hook uses q4 from the first step.
+
+The target is the highest final loss of the uncompressed runs. The time to reach it is interpolated
+between 12 validations, during which the clock stops. A run that falls short goes on for up to half as
+many steps again; if it still does, its time is a lower bound. Bytes sent are the kernel's count for
+one host. Estimated times take the same runs' steps at the pace measured on the other link.
+
+The hook's cost is the time from one large gradient being computed to the end of the backward pass,
+less that time under a hook that does nothing. It is compared with all_reduce_perf.
+
 It needs a Python with halved, torch and matplotlib. BUILD names the build folder, and MPIRUN the
 launcher.
 """
@@ -18,7 +39,7 @@ from compare.measure import BIN, TOP, Failure, exit_with, run
 from compare.page import Slot, add_write_flag
 from training.method import CODEC, DATA_FILES, HOSTS, STEPS, CallCost, HookCost, Pace, Plan
 from training.results import Machine, Results
-from training.tables import estimated_race, hook_overhead, race
+from training.tables import estimated_race, hook_overhead, race, summary
 
 
 def lab(rate: str) -> list[str]:
@@ -78,8 +99,18 @@ def start(given: argparse.Namespace) -> Results:
     return results
 
 
-def report(results: Results) -> str:
+def overview(results: Results) -> str:
+    """What the manual shows."""
     plan, machine = results.load(Plan), results.load(Machine)
+    return (
+        f"{summary({model: results.runs(model) for model in plan.steps})}\n"
+        f"{HOSTS} emulated hosts on {plan.rate} links, with PyTorch {machine.torch}.\n"
+        f"They share {machine.cores} cores of: {machine.cpu}.\n"
+    )
+
+
+def details(results: Results) -> str:
+    plan = results.load(Plan)
     sections = {f"The {model}": race(results.runs(model)) for model in plan.steps}
     for model in plan.steps:
         sections[f"The {model} at {plan.other_rate}, estimated"] = estimated_race(
@@ -88,10 +119,7 @@ def report(results: Results) -> str:
     sections[f"{plan.hook_mib} MiB through the hook"] = hook_overhead(
         results.load(HookCost), results.load(CallCost)
     )
-    return (
-        f"{HOSTS} emulated hosts on {plan.rate} links, with PyTorch {machine.torch}.\n"
-        f"They share {machine.cores} cores of: {machine.cpu}.\n"
-    ) + "".join(f"\n### {title}\n\n{text}" for title, text in sections.items())
+    return "".join(f"\n### {title}\n\n{text}" for title, text in sections.items())
 
 
 def positive(text: str) -> int:
@@ -101,8 +129,12 @@ def positive(text: str) -> int:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_write_flag(parser, "put the tables into training.md there, and the plots beside it")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add_write_flag(
+        parser, "put more plots among the results, and the summary into training.md there"
+    )
     parser.add_argument(
         "--results",
         type=Path,
@@ -129,7 +161,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def compare(given: argparse.Namespace) -> None:
     if given.write:  # what can go wrong here should do so before the measuring
-        from training.plots import plot_all
+        from training.plots import by_phase, by_steps, by_time, plot
 
         slot = Slot(given.write / "training.md", "perf/compare_training.py")
     results = start(given)
@@ -140,12 +172,14 @@ def compare(given: argparse.Namespace) -> None:
         results.save(measure_in_c(plan))
     if not all(results.has(Pace, model) for model in plan.steps):
         measure_in_torch(results, plan.other_rate, "--paces")
-    text = report(results)
-    print(text, end="")
+    text = overview(results)
+    print(text + details(results), end="")
     if given.write:
-        slot.fill(
-            plot_all({model: results.runs(model) for model in plan.steps}, given.write) + text
-        )
+        models = {model: results.runs(model) for model in plan.steps}
+        slot.fill(f"![Validation loss against wall time](training-time.svg)\n\n{text}")
+        plot(by_time, models, given.write / "training-time.svg")
+        plot(by_steps, models, results.folder / "training-steps.svg")
+        plot(by_phase, models, results.folder / "training-phases.svg")
 
 
 if __name__ == "__main__":

@@ -51,15 +51,3 @@ def plot(panel: Panel, models: dict[str, list[Run]], path: Path) -> None:
     for place, (model, runs) in enumerate(models.items(), start=1):
         panel(figure.add_subplot(1, len(models), place, title=model), runs)
     save(figure, path)
-
-
-def plot_all(models: dict[str, list[Run]], folder: Path) -> str:
-    """Gives the Markdown that shows them."""
-    figures: dict[str, tuple[Panel, str]] = {
-        "training-steps.svg": (by_steps, "Validation loss against steps"),
-        "training-time.svg": (by_time, "Validation loss against wall time"),
-        "training-phases.svg": (by_phase, "Where a step's time goes"),
-    }
-    for name, (panel, _) in figures.items():
-        plot(panel, models, folder / name)
-    return "".join(f"![{caption}]({name})\n\n" for name, (_, caption) in figures.items())

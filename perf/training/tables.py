@@ -29,6 +29,10 @@ def phase_ms(runs: list[Run]) -> list[float]:
     return [1000 * mean(run.phase_seconds[phase] for run in runs) for phase in range(len(PHASES))]
 
 
+def sent_kb(runs: list[Run]) -> str:
+    return f"{mean(run.sent_bytes for run in runs) / 1000:,.0f}"
+
+
 @dataclass(frozen=True)
 class Arrival:
     """The mean time to a loss. A run that never got there counts with all its time."""
@@ -96,6 +100,19 @@ def what_ran(codecs: dict[str, int]) -> str:
     return f"Halved's codecs, by its statistics and as shares of the values: {tally(codecs)}."
 
 
+def summary(models: dict[str, list[Run]]) -> str:
+    """One row for each contender, over all models, with no verdict."""
+    header, rows = [""], {name: [name] for name in CONTENDERS}
+    for model, runs in models.items():
+        header += [f"{model}: final loss", "seconds", "kB a step"]
+        arrivals = arrivals_of(runs)
+        for name, group in by_contender(runs).items():
+            losses = [run.final_loss for run in group]
+            spread = f"{min(losses):#.3g} to {max(losses):#.3g}"
+            rows[name] += [spread, str(arrivals[name]), sent_kb(group)]
+    return table(header, list(rows.values()))
+
+
 def race(runs: list[Run]) -> str:
     """All runs of one model."""
     groups, arrivals = by_contender(runs), arrivals_of(runs)
@@ -106,7 +123,7 @@ def race(runs: list[Run]) -> str:
             ", ".join(f"{run.final_loss:.4f}" for run in group),
             *arrival_cells(name, arrivals),
             f"{sum(phase_ms(group)):.1f}",
-            f"{mean(run.sent_bytes for run in group) / 1000:,.0f}",
+            sent_kb(group),
         ]
         for name, group in groups.items()
     ]

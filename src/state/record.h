@@ -1,4 +1,4 @@
-/* The format of saved state, which docs/state.md describes: records, and their framing as bytes. */
+/* The format of saved state, which docs/formats.md describes: records, and their framing. */
 #ifndef STATE_RECORD_H
 #define STATE_RECORD_H
 

@@ -1,5 +1,5 @@
-/* Figures for a cluster that nobody has measured. They are assumptions; docs/planning.md lists
- * them. */
+/* Figures for a cluster that nobody has measured. They are assumptions, which `hvd plan --save`
+ * writes out. */
 #include "src/tuner/profile.h"
 
 /* Shared memory, and TCP under Open MPI. */

@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { RANKS = 6, layers = 2, n = 1024, m = 512, count = 100 };
+enum { RANKS = 6, layers = 2, n = 1024, COUNT = n, m = 512, count = 100 };
 
-static float x[n], y[n], w[n], g[1024 * 4096], mine[count], all[4096];
+static float x[n], y[n], g[1024 * 4096], mine[count], all[4096];
 static struct {
     float *values;
     size_t count;

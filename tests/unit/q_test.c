@@ -1,4 +1,4 @@
-/* The q codecs against their description in docs/codecs.md. */
+/* The q codecs against their description in docs/codec-definitions.md. */
 #include "compress/kernel.h"
 #include "tests/unit/draw.h"
 
