@@ -91,7 +91,7 @@ $(BUILD)/lib/libhvd.a: $(OBJECTS)
 
 $(BUILD)/bin/hvd: $(CLI_SOURCES:%.c=$(BUILD)/obj/%.o) $(OBJECTS)
 	@mkdir -p $(@D)
-	$(MPICC) $(CFLAGS) $^ $(LIBS) -o $@
+	$(MPICC) $(CFLAGS) $^ -ljansson $(LIBS) -o $@
 
 clean:
 	rm -rf $(BUILD)

@@ -141,22 +141,21 @@ static hvd_status survey(MPI_Comm comm)
     return status;
 }
 
-static int run_info(int count, char **arguments)
+static const struct option options[] = {
+    {"settings", no_argument, NULL, 's'}, {"codecs", no_argument, NULL, 'c'}, {HELP_OPTION}, {0}};
+
+static int run_info(int argc, char **argv)
 {
     bool lists_settings = false, lists_codecs = false;
-    for (int i = 0; i < count; i++) {
-        if (strcmp(arguments[i], "--settings") == 0)
-            lists_settings = true;
-        else if (strcmp(arguments[i], "--codecs") == 0)
-            lists_codecs = true;
-        else
-            return usage_error(&command_info, "unknown argument", arguments[i]);
+    for (const struct option *given; (given = command_next_option(&command_info, argc, argv));) {
+        lists_settings |= given->val == 's';
+        lists_codecs |= given->val == 'c';
     }
     if (lists_settings)
         setting_table_write(stdout);
     if (lists_codecs)
         codec_list_print();
-    if (count > 0)
+    if (lists_settings || lists_codecs)
         return EXIT_SUCCESS;
 
     int rank = 0;
@@ -182,5 +181,6 @@ const command command_info = {
             "\n"
             "  --codecs    only list the codecs and their parameters; needs no MPI\n"
             "  --settings  only describe every setting, as a Markdown table; needs no MPI\n",
+    .options = options,
     .run = run_info,
 };

@@ -10,21 +10,21 @@
 
 enum { CALLS = 2 };
 
-/* In hidden sizes a token. Rows sum the attention's queries, keys and values, and the feed-forward
- * block's inner layer; columns sum the output of each. */
+/* Each call's values for a token, in units of the hidden size. Rows sum the attention's queries,
+ * keys and values, and the feed-forward block's inner layer; columns sum the output of each. */
 static const size_t call_widths[MESH_AXES][CALLS] = {
     [HVD_MESH_ROWS] = {3, 4}, [HVD_MESH_COLUMNS] = {1, 1}};
 
-typedef struct study {
+typedef struct mesh_model {
     const cost_cluster *cluster;
     const cost_engine *engine;
     const layer *work;
     layout layout;
     /* One for each rank. Domains are numbered through all nodes. */
     int *node_of, *domain_of, *placed;
-    int *node_met, *domain_met; /* marks of the latest count that came by */
+    int *node_met, *domain_met; /* which count of places_of last met each one */
     int *leaving;               /* for each node, the sets that cross its link */
-} study;
+} mesh_model;
 
 enum { TABLES = 6 };
 
@@ -36,11 +36,12 @@ typedef struct sets {
 typedef struct spread {
     int nodes, domains; /* of the set that has the most */
     int crossing;       /* sets that use the network */
-    int most_leaving;   /* those of them that share one node's link */
+    int max_leaving;    /* those of them that share one node's link */
 } spread;
 
 /* Counts the places that a set's members have, and adds 1 to the `tally` of each unless NULL. */
-static int places_of(const study *s, sets all, int set, const int *place_of, int *met, int *tally)
+static int places_of(const mesh_model *s, sets all, int set, const int *place_of, int *met,
+                     int *tally)
 {
     int places = 0, mark = 2 * set + 1 + (tally != NULL);
     for (int i = 0; i < all.members; i++) {
@@ -55,7 +56,7 @@ static int places_of(const study *s, sets all, int set, const int *place_of, int
     return places;
 }
 
-static spread spread_of(const study *s, sets all)
+static spread spread_of(const mesh_model *s, sets all)
 {
     size_t bytes = (size_t)s->layout.size * sizeof(int);
     memset(s->node_met, 0, bytes);
@@ -75,8 +76,8 @@ static spread spread_of(const study *s, sets all)
         }
     }
     for (int node = 0; node < s->layout.nodes; node++)
-        if (s->leaving[node] > found.most_leaving)
-            found.most_leaving = s->leaving[node];
+        if (s->leaving[node] > found.max_leaving)
+            found.max_leaving = s->leaving[node];
     return found;
 }
 
@@ -91,13 +92,13 @@ static cost_cluster share_of(const cost_cluster *whole, int members, spread at)
     part.node.shared *= of_node;
     part.numa.shared *= of_node * whole->domains / part.domains;
     if (at.crossing > 0) {
-        part.network.bandwidth /= at.most_leaving;
+        part.network.bandwidth /= at.max_leaving;
         part.network.shared /= at.crossing;
     }
     return part;
 }
 
-static hvd_status cost_axis(const study *s, hvd_mesh_axis axis, sets all, axis_cost *out)
+static hvd_status cost_axis(const mesh_model *s, hvd_mesh_axis axis, sets all, axis_cost *out)
 {
     *out = (axis_cost){.nodes = 1};
     if (all.members == 1)
@@ -122,7 +123,7 @@ static hvd_status cost_axis(const study *s, hvd_mesh_axis axis, sets all, axis_c
     return HVD_OK;
 }
 
-static hvd_status cost_mesh(const study *s, int rows, hvd_mesh_axis busier, mesh_cost *out)
+static hvd_status cost_mesh(const mesh_model *s, int rows, hvd_mesh_axis busier, mesh_cost *out)
 {
     *out = (mesh_cost){.rows = rows, .columns = s->layout.size / rows, .busier = busier};
     int length = busier == HVD_MESH_ROWS ? out->columns : rows, lines = s->layout.size / length;
@@ -141,7 +142,7 @@ static int faster_first(const void *left, const void *right)
     return a->seconds != b->seconds ? (a->seconds < b->seconds ? -1 : 1) : a->rows - b->rows;
 }
 
-static hvd_status cost_all(const study *s, mesh_cost *ranking, int *count)
+static hvd_status cost_all(const mesh_model *s, mesh_cost *ranking, int *count)
 {
     *count = 0;
     for (int rows = 1; rows <= s->layout.size; rows++) {
@@ -166,7 +167,7 @@ hvd_status mesh_rank_all(const cost_cluster *cluster, const cost_engine *engine,
     int *room = calloc((size_t)ranks, TABLES * sizeof *room);
     if (!room)
         return FAIL(HVD_ERR_MEMORY, "no memory for a mesh of %lld ranks", ranks);
-    study s = {cluster, engine, work, .node_of = room};
+    mesh_model s = {cluster, engine, work, .node_of = room};
     s.domain_of = s.node_of + ranks;
     s.placed = s.domain_of + ranks;
     s.node_met = s.placed + ranks;

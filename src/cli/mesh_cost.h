@@ -6,7 +6,8 @@
 
 #include <hvd.h>
 
-/* Every mesh is laid out rank by rank. No number up to the one has more divisors than the other. */
+/* Each mesh is laid out rank by rank, which limits the ranks. There is a mesh for each divisor of
+ * their number, and no number up to 65536 has more than 120 divisors. */
 enum { MESH_MAX_RANKS = 1 << 16, MAX_MESHES = 120, MESH_AXES = 2 };
 
 typedef struct layer {

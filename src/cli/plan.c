@@ -9,11 +9,11 @@
 #include <string.h>
 
 /* Only one process comes here. */
-static hvd_status answer(const plan_request *asked, const plan_calls *calls, plan_site *site)
+static hvd_status answer(const plan_request *asked, const plan_calls *calls, plan_cluster *cluster)
 {
     if (asked->save)
-        TRY(profile_save(&site->known.profile, asked->save));
-    return asked->mesh ? plan_mesh(asked, site) : plan_report(asked, calls, site);
+        TRY(profile_save(&cluster->known.profile, asked->save));
+    return asked->mesh ? plan_mesh(asked, cluster) : plan_report(asked, calls, cluster);
 }
 
 /* ---- Without MPI --------------------------------------------------------------------------- */
@@ -42,44 +42,46 @@ static hvd_status describe(const plan_request *asked, const settings *stated, pr
     return HVD_OK;
 }
 
-static hvd_status plan_described(const plan_request *asked, plan_calls *calls, plan_site *site)
+static hvd_status plan_described(const plan_request *asked, plan_calls *calls,
+                                 plan_cluster *cluster)
 {
     settings stated;
-    site->source = asked->profile ? "profile" : "described";
+    cluster->source = asked->profile ? "profile" : "described";
     hvd_status status = settings_read(0, &stated);
     if (status == HVD_OK)
-        status = describe(asked, &stated, &site->known.profile);
+        status = describe(asked, &stated, &cluster->known.profile);
     settings_free(&stated);
     TRY(status);
     TRY(plan_calls_for(asked, calls));
-    return answer(asked, calls, site);
+    return answer(asked, calls, cluster);
 }
 
 /* ---- Under a launcher ---------------------------------------------------------------------- */
 
-static hvd_status name_hosts(MPI_Comm comm, const layout *l, plan_site *site)
+static hvd_status name_hosts(MPI_Comm comm, const layout *l, plan_cluster *cluster)
 {
-    char mine[sizeof *site->hosts] = "";
+    char mine[sizeof *cluster->hosts] = "";
     int length = 0;
     PMPI_Get_processor_name(mine, &length);
-    site->hosts = calloc(l->rank == 0 ? (size_t)l->size : 1, sizeof *site->hosts);
-    TRY(fail_together(comm, site->hosts ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory")));
-    TRY_MPI(PMPI_Gather(mine, sizeof mine, MPI_CHAR, site->hosts, sizeof mine, MPI_CHAR, 0, comm));
-    for (int node = 0; l->rank == 0 && site->hosts && node < l->nodes; node++)
-        memmove(site->hosts[node], site->hosts[layout_leader(l, node, 0)], sizeof mine);
+    cluster->hosts = calloc(l->rank == 0 ? (size_t)l->size : 1, sizeof *cluster->hosts);
+    TRY(fail_together(comm, cluster->hosts ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory")));
+    TRY_MPI(
+        PMPI_Gather(mine, sizeof mine, MPI_CHAR, cluster->hosts, sizeof mine, MPI_CHAR, 0, comm));
+    for (int node = 0; l->rank == 0 && cluster->hosts && node < l->nodes; node++)
+        memmove(cluster->hosts[node], cluster->hosts[layout_leader(l, node, 0)], sizeof mine);
     return HVD_OK;
 }
 
 static hvd_status take_survey(MPI_Comm comm, const topology *found, const settings *stated,
-                              const plan_request *asked, plan_site *site)
+                              const plan_request *asked, plan_cluster *cluster)
 {
     static monitor ranks; /* MPI may use it until the process ends */
     TRY(fail_together(comm, monitor_open(&ranks, comm, found->layout.rank, found->layout.size)));
     waiter w = survey_waiter(&ranks, stated);
-    return survey_take(&w, found, stated, asked->codecs, &site->known);
+    return survey_take(&w, found, stated, asked->codecs, &cluster->known);
 }
 
-static hvd_status measure(MPI_Comm comm, const plan_request *asked, plan_site *site)
+static hvd_status measure(MPI_Comm comm, const plan_request *asked, plan_cluster *cluster)
 {
     settings stated;
     topology found;
@@ -90,17 +92,17 @@ static hvd_status measure(MPI_Comm comm, const plan_request *asked, plan_site *s
             REFUSE("one rank has nothing to measure; start this under mpirun as you would your "
                    "job, or describe a cluster, as in --nodes 16 --gpus 8 --link 100gbit");
     if (status == HVD_OK)
-        status = take_survey(comm, &found, &stated, asked, site);
+        status = take_survey(comm, &found, &stated, asked, cluster);
     if (status == HVD_OK)
-        status = name_hosts(comm, &found.layout, site);
+        status = name_hosts(comm, &found.layout, cluster);
     topology_free(&found);
     settings_free(&stated);
-    profile_state_link(&site->known.profile, asked->link, asked->latency);
-    site->source = "measured";
+    profile_state_link(&cluster->known.profile, asked->link, asked->latency);
+    cluster->source = "measured";
     return status;
 }
 
-static hvd_status plan_measured(const plan_request *asked, plan_calls *calls, plan_site *site,
+static hvd_status plan_measured(const plan_request *asked, plan_calls *calls, plan_cluster *cluster,
                                 int *rank)
 {
     TRY_MPI(PMPI_Init(NULL, NULL));
@@ -109,9 +111,9 @@ static hvd_status plan_measured(const plan_request *asked, plan_calls *calls, pl
     hvd_status status =
         fail_together(MPI_COMM_WORLD, *rank == 0 ? plan_calls_for(asked, calls) : HVD_OK);
     if (status == HVD_OK)
-        status = measure(MPI_COMM_WORLD, asked, site);
+        status = measure(MPI_COMM_WORLD, asked, cluster);
     if (status == HVD_OK && *rank == 0)
-        status = answer(asked, calls, site);
+        status = answer(asked, calls, cluster);
     if (!status_is_final(status)) /* it would wait for the missing ranks */
         PMPI_Finalize();
     return status;
@@ -125,20 +127,20 @@ static bool is_a_later_rank(void)
     return rank && strcmp(rank, "0") != 0;
 }
 
-static int run_plan(int count, char **arguments)
+static int run_plan(int argc, char **argv)
 {
-    plan_request asked;
-    int exit_status = plan_read_flags(count, arguments, &asked), rank = 0;
+    plan_request asked = plan_read_options(argc, argv);
     bool described = asked.nodes || asked.ranks || asked.gpus || asked.profile;
-    if (exit_status != EXIT_SUCCESS || (described && is_a_later_rank()))
-        return exit_status;
+    if (described && is_a_later_rank())
+        return EXIT_SUCCESS;
 
+    int rank = 0;
     plan_calls calls = {0};
-    plan_site site = {0};
-    hvd_status status = described ? plan_described(&asked, &calls, &site)
-                                  : plan_measured(&asked, &calls, &site, &rank);
+    plan_cluster cluster = {0};
+    hvd_status status = described ? plan_described(&asked, &calls, &cluster)
+                                  : plan_measured(&asked, &calls, &cluster, &rank);
     free(calls.counts);
-    free(site.hosts);
+    free(cluster.hosts);
     if (status == HVD_OK)
         return EXIT_SUCCESS;
     if (rank == 0 || status_is_final(status))
@@ -177,5 +179,6 @@ const command command_plan = {
             "  --type TYPE      bfloat16, float16 or float32 (bfloat16)\n"
             "The output\n"
             "  --json           JSON in place of text\n",
+    .options = plan_options,
     .run = run_plan,
 };

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { USUAL_SIZE = 64 << 20, USUAL_BUCKET = 25 << 20 };
+enum { DEFAULT_SIZE = 64 << 20, DEFAULT_BUCKET = 25 << 20 };
 #define MAX_VALUES 0x1p48
 
 /* A run of like layers, each with its biases and norms. */
@@ -107,9 +107,9 @@ static hvd_status add_file(plan_calls *all, const char *path)
 
 hvd_status plan_calls_for(const plan_request *asked, plan_calls *out)
 {
-    *out = (plan_calls){.bucket = asked->bucket ? asked->bucket : USUAL_BUCKET};
+    *out = (plan_calls){.bucket = asked->bucket ? asked->bucket : DEFAULT_BUCKET};
     if (!asked->model)
-        return add_tensor(out, (asked->size ? asked->size : USUAL_SIZE) / sizeof(float));
+        return add_tensor(out, (asked->size ? asked->size : DEFAULT_SIZE) / sizeof(float));
     for (size_t m = 0; m < sizeof models / sizeof *models; m++) {
         if (!word_is(asked->model, models[m].names))
             continue;

@@ -8,34 +8,34 @@
 
 enum { LARGEST_TRIED = 1 << 30 };
 
-static const char *const usual_codecs[] = {"fp16", "q8", "q4", "q2", "q1", "onebit", NULL};
+static const char *const default_codecs[] = {"fp16", "q8", "q4", "q2", "q1", "onebit", NULL};
 
 /* A codec, or NULL, and the schedules that can run it. Any with servers is the last. */
-typedef struct option {
+typedef struct candidates {
     const cost_codec *coding;
     const workload *schedules;
     int count;
-} option;
+} candidates;
 
-static option without_servers(option o)
+static candidates without_servers(candidates o)
 {
     o.count -= o.schedules[o.count - 1].servers > 0;
     return o;
 }
 
-static cost choose(const cost_call *call, option o)
+static cost choose(const cost_call *call, candidates o)
 {
     if (call->count * sizeof(float) < MIN_SERVED_BYTES)
         o = without_servers(o);
     return cost_choose(call, o.coding, o.schedules, o.count);
 }
 
-/* `only` forces a schedule, and with it the codec. */
-static cost total(cost_call call, const plan_calls *calls, option o, const workload *only)
+/* Adds up the cost of all calls. Unless `only` is NULL, they use that schedule and the codec. */
+static cost total(cost_call call, const plan_calls *calls, candidates o, const workload *only)
 {
     cost sum = {0};
     size_t largest = 0;
-    double most_scratch = 0;
+    double max_scratch = 0;
     for (size_t i = 0; i < calls->calls; i++) {
         call.count = calls->counts[i];
         cost each = only ? cost_tune(&call, o.coding, only) : choose(&call, o);
@@ -43,19 +43,19 @@ static cost total(cost_call call, const plan_calls *calls, option o, const workl
         sum.wire_bytes += each.wire_bytes;
         sum.state += each.state;
         sum.error += each.error * (double)call.count / (double)calls->values;
-        most_scratch = fmax(most_scratch, each.scratch);
+        max_scratch = fmax(max_scratch, each.scratch);
         if (call.count > largest) {
             largest = call.count;
             sum.choice = each.choice;
             sum.bound = each.bound;
         }
     }
-    sum.scratch = most_scratch;
+    sum.scratch = max_scratch;
     return sum;
 }
 
 /* The least power of two from which the codec is chosen at every size tried. */
-static size_t pays_from(cost_call call, option o)
+static size_t pays_from(cost_call call, candidates o)
 {
     size_t from = 0;
     for (size_t bytes = LARGEST_TRIED; bytes >= BLOCK * sizeof(float); bytes /= 2) {
@@ -69,7 +69,7 @@ static size_t pays_from(cost_call call, option o)
 }
 
 static void add_codec(forecast *f, cost_call call, const plan_calls *calls, const char *name,
-                      option o)
+                      candidates o)
 {
     for (int i = 0; i < f->codec_count; i++)
         if (strcmp(f->codecs[i].name, name) == 0)
@@ -107,9 +107,9 @@ hvd_status forecast_make(const plan_request *asked, const plan_calls *calls, pro
     cost_engine engine = *limits_usual(p->on_gpus);
     engine.eager_bytes = cost_eager_bytes(&p->cluster, &engine, out->workloads, out->schedules);
     cost_call call = {.cluster = &p->cluster, .engine = &engine, .value_bytes = sizeof(float)};
-    option any = {NULL, out->workloads, out->schedules};
+    candidates any = {NULL, out->workloads, out->schedules};
     add_codec(out, call, calls, "none", any);
-    for (const char *const *name = asked->codec_count ? asked->codecs : usual_codecs; *name;
+    for (const char *const *name = asked->codec_count ? asked->codecs : default_codecs; *name;
          name++) {
         profile_codec *found = NULL;
         TRY(profile_try_codec(p, *name, lane_set_best(), &found));

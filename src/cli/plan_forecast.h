@@ -19,7 +19,7 @@ typedef struct codec_forecast {
 typedef struct forecast {
     int schedules, codec_count;
     workload workloads[MAX_SCHEDULES];
-    codec_forecast codecs[1 + MAX_ASKED]; /* "none" is first */
+    codec_forecast codecs[1 + MAX_CODECS]; /* "none" is first */
 } forecast;
 
 hvd_status forecast_make(const plan_request *asked, const plan_calls *calls, profile *p,

@@ -28,10 +28,10 @@ int stragglers_listed(const stragglers *slow)
     return slow->count < MAX_STRAGGLERS ? slow->count : MAX_STRAGGLERS;
 }
 
-hvd_status plan_report(const plan_request *asked, const plan_calls *calls, plan_site *site)
+hvd_status plan_report(const plan_request *asked, const plan_calls *calls, plan_cluster *cluster)
 {
     forecast made;
-    TRY(forecast_make(asked, calls, &site->known.profile, &made));
-    (asked->json ? write_forecast : print_forecast)(asked, calls, site, &made);
+    TRY(forecast_make(asked, calls, &cluster->known.profile, &made));
+    (asked->json ? print_forecast_json : print_forecast)(asked, calls, cluster, &made);
     return HVD_OK;
 }

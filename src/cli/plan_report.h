@@ -20,18 +20,14 @@ typedef struct words {
 words as_time(double seconds);
 words as_size(double bytes);
 
-void print_cluster(const plan_site *site);
-void print_stragglers(const plan_site *site);
-void print_forecast(const plan_request *asked, const plan_calls *calls, const plan_site *site,
+void print_cluster(const plan_cluster *cluster);
+void print_stragglers(const plan_cluster *cluster);
+void print_forecast(const plan_request *asked, const plan_calls *calls, const plan_cluster *cluster,
                     const forecast *f);
 
 /* ---- As JSON ------------------------------------------------------------------------------- */
 
-void write_forecast(const plan_request *asked, const plan_calls *calls, const plan_site *site,
-                    const forecast *f);
-
-/* Members of a JSON object. The cluster's end with a comma. */
-void write_string(const char *key, const char *text);
-void write_cluster(const plan_site *site);
+void print_forecast_json(const plan_request *asked, const plan_calls *calls,
+                         const plan_cluster *cluster, const forecast *f);
 
 #endif

@@ -48,17 +48,17 @@ static void print_level(const char *name, const cost_level *l)
            as_byte_rate(l->processor).text);
 }
 
-void print_cluster(const plan_site *site)
+void print_cluster(const plan_cluster *cluster)
 {
-    const profile *p = &site->known.profile;
+    const profile *p = &cluster->known.profile;
     const cost_cluster *c = &p->cluster;
     printf("%d node%s of %d %s%s", c->nodes, plural(c->nodes), c->ranks,
            p->on_gpus ? "GPU" : "rank", plural(c->ranks));
     if (c->cores < c->ranks)
         printf(" on %.3g core%s", c->cores, plural(c->cores));
-    if (site->hosts)
-        printf(", measured in %s\n", as_time(site->known.seconds).text);
-    else if (strcmp(site->source, "profile") == 0)
+    if (cluster->hosts)
+        printf(", measured in %s\n", as_time(cluster->known.seconds).text);
+    else if (strcmp(cluster->source, "profile") == 0)
         puts(", from a profile");
     else
         puts(", as described; other figures are assumed, and --save lists them");
@@ -71,14 +71,14 @@ void print_cluster(const plan_site *site)
         print_level("network", &c->network);
 }
 
-void print_stragglers(const plan_site *site)
+void print_stragglers(const plan_cluster *cluster)
 {
-    const stragglers *slow = &site->known.slow;
+    const stragglers *slow = &cluster->known.slow;
     for (const straggler *l = slow->list; l < slow->list + stragglers_listed(slow); l++) {
         words (*as_rate)(double) = l->kind == SLOW_PROCESSOR ? as_byte_rate : as_bit_rate;
-        printf("Slow: node %d (%s) ", l->node, site->hosts[l->node]);
+        printf("Slow: node %d (%s) ", l->node, cluster->hosts[l->node]);
         if (l->kind == SLOW_LINK)
-            printf("reaches node %d (%s)", l->other, site->hosts[l->other]);
+            printf("reaches node %d (%s)", l->other, cluster->hosts[l->other]);
         else
             fputs(l->kind == SLOW_PROCESSOR ? "encodes" : "reaches both its neighbours", stdout);
         printf(" at %s, against %s elsewhere.\n", as_rate(l->rate).text, as_rate(l->usual).text);
@@ -112,7 +112,7 @@ static void print_cost(const forecast *f, int width, const char *name, const cos
            as_size(c->scratch + c->state).text, error.text, *last ? 11 : 0, bound_name(c), last);
 }
 
-void print_forecast(const plan_request *asked, const plan_calls *calls, const plan_site *site,
+void print_forecast(const plan_request *asked, const plan_calls *calls, const plan_cluster *cluster,
                     const forecast *f)
 {
     const codec_forecast *end = f->codecs + f->codec_count;
@@ -120,8 +120,8 @@ void print_forecast(const plan_request *asked, const plan_calls *calls, const pl
     for (const codec_forecast *each = f->codecs; each < end; each++)
         width = (int)strlen(each->name) > width ? (int)strlen(each->name) : width;
 
-    print_cluster(site);
-    print_stragglers(site);
+    print_cluster(cluster);
+    print_stragglers(cluster);
     printf("\nPredicted for %s of float32", as_size((double)calls->values * sizeof(float)).text);
     if (asked->model)
         printf(": %s, %zu values in %zu call%s", asked->model, calls->values, calls->calls,
@@ -132,7 +132,7 @@ void print_forecast(const plan_request *asked, const plan_calls *calls, const pl
         words from = each->pays_from ? as_size((double)each->pays_from) : (words){"never"};
         print_cost(f, width, each->name, &each->best, each == f->codecs ? "-" : from.text);
     }
-    if (site->known.profile.cluster.nodes == 1)
+    if (cluster->known.profile.cluster.nodes == 1)
         return;
     puts("\nEvery choice");
     print_heading(width, "");

@@ -2,6 +2,7 @@
 #include "src/cli/command.h"
 #include "src/config/values.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -12,39 +13,28 @@
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 }; /* as a shell has them */
 
-typedef struct flag {
-    const char *name, *setting;
-    const char *alone; /* its value without "=VALUE"; if NULL, that is the next argument */
-} flag;
+static const struct option options[] = {{"codec", required_argument, NULL, 0},
+                                        {"algorithm", required_argument, NULL, 0},
+                                        {"report", optional_argument, NULL, 0},
+                                        {"observe", optional_argument, NULL, 0},
+                                        {"audit", required_argument, NULL, 0},
+                                        {HELP_OPTION},
+                                        {0}};
 
-static const flag flags[] = {
-    {"--codec", "HVD_CODEC", NULL},   {"--algorithm", "HVD_ALGORITHM", NULL},
-    {"--report", "HVD_REPORT", "on"}, {"--observe", "HVD_OBSERVE", "on"},
-    {"--audit", "HVD_AUDIT", NULL},   {0},
-};
-
-/* Puts the flag at `*next` into the environment, and moves past it. */
-static int take_flag(char ***next)
+/* Sets the HVD_ variable that is named like the option. Without a value, it is turned on. */
+static bool set_variable(const char *option, const char *value)
 {
-    const char *argument = *(*next)++;
-    size_t length = strcspn(argument, "=");
-    const flag *f = flags;
-    while (f->name && (strlen(f->name) != length || strncmp(f->name, argument, length) != 0))
-        f++;
-    if (!f->name)
-        return usage_error(&command_run, "unknown option", argument);
-    const char *value = argument[length] ? argument + length + 1 : f->alone;
-    if (!value && **next && strncmp(**next, "--", 2) != 0)
-        value = *(*next)++;
-    if (!value || !*value)
-        return usage_error(&command_run, "no value for", f->name);
-    if (setenv(f->setting, value, 1) == 0)
-        return EXIT_SUCCESS;
+    char name[32];
+    snprintf(name, sizeof name, "HVD_%s", option);
+    for (char *at = name; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    if (setenv(name, value ? value : "on", 1) == 0)
+        return true;
     perror("hvd: cannot set the environment");
-    return EXIT_FAILURE;
+    return false;
 }
 
-/* Now, rather than at the program's first large call, which may be hours away. */
+/* A bad value is reported now, and not at the program's first large call hours later. */
 static int check_settings(void)
 {
     settings read;
@@ -99,32 +89,24 @@ static bool add_preload(const char *path)
     return added;
 }
 
-static int run_program(int count, char **arguments)
+static int run_program(int argc, char **argv)
 {
-    char **next = arguments, **end = arguments + count;
-    int status = EXIT_SUCCESS;
-    while (status == EXIT_SUCCESS && next < end && **next == '-') {
-        if (strcmp(*next, "--") == 0) {
-            next++;
-            break;
-        }
-        if (asks_for_help(*next))
-            return fputs(command_run.help, stdout) < 0;
-        status = take_flag(&next);
-    }
-    if (status == EXIT_SUCCESS)
-        status = check_settings();
+    for (const struct option *given; (given = command_next_option(&command_run, argc, argv));)
+        if (!set_variable(given->name, optarg))
+            return EXIT_FAILURE;
+    int status = check_settings();
     if (status != EXIT_SUCCESS)
         return status;
-    if (next == end)
-        return usage_error(&command_run, "no program to", "run");
+    char **program = argv + optind;
+    if (!*program)
+        usage_error(&command_run, "no program to run");
 
     char preload[PATH_MAX];
     if (!find_preload(preload) || !add_preload(preload))
         return EXIT_FAILURE;
-    execvp(*next, next);
+    execvp(*program, program);
     int why = errno;
-    fprintf(stderr, "hvd: cannot run '%s': %s\n", *next, strerror(why));
+    fprintf(stderr, "hvd: cannot run '%s': %s\n", *program, strerror(why));
     return why == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
@@ -141,6 +123,7 @@ const command command_run = {
             "  --audit N          repeat every Nth coded call in MPI; report error and time saved\n"
             "\n"
             "Each option sets the HVD_ variable of its name: see 'hvd info --settings'.\n",
+    .options = options,
+    .takes_operands = true,
     .run = run_program,
-    .wraps = true,
 };

@@ -5,10 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static int run_serve(int count, char **arguments)
+static const struct option options[] = {{HELP_OPTION}, {0}};
+
+static int run_serve(int argc, char **argv)
 {
-    if (count > 0)
-        return usage_error(&command_serve, "unknown argument", arguments[0]);
+    command_next_option(&command_serve, argc, argv); /* its only option is --help, which exits */
     if (hvd_serve() == HVD_OK)
         return EXIT_SUCCESS;
     fprintf(stderr, "hvd: %s\n", hvd_last_error());
@@ -21,5 +22,6 @@ const command command_serve = {
     .help = "Usage: mpirun -np N PROGRAM : -np K hvd serve\n"
             "Makes these ranks summation servers until PROGRAM calls hvd_shutdown. PROGRAM sees N\n"
             "ranks through hvd.h. It must not use MPI_COMM_WORLD itself, which has all N + K.\n",
+    .options = options,
     .run = run_serve,
 };
