@@ -8,6 +8,13 @@ enum { ROWS = BLOCK / LANES };
 
 #define EACH_ROW(r) UNROLLED for (unsigned r = 0; (r) < ROWS; (r)++)
 
+/* For long code on a block that a CPU has in memory. A GPU's rows always stay in registers. */
+#ifdef TARGET_CUDA
+#define EACH_ROW_IN_TURN EACH_ROW
+#else
+#define EACH_ROW_IN_TURN(r) NOT_UNROLLED for (unsigned r = 0; (r) < ROWS; (r)++)
+#endif
+
 /* Value 32 * r + i is lane i of row r. */
 typedef struct block {
     floats row[ROWS];
@@ -139,7 +146,7 @@ INLINE block block_load_high_words(const void *from)
 /* Stores x * first * second; finite values saturate if `tame` is set, and NaNs need it. */
 INLINE void block_store_doubles(void *to, block x, double first, double second, bool tame)
 {
-    EACH_ROW (r) {
+    EACH_ROW_IN_TURN (r) {
         EACH_PART (p) {
             any_double *values = (any_double *)to + (LANES * r + first_lane(p));
             float lanes[PART_LANES];
@@ -161,7 +168,7 @@ INLINE void block_store_doubles(void *to, block x, double first, double second, 
 INLINE void block_add_to_doubles(void *to, block x, double first, double second, double limit,
                                  bool clears)
 {
-    EACH_ROW (r) {
+    EACH_ROW_IN_TURN (r) {
         EACH_PART (p) {
             any_double *values = (any_double *)to + (LANES * r + first_lane(p));
             float lanes[PART_LANES];

@@ -69,16 +69,20 @@ INLINE const char *source_address(source s, unsigned b)
     return s.data + (size_t)(b * BLOCK * float_size(s.type));
 }
 
+APART block narrow_doubles(source s, unsigned b)
+{
+    /* Denormals may need more than a double's largest power of two. */
+    int rest = s.shift < -1023 ? -1023 - s.shift : 0;
+    block narrowed = block_load_doubles(source_address(s, b), double_power(-s.shift - rest));
+    return rest == 0 ? narrowed : block_scale(narrowed, float_power(rest));
+}
+
 INLINE block source_load(source s, unsigned b)
 {
     if (GUARDED && RARELY(s.blank))
         return block_splat(0);
-    if (s.type == HVD_FLOAT64) {
-        /* Denormals may need more than a double's largest power of two. */
-        int rest = s.shift < -1023 ? -1023 - s.shift : 0;
-        block narrowed = block_load_doubles(source_address(s, b), double_power(-s.shift - rest));
-        return rest == 0 ? narrowed : block_scale(narrowed, float_power(rest));
-    }
+    if (s.type == HVD_FLOAT64)
+        return narrow_doubles(s, b);
     block x = block_load(source_address(s, b), s.type);
     return s.shift == 0 ? x : block_scale(x, float_power(-s.shift));
 }
@@ -97,7 +101,7 @@ INLINE uint32_t team_largest(words x)
 }
 
 /* The bits of the largest finite magnitude: as loaded, or if `raw`, the high word of a float64. */
-INLINE uint32_t survey(source s, const group *g, bool raw)
+APART uint32_t survey(source s, const group *g, bool raw)
 {
     words infinity = w_splat(raw ? 0x7ff00000U : INFINITY_BITS);
     words peaks = w_splat(0);
@@ -238,7 +242,7 @@ INLINE words add_incoming(encoder *e, decoder *d, const codec_job *job, group *g
     return add_blocks(e, d, g, encoded, clip, mine, sum, job->outgoing.data, false);
 }
 
-INLINE words inspect_all(encoder *e, const group *g, source s)
+APART words inspect_all(encoder *e, const group *g, source s)
 {
     words peaks = w_splat(0);
     PIN_ADDRESS(s.data);

@@ -54,9 +54,9 @@ INLINE block overflowed(block x, float room)
     return x;
 }
 
-INLINE void store_scaled(void *to, hvd_type type, block x, scaling by, overflow_risk risk)
+INLINE void scale_and_store(void *to, hvd_type type, block x, scaling by, overflow_risk risk,
+                            bool risky)
 {
-    bool risky = !by.all_safe && block_exceeds(x, by.room / 2);
     if (RARELY(risky) && risk == RESULT_MAY_OVERFLOW)
         x = overflowed(x, by.room);
     if (type == HVD_FLOAT64) {
@@ -76,6 +76,26 @@ INLINE void store_scaled(void *to, hvd_type type, block x, scaling by, overflow_
     block_store(to, type, x);
 }
 
+APART void store_apart(void *to, hvd_type type, block x, scaling by, overflow_risk risk, bool risky)
+{
+    scale_and_store(to, type, x, by, risk, risky);
+}
+
+INLINE void store_scaled(void *to, hvd_type type, block x, scaling by, overflow_risk risk)
+{
+    bool risky = !by.all_safe && block_exceeds(x, by.room / 2);
+    if (TEAM_THREADS == 1 && (RARELY(risky) || type == HVD_FLOAT64))
+        store_apart(to, type, x, by, risk, risky);
+    else
+        scale_and_store(to, type, x, by, risk, risky);
+}
+
+APART void settle_doubles(void *residual, block x, scaling by, bool takes_off, float limit)
+{
+    block_add_to_doubles(residual, x, by.first, takes_off ? -by.second : by.second,
+                         limit == FLT_MAX ? DBL_MAX : limit, takes_off);
+}
+
 /* Adds a decoded block to the residual, or takes it off. What is taken off always leaves it finite.
  * So does what is added, unless that is not finite, or the sum may overflow and does. */
 INLINE void settle(void *residual, hvd_type type, block x, scaling by, bool takes_off,
@@ -83,8 +103,7 @@ INLINE void settle(void *residual, hvd_type type, block x, scaling by, bool take
 {
     float limit = takes_off || risk == NO_OVERFLOW ? FLT_MAX : float_of(INFINITY_BITS);
     if (type == HVD_FLOAT64) {
-        block_add_to_doubles(residual, x, by.first, takes_off ? -by.second : by.second,
-                             limit == FLT_MAX ? DBL_MAX : limit, takes_off);
+        settle_doubles(residual, x, by, takes_off, limit);
         return;
     }
     block old = block_load(residual, HVD_FLOAT32);

@@ -38,23 +38,27 @@
 
 enum { LANES = 32 };
 
-#define LIFT(result, name, parameters, ...)            \
-    INLINE result name parameters                      \
-    {                                                  \
-        result lifted;                                 \
-        EACH_PART (p)                                  \
-            lifted.part[p] = part_##name(__VA_ARGS__); \
-        return lifted;                                 \
+#ifndef IN_EACH_PART
+#define IN_EACH_PART(statement) \
+    EACH_PART (p)               \
+        statement;
+#endif
+
+#define LIFT(result, name, parameters, ...)                     \
+    INLINE result name parameters                               \
+    {                                                           \
+        result lifted;                                          \
+        IN_EACH_PART(lifted.part[p] = part_##name(__VA_ARGS__)) \
+        return lifted;                                          \
     }
 #define LIFT_UNARY(result, name, type) LIFT(result, name, (type x), x.part[p])
 #define LIFT_BINARY(type, name) LIFT(type, name, (type a, type b), a.part[p], b.part[p])
 #define LIFT_LOAD(type, name, stored) \
     LIFT(type, name, (const void *from), (const char *)from + sizeof(stored) * first_lane(p))
-#define LIFT_STORE(type, name, stored)                                           \
-    INLINE void name(void *to, type x)                                           \
-    {                                                                            \
-        EACH_PART (p)                                                            \
-            part_##name((char *)to + sizeof(stored) * first_lane(p), x.part[p]); \
+#define LIFT_STORE(type, name, stored)                                                    \
+    INLINE void name(void *to, type x)                                                    \
+    {                                                                                     \
+        IN_EACH_PART(part_##name((char *)to + sizeof(stored) * first_lane(p), x.part[p])) \
     }
 
 LIFT(floats, f_splat, (float x), x)

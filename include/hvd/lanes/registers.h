@@ -8,6 +8,19 @@
 
 #define EACH_PART(p) UNROLLED for (unsigned p = 0; (p) < PARTS; (p)++)
 
+/* EACH_PART, written out. GCC unrolls loops only after it has inlined. Until then a loop keeps the
+ * lanes in memory, and following them there would double the time that a codec takes to compile. */
+#define IN_PART(index, statement)           \
+    if ((index) < PARTS) {                  \
+        const unsigned p = (index) % PARTS; \
+        statement;                          \
+    }
+// clang-format off
+#define IN_EACH_PART(statement)                                                             \
+    IN_PART(0, statement) IN_PART(1, statement) IN_PART(2, statement) IN_PART(3, statement) \
+    IN_PART(4, statement) IN_PART(5, statement) IN_PART(6, statement) IN_PART(7, statement)
+// clang-format on
+
 /* Combines all of x's parts into the first, by halves. */
 #define FOLD_PARTS(x, combine)                                  \
     UNROLLED                                                    \

@@ -140,15 +140,15 @@ static int launch_chain(void (*entry)(job_batch<Job>), Teams teams, const Job *j
 #endif
 
 #ifdef TARGET_SCALAR
-/* Forced inlining of 32-lane arrays gains little, and takes minutes to compile. */
-#define INLINE static inline __attribute__((unused))
+/* Inlining code on arrays of 32 lanes gains little, and is slow to compile. */
+#define INLINE static __attribute__((unused))
 #undef UNROLLED
 #define UNROLLED
 #else
 #define INLINE EVERYWHERE
 #endif
-/* For a long loop or a long rare path. On a CPU it is compiled apart, with the registers to itself.
- */
+/* For a long loop, or long code that few calls need. On a CPU it is compiled once and not inlined,
+ * which keeps the build fast and leaves the registers to the common case. */
 #define APART static __attribute__((noinline, unused))
 #define CONSTANT static const
 #define TEAM_SHARED _Alignas(64)
