@@ -1,5 +1,5 @@
 # make            the library, the hvd command and the benchmarks, under build/
-# make test       installs what is missing, then runs the tests
+# make test       installs what is missing, then runs the quick tests; tests/tests.mk has the others
 # make test-python  the same for the Python package, with PyTorch
 # make demo       installs what is missing, then compares Halved with MPI on two shaped hosts
 # make headline   the same against MPI and Gloo on five clusters, into docs/performance.md
@@ -18,9 +18,21 @@ CONFIGURATION := $(BUILD)/configuration
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all library clean
+.PHONY: all library clean FORCE
 
-include src/device/cuda.mk
+# The tests get a library with assertions, and without kernels that this CPU cannot run.
+ifeq ($(filter install,$(MAKECMDGOALS)),)
+ifneq ($(filter check check-%,$(MAKECMDGOALS)),)
+ASSERTIONS ?= 1
+THIS_CPU_ONLY ?= 1
+endif
+endif
+
+# Rewrites the target only if it does not hold this text, so that what depends on it is rebuilt
+# when the text changes.
+record = mkdir -p $(@D) && { echo '$1' | cmp -s - $@ || { echo '$1' >$@; $(or $2,true); }; }
+# For a second make, unless the first was told how many jobs to run.
+ON_ALL_CORES = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc))
 
 VERSION := $(shell sed -n 's/^.define HVD_VERSION "\(.*\)"/\1/p' include/hvd.h)
 ABI := $(basename $(basename $(VERSION)))
@@ -35,7 +47,7 @@ PRIVATE_CC = $(PUBLIC_CC) -I.
 # For programs in $(BUILD)/bin and its sibling folders.
 LINK_HVD = -L$(BUILD)/lib -lhvd -Wl,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)
 
-include compress/kernels.mk
+include compress/kernels.mk src/device/cuda.mk
 
 # These are compiled once per kind of build: without CUDA, with it, or against the simulated GPU.
 NCCL_SOURCES := src/device/cuda/nccl_library.c src/device/cuda/nccl_link.c
@@ -44,36 +56,45 @@ DEVICE_SOURCES := $(filter-out $(NO_NCCL_SOURCES),$(wildcard src/device/cuda/*.c
 NO_DEVICE_SOURCES := src/device/absent.c
 CLI_SOURCES := $(wildcard src/cli/*.c)
 PRELOAD_SOURCES := $(wildcard src/preload/*.c)
-HOST_SOURCES := $(filter-out $(CLI_SOURCES) $(PRELOAD_SOURCES) $(NO_DEVICE_SOURCES), \
-                  $(sort $(KERNEL_SOURCES) $(wildcard compress/*.c collectives/*.c src/*/*.c)))
+HOST_SOURCES := $(filter-out $(KERNEL_SOURCES) $(CLI_SOURCES) $(PRELOAD_SOURCES) $(NO_DEVICE_SOURCES), \
+                  $(sort $(wildcard compress/*.c collectives/*.c src/*/*.c)))
 
-HOST_OBJECTS := $(HOST_SOURCES:%.c=$(BUILD)/obj/%.o) $(call simd_objects,$(KERNEL_SOURCES))
+# The product's objects with and without assertions lie apart, so that a switch only links again.
+PRODUCT_OBJ := $(BUILD)/$(if $(ASSERTIONS),obj,ndebug/obj)
+PRODUCT_CC = $(PRIVATE_CC) $(if $(ASSERTIONS),,-DNDEBUG)
+product_objects = $(1:%.c=$(PRODUCT_OBJ)/%.o)
+
+HOST_OBJECTS := $(HOST_KERNELS) $(call product_objects,$(HOST_SOURCES))
 ifeq ($(HAVE_CUDA),1)
 CUDA_SOURCES := $(if $(HAVE_NCCL),$(DEVICE_SOURCES), \
                   $(filter-out $(NCCL_SOURCES),$(DEVICE_SOURCES)) $(NO_NCCL_SOURCES))
-OBJECTS := $(HOST_OBJECTS) $(CUDA_SOURCES:%.c=$(BUILD)/obj/%.o) \
-           $(KERNEL_SOURCES:%.c=$(BUILD)/obj/%.cuda.o)
+OBJECTS := $(call kernel_objects,$(CUDA_SET),$(KERNEL_SOURCES)) $(HOST_OBJECTS) \
+           $(call product_objects,$(CUDA_SOURCES))
 else
-OBJECTS := $(HOST_OBJECTS) $(NO_DEVICE_SOURCES:%.c=$(BUILD)/obj/%.o)
+OBJECTS := $(HOST_OBJECTS) $(call product_objects,$(NO_DEVICE_SOURCES))
 endif
+OBJECT_LIST := $(BUILD)/objects
 HOST_LIBS := -lhwloc -lm -ldl -lrt $(LDFLAGS)
 LIBS := $(CUDA_LIBS) $(HOST_LIBS)
 
 all: library $(BUILD)/bin/hvd
 library: $(BUILD)/lib/libhvd.so $(BUILD)/lib/libhvd.a
 
-# Changes when the tools or flags do, so that one build folder never mixes two configurations.
 $(CONFIGURATION): FORCE
-	@mkdir -p $(@D)
-	@echo '$(MPICC) $(CFLAGS) $(CUDA_SUMMARY)' | cmp -s - $@ || \
-	    { echo '$(MPICC) $(CFLAGS) $(CUDA_SUMMARY)' >$@; echo '$(CUDA_SUMMARY)'; }
-.PHONY: FORCE
+	@$(call record,$(MPICC) $(CPPFLAGS) $(CFLAGS) $(CUDA_CPPFLAGS))
+
+$(OBJECT_LIST): FORCE
+	@$(call record,$(OBJECTS),echo '$(CUDA_SUMMARY)')
 
 $(BUILD)/obj/%.o: %.c $(CONFIGURATION)
 	@mkdir -p $(@D)
 	$(PRIVATE_CC) $(CUDA_CPPFLAGS) -c $< -o $@
 
-$(BUILD)/lib/$(SHARED_FILE): $(OBJECTS) packaging/hvd.map
+$(BUILD)/ndebug/obj/%.o: %.c $(CONFIGURATION)
+	@mkdir -p $(@D)
+	$(PRODUCT_CC) $(CUDA_CPPFLAGS) -c $< -o $@
+
+$(BUILD)/lib/$(SHARED_FILE): $(OBJECT_LIST) $(OBJECTS) packaging/hvd.map
 	@mkdir -p $(@D)
 	$(MPICC) $(CFLAGS) -shared -Wl,-soname,$(SONAME) -Wl,--version-script,packaging/hvd.map \
 	    -Wl,-z,defs $(OBJECTS) $(LIBS) -o $@
@@ -83,19 +104,20 @@ $(BUILD)/lib/libhvd.so: $(BUILD)/lib/$(SHARED_FILE)
 	ln -sf $(SONAME) $@
 
 # One object with its internal names made local, so that they cannot clash with a program's.
-$(BUILD)/lib/libhvd.a: $(OBJECTS)
+$(BUILD)/lib/libhvd.a: $(OBJECT_LIST) $(OBJECTS)
 	@mkdir -p $(@D)
-	$(LD) -r $^ -o $(BUILD)/obj/hvd.o
-	objcopy --wildcard --keep-global-symbol='hvd_*' $(BUILD)/obj/hvd.o
-	$(AR) rcs $@ $(BUILD)/obj/hvd.o
+	$(LD) -r $(OBJECTS) -o $(PRODUCT_OBJ)/hvd.o
+	objcopy --wildcard --keep-global-symbol='hvd_*' $(PRODUCT_OBJ)/hvd.o
+	$(AR) rcs $@ $(PRODUCT_OBJ)/hvd.o
 
-$(BUILD)/bin/hvd: $(CLI_SOURCES:%.c=$(BUILD)/obj/%.o) $(OBJECTS)
+$(BUILD)/bin/hvd: $(OBJECT_LIST) $(call product_objects,$(CLI_SOURCES)) $(OBJECTS)
 	@mkdir -p $(@D)
-	$(MPICC) $(CFLAGS) $^ -ljansson $(LIBS) -o $@
+	$(MPICC) $(CFLAGS) $(filter %.o,$^) -ljansson $(LIBS) -o $@
 
 clean:
 	rm -rf $(BUILD)
 
 include src/preload/preload.mk
 -include perf/perf.mk tests/tests.mk packaging/install.mk .ci/lint.mk
--include $(shell find $(BUILD) -type f -path '*/obj/*.d' 2>/dev/null)
+-include $(sort $(shell find $(BUILD) -type f -path '*/obj/*.d' 2>/dev/null; \
+                        find $(KERNEL_BUILD) -type f -name '*.d' 2>/dev/null))

@@ -1,4 +1,4 @@
-"""Has make build libhvd.so into the Python package. MPICC, CUDA and CFLAGS act as for make."""
+"""Has make build libhvd.so into the Python package. Variables act as for `make install`."""
 
 import os
 import re
@@ -28,6 +28,7 @@ class MakeLibrary(build_ext):
             f"BUILD={folder}",
             f"MPICC={found}",
             f"CFLAGS={os.environ.get('CFLAGS', '-O3')}",
+            f"CUDA_ARCHS={os.environ.get('CUDA_ARCHS', 'all')}",
         ]
         try:
             subprocess.run(["make", "--silent", f"-j{jobs}", *settings, library], check=True)

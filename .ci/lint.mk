@@ -56,6 +56,6 @@ $(TIDY_SOURCES:%=tidy/%): tidy/%:
 define tidy_simd_rule
 $(patsubst tidy-$1/%,lint/%,$(filter tidy-$1/%,$(TIDY_SIMD))): lint/%: tidy-$1/%
 $(filter tidy-$1/%,$(TIDY_SIMD)): tidy-$1/%:
-	@$$(TIDY) $(SIMD_FLAGS_$1)
+	@$$(TIDY) $(LANE_FLAGS_$1)
 endef
 $(foreach set,$(SIMD_SETS),$(eval $(call tidy_simd_rule,$(set))))

@@ -9,6 +9,8 @@ const char *lane_set_name(lane_set set)
 
 bool lane_set_runs_here(lane_set set)
 {
+    if (!exact_kernels[set])
+        return false;
 #if defined(__x86_64__)
     /* Every CPU with both of these has F16C too. */
     bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");

@@ -1,7 +1,7 @@
 # The benchmarks and examples. They see only the public headers, as a user's program does.
 PERF_PROGRAMS := $(addprefix $(BUILD)/bin/,$(basename $(notdir $(wildcard perf/*_perf.c))))
 EXAMPLES := $(addprefix $(BUILD)/bin/,$(basename $(notdir $(wildcard examples/*.c))))
-EXAMPLE_CODEC := $(BUILD)/obj/examples/codec/absmax.o $(call simd_objects,examples/codec/absmax.c)
+EXAMPLE_CODEC := $(call kernel_objects,scalar $(SIMD_SETS),examples/codec/absmax.c)
 PERF_CPPFLAGS := $(if $(HAVE_CUDA),-DHAVE_CUDA $(CUDA_CPPFLAGS))
 perf_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard perf/$(1)/*.c))
 
@@ -35,13 +35,15 @@ $(EXAMPLES): $(BUILD)/bin/%: $(BUILD)/obj/examples/%.o $(BUILD)/lib/libhvd.so
 	$(MPICC) $(CFLAGS) $< $(LINK_HVD) -lm -o $@
 
 $(BUILD)/bin/own_codec: $(BUILD)/obj/examples/codec/own_codec.o $(EXAMPLE_CODEC) \
-                        $(if $(HAVE_CUDA),$(BUILD)/obj/examples/codec/absmax.cuda.o) \
+                        $(call kernel_objects,$(CUDA_SET),examples/codec/absmax.c) \
                         $(BUILD)/lib/libhvd.so
 	@mkdir -p $(@D)
 	$(MPICC) $(CFLAGS) $(filter %.o,$^) $(LINK_HVD) $(CUDA_LIBS) -lm -ldl -lrt -o $@
 
 # The build is a second make because the set-up may install the compiler that this one looked for.
+# It has a folder of its own, since it leaves out what the demo cannot use.
 demo:
 	@.ci/setup demo
-	@$(MAKE) --no-print-directory --silent $(BUILD)/bin/all_reduce_perf
-	@BUILD='$(BUILD)' MPIRUN='$(MPIRUN)' perf/demo
+	@$(MAKE) $(ON_ALL_CORES) --silent BUILD='$(BUILD)/demo' KERNEL_BUILD='$(KERNEL_BUILD)' CUDA=0 \
+	    THIS_CPU_ONLY=1 '$(BUILD)/demo/bin/all_reduce_perf'
+	@BUILD='$(BUILD)/demo' MPIRUN='$(MPIRUN)' perf/demo

@@ -5,7 +5,6 @@
 # instrumented either: tests/async/threads.supp leaves out what happens inside it.
 THREADS := $(BUILD)/threads
 MEMORY := $(BUILD)/memory
-SIMD_KERNELS := $(call simd_objects,$(KERNEL_SOURCES))
 # With its lanes inlined, one instrumented codec takes minutes to compile.
 MEMORY_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-inline
 
@@ -18,8 +17,7 @@ $(THREADS)/obj/%.o: %.c $(CONFIGURATION)
 	$(PRIVATE_CC) -O1 -fsanitize=thread -c $< -o $@
 
 # Kernels are left plain here too: they are slow enough under it to change every race.
-THREADS_LIBRARY := $(KERNEL_SOURCES:%.c=$(BUILD)/obj/%.o) $(SIMD_KERNELS) \
-    $(patsubst %.c,$(THREADS)/obj/%.o,$(filter-out $(KERNEL_SOURCES),$(HOST_SOURCES)) $(NO_DEVICE_SOURCES))
+THREADS_LIBRARY := $(HOST_KERNELS) $(patsubst %.c,$(THREADS)/obj/%.o,$(HOST_SOURCES) $(NO_DEVICE_SOURCES))
 $(THREADS)/tests/suite: $(SUITE_SOURCES:%.c=$(THREADS)/obj/%.o)
 $(THREADS)/tests/threads_test: $(THREADS)/obj/tests/unit/threads_test.o
 $(THREADS)/tests/suite $(THREADS)/tests/threads_test: $(THREADS_LIBRARY)
@@ -30,7 +28,7 @@ $(MEMORY)/obj/%.o: %.c $(CONFIGURATION)
 	@mkdir -p $(@D)
 	$(PRIVATE_CC) -O1 $(MEMORY_FLAGS) $(if $(filter tests/%,$<),,-include tests/sanitized/sites.h) -c $< -o $@
 
-$(MEMORY)/tests/suite: $(SIMD_KERNELS) $(patsubst %.c,$(MEMORY)/obj/%.o, \
+$(MEMORY)/tests/suite: $(SIMD_KERNELS) $(patsubst %.c,$(MEMORY)/obj/%.o,$(KERNEL_SOURCES) \
                        $(HOST_SOURCES) $(NO_DEVICE_SOURCES) $(SUITE_SOURCES) $(wildcard tests/sanitized/*.c))
 	@mkdir -p $(@D)
 	$(MPICC) $(MEMORY_FLAGS) $^ $(HOST_LIBS) -o $@

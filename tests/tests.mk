@@ -58,4 +58,4 @@ check-host: host-tests
 # A second make, since the first looked for the compilers before they were installed.
 test:
 	@.ci/setup test
-	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) check
+	@$(MAKE) $(ON_ALL_CORES) check

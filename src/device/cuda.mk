@@ -1,7 +1,6 @@
 # Finds the CUDA toolkit and NCCL's header, and compiles the kernels for the GPU.
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard $(CUDA_HOME)/bin/nvcc /usr/local/cuda/bin/nvcc))
-# Machine code for each, and PTX of the last for newer cards.
-CUDA_ARCHS ?= 75 80 86 89 90
+ALL_CUDA_ARCHS := 75 80 86 89 90
 
 ifeq ($(CUDA),0)
 CUDA_SUMMARY := CUDA: left out, as CUDA=0 asks
@@ -23,17 +22,37 @@ CUDA_LIBS := $(addprefix -L,$(wildcard $(CUDA_ROOT)/lib64 $(CUDA_ROOT)/lib)) \
 HAVE_NCCL := $(shell $(CC) $(CUDA_CPPFLAGS) $(CPPFLAGS) -include nccl.h -E -xc /dev/null \
                  >/dev/null 2>&1 && echo 1)
 CUDA_CPPFLAGS += $(if $(HAVE_NCCL),-DHAVE_NCCL)
-CUDA_SUMMARY := CUDA: $(shell $(NVCC) --version | grep -o 'release [0-9.]*') at $(CUDA_ROOT), \
-                for $(addprefix sm_,$(CUDA_ARCHS)) and PTX, $(if $(HAVE_NCCL),with,without) NCCL
 
-NVCC_FLAGS := -O3 -std=c++17 --fmad=false -lineinfo -Iinclude -I. \
-    $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
-    -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS)) \
+# The library gets machine code for each of CUDA_ARCHS, and PTX of the last, which the driver
+# compiles for any newer card. An installation gets them all. Other builds get what suits this
+# machine's cards. Without a card they get the oldest, or all if they are to be tested on one.
+CARDS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
+                 sed -nE 's/^([0-9]+)\.([0-9])$$/\1\2/p')
+newest_for = $(lastword $(foreach arch,$(ALL_CUDA_ARCHS),$(shell [ $(arch) -gt $1 ] || echo $(arch))))
+LOCAL_ARCHS := $(sort $(foreach card,$(sort $(CARDS)),$(call newest_for,$(card))))
+ifneq ($(filter install $(if $(LOCAL_ARCHS),,gpu-tests gpu-check),$(MAKECMDGOALS)),)
+CUDA_ARCHS ?= all
+endif
+CUDA_ARCHS ?= $(or $(LOCAL_ARCHS),$(firstword $(ALL_CUDA_ARCHS)))
+ARCHS := $(patsubst all,$(ALL_CUDA_ARCHS),$(CUDA_ARCHS))
+CUDA_SET := cuda$(subst $() ,,$(addprefix -,$(ARCHS)))
+
+CUDA_TOOLKIT := $(shell $(NVCC) --version | grep -o 'release [0-9.]*') at $(CUDA_ROOT)
+CUDA_SUMMARY := CUDA: $(CUDA_TOOLKIT), for $(addprefix sm_,$(ARCHS)) and PTX, \
+                $(if $(HAVE_NCCL),with,without) NCCL
+
+# Line tables, for a profiler, would double the size of a library for many cards.
+NVCC_FLAGS := -O3 -std=c++17 --fmad=false -Iinclude -I. $(if $(word 2,$(ARCHS)),,-lineinfo) \
+    $(foreach arch,$(ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
+    -gencode arch=compute_$(lastword $(ARCHS)),code=compute_$(lastword $(ARCHS)) -Xfatbin -compress-all \
     -Xcompiler -fPIC,-fvisibility=hidden,-fno-exceptions,-fno-threadsafe-statics \
     -Xptxas -v,--warn-on-spills $(if $(WERROR),-Werror all-warnings)
 
+$(KERNEL_BUILD)/$(CUDA_SET)/configuration: FORCE
+	@$(call record,$(CUDA_TOOLKIT))
+
 # ptxas' report of registers and spills is kept beside the object.
-$(BUILD)/obj/%.cuda.o: %.c $(BUILD)/configuration
+$(KERNEL_BUILD)/$(CUDA_SET)/%.o: %.c $(KERNEL_BUILD)/$(CUDA_SET)/configuration
 	@mkdir -p $(@D)
 	$(NVCC) $(NVCC_FLAGS) -MMD -MP -x cu -c $< -o $@ 2>$(@:.o=.ptxas) || { cat $(@:.o=.ptxas); exit 1; }
 endif

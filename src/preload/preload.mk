@@ -1,6 +1,6 @@
 # libhvd_preload.so. It links neither MPI nor libhvd, and knows both by their sonames.
 PRELOAD := $(BUILD)/lib/libhvd_preload.so
-PRELOAD_OBJECTS := $(PRELOAD_SOURCES:%.c=$(BUILD)/obj/%.o)
+PRELOAD_OBJECTS := $(call product_objects,$(PRELOAD_SOURCES))
 all: $(PRELOAD)
 
 # The soname in libhvd.so's dynamic entry of the kind $(1) that starts with $(2).
@@ -11,9 +11,9 @@ LARGE_COUNTS = $(shell echo MPI_VERSION | $(MPICC) -include mpi.h -E -P -x c - |
 IDUP_WITH_INFO = $(shell $(MPICC) -include mpi.h -E -x c /dev/null | \
                          awk '/MPI_Comm_idup_with_info/ && !n++ { print "-DHAVE_IDUP_WITH_INFO" }')
 
-$(PRELOAD_OBJECTS): $(BUILD)/obj/%.o: %.c $(BUILD)/lib/libhvd.so
+$(PRELOAD_OBJECTS): $(PRODUCT_OBJ)/%.o: %.c $(BUILD)/lib/libhvd.so
 	@mkdir -p $(@D)
-	$(PRIVATE_CC) $(LARGE_COUNTS) $(IDUP_WITH_INFO) -DMPI_SONAME='"$(call soname,NEEDED,libmpi)"' \
+	$(PRODUCT_CC) $(LARGE_COUNTS) $(IDUP_WITH_INFO) -DMPI_SONAME='"$(call soname,NEEDED,libmpi)"' \
 	    -DHVD_SONAME='"$(call soname,SONAME,libhvd)"' -c $< -o $@
 
 $(PRELOAD): $(PRELOAD_OBJECTS)

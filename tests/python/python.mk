@@ -27,11 +27,11 @@ check-python: $(BUILD)/lib/libhvd.so $(TORCH_READY)
 
 test-python:
 	@.ci/setup test
-	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) check-python
+	@$(MAKE) $(ON_ALL_CORES) check-python
 
 headline:
 	@.ci/setup demo
-	@$(MAKE) --no-print-directory --silent all $(TORCH_READY)
+	@$(MAKE) $(ON_ALL_CORES) --silent all $(TORCH_READY)
 	@BUILD='$(BUILD)' MPIRUN='$(MPIRUN)' $(TORCH_PYTHON) perf/compare_peers.py --write
 
 # The training benchmark compares the hook with it.
