@@ -50,10 +50,10 @@ LINK_HVD = -L$(BUILD)/lib -lhvd -Wl,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)
 include compress/kernels.mk src/device/cuda.mk
 
 # These are compiled once per kind of build: without CUDA, with it, or against the simulated GPU.
-NCCL_SOURCES := src/device/cuda/nccl_library.c src/device/cuda/nccl_link.c
-NO_NCCL_SOURCES := src/device/cuda/nccl_absent.c
-DEVICE_SOURCES := $(filter-out $(NO_NCCL_SOURCES),$(wildcard src/device/cuda/*.c))
-NO_DEVICE_SOURCES := src/device/absent.c
+NCCL_SOURCES := src/device/cuda/nccl_library.c src/device/cuda/nccl_comm.c
+NO_NCCL_SOURCES := src/device/nccl_absent.c
+DEVICE_SOURCES := $(wildcard src/device/cuda/*.c)
+NO_DEVICE_SOURCES := src/device/absent.c $(NO_NCCL_SOURCES)
 CLI_SOURCES := $(wildcard src/cli/*.c)
 PRELOAD_SOURCES := $(wildcard src/preload/*.c)
 HOST_SOURCES := $(filter-out $(KERNEL_SOURCES) $(CLI_SOURCES) $(PRELOAD_SOURCES) $(NO_DEVICE_SOURCES), \

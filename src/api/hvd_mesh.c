@@ -1,6 +1,5 @@
 /* hvd.h: meshes. A mesh is a process set for every row, then one for every column. */
-#include "src/api/current.h"
-#include "src/net/wait.h"
+#include "src/api/lookup.h"
 #include "src/topo/mesh.h"
 
 #include <stdio.h>
@@ -29,16 +28,12 @@ static hvd_status place(communicator *all, void *argument)
 {
     placing *p = argument;
     int *domains = p->scratch;
-    domains[all->topology.layout.rank] = topology_numa_domain(&all->topology);
-    waiter w = {.monitor = &all->monitor,
-                .what = "hvd_mesh",
-                .warning = all->settings.stall_warning,
-                .timeout = all->settings.timeout};
-    int code = PMPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, domains, 1, MPI_INT, all->comm,
-                               &w.request);
-    TRY(waiter_complete(&w, code, MPI_STATUS_IGNORE));
+    const layout *l = comm_services(all)->layout;
+    domains[l->rank] = comm_numa_domain(all);
+    waiter w = comm_waiter(all, "hvd_mesh");
+    TRY(waiter_allgather(&w, domains, sizeof *domains));
     int length = p->busier == HVD_MESH_ROWS ? p->columns : p->rows;
-    return waiter_fail_together(&w, mesh_place(&all->topology.layout, domains, length, p->ranks));
+    return waiter_fail_together(&w, mesh_place(l, domains, length, p->ranks));
 }
 
 /* In row i and column j. */
@@ -98,12 +93,10 @@ static hvd_mesh_place place_of(const placing *p, int rank, hvd_process_set first
 
 hvd_status hvd_mesh(int rows, int columns, hvd_mesh_axis busier, hvd_mesh_place *mesh)
 {
-    communicator *all = comm_default();
-    if (!all)
-        return HVD_ERR_STATE;
+    communicator *all = NULL;
+    TRY(lookup_default(&all));
     placing p = {rows, columns, busier, NULL, NULL};
-    hvd_status refused =
-        mesh ? prepare(&p, all->topology.layout.size) : REFUSE("the place for the mesh is NULL");
+    hvd_status refused = mesh ? prepare(&p, hvd_size()) : REFUSE("the place for the mesh is NULL");
     char what[96];
     snprintf(what, sizeof what, "hvd_mesh of %d x %d with busier %s", rows, columns,
              busier == HVD_MESH_ROWS ? "rows" : "columns");
@@ -111,31 +104,24 @@ hvd_status hvd_mesh(int rows, int columns, hvd_mesh_axis busier, hvd_mesh_place 
 
     hvd_process_set first = 0;
     if (status == HVD_OK && refused == HVD_OK && (status = add_lines(&p, &first)) == HVD_OK)
-        *mesh = place_of(&p, all->topology.layout.rank, first);
+        *mesh = place_of(&p, hvd_rank(), first);
     free(p.ranks);
     if (!status_is_final(status)) /* or MPI may still write to it */
         free(p.scratch);
     return status; // NOLINT(clang-analyzer-unix.Malloc)
 }
 
-static hvd_status nothing(communicator *all, void *argument)
-{
-    (void)all, (void)argument;
-    return HVD_OK;
-}
-
 hvd_status hvd_mesh_free(hvd_mesh_place *mesh)
 {
-    communicator *all = comm_default();
-    if (!all)
-        return HVD_ERR_STATE;
+    communicator *all = NULL;
+    TRY(lookup_default(&all));
     hvd_mesh_place m = mesh ? *mesh : (hvd_mesh_place){0};
     bool made = m.row_set > 0 && m.row_set - m.row == m.column_set - m.column - m.rows &&
                 hvd_process_set_size(m.column_set - m.column + m.columns - 1) == m.rows;
     hvd_status refused = made ? HVD_OK : REFUSE("there is no such mesh to free");
     char what[64];
     snprintf(what, sizeof what, "hvd_mesh_free from process set %d on", m.row_set - m.row);
-    TRY(comm_together(all, what, refused, nothing, NULL));
+    TRY(comm_together(all, what, refused, NULL, NULL));
     TRY(remove_sets(m.row_set - m.row, m.rows + m.columns));
     if (mesh)
         *mesh = (hvd_mesh_place){0};

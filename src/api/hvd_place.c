@@ -1,5 +1,6 @@
 /* hvd.h: where this rank stands. */
-#include "src/api/current.h"
+#include "src/api/lookup.h"
+#include "src/comm/job.h"
 
 static const layout *place(void)
 {
@@ -10,8 +11,8 @@ static const layout *place(void)
                                    .cross_rank = -1,
                                    .cross_size = -1};
     /* No error is set: a caller may print its rank beside what a failed hvd_init said. */
-    const communicator *c = comm_if_any();
-    return c ? &c->topology.layout : &nowhere;
+    const communicator *c = job_communicator();
+    return c ? comm_services(c)->layout : &nowhere;
 }
 
 int hvd_rank(void)
@@ -44,13 +45,17 @@ int hvd_cross_size(void)
     return place()->cross_size;
 }
 
+static hvd_status find_nearest_gpu(communicator *c, void *ordinal)
+{
+    *(int *)ordinal = comm_nearest_gpu(c);
+    return HVD_OK;
+}
+
 int hvd_nearest_gpu(void)
 {
-    communicator *c = comm_default();
-    if (!c)
-        return -1;
-    runtime_enter(c->runtime);
-    int ordinal = comm_nearest_gpu(c);
-    runtime_leave(c->runtime);
+    communicator *c = NULL;
+    int ordinal = -1;
+    if (lookup_default(&c) == HVD_OK)
+        comm_locally(c, find_nearest_gpu, &ordinal);
     return ordinal;
 }

@@ -1,61 +1,45 @@
 /* hvd.h: the calls that change codec state in place. */
-#include "src/api/hvd_state.h"
-
-#include "src/base/sized.h"
+#include "src/api/lookup.h"
 #include "src/state/manage.h"
 
-hvd_status state_check_sound(const communicator *c)
-{
-    if (c->failure != HVD_OK)
-        return FAIL(HVD_ERR_STATE, "an earlier call failed for good: %s", c->failure_text);
-    return HVD_OK;
-}
-
-hvd_status state_pick(const hvd_options *options, communicator **c, const char **name)
-{
-    hvd_options read = {0};
-    if (options)
-        TRY(SIZED_READ(hvd_options, &read, options));
-    *name = read.name ? read.name : "";
-    return comm_for(options, c);
-}
-
-typedef struct chore {
+typedef struct change {
     hvd_status (*act)(names *all, const char *name); /* NULL to rescale */
     double factor;
     const char *name;
-} chore;
+} change;
 
-static hvd_status do_chore(communicator *c, void *argument)
+static hvd_status apply(communicator *c, void *argument)
 {
-    const chore *it = argument;
-    TRY(state_check_sound(c));
-    return it->act ? it->act(&c->names, it->name) : state_rescale(&c->names, it->name, it->factor);
+    const change *wanted = argument;
+    TRY(comm_check_usable(c));
+    names *all = comm_services(c)->names;
+    return wanted->act ? wanted->act(all, wanted->name)
+                       : state_rescale(all, wanted->name, wanted->factor);
 }
 
-static hvd_status run_chore(chore it, const hvd_options *options)
+static hvd_status run(change wanted, const hvd_options *options)
 {
     communicator *c = NULL;
-    TRY(state_pick(options, &c, &it.name));
-    return comm_locally(c, do_chore, &it);
+    TRY(lookup_name(options, &c, &wanted.name));
+    return comm_locally(c, apply, &wanted);
 }
 
 hvd_status hvd_state_rescale(double factor, const hvd_options *options)
 {
-    return run_chore((chore){.factor = factor}, options);
+    return run((change){.factor = factor}, options);
 }
 
 hvd_status hvd_state_mark(const hvd_options *options)
 {
-    return run_chore((chore){.act = state_mark}, options);
+    return run((change){.act = state_mark}, options);
 }
 
 hvd_status hvd_state_rollback(const hvd_options *options)
 {
-    return run_chore((chore){.act = state_rollback}, options);
+    return run((change){.act = state_rollback}, options);
 }
 
 hvd_status hvd_state_drop(const hvd_options *options)
 {
-    return run_chore((chore){.act = state_drop}, options);
+    return run((change){.act = state_drop}, options);
 }

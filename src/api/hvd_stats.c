@@ -1,5 +1,5 @@
 /* hvd.h: the reports. */
-#include "src/api/hvd_state.h"
+#include "src/api/lookup.h"
 #include "src/base/sized.h"
 #include "src/state/manage.h"
 
@@ -13,9 +13,9 @@ typedef struct report {
 static hvd_status report_totals(communicator *c, void *argument)
 {
     hvd_statistics *s = &((report *)argument)->made;
-    *s = c->statistics;
-    for (size_t i = 0; comm_at(i); i++)
-        s->state_bytes += state_bytes(&comm_at(i)->names, "");
+    *s = *comm_services(c)->statistics;
+    for (; c; c = comm_next(c))
+        s->state_bytes += state_bytes(comm_services(c)->names, "");
     return HVD_OK;
 }
 
@@ -33,16 +33,17 @@ static void take_name(hvd_statistics *s, const named *n)
 static hvd_status report_name(communicator *c, void *argument)
 {
     report *r = argument;
-    TRY(state_check_sound(c));
-    r->made = c->statistics;
+    TRY(comm_check_usable(c));
+    r->made = *comm_services(c)->statistics;
     if (*r->name) {
-        const named *n = names_find(&c->names, r->name);
+        const named *n = names_find(comm_services(c)->names, r->name);
         if (!n)
             return REFUSE("nothing is known of the name \"%.80s\"", r->name);
         take_name(&r->made, n);
     }
-    r->made.state_bytes = state_bytes(&c->names, r->name);
-    return state_residual_norm(&c->names, r->name, &c->engine.pipeline, &r->made.residual_norm);
+    r->made.state_bytes = state_bytes(comm_services(c)->names, r->name);
+    return state_residual_norm(comm_services(c)->names, r->name, comm_services(c)->pipeline,
+                               &r->made.residual_norm);
 }
 
 static hvd_status deliver(const report *r, hvd_statistics *statistics)
@@ -54,9 +55,10 @@ static hvd_status deliver(const report *r, hvd_statistics *statistics)
 
 hvd_status hvd_stats(hvd_statistics *statistics)
 {
-    communicator *c = comm_default();
+    communicator *c = NULL;
     report r = {0};
-    TRY(c ? comm_locally(c, report_totals, &r) : HVD_ERR_STATE);
+    TRY(lookup_default(&c));
+    TRY(comm_locally(c, report_totals, &r));
     return deliver(&r, statistics);
 }
 
@@ -64,7 +66,7 @@ hvd_status hvd_stats_of(const hvd_options *options, hvd_statistics *statistics)
 {
     communicator *c = NULL;
     report r = {0};
-    TRY(state_pick(options, &c, &r.name));
+    TRY(lookup_name(options, &c, &r.name));
     TRY(comm_locally(c, report_name, &r));
     return deliver(&r, statistics);
 }

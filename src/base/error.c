@@ -16,6 +16,18 @@ void error_set(const char *format, ...)
     memcpy(last_error, text, sizeof text);
 }
 
+void error_save(saved_error *saved, hvd_status status)
+{
+    saved->status = status;
+    if (status != HVD_OK)
+        memcpy(saved->text, last_error, sizeof last_error);
+}
+
+hvd_status error_restore(const saved_error *saved)
+{
+    return saved->status == HVD_OK ? HVD_OK : FAIL(saved->status, "%s", saved->text);
+}
+
 void warning(const char *format, ...)
 {
     char text[ERROR_TEXT];

@@ -21,6 +21,17 @@ __attribute__((format(printf, 1, 2))) void error_set(const char *format, ...);
             return tried;          \
     } while (0)
 
+/* An error as a value, which can wait for later, or go to another thread or rank. */
+typedef struct saved_error {
+    hvd_status status;
+    char text[ERROR_TEXT];
+} saved_error;
+
+/* Saves this thread's error text if `status` is an error. */
+void error_save(saved_error *saved, hvd_status status);
+/* Returns the status, and makes the text this thread's if that is an error. */
+hvd_status error_restore(const saved_error *saved);
+
 /* One line on stderr. */
 __attribute__((format(printf, 1, 2))) void warning(const char *format, ...);
 

@@ -5,7 +5,8 @@
 #include "src/cli/command.h"
 #include "src/config/values.h"
 #include "src/device/device.h"
-#include "src/net/checked.h"
+#include "src/net/bootstrap.h"
+#include "src/net/library.h"
 #include "src/topo/hardware.h"
 #include "src/topo/topology.h"
 
@@ -30,9 +31,8 @@ static row describe_this_rank(const settings *loaded, topology *found)
     int gpu = topology_nearest_gpu(found, gpus.bus_ids, gpus.count);
     surroundings near = hardware_surroundings(found->hardware, gpu < 0 ? NULL : gpus.bus_ids[gpu]);
 
-    char host[MPI_MAX_PROCESSOR_NAME] = "";
-    int length = 0;
-    PMPI_Get_processor_name(host, &length);
+    char host[NET_TEXT] = "";
+    net_host_name(host);
 
     row mine = {0};
     snprintf(mine.cells[RANK], CELL, "%d", found->layout.rank);
@@ -51,12 +51,8 @@ static row describe_this_rank(const settings *loaded, topology *found)
 
 static void print_build(void)
 {
-    char mpi[MPI_MAX_LIBRARY_VERSION_STRING] = "";
-    int length = 0;
-    PMPI_Get_library_version(mpi, &length);
-    mpi[strcspn(mpi, ",\n")] = '\0';
-    for (char *tab = NULL; (tab = strchr(mpi, '\t'));)
-        *tab = ' ';
+    char mpi[NET_TEXT];
+    net_version(mpi);
 
     printf("Halved %s\n  MPI    %s\n  hwloc  %s\n  SIMD  ", HVD_VERSION, mpi, HWLOC_VERSION);
     EACH_HOST_LANE_SET (each)
@@ -108,7 +104,7 @@ static void print_settings(const settings *loaded)
     }
 }
 
-static hvd_status report(MPI_Comm comm, const settings *loaded, topology *found)
+static hvd_status report(net_comm comm, const settings *loaded, topology *found)
 {
     bool prints = found->layout.rank == 0;
     row mine = describe_this_rank(loaded, found);
@@ -116,8 +112,7 @@ static hvd_status report(MPI_Comm comm, const settings *loaded, topology *found)
     hvd_status status =
         fail_together(comm, rows ? HVD_OK : FAIL(HVD_ERR_MEMORY, "no memory for the report"));
     if (status == HVD_OK)
-        status = mpi_checked(
-            PMPI_Gather(&mine, sizeof mine, MPI_CHAR, rows + 1, sizeof mine, MPI_CHAR, 0, comm));
+        status = net_gather(comm, &mine, sizeof mine, rows + 1);
     if (status == HVD_OK && prints && rows) {
         rows[0] = heading;
         print_build();
@@ -128,7 +123,7 @@ static hvd_status report(MPI_Comm comm, const settings *loaded, topology *found)
     return status;
 }
 
-static hvd_status survey(MPI_Comm comm)
+static hvd_status survey(net_comm comm)
 {
     settings loaded;
     topology found;
@@ -158,16 +153,14 @@ static int run_info(int argc, char **argv)
     if (lists_settings || lists_codecs)
         return EXIT_SUCCESS;
 
-    int rank = 0;
-    if (PMPI_Init(NULL, NULL) != MPI_SUCCESS) {
+    if (net_start(false) != HVD_OK) {
         fputs("hvd: MPI would not start\n", stderr);
         return EXIT_FAILURE;
     }
-    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    hvd_status status = survey(MPI_COMM_WORLD);
-    if (status != HVD_OK && rank == 0)
+    hvd_status status = survey(net_world());
+    if (status != HVD_OK && net_world().rank == 0)
         fprintf(stderr, "hvd: %s\n", hvd_last_error());
-    PMPI_Finalize();
+    net_finalize();
     return status == HVD_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

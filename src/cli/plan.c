@@ -3,7 +3,8 @@
 
 #include "src/cli/command.h"
 #include "src/config/values.h"
-#include "src/net/checked.h"
+#include "src/net/bootstrap.h"
+#include "src/net/library.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,30 +59,28 @@ static hvd_status plan_described(const plan_request *asked, plan_calls *calls,
 
 /* ---- Under a launcher ---------------------------------------------------------------------- */
 
-static hvd_status name_hosts(MPI_Comm comm, const layout *l, plan_cluster *cluster)
+static hvd_status name_hosts(net_comm comm, const layout *l, plan_cluster *cluster)
 {
     char mine[sizeof *cluster->hosts] = "";
-    int length = 0;
-    PMPI_Get_processor_name(mine, &length);
+    net_host_name(mine);
     cluster->hosts = calloc(l->rank == 0 ? (size_t)l->size : 1, sizeof *cluster->hosts);
     TRY(fail_together(comm, cluster->hosts ? HVD_OK : FAIL(HVD_ERR_MEMORY, "out of memory")));
-    TRY_MPI(
-        PMPI_Gather(mine, sizeof mine, MPI_CHAR, cluster->hosts, sizeof mine, MPI_CHAR, 0, comm));
+    TRY(net_gather(comm, mine, sizeof mine, cluster->hosts));
     for (int node = 0; l->rank == 0 && cluster->hosts && node < l->nodes; node++)
         memmove(cluster->hosts[node], cluster->hosts[layout_leader(l, node, 0)], sizeof mine);
     return HVD_OK;
 }
 
-static hvd_status take_survey(MPI_Comm comm, const topology *found, const settings *stated,
+static hvd_status take_survey(net_comm comm, const topology *found, const settings *stated,
                               const plan_request *asked, plan_cluster *cluster)
 {
     static monitor ranks; /* MPI may use it until the process ends */
-    TRY(fail_together(comm, monitor_open(&ranks, comm, found->layout.rank, found->layout.size)));
+    TRY(fail_together(comm, monitor_open(&ranks, comm)));
     waiter w = survey_waiter(&ranks, stated);
     return survey_take(&w, found, stated, asked->codecs, &cluster->known);
 }
 
-static hvd_status measure(MPI_Comm comm, const plan_request *asked, plan_cluster *cluster)
+static hvd_status measure(net_comm comm, const plan_request *asked, plan_cluster *cluster)
 {
     settings stated;
     topology found;
@@ -105,17 +104,17 @@ static hvd_status measure(MPI_Comm comm, const plan_request *asked, plan_cluster
 static hvd_status plan_measured(const plan_request *asked, plan_calls *calls, plan_cluster *cluster,
                                 int *rank)
 {
-    TRY_MPI(PMPI_Init(NULL, NULL));
-    PMPI_Comm_rank(MPI_COMM_WORLD, rank);
+    TRY(net_start(false));
+    *rank = net_world().rank;
     /* A file need only be where rank 0 is. */
     hvd_status status =
-        fail_together(MPI_COMM_WORLD, *rank == 0 ? plan_calls_for(asked, calls) : HVD_OK);
+        fail_together(net_world(), *rank == 0 ? plan_calls_for(asked, calls) : HVD_OK);
     if (status == HVD_OK)
-        status = measure(MPI_COMM_WORLD, asked, cluster);
+        status = measure(net_world(), asked, cluster);
     if (status == HVD_OK && *rank == 0)
         status = answer(asked, calls, cluster);
     if (!status_is_final(status)) /* it would wait for the missing ranks */
-        PMPI_Finalize();
+        net_finalize();
     return status;
 }
 

@@ -3,6 +3,7 @@
 #ifndef CLI_PLAN_H
 #define CLI_PLAN_H
 
+#include "src/net/library.h"
 #include "src/tuner/survey.h"
 
 #include <getopt.h>
@@ -39,9 +40,9 @@ hvd_status plan_calls_for(const plan_request *asked, plan_calls *out);
 
 /* The cluster to plan for. */
 typedef struct plan_cluster {
-    const char *source;                    /* "measured", "described" or "profile" */
-    survey known;                          /* only a measured one has stragglers */
-    char (*hosts)[MPI_MAX_PROCESSOR_NAME]; /* of the nodes, if measured */
+    const char *source;      /* "measured", "described" or "profile" */
+    survey known;            /* only a measured one has stragglers */
+    char (*hosts)[NET_TEXT]; /* of the nodes, if measured */
 } plan_cluster;
 
 hvd_status plan_report(const plan_request *asked, const plan_calls *calls, plan_cluster *cluster);

@@ -1,93 +1,105 @@
-/* All that the library knows about one communicator. Its runtime says who may touch it. */
+/* A communicator holds all that the library knows about one group of ranks, and runs their calls.
+ *
+ * The calls of hvd.h use the job's default communicator (job.h), or one of its process sets. The
+ * drop-in opens one for each MPI communicator whose sums it takes. */
 #ifndef COMM_COMM_H
 #define COMM_COMM_H
 
-#include "src/comm/coordinator.h"
-#include "src/comm/runtime.h"
-#include "src/config/settings.h"
-#include "src/engine/engine.h"
-#include "src/engine/servers.h"
-#include "src/engine/shm_link.h"
-#include "src/net/monitor.h"
-#include "src/state/names.h"
-#include "src/topo/topology.h"
-#include "src/tuner/tuner.h"
+#include "src/net/wait.h"
+#include "src/ops/request.h"
+#include "src/ops/services.h"
 
-struct communicator {
-    runtime *runtime;   /* its own, or for a process set the default communicator's */
-    communicator *next; /* of that runtime */
-    hvd_process_set set;
-    uint64_t unnamed_given; /* asynchronous calls without a name; under the submission lock */
+typedef struct communicator communicator;
 
-    MPI_Comm comm; /* a copy that returns errors */
-    MPI_Comm node; /* this node's part of it */
-    int *members;  /* its ranks in the default communicator, ascending; NULL for that one itself */
-    settings settings;
-    topology topology;
-    layout flat; /* a node for each rank, where the real nodes cannot or may not be used */
+/* ---- Opening and closing (comm.c) ---------------------------------------------------------- */
 
-    shm_link shared;
-    node_link *host_link; /* that, or NULL if every node is one rank */
-    space host;
-    char *host_scratch;
-    int ordinal;           /* of the GPU that its calls use, or HOST_MEMORY if none has */
-    struct device *device; /* opened by the first call on device buffers */
-    servers servers;       /* only the default communicator can have any */
-    tuner tuner;
-    engine engine;
-    coordinator coordinator;
-    monitor monitor;
-    names names;
+/* Collective and blocking, so run it under a watchdog. It fails on all ranks or none. It reads the
+ * environment, unless it is given settings that the ranks have `agreed`, which must outlive it. */
+hvd_status comm_open(net_comm ranks, const settings *agreed, communicator **out);
 
-    uint64_t call_number; /* of blocking calls */
-    uint64_t coded_calls; /* of the drop-in, by which HVD_AUDIT picks */
-    hvd_status failure;   /* the final error, if there has been one */
-    char failure_text[ERROR_TEXT];
-    hvd_statistics statistics;
-    runtime own_runtime;
-};
-
-/* Collective and blocking, with no timeout but a watchdog's; fails on all ranks or none. */
-hvd_status comm_open(MPI_Comm comm, communicator **out);
-/* The same with settings that the ranks have already agreed, and that outlive the communicator. A
- * `shared` runtime, unless NULL, drives it once the caller has listed it there. */
-hvd_status comm_open_with(MPI_Comm comm, const settings *agreed, runtime *shared,
-                          communicator **out);
-
-/* The same for the default communicator, whose ranks are those of `comm` that are not servers. */
-hvd_status comm_open_among_servers(MPI_Comm comm, communicator **out);
-
-/* A communicator keeps to one GPU. It is opened once the ranks have agreed on a call there. */
-hvd_status comm_bind_device(communicator *c, int ordinal);
-int comm_nearest_gpu(communicator *c);
-
-/* Closing is collective, and not for after a final error. comm_leave gives back all but the
+/* Closing is collective, and not for after a final error. comm_leave frees all but the MPI
  * communicator, and waits for no other rank. comm_left frees the rest, once all ranks have left.
- * comm_close does both, and blocks. After an error here, just forget the communicator. */
+ * comm_close does both, and blocks. After an error in any of them, just forget the communicator. */
 hvd_status comm_leave(communicator *c);
 hvd_status comm_left(communicator *c, bool *freed);
 hvd_status comm_close(communicator *c);
 
-/* The collectives. */
-hvd_status comm_allreduce(communicator *c, const void *input, void *output, size_t count,
-                          hvd_type type, hvd_op op, const hvd_options *options);
-hvd_status comm_barrier(communicator *c, const hvd_options *options);
+/* Any thread may read its settings and layout. The rest is for comm_locally's work, or for a thread
+ * that has the communicator to itself. */
+const services *comm_services(const communicator *c);
+
+static inline const settings *comm_settings(const communicator *c)
+{
+    return comm_services(c)->settings;
+}
+
+/* HVD_OK, or the final error. */
+hvd_status comm_failure(const communicator *c);
+/* HVD_ERR_STATE, with the cause, after a final error. */
+hvd_status comm_check_usable(const communicator *c);
+/* Its private copy of the MPI communicator. */
+net_comm comm_net(const communicator *c);
+
+/* Messages number the blocking calls as the program does. Whoever makes calls of its own between
+ * those sets the number back afterwards. */
+uint64_t comm_call_number(const communicator *c);
+void comm_set_call_number(communicator *c, uint64_t number);
+
+/* These two read the machine's topology, and so are for comm_locally's work too. */
+int comm_nearest_gpu(communicator *c);
+int comm_numa_domain(communicator *c);
+
+/* ---- Blocking calls (runtime.c) ------------------------------------------------------------ */
+
+/* Runs the request with the other ranks. It takes over the request's `extra`. */
+hvd_status comm_run(communicator *c, const request *r);
 /* Only checks that all ranks have made the same request. */
 hvd_status comm_agree(communicator *c, const request *r);
-/* Runs a request as a blocking call. */
-hvd_status comm_run(communicator *c, const collective *kind, const request *r);
-/* The same, with `more` for the operation. */
-hvd_status comm_run_with(communicator *c, const collective *kind, const request *r, void *more);
-/* Runs `work` with no other thread in the library. */
-hvd_status comm_locally(communicator *c, hvd_status (*work)(communicator *, void *),
-                        void *argument);
-/* The same on all ranks, once all have come with the same `what` and none has `refused`. `work`
- * may wait for other ranks on the communicator's communicator. It runs on the caller's thread. */
-hvd_status comm_together(communicator *c, const char *what, hvd_status refused,
-                         hvd_status (*work)(communicator *, void *), void *argument);
-/* Collective and blocking. Measures the network, unless there is no need. */
-hvd_status comm_measure(communicator *c);
-/* Checks that every rank has come to shut down, and completes the calls that all have made. */
-hvd_status comm_agree_to_close(communicator *c);
+
+/* ---- Asynchronous calls (async.c) ---------------------------------------------------------- */
+
+/* As hvd.h describes them. The first takes over the request's `extra`. A communicator and its
+ * process sets have their handles and groups in common. */
+hvd_status comm_submit(communicator *c, const request *r, hvd_handle *handle);
+void comm_group_start(communicator *c);
+hvd_status comm_group_end(communicator *c);
+hvd_status comm_wait(communicator *c, hvd_handle handle);
+hvd_status comm_poll(communicator *c, hvd_handle handle, double seconds, int *done);
+hvd_status comm_join(communicator *c, const request *r, int *last);
+
+/* ---- Work other than collectives (exclusive.c) --------------------------------------------- */
+
+typedef hvd_status comm_work(communicator *c, void *argument);
+
+/* Runs `work` on the calling thread, while no other thread is in the communicator or its sets. */
+hvd_status comm_locally(communicator *c, comm_work *work, void *argument);
+/* The same on all ranks, once all have come with the same `what` and none has `refused`. The work
+ * may be NULL. It may wait for other ranks, through a waiter. */
+hvd_status comm_together(communicator *c, const char *what, hvd_status refused, comm_work *work,
+                         void *argument);
+waiter comm_waiter(communicator *c, const char *what);
+
+/* Collective and blocking. Measures the network, if the plan of this call depends on that. */
+hvd_status comm_measure_for(communicator *c, const request *r);
+
+hvd_status comm_start_timeline(communicator *c, const char *path);
+hvd_status comm_stop_timeline(communicator *c);
+
+/* ---- Process sets (process_set.c) ---------------------------------------------------------- */
+
+/* Each set is a communicator of its own on its members. `all` is the default communicator, and the
+ * first two of these are collective over it. */
+hvd_status comm_add_set(communicator *all, const int *ranks, int count, hvd_process_set *set);
+hvd_status comm_remove_set(communicator *all, hvd_process_set set);
+/* Refuses a set that does not exist, or that this rank is not in. */
+hvd_status comm_of_set(communicator *all, hvd_process_set set, communicator **out);
+/* 0 if there is no such set. */
+int comm_set_size(communicator *all, hvd_process_set set);
+
+/* For comm_locally's work. From the default communicator on, this gives this rank's sets in order
+ * of creation, and then NULL. */
+communicator *comm_next(const communicator *c);
+/* A set's ranks in the default communicator, ascending. NULL for the default one itself. */
+const int *comm_members(const communicator *c);
 
 #endif

@@ -2,49 +2,43 @@
 
 #include "src/base/float_mode.h"
 #include "src/config/time_limits.h"
-#include "src/net/checked.h"
+#include "src/net/bootstrap.h"
+#include "src/net/library.h"
 
 #include <stdio.h>
 
 /* A server that finalizes MPI when its work ends can never come again. Once there has been one,
  * this stands for MPI_COMM_WORLD, without such servers. */
-static MPI_Comm remaining_world = MPI_COMM_NULL;
+static net_comm remaining_world;
 
 typedef struct opening {
     rendezvous result;
-    MPI_Comm remaining;
+    net_comm remaining;
 } opening;
 
 /* A late rank can complete one barrier with the messages of a rank that has since timed out, but
  * not a second one too. */
-static hvd_status await_all(MPI_Comm comm, watchdog *w)
+static hvd_status await_all(net_comm ranks, watchdog *w)
 {
     for (int round = 0; round < 2; round++) {
-        MPI_Request barrier = MPI_REQUEST_NULL;
-        TRY_MPI(PMPI_Ibarrier(comm, &barrier));
+        net_request barrier;
+        TRY(net_ibarrier(ranks, &barrier));
         TRY(watchdog_wait(w, &barrier));
     }
     return HVD_OK;
 }
 
-static hvd_status count_owners(opening *o)
+static hvd_status open_own_part(void *argument)
 {
+    opening *o = argument;
     rendezvous *r = &o->result;
     bool leaves = r->serves && r->owns_mpi;
     int any[] = {!r->owns_mpi, leaves};
-    TRY(reduce_together(r->comm, any, 2, MPI_INT, MPI_LOR));
+    TRY(net_allreduce(r->ranks, any, 2, NET_INT_MAX));
     r->all_own_mpi = !any[0];
     if (any[0] && any[1])
-        TRY_MPI(PMPI_Comm_split(r->comm, leaves ? MPI_UNDEFINED : 0, 0, &o->remaining));
-    return HVD_OK;
-}
-
-static hvd_status open_own_part(void *argument)
-{
-    rendezvous *r = &((opening *)argument)->result;
-    TRY(count_owners(argument));
-    return r->serves ? server_open(r->comm, &r->server)
-                     : comm_open_among_servers(r->comm, &r->worker);
+        TRY(net_split(r->ranks, leaves ? NET_NO_COLOUR : 0, 0, &o->remaining));
+    return r->open(r->ranks, &r->opened);
 }
 
 static hvd_status hold(opening *o)
@@ -55,7 +49,7 @@ static hvd_status hold(opening *o)
     snprintf(what, sizeof what,
              "%s is waiting for ranks that have called neither hvd_init nor hvd_serve", caller);
     watchdog w = watchdog_start(what, limits);
-    TRY(await_all(o->result.comm, &w));
+    TRY(await_all(o->result.ranks, &w));
 
     snprintf(what, sizeof what, "%s is waiting for a rank that has called it, but does not answer",
              caller);
@@ -65,16 +59,16 @@ static hvd_status hold(opening *o)
 
 hvd_status rendezvous_hold(rendezvous *r)
 {
-    opening o = {*r, MPI_COMM_NULL};
-    if (r->comm == MPI_COMM_WORLD && remaining_world != MPI_COMM_NULL)
-        o.result.comm = remaining_world;
+    opening o = {.result = *r};
+    if (net_is_world(r->ranks) && remaining_world.size > 0)
+        o.result.ranks = remaining_world;
     float_mode callers = float_mode_enter();
     hvd_status status = hold(&o);
     float_mode_leave(callers);
     *r = o.result;
-    if (status == HVD_OK && o.remaining != MPI_COMM_NULL)
+    if (status == HVD_OK && o.remaining.size > 0)
         remaining_world = o.remaining;
-    else if (o.remaining != MPI_COMM_NULL)
-        PMPI_Comm_free(&o.remaining);
+    else
+        net_free(&o.remaining);
     return status;
 }

@@ -1,21 +1,21 @@
-/* How the ranks of a job meet in hvd_init and hvd_serve, under the stall warning and the timeout.
- */
+/* How the ranks of a job meet in hvd_init and hvd_serve, with a stall warning and a timeout. */
 #ifndef COMM_RENDEZVOUS_H
 #define COMM_RENDEZVOUS_H
 
-#include "src/comm/comm.h"
+#include "src/net/net.h"
 
 typedef struct rendezvous {
-    MPI_Comm comm;
+    net_comm ranks;
     bool serves;
     bool owns_mpi; /* Halved started MPI on this rank, and so will finalize it */
+    hvd_status (*open)(net_comm ranks, void **opened); /* this rank's communicator or server */
 
-    communicator *worker; /* one of these two is made */
-    server *server;
+    /* The results. */
+    void *opened;
     bool all_own_mpi;
 } rendezvous;
 
-/* Collective and blocking. Takes the first three fields, and fills in the rest. */
+/* Collective and blocking. */
 hvd_status rendezvous_hold(rendezvous *r);
 
 #endif

@@ -1,369 +1,210 @@
 #include "src/base/float_mode.h"
 #include "src/base/pause.h"
-#include "src/base/thread.h"
-#include "src/comm/comm.h"
-#include "src/topo/hardware.h"
+#include "src/comm/internal.h"
+#include "src/net/library.h"
+#include "src/ops/uneven.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 
-/* In seconds. */
-#define THREADS_SHORTEST_NAP 30e-6
-#define THREADS_STANDBY 300e-6
-enum { BURST_NAPS = 20, SHORT_CALL = 1 << 18 /* elements */ };
+enum { SHORT_CALL = 1 << 18 }; /* elements */
 
-void runtime_open(runtime *rt, communicator *first)
+void runtime_open(runtime *rt, communicator *owner)
 {
-    *rt = (runtime){.driving = PTHREAD_MUTEX_INITIALIZER,
-                    .communicators = first,
-                    .submit_lock = PTHREAD_MUTEX_INITIALIZER};
+    static _Atomic uint64_t opened;
+    *rt = (runtime){.serial = ++opened,
+                    .thread_safe = net_is_thread_safe(),
+                    .progress_lock = PTHREAD_MUTEX_INITIALIZER,
+                    .submit_lock = PTHREAD_MUTEX_INITIALIZER,
+                    .communicators = owner};
     pthread_condattr_t steady;
     pthread_condattr_init(&steady);
     pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&rt->work, &steady);
+    pthread_cond_init(&rt->wake_thread, &steady);
     pthread_condattr_destroy(&steady);
-    PMPI_Query_thread(&rt->thread_level);
 }
 
 hvd_status runtime_check_mpi(void)
 {
-    int finalized = 0;
-    PMPI_Finalized(&finalized);
-    return finalized ? FAIL(HVD_ERR_STATE, "MPI has been finalized") : HVD_OK;
+    return net_is_finalized() ? FAIL(HVD_ERR_STATE, "MPI has been finalized") : HVD_OK;
 }
 
-static _Thread_local bool in_allocator;
+/* ---- Making progress ----------------------------------------------------------------------- */
 
-void *runtime_call_allocator(const hvd_room *room, size_t count)
+static bool take_submissions(runtime *rt)
 {
-    in_allocator = true;
-    void *memory = room->allocate(count, room->argument);
-    in_allocator = false;
-    return memory;
-}
-
-hvd_status runtime_check_not_called_back(void)
-{
-    return in_allocator ? FAIL(HVD_ERR_STATE, "an hvd_room's allocator cannot make this call")
-                        : HVD_OK;
-}
-
-/* ---- Driving ------------------------------------------------------------------------------- */
-
-static bool take_mail(runtime *rt)
-{
-    if (!rt->has_mail)
+    if (!rt->has_submissions)
         return false;
     pthread_mutex_lock(&rt->submit_lock);
-    operation *op = rt->inbox;
-    rt->inbox = NULL;
-    rt->has_mail = false;
+    task *t = rt->submitted;
+    rt->submitted = NULL;
+    rt->has_submissions = false;
     pthread_mutex_unlock(&rt->submit_lock);
-    for (operation *next = NULL; op; op = next) {
-        next = op->next;
-        coordinator_take(op->communicator, op);
+    for (task *next = NULL; t; t = next) {
+        next = t->next;
+        progress_take(t->comm, t);
     }
     return true;
 }
 
-static bool drive(runtime *rt)
+bool runtime_advance(runtime *rt)
 {
-    bool moved = take_mail(rt);
+    bool moved = take_submissions(rt);
     for (communicator *c = rt->communicators; c; c = c->next)
-        moved |= coordinator_progress(c);
+        moved |= progress_advance(c);
     return moved;
 }
-
-/* ---- The progress thread ------------------------------------------------------------------- */
-
-/* No thread may be inside MPI once MPI_Finalize is under way, shut down or not. */
-static atomic_bool mpi_is_ending;
-static atomic_int threads_in_mpi;
-
-/* MPI_Finalize begins by deleting MPI_COMM_SELF's attributes. Those that it deletes later may still
- * wait for calls, and then drive them as if there were no thread. */
-static int keep_threads_out(MPI_Comm self, int key, void *value, void *unused)
-{
-    (void)self, (void)key, (void)value, (void)unused;
-    mpi_is_ending = true;
-    while (threads_in_mpi > 0)
-        nap(THREADS_SHORTEST_NAP);
-    return MPI_SUCCESS;
-}
-
-static void watch_for_finalize(void)
-{
-    int key = 0;
-    if (PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, keep_threads_out, &key, NULL) != MPI_SUCCESS)
-        return;
-    PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
-    PMPI_Comm_free_keyval(&key);
-}
-
-static bool is_needed(const runtime *rt)
-{
-    return rt->unfinished > 0 && rt->waiters == 0 && !mpi_is_ending;
-}
-
-/* False once it is time to stop. */
-static bool await_work(runtime *rt, double *idle_since)
-{
-    pthread_mutex_lock(&rt->submit_lock);
-    rt->dormant = true;
-    while (rt->thread_state == THREAD_RUNNING && !is_needed(rt)) {
-        pthread_cond_wait(&rt->work, &rt->submit_lock);
-        *idle_since = 0;
-    }
-    rt->dormant = false;
-    bool goes_on = rt->thread_state == THREAD_RUNNING;
-    pthread_mutex_unlock(&rt->submit_lock);
-    return goes_on;
-}
-
-/* A new call cuts it short. */
-static void nap_until_submission(runtime *rt, double seconds)
-{
-    double whole = 0;
-    double part = modf(seconds_now() + fmin(seconds, LONGEST_NAP), &whole);
-    struct timespec until = {(time_t)whole, (long)(part * 1e9)};
-    pthread_mutex_lock(&rt->submit_lock);
-    if (!rt->has_mail && is_needed(rt))
-        pthread_cond_timedwait(&rt->work, &rt->submit_lock, &until);
-    pthread_mutex_unlock(&rt->submit_lock);
-}
-
-/* Calls come in bursts, and the program may need this core to finish one. Taken whole, a burst
- * needs one cycle, and fills its rows. */
-static void let_burst_end(const runtime *rt)
-{
-    int seen = 0;
-    for (int naps = 0; naps < BURST_NAPS && rt->has_mail && is_needed(rt) && rt->unfinished != seen;
-         naps++) {
-        seen = rt->unfinished;
-        nap(THREADS_SHORTEST_NAP);
-    }
-}
-
-/* MPI cannot wake a thread, so while calls are in flight this one polls. It sleeps between looks
- * where a waiter would yield, since the program is computing, perhaps on the same core. */
-static void *serve(void *argument)
-{
-    runtime *rt = argument;
-    prctl(PR_SET_NAME, "hvd progress");
-    prctl(PR_SET_TIMERSLACK, 10000L);
-    float_mode_enter();
-    for (double idle_since = 0; await_work(rt, &idle_since);) {
-        let_burst_end(rt);
-        /* A waiter mostly waits again at once, so one look is cheaper than being woken. */
-        if (rt->waiters > 0)
-            nap(THREADS_STANDBY);
-        if (!is_needed(rt))
-            continue;
-        pthread_mutex_lock(&rt->driving);
-        threads_in_mpi++;
-        bool moved = !mpi_is_ending && drive(rt);
-        threads_in_mpi--;
-        pthread_mutex_unlock(&rt->driving);
-        if (moved || !idle_since)
-            idle_since = moved ? 0 : seconds_now();
-        else
-            nap_until_submission(rt, THREADS_SHORTEST_NAP + (seconds_now() - idle_since) / 4);
-    }
-    return NULL;
-}
-
-/* Where MPI allows none, or none can be had, calls advance in polls and waits. */
-static void start_thread_once(runtime *rt)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (rt->thread_state != THREAD_NONE || rt->thread_level != MPI_THREAD_MULTIPLE)
-        return;
-    pthread_once(&once, watch_for_finalize);
-    if (thread_start(&rt->thread, serve, rt) != 0)
-        return;
-    rt->thread_state = THREAD_RUNNING;
-    /* A scan of its own, since the communicator's is the driving thread's. */
-    const hardware *known = rt->communicators->topology.hardware;
-    hardware machine = {.rank = known->rank, .ranks = known->ranks, .cpus = known->cpus};
-    cpu_mask cpus = hardware_helper_cpus(&machine);
-    hardware_forget(&machine);
-    pthread_setaffinity_np(rt->thread, sizeof cpus.bits, cpus.bits);
-}
-
-void runtime_close(runtime *rt)
-{
-    pthread_mutex_lock(&rt->submit_lock);
-    bool running = rt->thread_state == THREAD_RUNNING;
-    rt->thread_state = THREAD_STOPPING;
-    pthread_cond_signal(&rt->work);
-    pthread_mutex_unlock(&rt->submit_lock);
-    if (running)
-        pthread_join(rt->thread, NULL);
-    for (entry *e; (e = table_from(&rt->tickets, 0));) {
-        table_remove(&rt->tickets, e);
-        operation *op = HOLDER_OF(e, operation, ticket);
-        if (op->grouped)
-            operation_release(op);
-        free(op);
-    }
-}
-
-bool runtime_has_grouped(runtime *rt, const communicator *c)
-{
-    bool found = false;
-    pthread_mutex_lock(&rt->submit_lock);
-    for (entry *e = table_from(&rt->tickets, 0); e && !found; e = table_next(&rt->tickets, e)) {
-        const operation *op = HOLDER_OF(e, operation, ticket);
-        found = op->grouped && op->communicator == c;
-    }
-    pthread_mutex_unlock(&rt->submit_lock);
-    return found;
-}
-
-/* ---- Callers ------------------------------------------------------------------------------- */
 
 static void stop_waiting(runtime *rt)
 {
     rt->waiters--;
-    if (!rt->dormant || !is_needed(rt))
-        return;
-    pthread_mutex_lock(&rt->submit_lock);
-    pthread_cond_signal(&rt->work);
-    pthread_mutex_unlock(&rt->submit_lock);
+    progress_thread_wake_if_needed(rt);
 }
 
 void runtime_enter(runtime *rt)
 {
     rt->waiters++;
-    pthread_mutex_lock(&rt->driving);
-    take_mail(rt);
+    pthread_mutex_lock(&rt->progress_lock);
+    take_submissions(rt);
 }
 
 void runtime_leave(runtime *rt)
 {
-    pthread_mutex_unlock(&rt->driving);
+    pthread_mutex_unlock(&rt->progress_lock);
     stop_waiting(rt);
 }
 
-void runtime_post(runtime *rt, operation *first)
-{
-    pthread_mutex_lock(&rt->submit_lock);
-    *(rt->inbox ? &rt->last_in->next : &rt->inbox) = first;
-    for (operation *op = first; op; op = op->next) {
-        op->grouped = false;
-        rt->last_in = op;
-        rt->unfinished++;
-    }
-    rt->has_mail = true;
-    start_thread_once(rt);
-    pthread_mutex_unlock(&rt->submit_lock);
-    pthread_cond_signal(&rt->work);
-}
-
-static bool is_finished(operation *op)
-{
-    return atomic_load_explicit(&op->finished, memory_order_acquire);
-}
+/* ---- Waiting ------------------------------------------------------------------------------- */
 
 static bool has_passed(double limit, double waited)
 {
     return limit > 0 && waited >= limit;
 }
 
-/* For a thread that may not call MPI. It leaves the lock to the main thread until a limit is near.
- */
-static void mind_main_thread(runtime *rt, operation *op)
+/* A thread that may not call MPI depends on the main thread. It leaves the lock to that one until
+ * the stall warning or the timeout may be due. */
+static void check_on_main_thread(runtime *rt, task *t)
 {
     const settings *s = &rt->communicators->settings;
-    double now = seconds_now(), waited = now - op->submitted;
+    double now = seconds_now(), waited = now - t->submitted;
     if ((!has_passed(s->stall_warning, waited) && !has_passed(s->timeout, waited)) ||
-        pthread_mutex_trylock(&rt->driving) != 0)
+        pthread_mutex_trylock(&rt->progress_lock) != 0)
         return;
-    take_mail(rt);
-    if (!is_finished(op))
-        stall_mind_undriven(op, now);
-    pthread_mutex_unlock(&rt->driving);
+    take_submissions(rt);
+    if (!task_is_finished(t))
+        stall_check_main_thread(t, now);
+    pthread_mutex_unlock(&rt->progress_lock);
 }
 
-/* Once the operation is finished, another thread may remove its process set. */
-static void drive_until(runtime *rt, operation *op, double deadline, bool may_drive)
+/* Every wait for a call is this loop. Once the task is finished, another thread may remove its
+ * process set, so its communicator is used only under the lock. */
+static void wait_until(runtime *rt, task *t, double deadline, bool may_call_mpi)
 {
     double idle_since = 0;
     double idle_until = 0;
-    while (!is_finished(op)) {
+    while (!task_is_finished(t)) {
         bool moved = false;
-        if (may_drive && pthread_mutex_trylock(&rt->driving) == 0) {
-            moved = !is_finished(op) && drive(rt);
+        if (!may_call_mpi) {
+            check_on_main_thread(rt, t);
+        } else if (pthread_mutex_trylock(&rt->progress_lock) == 0) {
+            moved = !task_is_finished(t) && runtime_advance(rt);
             if (moved)
-                op->communicator->statistics.wait_seconds += idle_until - idle_since;
-            pthread_mutex_unlock(&rt->driving);
-        } else if (!may_drive) {
-            mind_main_thread(rt, op);
+                t->comm->statistics.wait_seconds += idle_until - idle_since;
+            pthread_mutex_unlock(&rt->progress_lock);
         }
         if (deadline < INFINITY && seconds_now() >= deadline)
             return;
         if (moved) {
             idle_since = idle_until = 0;
-        } else if (!is_finished(op)) {
+        } else if (!task_is_finished(t)) {
             idle_since = idle_since ? idle_since : seconds_now();
             pause_a_moment(seconds_now() - idle_since, rt->communicators->topology.crowded,
-                           op->request.count <= SHORT_CALL);
+                           t->op.request.count <= SHORT_CALL);
             idle_until = seconds_now();
         }
     }
 }
 
-hvd_status runtime_run(operation *op)
+/* ---- Blocking calls ------------------------------------------------------------------------ */
+
+static hvd_status run(communicator *c, const request *r, bool only_agrees)
 {
-    runtime *rt = op->communicator->runtime;
+    hvd_status usable = runtime_check_mpi();
+    if (latch_error(&usable, uneven_check_not_in_allocator())) {
+        free(r->extra);
+        return usable;
+    }
+    runtime *rt = c->runtime;
+    task t;
+    task_open(&t, c, r, only_agrees);
+    t.op.blocking = true;
+
     float_mode callers = float_mode_enter();
-    op->blocking = true;
     rt->unfinished++;
     runtime_enter(rt);
-    coordinator_take(op->communicator, op);
-    pthread_mutex_unlock(&rt->driving);
-    drive_until(rt, op, INFINITY, true);
+    progress_take(c, &t);
+    pthread_mutex_unlock(&rt->progress_lock);
+    wait_until(rt, &t, INFINITY, true);
     stop_waiting(rt);
     float_mode_leave(callers);
-    return op->status == HVD_OK ? HVD_OK : FAIL(op->status, "%s", op->why);
+    device_reclaim();
+    return task_result(&t);
 }
 
-static bool may_call_mpi(const runtime *rt)
+hvd_status comm_run(communicator *c, const request *r)
 {
-    int is_main = 1;
-    if (rt->thread_level < MPI_THREAD_SERIALIZED)
-        PMPI_Is_thread_main(&is_main);
-    return is_main;
+    return run(c, r, false);
 }
 
-static void fail_if_unfinished(runtime *rt, operation *op)
+hvd_status comm_agree(communicator *c, const request *r)
+{
+    return run(c, r, true);
+}
+
+/* ---- Asynchronous calls -------------------------------------------------------------------- */
+
+void runtime_submit(runtime *rt, task *first)
+{
+    pthread_mutex_lock(&rt->submit_lock);
+    *(rt->submitted ? &rt->last_submitted->next : &rt->submitted) = first;
+    for (task *t = first; t; t = t->next) {
+        t->grouped = false;
+        rt->last_submitted = t;
+        rt->unfinished++;
+    }
+    rt->has_submissions = true;
+    progress_thread_start_once(rt);
+    pthread_mutex_unlock(&rt->submit_lock);
+    pthread_cond_signal(&rt->wake_thread);
+}
+
+static void fail_for_want_of_mpi(runtime *rt, task *t)
 {
     runtime_enter(rt);
-    if (!is_finished(op)) {
-        latch_error(&op->communicator->failure, runtime_check_mpi());
-        coordinator_fail_alone(op->communicator);
+    if (!task_is_finished(t)) {
+        latch_error(&t->comm->failure.status, runtime_check_mpi());
+        progress_fail_alone(t->comm);
     }
     runtime_leave(rt);
 }
 
-bool runtime_wait(runtime *rt, operation *op, double seconds)
+bool runtime_wait(runtime *rt, task *t, double seconds)
 {
-    if (is_finished(op))
+    if (task_is_finished(t))
         return true;
     pthread_mutex_lock(&rt->submit_lock);
-    bool has_thread = rt->thread_state == THREAD_RUNNING && !mpi_is_ending;
+    bool has_thread = progress_thread_is_running(rt);
     pthread_mutex_unlock(&rt->submit_lock);
     if (has_thread && seconds <= 0)
         return false;
-    if (runtime_check_mpi() != HVD_OK) {
-        fail_if_unfinished(rt, op);
+    if (net_is_finalized()) {
+        fail_for_want_of_mpi(rt, t);
         return true;
     }
     float_mode callers = float_mode_enter();
     rt->waiters++;
-    drive_until(rt, op, seconds_now() + seconds, may_call_mpi(rt));
+    wait_until(rt, t, seconds_now() + seconds, rt->thread_safe || net_allows_this_thread());
     stop_waiting(rt);
     float_mode_leave(callers);
-    return is_finished(op);
+    return task_is_finished(t);
 }

@@ -1,59 +1,74 @@
-/* A runtime drives the communicators that belong together: a communicator's, and its process sets'.
+/* A runtime decides which thread makes progress on a communicator and its process sets.
  *
- * Whoever waits for a call drives all of them, so that a blocking call or a wait costs no switch of
- * threads. While calls are in flight and nobody waits, the progress thread does. */
+ * Whoever waits for a call does, so that a blocking call or a wait costs no switch of threads.
+ * While calls are in flight and nobody waits, the progress thread does. */
 #ifndef COMM_RUNTIME_H
 #define COMM_RUNTIME_H
 
+#include "src/comm/task.h"
 #include "src/engine/timeline.h"
-#include "src/ops/operation.h"
 
 #include <pthread.h>
 
 typedef struct runtime {
-    pthread_mutex_t driving; /* held by whoever touches a communicator */
-    timeline *timeline;
-    communicator *communicators; /* a list; changing it takes both locks */
-    int thread_level;            /* MPI's */
+    uint64_t serial;  /* no two runtimes of a process have the same */
+    bool thread_safe; /* MPI is */
     atomic_int unfinished, waiters;
-    atomic_bool has_mail;
-    atomic_bool dormant; /* the thread sleeps until it is told that it is needed */
+    atomic_bool has_submissions;
+    atomic_bool thread_sleeps; /* until it is told that it is needed */
 
-    /* The submission is where calls are handed in. It is never held for long, and guards the rest.
-     */
+    /* Whoever touches a communicator holds this. */
+    pthread_mutex_t progress_lock;
+    timeline *timeline;
+
+    /* This is never held for long, so that submitting a call never waits for progress. */
     pthread_mutex_t submit_lock;
-    pthread_cond_t work;
-    operation *inbox, *last_in;
-    table tickets, claims; /* calls that have a handle: by that, and by set and name */
+    task *submitted, *last_submitted; /* that have yet to be taken in */
+    table by_handle, by_name;         /* the calls that have a handle */
     enum { THREAD_NONE, THREAD_RUNNING, THREAD_STOPPING } thread_state;
     pthread_t thread;
+    pthread_cond_t wake_thread;
+
+    /* Changing these takes both locks. */
+    communicator *communicators; /* a list, with the runtime's owner first */
+    struct process_set *sets;
+    hvd_process_set last_set;
 } runtime;
 
-void runtime_open(runtime *rt, communicator *first);
-/* Ends the thread, and frees the calls that nobody has waited for. */
-void runtime_close(runtime *rt);
+void runtime_open(runtime *rt, communicator *owner);
 
 /* HVD_ERR_STATE once MPI has been finalized. */
 hvd_status runtime_check_mpi(void);
 
-/* The program's allocator runs on the driving thread, which cannot wait for itself. The check gives
- * HVD_ERR_STATE inside it. */
-void *runtime_call_allocator(const hvd_room *room, size_t count);
-hvd_status runtime_check_not_called_back(void);
-
-/* Whether some thread's open group has a call on this communicator. */
-bool runtime_has_grouped(runtime *rt, const communicator *c);
-
-/* For work on the communicators, apart from calls. Whatever has been posted is taken in first. */
+/* Take and release the progress lock, for work on the communicators. Whatever has been submitted is
+ * taken in first. */
 void runtime_enter(runtime *rt);
 void runtime_leave(runtime *rt);
 
-/* Runs an opened operation as a blocking call. */
-hvd_status runtime_run(operation *op);
+/* One turn of every communicator's progress loop. It needs the progress lock, and returns whether
+ * anything moved. */
+bool runtime_advance(runtime *rt);
 
-/* Hands in a list of operations at once, and returns. Any thread may. */
-void runtime_post(runtime *rt, operation *first);
-/* Returns whether the operation is finished, after at most about `seconds`. */
-bool runtime_wait(runtime *rt, operation *op, double seconds);
+/* Submits a list of tasks at once, and returns. Any thread may. */
+void runtime_submit(runtime *rt, task *first);
+/* Returns whether the task is finished, after at most about `seconds`. */
+bool runtime_wait(runtime *rt, task *t, double seconds);
+
+/* ---- progress_thread.c --------------------------------------------------------------------- */
+
+/* These two need the submit lock. Where MPI allows no thread, or none can be had, calls advance
+ * only in polls and waits. */
+void progress_thread_start_once(runtime *rt);
+bool progress_thread_is_running(const runtime *rt);
+/* For a waiter that stops making progress. */
+void progress_thread_wake_if_needed(runtime *rt);
+void progress_thread_stop(runtime *rt);
+
+/* ---- async.c ------------------------------------------------------------------------------- */
+
+/* Whether some thread's open group has a call on this communicator. */
+bool async_has_grouped(communicator *c);
+/* Frees the calls that nobody has waited for. */
+void async_free_handles(runtime *rt);
 
 #endif

@@ -1,6 +1,6 @@
-/* Turns waiting into a warning and then an error, which name the calls and the missing ranks. */
-#include "src/comm/comm.h"
-#include "src/comm/failed_submissions.h"
+/* Turns a long wait into a warning and then an error, which name the calls and the missing ranks.
+ */
+#include "src/comm/internal.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -9,56 +9,58 @@
 
 enum { MAX_OTHERS_NAMED = 3 };
 
-/* The call that has waited longest. */
-typedef struct subject {
-    const operation *op;
-    uint64_t question;
+typedef struct waiting_call {
+    const task *task;
+    uint64_t question; /* to ask the other ranks about it */
     double since;
-} subject;
+} waiting_call;
 
-/* A call that some rank lacks is late whatever else moves. */
-static void consider(const coordinator *co, const operation *op, subject *longest)
+static bool is_unmatched(const task *t)
 {
-    bool unmatched = op->phase == OP_WAITING;
-    subject s = {op, unmatched ? op->live.key : ANY_CALL, op->submitted};
-    if ((!unmatched || op->request.kind == CALL_JOIN) && co->last_moved > s.since)
-        s.since = co->last_moved;
-    if (!longest->op || s.since < longest->since)
-        *longest = s;
+    return t->announcement.state == CALL_WAITING;
 }
 
-static subject subject_of(const coordinator *co)
+/* An unmatched call is late whatever else moves. Any other is late only once nothing moves. */
+static void consider(const task *t, waiting_call *longest)
 {
-    subject longest = {0};
-    if (co->blocking)
-        consider(co, co->blocking, &longest);
-    for (entry *e = table_from(&co->live, 0); e; e = table_next(&co->live, e))
-        consider(co, HOLDER_OF(e, operation, live), &longest);
+    waiting_call w = {t, is_unmatched(t) ? task_key(t) : ANY_CALL, t->submitted};
+    if (!is_unmatched(t) || t->announcement.role == ROLE_JOIN)
+        w.since = fmax(w.since, t->comm->clock.last_moved);
+    if (!longest->task || w.since < longest->since)
+        *longest = w;
+}
+
+static waiting_call longest_waiting(const communicator *c)
+{
+    waiting_call longest = {0};
+    if (c->calls.blocking)
+        consider(c->calls.blocking, &longest);
+    EACH_ENTRY (e, &c->calls.asynchronous)
+        consider(CONTAINER_OF(e, task, in_flight), &longest);
     return longest;
 }
 
+/* Answers another rank's question. */
 static bool has_call(void *argument, uint64_t question)
 {
-    communicator *c = ((const subject *)argument)->op->communicator;
-    const coordinator *co = &c->coordinator;
-    if (co->joined || question == ANY_CALL)
+    communicator *c = ((const waiting_call *)argument)->task->comm;
+    if (c->negotiator.joined || question == ANY_CALL)
         return true;
     if (question == ANY_BLOCKING_CALL)
-        return co->blocking;
+        return c->calls.blocking;
     failed_submissions_announce(c, question);
-    return coordinator_find(co, question);
+    return progress_find(c, question);
 }
 
-static void name_others(const coordinator *co, const operation *named_already, char *text,
-                        size_t size)
+static void name_others(const task *named_already, char *text, size_t size)
 {
     size_t others = 0;
     *text = '\0';
-    for (entry *e = table_from(&co->live, 0); e; e = table_next(&co->live, e)) {
-        const operation *op = HOLDER_OF(e, operation, live);
-        if (op != named_already && op->phase == OP_WAITING && others++ < MAX_OTHERS_NAMED)
+    EACH_ENTRY (e, &named_already->comm->calls.asynchronous) {
+        const task *t = CONTAINER_OF(e, task, in_flight);
+        if (t != named_already && is_unmatched(t) && others++ < MAX_OTHERS_NAMED)
             snprintf(text + strlen(text), size - strlen(text), "%s \"%.32s\"",
-                     others == 1 ? "; also unmatched:" : ",", op->request.name);
+                     others == 1 ? "; also unmatched:" : ",", t->op.request.name);
     }
     if (others > MAX_OTHERS_NAMED)
         snprintf(text + strlen(text), size - strlen(text), " and %zu more",
@@ -67,14 +69,14 @@ static void name_others(const coordinator *co, const operation *named_already, c
 
 static void describe(void *argument, double waited, char text[ERROR_TEXT])
 {
-    const operation *op = ((const subject *)argument)->op;
-    const communicator *c = op->communicator;
-    const request *r = &op->request;
+    const task *t = ((const waiting_call *)argument)->task;
+    const communicator *c = t->comm;
+    const request *r = &t->op.request;
     char missing[MISSING_TEXT], others[152], number[40] = "", set[32] = "";
     monitor_missing(&c->monitor, missing, sizeof missing);
-    name_others(&c->coordinator, op, others, sizeof others);
-    if (op->blocking)
-        snprintf(number, sizeof number, " (call %" PRIu64 ")", c->call_number);
+    name_others(t, others, sizeof others);
+    if (t->op.blocking)
+        snprintf(number, sizeof number, " (call %" PRIu64 ")", c->calls.blocking_count);
     if (c->set)
         snprintf(set, sizeof set, " in process set %d", c->set);
     const char *quote = *r->name ? "\"" : "";
@@ -84,53 +86,53 @@ static void describe(void *argument, double waited, char text[ERROR_TEXT])
 }
 
 /* A rank that is shutting down submits nothing again, in any process set. */
-static void announce_if_leaving(communicator *c)
+static void announce_failures_if_leaving(communicator *c)
 {
-    const operation *op = c->coordinator.blocking;
-    if (!op || op->request.kind != CALL_SHUTDOWN || op->phase != OP_WAITING)
+    const task *t = c->calls.blocking;
+    if (!t || t->announcement.role != ROLE_SHUTDOWN || !is_unmatched(t))
         return;
     for (communicator *each = c; each; each = c->set == 0 ? each->next : NULL)
         failed_submissions_announce_all(each);
 }
 
-void stall_mind(communicator *c, double now)
+void stall_check_calls(communicator *c, double now)
 {
-    announce_if_leaving(c);
-    subject longest = subject_of(&c->coordinator);
-    if (!longest.op)
+    announce_failures_if_leaving(c);
+    waiting_call longest = longest_waiting(c);
+    if (!longest.task)
         return;
-    uint64_t number = longest.op->blocking ? c->call_number : UINT64_MAX;
+    uint64_t number = longest.task->op.blocking ? c->calls.blocking_count : UINT64_MAX;
     pending_wait late = {{number, longest.question, has_call, &longest},
                          longest.since,
                          c->settings.stall_warning,
                          c->settings.timeout,
                          describe};
-    latch_error(&c->failure, stall_check(&c->coordinator.stall, &c->monitor, &late, now));
+    latch_error(&c->failure.status, stall_check(&c->clock.stall, &c->monitor, &late, now));
 }
 
-void stall_mind_undriven(const operation *op, double now)
+void stall_check_main_thread(const task *t, double now)
 {
-    communicator *c = op->communicator;
-    coordinator *co = &c->coordinator;
-    double since = fmax(op->submitted, co->next_look); /* which whoever drives keeps moving on */
+    communicator *c = t->comm;
+    /* The time of the next check keeps moving on for as long as any thread makes progress. */
+    double since = fmax(t->submitted, c->clock.next_check);
     double waited = now - since;
     const settings *s = &c->settings;
-    bool warns = s->stall_warning > 0 && waited >= s->stall_warning && co->warned_undriven != since;
+    bool warns = s->stall_warning > 0 && waited >= s->stall_warning &&
+                 c->clock.warned_of_main_thread != since;
     bool fails = s->timeout > 0 && waited >= s->timeout;
     if (!warns && !fails)
         return;
-
     char text[ERROR_TEXT];
     snprintf(text, sizeof text,
              "after %.1f s, %s \"%.80s\" is waiting for this rank's main thread, which alone may "
              "call MPI; poll or wait there too, or start MPI with MPI_THREAD_MULTIPLE",
-             waited, call_kind_name(op->request.kind), op->request.name);
+             waited, call_kind_name(t->op.request.kind), t->op.request.name);
     if (warns) {
-        co->warned_undriven = since;
+        c->clock.warned_of_main_thread = since;
         warning("%s", text);
     }
     if (fails) {
-        latch_error(&c->failure, FAIL(HVD_ERR_TIMEOUT, "timed out: %s", text));
-        coordinator_fail_alone(c);
+        latch_error(&c->failure.status, FAIL(HVD_ERR_TIMEOUT, "timed out: %s", text));
+        progress_fail_alone(c);
     }
 }

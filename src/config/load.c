@@ -2,59 +2,58 @@
  * the lowest rank that states a shared setting tells all the others. */
 #include "src/config/unknown.h"
 #include "src/config/values.h"
-#include "src/net/checked.h"
+#include "src/net/bootstrap.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Laid out as MPI_2INT, so that MPI_MINLOC finds the lowest rank and brings its length along. */
+/* A pair of ints, so that NET_INT_PAIR_MIN finds the lowest rank and brings its length along. */
 typedef struct offer {
     int rank, bytes;
 } offer;
 
-static hvd_status share(MPI_Comm comm, int rank, int row, offer best, settings *mine)
+static hvd_status share(net_comm comm, int row, offer best, settings *mine)
 {
-    char *text = best.rank == rank ? strdup(mine->values[row].typed) : malloc((size_t)best.bytes);
+    char *text =
+        best.rank == comm.rank ? strdup(mine->values[row].typed) : malloc((size_t)best.bytes);
     hvd_status status = fail_together(
         comm, text ? HVD_OK : FAIL(HVD_ERR_MEMORY, "no memory for %s", setting_table[row].name));
     if (status == HVD_OK)
-        status = mpi_checked(PMPI_Bcast(text, best.bytes, MPI_CHAR, best.rank, comm));
+        status = net_broadcast(comm, text, (size_t)best.bytes, best.rank);
     if (status == HVD_OK)
         status = fail_together(comm, settings_adopt(mine, row, text, best.rank));
     free(text);
     return status;
 }
 
-static hvd_status share_all(MPI_Comm comm, int rank, bool borrowed, settings *out)
+static hvd_status share_all(net_comm comm, bool borrowed, settings *out)
 {
     offer offers[SETTINGS];
     for (int row = 0; row < SETTINGS; row++) {
         const setting_value *value = &out->values[row];
         bool offered =
             setting_table[row].shared && value->rank != BY_DEFAULT && value->borrowed == borrowed;
-        offers[row] = (offer){offered ? rank : INT_MAX, (int)strlen(value->typed) + 1};
+        offers[row] = (offer){offered ? comm.rank : INT_MAX, (int)strlen(value->typed) + 1};
     }
-    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, offers, SETTINGS, MPI_2INT, MPI_MINLOC, comm));
+    TRY(net_allreduce(comm, offers, SETTINGS, NET_INT_PAIR_MIN));
     for (int row = 0; row < SETTINGS; row++)
         if (offers[row].rank != INT_MAX)
-            TRY(share(comm, rank, row, offers[row], out));
+            TRY(share(comm, row, offers[row], out));
     return HVD_OK;
 }
 
 /* Horovod's variables come second, so that an HVD_ one on any rank wins over them on all. */
-static hvd_status load(MPI_Comm comm, settings *out)
+static hvd_status load(net_comm comm, settings *out)
 {
-    int rank = 0;
-    TRY_MPI(PMPI_Comm_rank(comm, &rank));
     TRY(settings_warn_of_unknown(comm));
-    TRY(fail_together(comm, settings_read(rank, out)));
-    TRY(share_all(comm, rank, false, out));
-    TRY(fail_together(comm, settings_borrow(rank, out)));
-    return share_all(comm, rank, true, out);
+    TRY(fail_together(comm, settings_read(comm.rank, out)));
+    TRY(share_all(comm, false, out));
+    TRY(fail_together(comm, settings_borrow(comm.rank, out)));
+    return share_all(comm, true, out);
 }
 
-hvd_status settings_load(MPI_Comm comm, settings *out)
+hvd_status settings_load(net_comm comm, settings *out)
 {
     *out = (settings){0};
     hvd_status status = load(comm, out);

@@ -1,7 +1,7 @@
 #include "src/config/parsers.h"
 
+#include "src/base/node_list.h"
 #include "src/config/words.h"
-#include "src/topo/node_map.h"
 
 #include <string.h>
 
@@ -136,7 +136,7 @@ bool parse_node_map(parsing *p)
     if (word(p, NODE_PER_RANK))
         return true;
     char *end = p->canonical;
-    for (int node = 0; node_map_next(&p->text, &node);)
+    for (int node = 0; node_list_next(&p->text, &node);)
         end += sprintf(end, "%s%d", end == p->canonical ? "" : ",", node);
     return *p->text == '\0';
 }
@@ -201,6 +201,12 @@ bool parse_stall_warning(parsing *p)
 bool parse_timeout(parsing *p)
 {
     return seconds(p, &p->into->timeout);
+}
+
+bool parse_log(parsing *p)
+{
+    p->into->log = word(p, "debug") ? LOG_DEBUG : word(p, "info|" ON) ? LOG_INFO : LOG_OFF;
+    return p->into->log != LOG_OFF || word(p, OFF);
 }
 
 bool parse_timeline(parsing *p)

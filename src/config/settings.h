@@ -3,11 +3,12 @@
 #define CONFIG_SETTINGS_H
 
 #include "compress/codec.h"
+#include "src/net/net.h"
 
 #include <hvd.h>
-#include <mpi.h>
 #include <stdbool.h>
 
+typedef enum log_level { LOG_OFF, LOG_INFO, LOG_DEBUG } log_level;
 typedef enum choice { CHOICE_AUTO, CHOICE_OFF, CHOICE_ON } choice;
 
 enum { MAX_OBSERVED = 8, MAX_THREADS = 32 };
@@ -32,8 +33,9 @@ typedef struct settings {
     lane_set simd;                 /* one that this CPU has */
     int threads;                   /* 0 is automatic */
     double stall_warning, timeout; /* seconds; 0 is never */
-    const char *timeline;          /* a path; NULL if off */
-    const char *report;            /* REPORT_TO_STDERR or a path; NULL if off */
+    log_level log;
+    const char *timeline; /* a path; NULL if off */
+    const char *report;   /* REPORT_TO_STDERR or a path; NULL if off */
     struct {
         int count; /* 0 if off */
         codec_choice codecs[MAX_OBSERVED];
@@ -51,7 +53,7 @@ static inline bool settings_decide_coding(const settings *s)
 
 /* Collective and blocking; fails on all ranks or none. Reads the environment, and gives a shared
  * setting that is unset here the value that it has elsewhere. */
-hvd_status settings_load(MPI_Comm comm, settings *out);
+hvd_status settings_load(net_comm comm, settings *out);
 /* Refuses a codec that the drop-in cannot run. */
 hvd_status settings_check_stateless(const codec_choice *wanted);
 /* Safe on zeroed settings, which is how a failed load leaves them. */

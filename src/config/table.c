@@ -59,6 +59,10 @@ const setting setting_table[] = {
     {"HVD_TIMEOUT", parse_timeout, SHARED, "1800", "seconds, or `0` for never",
      "How long a call waits before it fails with `HVD_ERR_TIMEOUT`.",
      &(const synonym){"HOROVOD_STALL_SHUTDOWN_TIME_SECONDS", NO_STALL_CHECK}},
+    {"HVD_LOG", parse_log, PER_RANK, "off", "`off`, `info` or `debug`",
+     "What this rank prints to standard error. `info` says what was detected, and `debug` also "
+     "what was chosen for each call, and why.",
+     NULL},
     {"HVD_TIMELINE", parse_timeline, SHARED, "off", "`off`, or a file name",
      "Where rank 0 writes a trace of its calls, which Perfetto opens. With `%r` in the name, each "
      "rank writes a file of its own.",

@@ -2,7 +2,7 @@
 
 #include "compress/similarity.h"
 #include "src/config/table.h"
-#include "src/net/checked.h"
+#include "src/net/bootstrap.h"
 
 #include <limits.h>
 #include <stdatomic.h>
@@ -46,13 +46,12 @@ static void next_unknown(const char *after, char next[SETTING_NAME])
 
 /* Finds the name that sorts first over all ranks, and the lowest rank that has it; INT_MAX if no
  * rank has any. It goes letter by letter, which MPI's own minimum can do. */
-static hvd_status first_anywhere(MPI_Comm comm, int rank, const char *mine, char *first,
-                                 int *holder)
+static hvd_status first_anywhere(net_comm comm, const char *mine, char *first, int *holder)
 {
     bool leading = mine[0] != '\0';
     for (int i = 0; i < SETTING_NAME; i++) {
-        int letter = leading ? (unsigned char)mine[i] : INT_MAX, least[2] = {letter, rank};
-        TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, least, 1, MPI_2INT, MPI_MINLOC, comm));
+        int letter = leading ? (unsigned char)mine[i] : INT_MAX, least[2] = {letter, comm.rank};
+        TRY(net_allreduce(comm, least, 1, NET_INT_PAIR_MIN));
         *holder = least[0] == INT_MAX ? INT_MAX : least[1];
         first[i] = (char)least[0];
         leading = leading && letter == least[0];
@@ -62,12 +61,10 @@ static hvd_status first_anywhere(MPI_Comm comm, int rank, const char *mine, char
     return HVD_OK;
 }
 
-hvd_status settings_warn_of_unknown(MPI_Comm comm)
+hvd_status settings_warn_of_unknown(net_comm comm)
 {
     static atomic_bool warned;
     bool silent = warned;
-    int rank = 0;
-    TRY_MPI(PMPI_Comm_rank(comm, &rank));
 
     for (char name[SETTING_NAME] = "";;) {
         char mine[SETTING_NAME] = "";
@@ -76,10 +73,10 @@ hvd_status settings_warn_of_unknown(MPI_Comm comm)
         if (mine[0])
             warned = true;
         int holder = INT_MAX;
-        TRY(first_anywhere(comm, rank, mine, name, &holder));
+        TRY(first_anywhere(comm, mine, name, &holder));
         if (holder == INT_MAX)
             return HVD_OK;
-        if (holder == rank)
+        if (holder == comm.rank)
             warning("%s is not a setting; did you mean %s?", name, setting_nearest(name));
     }
 }

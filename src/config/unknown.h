@@ -2,8 +2,7 @@
 #ifndef CONFIG_UNKNOWN_H
 #define CONFIG_UNKNOWN_H
 
-#include <hvd.h>
-#include <mpi.h>
+#include "src/net/net.h"
 
 enum { SETTING_NAME = 64 }; /* longer names are cut */
 
@@ -12,6 +11,6 @@ const char *setting_nearest(const char *name);
 
 /* Collective and blocking. One rank warns of each unknown name, whichever ranks have it, and a
  * process that has been through this with such a name does not bring one up again. */
-hvd_status settings_warn_of_unknown(MPI_Comm comm);
+hvd_status settings_warn_of_unknown(net_comm comm);
 
 #endif

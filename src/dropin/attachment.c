@@ -2,7 +2,7 @@
 
 #include "src/dropin/grequest.h"
 #include "src/dropin/inherit.h"
-#include "src/net/checked.h"
+#include "src/net/native.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -75,7 +75,7 @@ static void release(attachment *a)
     worker_stop(a->worker);
     communicators -= a->halved != NULL;
     /* After a final error `halved` stays allocated: MPI or a GPU may still use its buffers. */
-    a->left = a->halved && a->halved->failure == HVD_OK && comm_leave(a->halved) == HVD_OK;
+    a->left = a->halved && comm_failure(a->halved) == HVD_OK && comm_leave(a->halved) == HVD_OK;
     if (!a->timed_out) /* a set-up that timed out may still be reading them */
         settings_free(&a->settings);
     free(a->node_map);

@@ -17,6 +17,7 @@ typedef struct attachment {
     communicator *halved; /* the Halved communicator with the same ranks, once it is open */
     bool threaded;        /* every rank has MPI_THREAD_MULTIPLE */
     worker *worker;
+    uint64_t coded_calls; /* by which HVD_AUDIT picks */
 
     char *node_map; /* HVD_NODE_MAP, for this communicator's ranks */
     bool left;      /* `halved` is closed here, and waits for the other ranks to leave too */

@@ -6,13 +6,13 @@
 
 #include <string.h>
 
-bool audit_is_due(communicator *c, const sum_call *sum)
+bool audit_is_due(communicator *c, uint64_t coded_calls, const sum_call *sum)
 {
-    if (c->settings.audit == 0 || (c->coded_calls + 1) % c->settings.audit != 0)
+    if (comm_settings(c)->audit == 0 || (coded_calls + 1) % comm_settings(c)->audit != 0)
         return false;
     request r = request_allreduce(sum->input, sum->output, sum->count, sum->type, sum->op,
-                                  sum->options, &c->settings);
-    return r.refused == HVD_OK && plan_choose(c, &r, true).codec.codec;
+                                  sum->options, comm_settings(c));
+    return r.refused == HVD_OK && plan_choose(comm_services(c), &r, true).codec.codec;
 }
 
 static hvd_status audit_in(communicator *c, const sum_call *sum, const rerun *room,
@@ -27,10 +27,10 @@ static hvd_status audit_in(communicator *c, const sum_call *sum, const rerun *ro
     again.input = room->input;
     again.output = room->copy ? room->copy : room->spare;
     outcome reference;
-    uint64_t number = c->call_number;
-    TRY(comm_barrier(c, NULL));
+    uint64_t number = comm_call_number(c);
+    TRY(meet_before_timing(c));
     TRY(measure_reference(c, &again, &reference));
-    c->call_number = number; /* messages count the program's own calls */
+    comm_set_call_number(c, number); /* messages count the program's own calls */
 
     comparison *made = &out->compared[out->count++];
     memcpy(made->codec, out->delivered.codec, sizeof made->codec);
@@ -47,7 +47,7 @@ hvd_status audit(communicator *c, const sum_call *sum, call_record *out)
     if (status == HVD_OK)
         status = audit_in(c, sum, &room, out);
     /* After a final error MPI may still hold the buffers. */
-    if (c->failure == HVD_OK)
+    if (comm_failure(c) == HVD_OK)
         rerun_close(&room);
     return status;
 }

@@ -76,13 +76,13 @@ static void name_type(MPI_Datatype datatype, char name[MPI_MAX_OBJECT_NAME])
 void call_stats_add_mpi(double began, const char *why, MPI_Count count, MPI_Datatype datatype)
 {
     double seconds = seconds_now() - began;
-    char type[MPI_MAX_OBJECT_NAME], route[ROUTE_TEXT];
+    char type[MPI_MAX_OBJECT_NAME], how[ROUTE_TEXT];
     MPI_Count size = 0;
     PMPI_Type_size_x(datatype, &size);
     name_type(datatype, type);
-    snprintf(route, sizeof route, "MPI: %s", why);
+    snprintf(how, sizeof how, "MPI: %s", why);
     pthread_mutex_lock(&lock);
-    report_add_call(&totals, type, route, (uint64_t)(count * size), seconds);
+    report_add_call(&totals, type, how, (uint64_t)(count * size), seconds);
     pthread_mutex_unlock(&lock);
 }
 
@@ -95,31 +95,31 @@ static uint64_t exact_wire_bytes(const pipeline *team, uint64_t bytes)
     return 2 * (led - led / (uint64_t)team->layout->nodes);
 }
 
-static void name_route(const communicator *c, const outcome *run, char route[ROUTE_TEXT])
+static void name_route(const communicator *c, const outcome *run, char how[ROUTE_TEXT])
 {
-    if (c->settings.observe.count)
-        snprintf(route, ROUTE_TEXT, "MPI: observing");
+    if (comm_settings(c)->observe.count)
+        snprintf(how, ROUTE_TEXT, "MPI: observing");
     else if (run->bypassed)
-        snprintf(route, ROUTE_TEXT, "Halved: exact (%s)", run->bypassed);
+        snprintf(how, ROUTE_TEXT, "Halved: exact (%s)", run->bypassed);
     else
-        snprintf(route, ROUTE_TEXT, "Halved: %s", *run->codec ? run->codec : "exact");
+        snprintf(how, ROUTE_TEXT, "Halved: %s", *run->codec ? run->codec : "exact");
 }
 
 void call_stats_add_halved(const communicator *c, const sum_call *sum, const call_record *record)
 {
-    char type[MPI_MAX_OBJECT_NAME], route[ROUTE_TEXT];
+    char type[MPI_MAX_OBJECT_NAME], how[ROUTE_TEXT];
     uint64_t bytes = sum_bytes(sum);
     name_type(sum->mpi_type, type);
-    name_route(c, &record->delivered, route);
+    name_route(c, &record->delivered, how);
 
     pthread_mutex_lock(&lock);
-    report_add_call(&totals, type, route, bytes, record->delivered.seconds);
-    totals.accelerated += c->settings.observe.count == 0;
+    report_add_call(&totals, type, how, bytes, record->delivered.seconds);
+    totals.accelerated += comm_settings(c)->observe.count == 0;
     if (*record->delivered.codec) {
         totals.coded.calls++;
         totals.coded.bytes += bytes;
         totals.coded.wire_bytes += record->delivered.wire_bytes;
-        totals.coded.exact_wire_bytes += exact_wire_bytes(&c->engine.pipeline, bytes);
+        totals.coded.exact_wire_bytes += exact_wire_bytes(comm_services(c)->pipeline, bytes);
     }
     for (int i = 0; i < record->count; i++)
         report_add_comparison(&totals, &record->compared[i], bytes);

@@ -48,7 +48,7 @@ static bool may_be_coded(const attachment *a, const sum_call *sum)
         return false;
     if (s->observe.count > 0)
         return true;
-    if (s->selective && (a->halved ? a->halved->topology.layout.nodes == 1 : a->one_node))
+    if (s->selective && (a->halved ? comm_services(a->halved)->layout->nodes == 1 : a->one_node))
         return false;
     /* Ranks that name different codecs must all reach Halved, which reports the mismatch. */
     if (!a->halved || sum->options)
@@ -58,13 +58,13 @@ static bool may_be_coded(const attachment *a, const sum_call *sum)
                  .type = sum->type,
                  .op = sum->op,
                  .codec = s->codec};
-    return !plan_rules_out(a->halved, &r);
+    return !plan_rules_out(comm_services(a->halved), &r);
 }
 
 static bool stays_in_shared_memory(const attachment *a)
 {
     if (a->halved)
-        return a->halved->engine.pipeline.layout->nodes == 1;
+        return comm_services(a->halved)->pipeline->layout->nodes == 1;
     return a->one_node && a->settings.selective && a->settings.shared_memory > 0;
 }
 

@@ -1,7 +1,7 @@
 #include "src/dropin/grequest.h"
 
 #include "src/dropin/mpi_error.h"
-#include "src/net/checked.h"
+#include "src/net/native.h"
 
 #include <pthread.h>
 #include <sched.h>

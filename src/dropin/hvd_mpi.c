@@ -74,7 +74,7 @@ static hvd_status try_halved(MPI_Comm comm, const sum_call *sum, const char **wh
             return HVD_OK;
     }
     worker_wait(a->worker);
-    return perform(a->halved, sum);
+    return perform(a, sum);
 }
 
 static int allreduce(const mpi_call *m, const hvd_options *options)
@@ -156,7 +156,7 @@ static int iallreduce(const mpi_call *m, MPI_Request *handle)
         attachment *a = attachment_find(m->comm);
         why_not = choose_without_blocking(a, &sum);
         if (!why_not)
-            return mpi_error_raise(m->comm, worker_submit(&a->worker, a->halved, &sum, handle));
+            return mpi_error_raise(m->comm, worker_submit(&a->worker, a, &sum, handle));
     }
     double began = call_stats_start();
     return count_mpi_call(m, why_not, began, pmpi_iallreduce(m, handle));

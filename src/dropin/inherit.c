@@ -1,6 +1,7 @@
 #include "src/dropin/inherit.h"
 
-#include "src/net/checked.h"
+#include "src/net/bootstrap.h"
+#include "src/net/native.h"
 #include "src/topo/node_map.h"
 
 #include <stdatomic.h>
@@ -58,7 +59,7 @@ hvd_status inherit_own_node(const char *map, int *own)
     *own = map ? rank : 0;
     if (!is_list(map))
         return HVD_OK;
-    for (int node = 0; node_map_next(&map, &node); count++)
+    for (int node = 0; node_list_next(&map, &node); count++)
         if (count == rank)
             *own = node;
     if (count != size)
@@ -78,8 +79,8 @@ hvd_status inherit_node_map(MPI_Comm comm, const char *map, char **out)
     char entry[ENTRY + 1] = "";
     snprintf(entry, sizeof entry, "%-*d", ENTRY, node);
     char *list = calloc((size_t)size * ENTRY + 1, 1);
-    hvd_status status =
-        fail_together(comm, list ? HVD_OK : FAIL(HVD_ERR_MEMORY, "no memory for HVD_NODE_MAP"));
+    hvd_status status = fail_together(
+        net_comm_of(comm), list ? HVD_OK : FAIL(HVD_ERR_MEMORY, "no memory for HVD_NODE_MAP"));
     if (status == HVD_OK)
         status = mpi_checked(PMPI_Allgather(entry, ENTRY, MPI_CHAR, list, ENTRY, MPI_CHAR, comm));
     if (status == HVD_OK)

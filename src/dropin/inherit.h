@@ -4,6 +4,8 @@
 
 #include "src/config/time_limits.h"
 
+#include <mpi.h>
+
 /* Whether MPI_COMM_WORLD may be used. A program with sessions can sum before and after that. */
 bool world_is_running(void);
 /* Such a job has its parent's environment, which describes other ranks. */

@@ -5,19 +5,28 @@
 #include "src/device/device.h"
 #include "src/dropin/missed_calls.h"
 #include "src/dropin/perform.h"
-#include "src/net/checked.h"
+#include "src/net/native.h"
 
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+hvd_status meet_before_timing(communicator *c)
+{
+    request r = request_without_data(CALL_BARRIER, NULL);
+    return comm_run(c, &r);
+}
+
 hvd_status measure_halved(communicator *c, const sum_call *sum, outcome *out)
 {
-    const hvd_statistics *s = &c->statistics;
+    const hvd_statistics *s = comm_services(c)->statistics;
     uint64_t sent = s->wire_bytes;
     double began = seconds_now();
-    TRY(comm_allreduce(c, sum->input, sum->output, sum->count, sum->type, sum->op, sum->options));
+    request r = request_allreduce(sum->input, sum->output, sum->count, sum->type, sum->op,
+                                  sum->options, comm_settings(c));
+    TRY(comm_measure_for(c, &r)); /* a communicator is measured only once a call asks for a codec */
+    TRY(comm_run(c, &r));
     *out = (outcome){seconds_now() - began, s->wire_bytes - sent, "", s->bypassed};
     if (strcmp(s->codec, "none") != 0)
         memcpy(out->codec, s->codec, sizeof out->codec);
@@ -55,8 +64,8 @@ static hvd_status time_in_mpi(void *argument)
 hvd_status measure_mpi(communicator *c, const sum_call *sum, outcome *out)
 {
     watchdog w = watchdog_start("a sum that Halved has handed to MPI is waiting for some rank",
-                                time_limits_for_work(settings_time_limits(&c->settings)));
-    return watchdog_guard(&w, time_in_mpi, &(sum_in_mpi){c->comm, sum, out});
+                                time_limits_for_work(settings_time_limits(comm_settings(c))));
+    return watchdog_guard(&w, time_in_mpi, &(sum_in_mpi){mpi_comm_of(comm_net(c)), sum, out});
 }
 
 hvd_status measure_reference(communicator *c, const sum_call *sum, outcome *out)
@@ -67,9 +76,10 @@ hvd_status measure_reference(communicator *c, const sum_call *sum, outcome *out)
         options.codec = "none";
         options.name = NULL;
         exact.options = &options;
-        uint64_t uses = c->names.unnamed_uses;
+        uint64_t uses = comm_services(c)->names->unnamed_uses;
         TRY(measure_halved(c, &exact, out));
-        c->names.unnamed_uses = uses; /* it seeds the codecs, whose draws must not change */
+        comm_services(c)->names->unnamed_uses =
+            uses; /* it seeds the codecs, whose draws must not change */
         return HVD_OK;
     }
     return measure_mpi(c, sum, out);

@@ -35,6 +35,9 @@ typedef struct call_record {
     comparison compared[MAX_OBSERVED + 1];
 } call_record;
 
+/* A barrier, so that the wait for late ranks is not timed. */
+hvd_status meet_before_timing(communicator *c);
+
 /* Each makes the call, and times it. */
 hvd_status measure_mpi(communicator *c, const sum_call *sum, outcome *out);
 hvd_status measure_halved(communicator *c, const sum_call *sum, outcome *out);

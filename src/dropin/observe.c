@@ -15,11 +15,11 @@ static hvd_status try_codec(communicator *c, const sum_call *sum, const rerun *r
     trial.options = &options;
 
     comparison *made = &out->compared[out->count];
-    TRY(comm_barrier(c, NULL));
+    TRY(meet_before_timing(c));
     if (measure_halved(c, &trial, &made->halved) != HVD_OK) {
         /* A codec that refuses this call is no reason to fail the program. */
         out->skipped = "a codec refused the call";
-        return c->failure;
+        return comm_failure(c);
     }
     snprintf(made->codec, sizeof made->codec, "%s", name);
     made->reference_seconds = out->delivered.seconds;
@@ -36,9 +36,9 @@ static hvd_status observe_in(communicator *c, const sum_call *sum, const rerun *
         return HVD_OK;
     /* An exact call is the baseline, for the bytes and for the error of adding in another order. */
     TRY(try_codec(c, sum, room, "none", out));
-    for (int i = 0; i < c->settings.observe.count; i++)
-        if (c->settings.observe.codecs[i].codec)
-            TRY(try_codec(c, sum, room, c->settings.observe.codecs[i].name, out));
+    for (int i = 0; i < comm_settings(c)->observe.count; i++)
+        if (comm_settings(c)->observe.codecs[i].codec)
+            TRY(try_codec(c, sum, room, comm_settings(c)->observe.codecs[i].name, out));
     return HVD_OK;
 }
 
@@ -49,7 +49,7 @@ hvd_status observe(communicator *c, const sum_call *sum, call_record *out)
     if (status == HVD_OK)
         status = observe_in(c, sum, &room, out);
     /* After a final error MPI may still hold the buffers. */
-    if (c->failure == HVD_OK)
+    if (comm_failure(c) == HVD_OK)
         rerun_close(&room);
     return status;
 }

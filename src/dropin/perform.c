@@ -32,15 +32,16 @@ static hvd_status agree_as_if_on_host(communicator *c, const sum_call *sum, hvd_
     request r = {.name = "", .refused = first, .device = HOST_MEMORY};
     if (sum->input && sum->output && !options_need_halved(sum->options))
         r = request_allreduce(&dummy, &dummy, sum->count, sum->type, sum->op, sum->options,
-                              &c->settings);
+                              comm_settings(c));
     return comm_agree(c, &r);
 }
 
-static hvd_status run(communicator *c, sum_call sum, call_record *record)
+static hvd_status run(const attachment *a, sum_call sum, call_record *record)
 {
-    bool observing = c->settings.observe.count > 0;
+    communicator *c = a->halved;
+    bool observing = comm_settings(c)->observe.count > 0;
     hvd_options options = {.size = sizeof options};
-    if ((!observing && !audit_is_due(c, &sum)) ||
+    if ((!observing && !audit_is_due(c, a->coded_calls, &sum)) ||
         (sum.options && SIZED_READ(hvd_options, &options, sum.options) != HVD_OK))
         return measure_halved(c, &sum,
                               &record->delivered); /* which refuses bad options on all ranks */
@@ -49,8 +50,8 @@ static hvd_status run(communicator *c, sum_call sum, call_record *record)
 
     /* Waiting for late ranks is part of the program's call, but of neither side of a comparison. */
     double began = seconds_now();
-    TRY(comm_barrier(c, NULL));
-    c->call_number--; /* messages count the program's own calls */
+    TRY(meet_before_timing(c));
+    comm_set_call_number(c, comm_call_number(c) - 1); /* messages count the program's own calls */
     double waited = seconds_now() - began;
     TRY(observing ? observe(c, &sum, record) : audit(c, &sum, record));
     record->delivered.seconds += waited;
@@ -58,28 +59,29 @@ static hvd_status run(communicator *c, sum_call sum, call_record *record)
 }
 
 /* Runs the call, observed or audited if the settings say so, and counts it if it succeeds. */
-static hvd_status run_and_count(communicator *c, const sum_call *sum)
+static hvd_status run_and_count(attachment *a, const sum_call *sum)
 {
     bool counted = call_stats_start() != 0;
     call_record record = {0};
-    TRY(run(c, *sum, &record));
-    c->coded_calls += *record.delivered.codec != '\0';
+    TRY(run(a, *sum, &record));
+    a->coded_calls += *record.delivered.codec != '\0';
     if (counted)
-        call_stats_add_halved(c, sum, &record);
+        call_stats_add_halved(a->halved, sum, &record);
     return HVD_OK;
 }
 
-hvd_status perform(communicator *c, const sum_call *sum)
+hvd_status perform(attachment *a, const sum_call *sum)
 {
-    hvd_status status = run_and_count(c, sum);
-    if (status == HVD_OK || c->failure != HVD_OK)
+    communicator *c = a->halved;
+    hvd_status status = run_and_count(a, sum);
+    if (status == HVD_OK || comm_failure(c) != HVD_OK)
         return status;
 
     char why[ERROR_TEXT];
     snprintf(why, sizeof why, "%s", hvd_last_error());
     hvd_status second = agree_as_if_on_host(c, sum, status);
     if (second != HVD_OK)
-        return c->failure != HVD_OK ? second : FAIL(status, "%s", why);
+        return comm_failure(c) != HVD_OK ? second : FAIL(status, "%s", why);
 
     double began = call_stats_start();
     TRY(measure_mpi(c, sum, &(outcome){0}));

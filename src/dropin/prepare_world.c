@@ -4,7 +4,8 @@
 #include "src/dropin/inherit.h"
 #include "src/dropin/mpi_error.h"
 #include "src/dropin/setup.h"
-#include "src/net/checked.h"
+#include "src/net/library.h"
+#include "src/net/native.h"
 
 #include <hvd_mpi.h>
 #include <stdio.h>
@@ -16,9 +17,9 @@ static hvd_status handshake(watchdog *w, int to, int from)
     int *highest_tag = NULL, found = 0;
     TRY_MPI(PMPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &highest_tag, &found));
     int tag = found ? *highest_tag : 32767;
-    MPI_Request sent = MPI_REQUEST_NULL, received = MPI_REQUEST_NULL;
-    TRY_MPI(PMPI_Irecv(NULL, 0, MPI_BYTE, from, tag, MPI_COMM_WORLD, &received));
-    TRY_MPI(PMPI_Isend(NULL, 0, MPI_BYTE, to, tag, MPI_COMM_WORLD, &sent));
+    net_request sent, received;
+    TRY(net_irecv(net_world(), NULL, 0, from, tag, &received));
+    TRY(net_isend(net_world(), NULL, 0, to, tag, &sent));
     TRY(watchdog_wait(w, &received));
     return watchdog_wait(w, &sent);
 }

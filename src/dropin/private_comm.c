@@ -2,7 +2,7 @@
 
 #include "src/dropin/errhandler.h"
 #include "src/dropin/members.h"
-#include "src/net/checked.h"
+#include "src/net/native.h"
 
 #include <pthread.h>
 

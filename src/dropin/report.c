@@ -5,25 +5,25 @@
 #include <math.h>
 #include <string.h>
 
-static call_row *call_row_for(report *r, int size_class, const char *type, const char *route)
+static call_row *call_row_for(report *r, int size_class, const char *type, const char *how)
 {
     call_row *line = r->by_call;
     for (; line < r->by_call + r->call_rows; line++)
         if (line->size_class == size_class && strncmp(line->type, type, TYPE_NAME - 1) == 0 &&
-            strncmp(line->route, route, ROUTE_TEXT - 1) == 0)
+            strncmp(line->how, how, ROUTE_TEXT - 1) == 0)
             return line;
     if (r->call_rows == CALL_ROWS)
         return line - 1;
     bool last = ++r->call_rows == CALL_ROWS;
     line->size_class = last ? ANY_SIZE : size_class;
     snprintf(line->type, TYPE_NAME, "%s", last ? "others" : type);
-    snprintf(line->route, ROUTE_TEXT, "%s", last ? "any" : route);
+    snprintf(line->how, ROUTE_TEXT, "%s", last ? "any" : how);
     return line;
 }
 
-void report_add_call(report *r, const char *type, const char *route, uint64_t bytes, double seconds)
+void report_add_call(report *r, const char *type, const char *how, uint64_t bytes, double seconds)
 {
-    call_row *line = call_row_for(r, bytes ? 64 - __builtin_clzll(bytes) : 0, type, route);
+    call_row *line = call_row_for(r, bytes ? 64 - __builtin_clzll(bytes) : 0, type, how);
     line->calls++;
     line->bytes += bytes;
     line->seconds += seconds;

@@ -17,7 +17,7 @@ enum {
 /* The calls of one type and size class that went one way. */
 typedef struct call_row {
     int size_class; /* the bit length of a call's bytes */
-    char type[TYPE_NAME], route[ROUTE_TEXT];
+    char type[TYPE_NAME], how[ROUTE_TEXT];
     uint64_t calls, bytes;
     double seconds;
 } call_row;
@@ -51,8 +51,7 @@ typedef struct report {
     codec_row by_codec[CODEC_ROWS];
 } report;
 
-void report_add_call(report *r, const char *type, const char *route, uint64_t bytes,
-                     double seconds);
+void report_add_call(report *r, const char *type, const char *how, uint64_t bytes, double seconds);
 void report_add_comparison(report *r, const comparison *made, uint64_t bytes);
 
 /* Sorts the rows, and writes them. */

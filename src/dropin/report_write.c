@@ -38,7 +38,7 @@ static int by_size(const void *left, const void *right)
     if (a->size_class != b->size_class)
         return a->size_class - b->size_class;
     int order = strcmp(a->type, b->type);
-    return order ? order : strcmp(a->route, b->route);
+    return order ? order : strcmp(a->how, b->how);
 }
 
 static void write_calls(const report *r, FILE *file)
@@ -48,7 +48,7 @@ static void write_calls(const report *r, FILE *file)
     for (const call_row *line = r->by_call; line < r->by_call + r->call_rows; line++)
         fprintf(file, "%-20s %-22s %9" PRIu64 " %10s %9.4f  %s\n",
                 size_range(line->size_class).text, line->type, line->calls,
-                in_bytes((double)line->bytes).text, line->seconds, line->route);
+                in_bytes((double)line->bytes).text, line->seconds, line->how);
 }
 
 static void write_bytes_saved(const report *r, FILE *file)

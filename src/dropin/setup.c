@@ -8,7 +8,8 @@
 #include "src/dropin/inherit.h"
 #include "src/dropin/members.h"
 #include "src/dropin/private_comm.h"
-#include "src/net/checked.h"
+#include "src/net/bootstrap.h"
+#include "src/net/native.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -34,7 +35,7 @@ const settings *setup_job_settings(void)
 
 void setup_adopt_for_job(const attachment *world)
 {
-    const layout *nodes = &world->halved->topology.layout;
+    const layout *nodes = comm_services(world->halved)->layout;
     job.node = members_from_list(MPI_COMM_WORLD, nodes->ranks + nodes->first[nodes->node],
                                  nodes->local_size);
     job.settings = world->settings;
@@ -96,7 +97,7 @@ static hvd_status find_if_one_node(attachment *a)
     char host[MPI_MAX_PROCESSOR_NAME] = "";
     int length = 0, node = 0;
     TRY_MPI(PMPI_Get_processor_name(host, &length));
-    TRY(fail_together(a->comm, inherit_own_node(a->settings.node_map, &node)));
+    TRY(fail_together(net_comm_of(a->comm), inherit_own_node(a->settings.node_map, &node)));
     uint64_t mine = hash_text((uint64_t)node, host), common[] = {mine, ~mine};
     TRY(reduce_together(a->comm, common, 2, MPI_UINT64_T, MPI_BAND));
     a->one_node = common[0] == ~common[1];
@@ -106,7 +107,7 @@ static hvd_status find_if_one_node(attachment *a)
 static hvd_status agree_on_settings(void *argument)
 {
     attachment *a = &((setup *)argument)->made;
-    TRY(settings_load(a->comm, &a->settings));
+    TRY(settings_load(net_comm_of(a->comm), &a->settings));
     inherit_settings(&a->settings);
     return find_if_one_node(a);
 }
@@ -157,7 +158,7 @@ static hvd_status open_on(MPI_Comm own, attachment *a)
     /* Observing changes no result, so nothing is gained by passing a codec over. */
     if (agreed.observe.count)
         agreed.selective = false;
-    return comm_open_with(own, &agreed, NULL, &a->halved);
+    return comm_open(net_comm_of(own), &agreed, &a->halved);
 }
 
 static hvd_status make_comm(void *argument)
@@ -166,9 +167,9 @@ static hvd_status make_comm(void *argument)
     const communicator *world = world_comm;
     MPI_Comm own = MPI_COMM_NULL;
     MPI_Comm comm = s->made.comm;
-    TRY(s->all.has_world
-            ? private_comm_from_world(comm, world->comm, s->members, s->all.no_idups, &own)
-            : private_comm_by_split(comm, s->all.no_idups, &own));
+    TRY(s->all.has_world ? private_comm_from_world(comm, mpi_comm_of(comm_net(world)), s->members,
+                                                   s->all.no_idups, &own)
+                         : private_comm_by_split(comm, s->all.no_idups, &own));
     hvd_status status = open_on(own, &s->made);
     PMPI_Comm_free(&own);
     return status;
@@ -218,7 +219,8 @@ hvd_status setup_open(attachment *a, bool can_wait)
     int level = 0;
     TRY_MPI(PMPI_Query_thread(&level));
     const communicator *world = world_comm;
-    MPI_Group members = world ? members_within(a->comm, world->comm) : MPI_GROUP_NULL;
+    MPI_Group members =
+        world ? members_within(a->comm, mpi_comm_of(comm_net(world))) : MPI_GROUP_NULL;
     idup_state idups = idups_state();
     bool goes_ahead = !can_wait || idups != IDUPS_PENDING;
     setup s = {.made = {.comm = a->comm, .agreed = true, .settings = a->settings},

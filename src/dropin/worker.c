@@ -16,7 +16,7 @@ typedef struct job {
 } job;
 
 struct worker {
-    communicator *communicator;
+    attachment *attachment;
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -40,7 +40,7 @@ static void *serve(void *argument)
     worker *w = argument;
     prctl(PR_SET_NAME, "hvd drop-in");
     for (job *j; (j = await_job(w));) {
-        hvd_status status = perform(w->communicator, &j->sum);
+        hvd_status status = perform(w->attachment, &j->sum);
         grequest *r = j->request;
         pthread_mutex_lock(&w->lock);
         DL_DELETE(w->queue, j);
@@ -52,13 +52,13 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static hvd_status start(communicator *c, worker **out)
+static hvd_status start(attachment *a, worker **out)
 {
     worker *w = malloc(sizeof *w);
     if (!w)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
     *w = (worker){
-        .communicator = c, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+        .attachment = a, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     int error = thread_start(&w->thread, serve, w);
     if (error) {
         free(w);
@@ -68,10 +68,10 @@ static hvd_status start(communicator *c, worker **out)
     return HVD_OK;
 }
 
-hvd_status worker_submit(worker **w, communicator *c, const sum_call *sum, MPI_Request *handle)
+hvd_status worker_submit(worker **w, attachment *a, const sum_call *sum, MPI_Request *handle)
 {
     if (!*w)
-        TRY(start(c, w));
+        TRY(start(a, w));
     job *j = malloc(sizeof *j);
     if (!j)
         return FAIL(HVD_ERR_MEMORY, "out of memory");

@@ -10,9 +10,11 @@
 #include "src/dropin/sum_call.h"
 
 typedef struct worker worker;
+struct attachment;
 
 /* Starts the thread if `*w` is NULL. Needs MPI_THREAD_MULTIPLE. */
-hvd_status worker_submit(worker **w, communicator *c, const sum_call *sum, MPI_Request *handle);
+hvd_status worker_submit(worker **w, struct attachment *a, const sum_call *sum,
+                         MPI_Request *handle);
 
 /* The rest accept NULL. */
 

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-void batch_open(batch *b, space *where, int queue)
+void batch_open(batch *b, const executor *where, int queue)
 {
-    b->space = where;
+    b->executor = where;
     b->queue = queue;
-    b->offers = false;
+    b->offloads = false;
     b->count = 0;
 }
 
@@ -32,10 +32,10 @@ void batch_flush(batch *b)
     const copy_job *only = &b->jobs[0].copy;
     /* A GPU has engines for a single copy, which leave its processors free. */
     if (b->count == 1 && b->builds == (any_kernel *const *)copy_kernels)
-        b->space->copy(b->space, b->queue, only->to, only->from, only->bytes);
-    else if (b->count == 1 && b->offers)
-        b->space->offer(b->space, b->queue, b->builds, b->jobs, sizeof *b->jobs);
+        executor_copy(b->executor, b->queue, only->to, only->from, only->bytes);
+    else if (b->count == 1 && b->offloads)
+        b->executor->offload(b->executor, b->queue, b->builds, b->jobs, sizeof *b->jobs);
     else if (b->count > 0)
-        b->space->run(b->space, b->queue, b->builds, b->jobs);
+        b->executor->run(b->executor, b->queue, b->builds, b->jobs);
     b->count = 0;
 }

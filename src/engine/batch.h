@@ -2,26 +2,18 @@
 #ifndef ENGINE_BATCH_H
 #define ENGINE_BATCH_H
 
-#include "src/engine/space.h"
-
-/* Each opens with the pointer that chains it. */
-typedef union chained_job {
-    exact_job exact;
-    feed_job feed;
-    copy_job copy;
-    codec_job codec;
-} chained_job;
+#include "src/engine/link.h"
 
 typedef struct batch {
-    space *space;
+    const executor *executor;
     int queue;
     any_kernel *const *builds;
-    bool offers; /* a job on its own may go to another thread */
+    bool offloads; /* a job on its own may go to another thread */
     int count;
     chained_job jobs[MAX_FUSED];
 } batch;
 
-void batch_open(batch *b, space *where, int queue);
+void batch_open(batch *b, const executor *where, int queue);
 
 /* A job for another kernel than the one before it starts a launch of its own. */
 #define BATCH_ADD(b, builds, job) batch_add(b, (any_kernel *const *)(builds), job, sizeof *(job))

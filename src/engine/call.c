@@ -23,32 +23,26 @@ static size_t tail_count(const call *c)
 
 static pass whole(call *c)
 {
-    return (pass){.account = &c->account,
-                  .what = c->what,
-                  .risk = c->risk,
-                  .seed = c->seed,
-                  .use = c->rounds.use,
-                  .origin = c->feeds ? FROM_FEED : FROM_INPUTS,
-                  .feed = c->feed,
-                  .held = c->rounds.cut,
-                  .schedule = c->plan.schedule,
-                  .message_bytes = c->plan.message_bytes,
-                  .space = c->plan.space,
-                  .node = c->plan.node,
-                  .staged = c->plan.staged,
+    return (pass){.what = c->what,
+                  .source = {.origin = c->feeds ? FROM_FEED : FROM_INPUTS,
+                             .feed = c->feed,
+                             .held = c->rounds.cut},
+                  .coding = {.risk = c->risk, .seed = c->seed, .use = c->rounds.use},
+                  .route = c->plan.route,
+                  .counters = &c->counters,
                   .stages = ALL_STAGES,
                   .fenced = c->plan.exclusive};
 }
 
-static pass tail(call *c, const pipeline *team)
+static pass tail(call *c, const pipeline *pipe)
 {
     pass p = whole(c);
-    p.offset = c->what.count - tail_count(c);
-    p.what.input = (const char *)c->what.input + p.offset * element_size(c->what.type);
-    p.what.output = (char *)c->what.output + p.offset * element_size(c->what.type);
+    p.source.offset = c->what.count - tail_count(c);
+    p.what.input = (const char *)c->what.input + p.source.offset * element_size(c->what.type);
+    p.what.output = (char *)c->what.output + p.source.offset * element_size(c->what.type);
     p.what.count = tail_count(c);
-    p.staged |= c->plan.body == BODY_ALTERNATING; /* its stages do overlap */
-    pass_cut(&p, team);
+    p.route.staged |= c->plan.body == BODY_ALTERNATING; /* its stages do overlap */
+    pass_cut(&p, pipe);
     return p;
 }
 
@@ -61,23 +55,25 @@ static double grid_for(const call *c, double tolerance, int nodes)
     return widest < 0x1p-900 ? 0 : ldexp(1, ilogb(fmin(widest, 0x1p900)));
 }
 
-pass call_body(call *c, const pipeline *team)
+pass call_body(call *c, const pipeline *pipe)
 {
     pass p = whole(c);
     p.what.count -= tail_count(c);
     const codec *chosen = c->plan.codec.codec;
     if (codec_recodes(chosen) && chosen->group_bytes)
-        p.format = codec_format_for(&c->plan.codec, team->layout->nodes);
-    p.feedback = c->plan.codec.parameters.feedback;
-    p.packer = codec_packs(chosen) ? chosen : NULL;
-    p.on_grid = p.packer && chosen->extras->tolerance;
-    p.tolerance = p.on_grid ? chosen->extras->tolerance(&c->plan.codec.parameters) : 0;
-    p.grid = p.on_grid ? grid_for(c, p.tolerance, team->layout->nodes) : 0;
-    p.with_servers = c->plan.with_servers;
-    if (p.with_servers)
-        p.service = (service){team->layout->nodes, p.with_servers->nodes - team->layout->nodes};
+        p.coding.format = codec_format_for(&c->plan.codec, pipe->layout->nodes);
+    p.source.feedback = c->plan.codec.parameters.feedback;
+    p.coding.packer = codec_packs(chosen) ? chosen : NULL;
+    p.coding.on_grid = p.coding.packer && chosen->extras->tolerance;
+    p.coding.tolerance =
+        p.coding.on_grid ? chosen->extras->tolerance(&c->plan.codec.parameters) : 0;
+    p.coding.grid = p.coding.on_grid ? grid_for(c, p.coding.tolerance, pipe->layout->nodes) : 0;
+    p.serving.nodes = c->plan.with_servers;
+    if (p.serving.nodes)
+        p.serving.counts =
+            (service){pipe->layout->nodes, p.serving.nodes->nodes - pipe->layout->nodes};
     p.undivided = c->plan.body == BODY_UNDIVIDED;
-    pass_cut(&p, team);
+    pass_cut(&p, pipe);
     return p;
 }
 
@@ -91,38 +87,38 @@ static void keep_one_stage(pass *p, size_t stage)
     }
 }
 
-static bool body_pass(call *c, size_t index, const pipeline *team, pass *p)
+static bool body_pass(call *c, size_t index, const pipeline *pipe, pass *p)
 {
-    *p = call_body(c, team);
+    *p = call_body(c, pipe);
     if (c->plan.body == BODY_PIPELINED)
         return index == 0;
     keep_one_stage(p, index % 3);
     if (c->plan.body == BODY_UNDIVIDED)
         return index == 0 || (index == 1 && (p->what.divisor != 1 || p->what.postscale != 1));
 
-    size_t window = (size_t)WINDOW_DEPTHS * (size_t)team->depth;
-    p->first_fragment = index / 3 * window;
-    if (p->end_fragment > p->first_fragment + window)
-        p->end_fragment = p->first_fragment + window;
-    return p->first_fragment < p->end_fragment;
+    size_t window = (size_t)WINDOW_DEPTHS * (size_t)pipe->depth;
+    p->cut.first_fragment = index / 3 * window;
+    if (p->cut.end_fragment > p->cut.first_fragment + window)
+        p->cut.end_fragment = p->cut.first_fragment + window;
+    return p->cut.first_fragment < p->cut.end_fragment;
 }
 
 /* ---- Rounds -------------------------------------------------------------------------------- */
 
-/* Leaves each node's contribution in its drivers' residuals. */
-static pass feeding_pass(call *c, const pipeline *team)
+/* Leaves each node's contribution in its leaders' residuals. */
+static pass feeding_pass(call *c, const pipeline *pipe)
 {
     pass p = whole(c);
     p.what.count -= tail_count(c);
-    p.origin = FROM_FEED;
-    p.feed.residual = c->rounds.residual;
-    p.feedback = true;
+    p.source.origin = FROM_FEED;
+    p.source.feed.residual = c->rounds.residual;
+    p.source.feedback = true;
     p.stages = STAGE_GATHER;
-    pass_cut(&p, team);
+    pass_cut(&p, pipe);
     return p;
 }
 
-static pass round_pass(call *c, const codec_round *round, const pipeline *team)
+static pass round_pass(call *c, const codec_round *round, const pipeline *pipe)
 {
     pass p = whole(c);
     if (round->kind == ROUND_REPORT) {
@@ -130,36 +126,37 @@ static pass round_pass(call *c, const codec_round *round, const pipeline *team)
     } else if (round->kind == ROUND_EXACT) {
         p.what =
             (reduction){round->data, round->data, round->count, round->type, round->op, 1, 1, 1};
-        p.origin = FROM_INPUTS;
+        p.source.origin = FROM_INPUTS;
         bool small = round->count * element_size(round->type) < SMALL_ROUND;
-        p.schedule = small && team->layout->nodes > FEW_NODES ? &schedule_tree : p.schedule;
+        p.route.schedule =
+            small && pipe->layout->nodes > FEW_NODES ? &schedule_tree : p.route.schedule;
     } else {
         p.what = (reduction){
             round->output, round->output, round->count, round->type, HVD_SUM, 1, round->scale, 1};
-        p.origin = FROM_RESIDUAL;
-        p.feed.residual = round->data;
-        p.feed.momentum = round->data == c->rounds.residual ? c->feed.momentum : NULL;
-        p.held.count = round->count;
-        p.stages = STAGE_CROSS | STAGE_SHARE;
+        p.source.origin = FROM_RESIDUAL;
+        p.source.feed.residual = round->data;
+        p.source.feed.momentum = round->data == c->rounds.residual ? c->feed.momentum : NULL;
+        p.source.held.count = round->count;
+        p.stages = STAGE_NETWORK | STAGE_BROADCAST;
     }
     if (round->kind == ROUND_CODED) {
-        p.format = codec_format_for(&c->plan.codec, team->layout->nodes);
+        p.coding.format = codec_format_for(&c->plan.codec, pipe->layout->nodes);
         if (round->type == HVD_FLOAT64)
-            p.format = codec_format_for_doubles(p.format);
-        p.shared = round->shared;
-        p.feedback = c->plan.codec.parameters.feedback || pass_varies(&p);
+            p.coding.format = codec_format_for_doubles(p.coding.format);
+        p.coding.shared = round->shared;
+        p.source.feedback = c->plan.codec.parameters.feedback || pass_varies(&p);
     }
-    pass_cut(&p, team);
+    pass_cut(&p, pipe);
     return p;
 }
 
 static void launch(const codec_call *rounds, any_kernel *const builds[LANE_SETS], const void *job)
 {
     const call *c = (const call *)((const char *)rounds - offsetof(call, rounds));
-    c->plan.space->run(c->plan.space, LOCAL_QUEUE, builds, job);
+    EXECUTOR_RUN(&c->plan.route.workspace->executor, LOCAL_QUEUE, builds, job);
 }
 
-static progress next_round(call *c, int index, const pipeline *team)
+static progress next_round(call *c, int index, const pipeline *pipe)
 {
     if (c->fragments_live > 0)
         return BLOCKED;
@@ -169,47 +166,48 @@ static progress next_round(call *c, int index, const pipeline *team)
         c->asked =
             rounds_of(c)->round(&c->rounds, index, &c->round) ? ROUND_COMING : NO_MORE_ROUNDS;
         if (c->asked == ROUND_COMING && c->round.kind == ROUND_REPORT)
-            c->plan.space->copy(c->plan.space, LOCAL_QUEUE, &c->rounds.report, c->round.data,
-                                sizeof c->rounds.report);
-        c->account.work_seconds += seconds_now() - start;
+            executor_copy(&c->plan.route.workspace->executor, LOCAL_QUEUE, &c->rounds.report,
+                          c->round.data, sizeof c->rounds.report);
+        c->counters.work_seconds += seconds_now() - start;
     }
-    if (!c->plan.space->idle(c->plan.space, LOCAL_QUEUE))
+    if (!executor_is_idle(&c->plan.route.workspace->executor, LOCAL_QUEUE))
         return BLOCKED;
     if (c->asked == NO_MORE_ROUNDS)
         return DONE;
     c->asked = ROUND_TO_ASK;
-    c->dealing = round_pass(c, &c->round, team);
+    c->current = round_pass(c, &c->round, pipe);
     return MOVED;
 }
 
-bool call_unfold_small(call *c, const pipeline *team)
+bool call_unfold_small(call *c, const pipeline *pipe)
 {
     const plan *p = &c->plan;
     if (c->unfold || rounds_of(c) || codec_packs(p->codec.codec) || p->body != BODY_PIPELINED ||
-        p->exclusive || p->with_servers || (p->node && p->node->ordered))
+        p->exclusive || p->with_servers || (p->route.link && p->route.link->ordered))
         return false;
-    pass body = call_body(c, team);
-    bool crosses = team->layout->nodes > 1;
-    if (body.end_fragment != 1 || pass_seat_bytes(&body) > pass_room(&body, team) / 2 ||
-        (crosses && pass_largest_message(&body, team) > p->space->message_bytes / 2))
+    pass body = call_body(c, pipe);
+    bool crosses = pipe->layout->nodes > 1;
+    if (body.cut.end_fragment != 1 || pass_scratch_bytes(&body) > pass_room(&body, pipe) / 2 ||
+        (crosses &&
+         pass_largest_message(&body, pipe) > p->route.workspace->sizes.message_bytes / 2))
         return false;
-    c->dealing = body;
-    c->tail = tail(c, team);
+    c->current = body;
+    c->tail = tail(c, pipe);
     return true;
 }
 
-progress call_unfold(call *c, const pipeline *team)
+progress call_unfold(call *c, const pipeline *pipe)
 {
     size_t index = c->passes_begun;
     progress made = MOVED;
     if (index == 0)
-        c->dealing = tail(c, team);
+        c->current = tail(c, pipe);
     else if (!rounds_of(c))
-        made = body_pass(c, index - 1, team, &c->dealing) ? MOVED : DONE;
+        made = body_pass(c, index - 1, pipe, &c->current) ? MOVED : DONE;
     else if (index == 1)
-        c->dealing = feeding_pass(c, team);
+        c->current = feeding_pass(c, pipe);
     else
-        made = next_round(c, (int)index - 2, team);
+        made = next_round(c, (int)index - 2, pipe);
     c->passes_begun += made == MOVED;
     return made;
 }

@@ -3,340 +3,356 @@
 #include "src/engine/form.h"
 #include "src/engine/merge.h"
 
-/* It speaks for all in a shared row. */
-static const pass *lead(const channel *t)
+/* All passes of a fused row have the same route and stages, so the first stands for them. */
+static const pass *first_pass(const channel *ch)
 {
-    return t->pieces->pass;
+    return ch->pieces->pass;
 }
 
 /* The schedule's members are the nodes, counted from the root. */
-static int own_member(const channel *t)
+static int own_member(const channel *ch)
 {
-    int member = t->pipeline->layout->node - lead(t)->root;
-    return member < 0 ? member + t->pipeline->layout->nodes : member;
+    int member = ch->pipeline->layout->node - first_pass(ch)->placement.root;
+    return member < 0 ? member + ch->pipeline->layout->nodes : member;
 }
 
-static step step_at(const channel *t, int index)
+static step step_at(const channel *ch, int index)
 {
-    if (lead(t)->with_servers)
-        return served_step(lead(t)->service, own_member(t), index);
-    return lead(t)->schedule->step_at(own_member(t), t->pipeline->layout->nodes, index);
+    if (first_pass(ch)->serving.nodes)
+        return served_step(first_pass(ch)->serving.counts, own_member(ch), index);
+    return first_pass(ch)->route.schedule->step_at(own_member(ch), ch->pipeline->layout->nodes,
+                                                   index);
 }
 
-static int slice_of(const channel *t)
+static int slice_of(const channel *ch)
 {
-    return t->number % t->pipeline->slices;
+    return ch->number % ch->pipeline->slices;
 }
 
-static span span_of(const channel *t, const piece *p, const step *s)
+static span span_of(const channel *ch, const piece *p, const step *s)
 {
-    return pass_piece(p->pass, slice_of(t), s->part, t->fragment);
+    return pass_piece(p->pass, slice_of(ch), s->part, ch->fragment);
 }
 
-static int rank_on(const channel *t, int member)
+static int rank_on(const channel *ch, int member)
 {
-    const layout *l = lead(t)->with_servers ? lead(t)->with_servers : t->pipeline->layout;
-    return layout_leader(l, (member + lead(t)->root) % l->nodes, slice_of(t));
+    const layout *l =
+        first_pass(ch)->serving.nodes ? first_pass(ch)->serving.nodes : ch->pipeline->layout;
+    return layout_leader(l, (member + first_pass(ch)->placement.root) % l->nodes, slice_of(ch));
 }
 
-static bool crosses(const channel *t)
+static bool uses_network(const channel *ch)
 {
-    return t->pieces->drives && (lead(t)->stages & STAGE_CROSS);
+    return ch->pieces->leads && (first_pass(ch)->stages & STAGE_NETWORK);
 }
 
-static message_form form_to_receive(const channel *t, const step *s)
+static message_form form_to_receive(const channel *ch, const step *s)
 {
     message_form all = {0};
-    EACH_PIECE (p, t->pieces) {
-        portion at = pass_place(p->pass, slice_of(t), s->part, span_of(t, p, s));
+    EACH_PIECE (p, ch->pieces) {
+        portion at = pass_place(p->pass, slice_of(ch), s->part, span_of(ch, p, s));
         message_form own = incoming_form(p->pass, s, at.count, at.output);
-        all =
-            (message_form){next_portion(all.bytes) + own.bytes, t->pieces->next ? NULL : own.place};
+        all = (message_form){padded_bytes(all.bytes) + own.bytes,
+                             ch->pieces->next ? NULL : own.place};
     }
     return all;
 }
 
-static message_form form_to_send(const channel *t)
+static message_form form_to_send(const channel *ch)
 {
     message_form all = {0};
-    EACH_PIECE (p, t->pieces) {
-        message_form own = outgoing_form(p, &t->step);
-        all =
-            (message_form){next_portion(all.bytes) + own.bytes, t->pieces->next ? NULL : own.place};
+    EACH_PIECE (p, ch->pieces) {
+        message_form own = outgoing_form(p, &ch->step);
+        all = (message_form){padded_bytes(all.bytes) + own.bytes,
+                             ch->pieces->next ? NULL : own.place};
     }
     return all;
 }
 
-static bool brings_nothing(const channel *t, const step *s)
+static bool brings_nothing(const channel *ch, const step *s)
 {
-    EACH_PIECE (p, t->pieces)
-        if (s->from != NOBODY && span_of(t, p, s).count > 0)
+    EACH_PIECE (p, ch->pieces)
+        if (s->from != NOBODY && span_of(ch, p, s).count > 0)
             return false;
     return true;
 }
 
-static void post_receives(channel *t)
+/* Receives are posted some steps ahead, so that a message seldom arrives unexpected. */
+static void post_receives(channel *ch)
 {
-    for (; t->looked_ahead < t->steps && mailbox_can_expect(&t->mailbox); t->looked_ahead++) {
-        step ahead = step_at(t, t->looked_ahead);
-        if (brings_nothing(t, &ahead))
+    for (; ch->receives_posted < ch->steps && mailbox_can_expect(&ch->mailbox);
+         ch->receives_posted++) {
+        step ahead = step_at(ch, ch->receives_posted);
+        if (brings_nothing(ch, &ahead))
             continue;
-        message_form form = form_to_receive(t, &ahead);
-        message incoming = mailbox_message(&t->mailbox, form.place, form.bytes);
-        if (latch_error(t->failure, mailbox_expect(&t->mailbox, incoming, rank_on(t, ahead.from))))
+        message_form form = form_to_receive(ch, &ahead);
+        message incoming = mailbox_message(&ch->mailbox, form.place, form.bytes);
+        if (latch_error(ch->failure,
+                        mailbox_expect(&ch->mailbox, incoming, rank_on(ch, ahead.from))))
             return;
     }
 }
 
-static void place_piece(const channel *t, piece *p, int terms)
+static void place_piece(const channel *ch, piece *p, int terms)
 {
     const reduction *what = &p->pass->what;
-    span of = span_of(t, p, &t->step);
+    span of = span_of(ch, p, &ch->step);
     p->first = of.first;
     p->count = of.count;
-    portion at = pass_place(p->pass, slice_of(t), t->step.part, of);
+    portion at = pass_place(p->pass, slice_of(ch), ch->step.part, of);
     p->input = at.input;
     p->output = at.output;
     p->own = (operand){p->input, what->type, what->prescale};
     p->other_count = 0;
     p->terms = terms;
-    bool has_state = p->drives && p->pass->origin != FROM_INPUTS;
-    p->state = has_state ? pass_state_at(p->pass, slice_of(t), of.first) : (feeding){0};
-    if (p->pass->origin == FROM_RESIDUAL)
+    bool has_state = p->leads && p->pass->source.origin != FROM_INPUTS;
+    p->state = has_state ? pass_state_at(p->pass, slice_of(ch), of.first) : (feeding){0};
+    if (p->pass->source.origin == FROM_RESIDUAL)
         p->own = (operand){p->state.residual, pass_wide(p->pass), 1};
 }
 
-static void begin_step(channel *t, int index)
+static void begin_step(channel *ch, int index)
 {
-    t->index = index;
-    t->phase = 0;
-    if (index == t->steps)
+    ch->index = index;
+    ch->phase = 0;
+    if (index == ch->steps)
         return;
-    t->step = step_at(t, index);
-    int own_terms = lead(t)->at_server.zeros ? 0 : 1;
-    int terms = (t->step.own ? own_terms : t->held_terms) + t->step.from_terms;
-    if (t->step.kind == STEP_REDUCE && t->step.to == NOBODY)
-        t->held_terms = terms;
-    EACH_PIECE (p, t->pieces)
-        place_piece(t, p, terms);
-    t->waiting_since = 0;
+    ch->step = step_at(ch, index);
+    int own_terms = first_pass(ch)->serving.zeros ? 0 : 1;
+    int terms = (ch->step.own ? own_terms : ch->held_terms) + ch->step.from_terms;
+    if (ch->step.kind == STEP_REDUCE && ch->step.to == NOBODY)
+        ch->held_terms = terms;
+    EACH_PIECE (p, ch->pieces)
+        place_piece(ch, p, terms);
+    ch->waiting_since = 0;
 }
 
-/* ---- Books --------------------------------------------------------------------------------- */
+/* ---- Counters------------------------------------------------------------------------------ */
 
-static void mark(const channel *t, const char *activity, double began, double ended)
+static void trace(const channel *ch, const char *activity, double began, double ended)
 {
-    int members = 0;
+    int count = 0;
     const char *names[MAX_FUSED];
-    if (!*t->timeline)
+    if (!*ch->timeline)
         return;
-    EACH_PIECE (p, t->pieces)
-        names[members++] = p->pass->account->name;
-    timeline_activity(*t->timeline, t, activity, names, members, began, ended);
+    EACH_PIECE (p, ch->pieces)
+        names[count++] = p->pass->counters->name;
+    timeline_activity(*ch->timeline, ch, activity, names, count, began, ended);
 }
 
-/* A shared row's time goes to its passes by their sizes. */
-static void book_work(const channel *t, const char *activity, double began)
+/* A fused row's time is divided among its passes by their sizes. */
+static void count_work(const channel *ch, const char *activity, double began)
 {
     double ended = seconds_now();
     size_t total = 0;
-    EACH_PIECE (p, t->pieces)
+    EACH_PIECE (p, ch->pieces)
         total += p->count;
-    EACH_PIECE (p, t->pieces)
-        p->pass->account->work_seconds += (ended - began) * (double)p->count / (double)total;
-    mark(t, activity, began, ended);
+    EACH_PIECE (p, ch->pieces)
+        p->pass->counters->work_seconds += (ended - began) * (double)p->count / (double)total;
+    trace(ch, activity, began, ended);
 }
 
-/* Its padding goes to the first. */
-static void book_bytes(const channel *t, size_t bytes)
+/* A fused message's padding is counted for its first pass. */
+static void count_bytes(const channel *ch, size_t bytes)
 {
-    const step result = {.kind = STEP_RELAY, .from_terms = t->pipeline->layout->nodes};
-    EACH_PIECE (p, t->pieces->next) {
-        size_t own = t->step.kind == STEP_REDUCE
-                         ? outgoing_form(p, &t->step).bytes
+    const step result = {.kind = STEP_RELAY, .from_terms = ch->pipeline->layout->nodes};
+    EACH_PIECE (p, ch->pieces->next) {
+        size_t own = ch->step.kind == STEP_REDUCE
+                         ? outgoing_form(p, &ch->step).bytes
                          : incoming_form(p->pass, &result, p->count, NULL).bytes;
-        p->pass->account->wire_bytes += own;
+        p->pass->counters->wire_bytes += own;
         bytes -= own;
     }
-    lead(t)->account->wire_bytes += bytes;
+    first_pass(ch)->counters->wire_bytes += bytes;
 }
 
-static const char *activity_of(const channel *t)
+static const char *activity_of(const channel *ch)
 {
-    bool codes = lead(t)->format.codec || lead(t)->packer;
-    if (t->step.kind == STEP_RELAY)
+    bool codes = first_pass(ch)->coding.format.codec || first_pass(ch)->coding.packer;
+    if (ch->step.kind == STEP_RELAY)
         return codes ? "decode" : "copy";
-    if (t->step.from == NOBODY)
+    if (ch->step.from == NOBODY)
         return codes ? "encode" : "copy";
     return codes ? "decode, add, encode" : "add";
 }
 
 /* ---- The phases of a step. Each starts once the work that the one before queued has run. ---- */
 
-static progress ticketed(channel *t, progress made)
+/* Each use of an ordered node link has a number of its own. */
+static progress count_use(channel *ch, progress made)
 {
     if (made == DONE)
-        t->pieces->ticket += t->ticket_stride;
+        ch->pieces->sequence += ch->sequence_stride;
     return made;
 }
 
-static progress gather(channel *t)
+/* The node's ranks hand their pieces to the leader. */
+static progress gather(channel *ch)
 {
-    const pass *p = lead(t);
-    if (!t->step.own || !p->node || !(p->stages & STAGE_GATHER))
+    const pass *p = first_pass(ch);
+    if (!ch->step.own || !p->route.link || !(p->stages & STAGE_GATHER))
         return DONE;
-    return ticketed(t, p->node->gather(p->node, t->pieces));
+    return count_use(ch, p->route.link->gather(p->route.link, ch->pieces));
 }
 
-static progress prepare(channel *t)
+/* The leader adds those up, with any residual and momentum. A plain merge does that by itself. */
+static progress prepare(channel *ch)
 {
-    bool plain = !t->pieces->next && !lead(t)->format.codec && lead(t)->origin == FROM_INPUTS;
-    if (!plain && t->step.own && t->pieces->drives && !pieces_are_empty(t->pieces) &&
-        (lead(t)->stages & STAGE_CROSS || lead(t)->origin == FROM_FEED)) {
+    bool plain = !ch->pieces->next && !first_pass(ch)->coding.format.codec &&
+                 first_pass(ch)->source.origin == FROM_INPUTS;
+    if (!plain && ch->step.own && ch->pieces->leads && !pieces_are_empty(ch->pieces) &&
+        (first_pass(ch)->stages & STAGE_NETWORK || first_pass(ch)->source.origin == FROM_FEED)) {
         double start = seconds_now();
-        merge_prepare(t->pieces);
-        book_work(t, "prepare", start);
+        merge_prepare(ch->pieces);
+        count_work(ch, "prepare", start);
     }
     return DONE;
 }
 
-static void queue_copy(const channel *t, void *to, const void *from, size_t bytes)
+static void queue_copy(const channel *ch, void *to, const void *from, size_t bytes)
 {
     if (to != from)
-        lead(t)->space->copy(lead(t)->space, t->number, to, from, bytes);
+        executor_copy(pass_executor(first_pass(ch)), ch->number, to, from, bytes);
 }
 
-static progress merge(channel *t)
+/* Once the step's message has arrived, kernels decode it, add, and encode the one to send. */
+static progress merge(channel *ch)
 {
-    if (!crosses(t) || pieces_are_empty(t->pieces))
+    if (!uses_network(ch) || pieces_are_empty(ch->pieces))
         return DONE;
-    const step *s = &t->step;
-    const message *in = s->from == NOBODY ? &(message){0} : mailbox_arrived(&t->mailbox);
-    if (*t->timeline && s->from != NOBODY && !t->waiting_since)
-        t->waiting_since = seconds_now();
-    if (!in || (s->to != NOBODY && !mailbox_can_send(&t->mailbox)))
+    const step *s = &ch->step;
+    const message *in = s->from == NOBODY ? &(message){0} : mailbox_arrived(&ch->mailbox);
+    if (*ch->timeline && s->from != NOBODY && !ch->waiting_since)
+        ch->waiting_since = seconds_now();
+    if (!in || (s->to != NOBODY && !mailbox_can_send(&ch->mailbox)))
         return BLOCKED;
     if (s->kind == STEP_REPEAT) {
-        t->outgoing = mailbox_latest_sent(&t->mailbox);
+        ch->outgoing = mailbox_latest_sent(&ch->mailbox);
         return DONE;
     }
 
     message out = {0};
     if (s->kind != STEP_RELAY && s->to != NOBODY) {
-        message_form form = form_to_send(t);
-        out = mailbox_message(&t->mailbox, form.place, form.bytes);
+        message_form form = form_to_send(ch);
+        out = mailbox_message(&ch->mailbox, form.place, form.bytes);
     }
     double start = seconds_now();
-    if (t->waiting_since)
-        mark(t, "transfer", t->waiting_since, start);
-    queue_copy(t, in->data, in->wire, bytes_used(lead(t), in->wire, in->bytes));
-    merge_queue(t->pieces, s, t->pipeline->layout->node, in->data, out.data);
-    queue_copy(t, out.wire, out.data, out.bytes);
-    book_work(t, activity_of(t), start);
-    t->outgoing = s->kind == STEP_RELAY ? *in : out;
+    if (ch->waiting_since)
+        trace(ch, "transfer", ch->waiting_since, start);
+    queue_copy(ch, in->data, in->wire, bytes_used(first_pass(ch), in->wire, in->bytes));
+    merge_queue(ch->pieces, s, ch->pipeline->layout->node, in->data, out.data);
+    queue_copy(ch, out.wire, out.data, out.bytes);
+    count_work(ch, activity_of(ch), start);
+    ch->outgoing = s->kind == STEP_RELAY ? *in : out;
     return DONE;
 }
 
-static progress send(channel *t)
+static progress send(channel *ch)
 {
-    if (t->pieces->borrowed)
-        lead(t)->node->release(lead(t)->node, t->pieces);
-    t->pieces->borrowed = false;
-    if (!crosses(t) || pieces_are_empty(t->pieces))
+    if (ch->pieces->borrowed)
+        first_pass(ch)->route.link->release(first_pass(ch)->route.link, ch->pieces);
+    ch->pieces->borrowed = false;
+    if (!uses_network(ch) || pieces_are_empty(ch->pieces))
         return DONE;
-    if (t->step.to != NOBODY) {
-        t->outgoing.bytes = bytes_used(lead(t), t->outgoing.wire, t->outgoing.bytes);
-        if (latch_error(t->failure, mailbox_send(&t->mailbox, t->outgoing, rank_on(t, t->step.to))))
+    if (ch->step.to != NOBODY) {
+        ch->outgoing.bytes = bytes_used(first_pass(ch), ch->outgoing.wire, ch->outgoing.bytes);
+        if (latch_error(ch->failure,
+                        mailbox_send(&ch->mailbox, ch->outgoing, rank_on(ch, ch->step.to))))
             return BLOCKED;
-        book_bytes(t, t->outgoing.bytes);
+        count_bytes(ch, ch->outgoing.bytes);
     }
-    if (t->step.from != NOBODY) {
-        mailbox_take(&t->mailbox);
-        post_receives(t);
+    if (ch->step.from != NOBODY) {
+        mailbox_take(&ch->mailbox);
+        post_receives(ch);
     }
     return DONE;
 }
 
-static progress share(channel *t)
+/* The node's ranks fetch a finished piece from the leader. */
+static progress broadcast(channel *ch)
 {
-    const pass *p = lead(t);
-    bool keeps = t->step.kind == STEP_FINISH || t->step.kind == STEP_RELAY;
-    if (!keeps || !p->node || !(p->stages & STAGE_SHARE))
+    const pass *p = first_pass(ch);
+    bool keeps = ch->step.kind == STEP_FINISH || ch->step.kind == STEP_RELAY;
+    if (!keeps || !p->route.link || !(p->stages & STAGE_BROADCAST))
         return DONE;
-    return ticketed(t, p->node->share(p->node, t->pieces));
+    return count_use(ch, p->route.link->broadcast(p->route.link, ch->pieces));
 }
 
-static progress (*const phases[])(channel *) = {gather, prepare, merge, send, share};
+static progress (*const phases[])(channel *) = {gather, prepare, merge, send, broadcast};
 
 /* A CUDA-aware MPI gets only the channel's own buffers: the caller's may be of a kind that it
  * cannot share, such as pool memory, and in place kernels still read them when receives are posted.
  */
 static char *staging_for(const pass *p, const scratch *room)
 {
-    if (p->staged)
+    if (p->route.staged)
         return room->staging;
-    return p->space->lanes == LANES_CUDA ? room->messages : NULL;
+    return executor_is_gpu(pass_executor(p)) ? room->messages : NULL;
 }
 
-void channel_start(channel *t, const pass *const *passes, int members, uint64_t ticket,
+void channel_start(channel *ch, const pass *const *passes, int count, uint64_t sequence,
                    uint64_t stride)
 {
     const pass *p = passes[0];
-    for (int m = 0; m < members; m++)
-        t->pieces[m] = (piece){.next = m + 1 < members ? &t->pieces[m + 1] : NULL,
-                               .pass = passes[m],
-                               .channel = t->number,
-                               .drives = p->undivided || pipeline_leads(t->pipeline, t->number),
-                               .ticket = ticket};
-    t->ticket_stride = stride;
-    t->fragment = p->first_fragment;
-    t->steps = p->with_servers ? served_steps(p->service, own_member(t))
-                               : p->schedule->steps(own_member(t), t->pipeline->layout->nodes);
-    t->unordered = p->with_servers && own_member(t) == 0 && crosses(t) ? p->service.servers : 0;
-    if (t->unordered > 0)
-        order_write(&t->order, p);
-    begin_step(t, 0);
+    for (int i = 0; i < count; i++)
+        ch->pieces[i] = (piece){.next = i + 1 < count ? &ch->pieces[i + 1] : NULL,
+                                .pass = passes[i],
+                                .channel = ch->number,
+                                .leads = p->undivided || pipeline_leads(ch->pipeline, ch->number),
+                                .sequence = sequence};
+    ch->sequence_stride = stride;
+    ch->fragment = p->cut.first_fragment;
+    ch->steps = p->serving.nodes
+                    ? served_steps(p->serving.counts, own_member(ch))
+                    : p->route.schedule->steps(own_member(ch), ch->pipeline->layout->nodes);
+    ch->orders_unsent =
+        p->serving.nodes && own_member(ch) == 0 && uses_network(ch) ? p->serving.counts.servers : 0;
+    if (ch->orders_unsent > 0)
+        order_write(&ch->order, p);
+    begin_step(ch, 0);
 
-    const scratch *room = &p->space->channels[t->number];
-    if (pass_varies(p) && p->space->message_room < LARGEST_VARYING_GROUP)
-        mailbox_reset(&t->mailbox, room->gathered, NULL, LARGEST_VARYING_GROUP); /* all is free */
+    const scratch *room = &p->route.workspace->channels[ch->number];
+    if (pass_varies(p) && p->route.workspace->message_room < LARGEST_VARYING_GROUP)
+        mailbox_reset(&ch->mailbox, room->gathered, NULL,
+                      LARGEST_VARYING_GROUP); /* the other buffers are idle in such a pass */
     else
-        mailbox_reset(&t->mailbox, room->messages, staging_for(p, room), p->space->message_room);
-    t->looked_ahead = 0;
-    if (crosses(t))
-        post_receives(t);
+        mailbox_reset(&ch->mailbox, room->messages, staging_for(p, room),
+                      p->route.workspace->message_room);
+    ch->receives_posted = 0;
+    if (uses_network(ch))
+        post_receives(ch);
 }
 
-/* A server with nothing to do gets none, since no result would show that it has kept up. */
-static bool send_orders(channel *t)
+/* A server with nothing to do gets no order, since no result would show that it has kept up. */
+static bool send_orders(channel *ch)
 {
-    for (; t->unordered > 0 && mailbox_can_send(&t->mailbox); t->unordered--) {
-        int server = lead(t)->parts - t->unordered;
-        message m = mailbox_message(&t->mailbox, &t->order, sizeof t->order);
-        if (pass_piece(lead(t), slice_of(t), server, t->fragment).count > 0 &&
-            latch_error(t->failure, mailbox_send(&t->mailbox, m, rank_on(t, server))))
+    for (; ch->orders_unsent > 0 && mailbox_can_send(&ch->mailbox); ch->orders_unsent--) {
+        int server = first_pass(ch)->cut.parts - ch->orders_unsent;
+        message order = mailbox_message(&ch->mailbox, &ch->order, sizeof ch->order);
+        if (pass_piece(first_pass(ch), slice_of(ch), server, ch->fragment).count > 0 &&
+            latch_error(ch->failure, mailbox_send(&ch->mailbox, order, rank_on(ch, server))))
             return false;
     }
-    return t->unordered == 0;
+    return ch->orders_unsent == 0;
 }
 
-progress channel_progress(channel *t)
+progress channel_progress(channel *ch)
 {
-    if (!send_orders(t))
+    if (!send_orders(ch))
         return BLOCKED;
-    if (t->index == t->steps)
-        return mailbox_all_sent(&t->mailbox) ? DONE : BLOCKED;
-    space *where = lead(t)->space;
+    if (ch->index == ch->steps)
+        return mailbox_all_sent(&ch->mailbox) ? DONE : BLOCKED;
+    const executor *where = pass_executor(first_pass(ch));
     progress made = BLOCKED;
-    while (*t->failure == HVD_OK && where->idle(where, t->number)) {
-        if (t->phase == sizeof phases / sizeof *phases) {
-            begin_step(t, t->index + 1);
+    while (*ch->failure == HVD_OK && executor_is_idle(where, ch->number)) {
+        if (ch->phase == sizeof phases / sizeof *phases) {
+            begin_step(ch, ch->index + 1);
             return MOVED;
         }
-        progress phase = phases[t->phase](t);
+        progress phase = phases[ch->phase](ch);
         if (phase == BLOCKED)
             break;
-        t->phase += phase == DONE;
+        ch->phase += phase == DONE;
         made = MOVED;
     }
     return made;

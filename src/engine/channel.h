@@ -1,8 +1,8 @@
 /* A channel takes one fragment of one slice through the steps of a schedule, in order.
  *
- * Channels have their own tags, buffers and queues, and so never wait for one another: if a
- * schedule cannot deadlock, nor can any number of channels running it. While one waits, the others
- * work. */
+ * Each channel has its own tag, buffers and queue of work, so channels never wait for one another.
+ * If a schedule cannot deadlock, nor can any number of channels that run it. While one waits for a
+ * message, the others encode. */
 #ifndef ENGINE_CHANNEL_H
 #define ENGINE_CHANNEL_H
 
@@ -14,31 +14,32 @@
 typedef struct channel {
     const pipeline *pipeline;
     hvd_status *failure;
-    timeline *const *timeline; /* which is NULL while none is kept */
+    timeline *const *timeline; /* which is NULL while none is being written */
     int number;
     mailbox mailbox;
 
     size_t fragment;
-    uint64_t ticket_stride;
-    int steps;
-    int index;        /* of the current step */
-    int looked_ahead; /* steps whose receives are posted */
-    int phase;
-    int held_terms; /* of the sum that it holds between steps */
-    step step;
-    double waiting_since; /* for the step's message; only for a timeline */
-    message outgoing;
-    server_order order;
-    int unordered; /* servers that are yet to get it */
     piece pieces[MAX_FUSED];
+    uint64_t sequence_stride;
+    int steps;
+    int receives_posted; /* for the steps before this one */
+    int held_terms;      /* of the sum that it holds between steps */
+
+    /* The current step. */
+    int index, phase;
+    step step;
+    message outgoing;
+    double waiting_since; /* for the step's message; only for a timeline */
+
+    server_order order;
+    int orders_unsent;
 } channel;
 
-/* Starts the first fragment of each pass. Several share a schedule and a route. For an ordered node
- * link, the channel's first piece has `ticket` and each next one `stride` more. */
-void channel_start(channel *t, const pass *const *passes, int members, uint64_t ticket,
+/* Starts the first fragment of each pass. Several must have the same route. At an ordered node
+ * link, the channel's first piece has the number `sequence`, and each next one `stride` more. */
+void channel_start(channel *ch, const pass *const *passes, int count, uint64_t sequence,
                    uint64_t stride);
-
 /* Goes as far as it can, but no further than the end of a step, so that MPI is polled often. */
-progress channel_progress(channel *t);
+progress channel_progress(channel *ch);
 
 #endif

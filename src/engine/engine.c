@@ -1,45 +1,68 @@
 #include "src/engine/engine.h"
 
 #include "src/engine/form.h"
-#include "src/net/checked.h"
 #include "src/net/tags.h"
 
-void engine_open(engine *e, MPI_Comm comm, pipeline c, hvd_status *failure, timeline *const *kept)
+#include <assert.h>
+
+_Static_assert(MAX_CHANNELS <= MAX_REQUESTS / MAILBOX_REQUESTS, "all requests must fit the set");
+
+void engine_open(engine *e, net_comm comm, pipeline p, hvd_status *failure, timeline *const *trace)
 {
-    e->pipeline = c;
+    e->pipeline = p;
     e->failure = failure;
     e->queue.horizon = NO_HORIZON;
-    for (int i = 0; i < MAX_CHANNELS * MAILBOX_REQUESTS; i++)
-        e->requests[i] = MPI_REQUEST_NULL;
-    for (int t = 0; t < pipeline_channels(&c); t++)
-        e->channels[t] = (channel){
+    request_set_open(&e->requests, pipeline_channels(&p) * MAILBOX_REQUESTS);
+    for (int number = 0; number < pipeline_channels(&p); number++)
+        e->channels[number] = (channel){
             .pipeline = &e->pipeline,
             .failure = failure,
-            .timeline = kept,
-            .number = t,
+            .timeline = trace,
+            .number = number,
             .mailbox = {.comm = comm,
-                        .tag = TAG_FIRST_CHANNEL + t,
-                        .requests = &e->requests[t * MAILBOX_REQUESTS]},
+                        .tag = TAG_FIRST_CHANNEL + number,
+                        .requests = &e->requests,
+                        .first_request = number * MAILBOX_REQUESTS},
         };
 }
 
-/* ---- Dealing ------------------------------------------------------------------------------- */
+uint64_t engine_horizon(engine *e, int priority)
+{
+    return queue_hold(&e->queue, priority, e->pipeline.depth);
+}
+
+void engine_submit(engine *e, call_list batch, uint64_t horizon)
+{
+    queue_admit(&e->queue, batch, horizon);
+}
+
+call *engine_take_finished(engine *e)
+{
+    return call_list_take(&e->finished);
+}
+
+bool engine_is_idle(const engine *e)
+{
+    return !e->queue.ready.first && !e->queue.pending.first && e->rows_live == 0;
+}
+
+/* ---- Starting rows ------------------------------------------------------------------------- */
 
 static int next_row(const engine *e)
 {
-    return (int)(e->queue.rows_dealt % (uint64_t)e->pipeline.depth);
+    return (int)(e->queue.rows_started % (uint64_t)e->pipeline.depth);
 }
 
 static void finish_if_done(engine *e, call *c)
 {
-    if (c->dealt && c->fragments_live == 0)
+    if (c->all_started && c->fragments_live == 0)
         call_list_append(&e->finished, c);
 }
 
-static void retire_first(engine *e)
+static void dequeue(engine *e)
 {
     call *c = call_list_take(&e->queue.ready);
-    c->dealt = true;
+    c->all_started = true;
     finish_if_done(e, c);
 }
 
@@ -50,76 +73,79 @@ static bool is_small(engine *e, call *c)
     return c->size == CALL_SMALL;
 }
 
-/* Moves on to the next pass or call, if it can. */
-static bool turn_page(engine *e, call *c)
+/* Moves on to the call's next pass, or after its last to the next call. */
+static bool next_pass(engine *e, call *c)
 {
     progress made = (c->unfold ? c->unfold : call_unfold)(c, &e->pipeline);
     if (made == DONE)
-        retire_first(e);
+        dequeue(e);
     return made != BLOCKED;
 }
 
-/* A wave's rows go to the link in turn for their first piece, then for their second, and so on.
- * Every row follows one schedule, so this order adds no cycle to the schedule's own waits. */
-static uint64_t take_ticket(engine *e, const pass *p)
+/* NCCL needs one order on all ranks. The rows of a wave use it in turn for their first piece, then
+ * for their second, and so on. They all follow one schedule, so this order cannot deadlock. */
+static uint64_t first_sequence(engine *e, const pass *p)
 {
-    if (!p->node || !p->node->ordered)
+    if (!p->route.link || !p->route.link->ordered)
         return 0;
     if (e->wave.left == 0) {
-        uint64_t fragments = p->end_fragment - p->first_fragment;
+        uint64_t fragments = p->cut.end_fragment - p->cut.first_fragment;
         uint64_t depth = (uint64_t)e->pipeline.depth;
-        int visits = p->parts * (!!(p->stages & STAGE_GATHER) + !!(p->stages & STAGE_SHARE));
+        int uses = p->cut.parts * (!!(p->stages & STAGE_GATHER) + !!(p->stages & STAGE_BROADCAST));
         e->wave.left = e->wave.width = fragments < depth ? fragments : depth;
-        e->wave.ticket = e->wave.end_ticket;
-        e->wave.end_ticket += e->wave.width * (uint64_t)visits;
+        e->wave.sequence = e->wave.end_sequence;
+        e->wave.end_sequence += e->wave.width * (uint64_t)uses;
     }
     e->wave.left--;
-    return e->wave.ticket++;
+    return e->wave.sequence++;
 }
 
-static void seat(row *r, call *c, const pass *p)
+static void add_pass(row *r, call *c, const pass *p)
 {
-    r->calls[r->members] = c;
-    r->passes[r->members++] = p;
+    assert(r->count < MAX_FUSED);
+    r->calls[r->count] = c;
+    r->passes[r->count++] = p;
     c->fragments_live++;
 }
 
-static bool share_a_route(const pass *a, const pass *b)
+static bool is_same_route(const route *a, const route *b)
 {
-    return a->schedule == b->schedule && a->space == b->space && a->node == b->node &&
+    return a->schedule == b->schedule && a->workspace == b->workspace && a->link == b->link &&
            a->staged == b->staged;
 }
 
-/* Takes small calls off the queue for as long as they fit. The first always does. */
-static void seat_small_calls(engine *e, row *r)
+/* Takes small calls off the queue for as long as they fit the row. The first always does. */
+static void fuse_small_calls(engine *e, row *r)
 {
-    const pass *lead = &e->queue.ready.first->dealing;
+    const pass *first = &e->queue.ready.first->current;
     size_t scratch_used = 0;
     size_t message_used = 0;
     for (call *c; (c = e->queue.ready.first) && is_small(e, c);) {
-        pass *passes[] = {&c->dealing, &c->tail};
-        int count = c->tail.end_fragment > 0 ? 2 : 1;
+        pass *passes[] = {&c->current, &c->tail};
+        int count = c->tail.cut.end_fragment > 0 ? 2 : 1;
         for (int i = 0; i < count; i++) {
-            passes[i]->seat = scratch_used;
-            scratch_used += pass_seat_bytes(passes[i]);
-            message_used += next_portion(pass_largest_message(passes[i], &e->pipeline));
+            passes[i]->scratch_offset = scratch_used;
+            scratch_used += pass_scratch_bytes(passes[i]);
+            message_used += padded_bytes(pass_largest_message(passes[i], &e->pipeline));
         }
-        bool fits = r->members + count <= MAX_FUSED &&
-                    scratch_used <= pass_room(lead, &e->pipeline) &&
-                    (e->pipeline.layout->nodes == 1 || message_used <= lead->space->message_bytes);
-        if (r->members > 0 && !(fits && share_a_route(lead, &c->dealing)))
+        bool fits = r->count + count <= MAX_FUSED &&
+                    scratch_used <= pass_room(first, &e->pipeline) &&
+                    (e->pipeline.layout->nodes == 1 ||
+                     message_used <= first->route.workspace->sizes.message_bytes);
+        if (r->count > 0 && !(fits && is_same_route(&first->route, &c->current.route)))
             return;
         for (int i = 0; i < count; i++)
-            seat(r, c, passes[i]);
-        retire_first(e);
+            add_pass(r, c, passes[i]);
+        dequeue(e);
     }
 }
 
-/* In a flat pass each rank uses a channel of its own, and so they all take the row's first tag. */
+/* In a flat pass each rank uses only its own slice's channel. Those differ between the ranks, so
+ * they all take the tag of the row's first. */
 static void start_channels(engine *e, row *r, int first)
 {
-    const pipeline *flat = r->passes[0]->flat;
-    uint64_t ticket = take_ticket(e, r->passes[0]);
+    const pipeline *flat = r->passes[0]->placement.flat;
+    uint64_t sequence = first_sequence(e, r->passes[0]);
     r->flat = flat != NULL;
     e->rows_flat += r->flat;
     r->running =
@@ -127,10 +153,10 @@ static void start_channels(engine *e, row *r, int first)
     for (int slice = 0; slice < e->pipeline.slices; slice++) {
         if (!(r->running >> slice & 1))
             continue;
-        channel *t = &e->channels[first + slice];
-        t->pipeline = flat ? flat : &e->pipeline;
-        t->mailbox.tag = TAG_FIRST_CHANNEL + (flat ? first : t->number);
-        channel_start(t, r->passes, r->members, ticket, e->wave.width);
+        channel *ch = &e->channels[first + slice];
+        ch->pipeline = flat ? flat : &e->pipeline;
+        ch->mailbox.tag = TAG_FIRST_CHANNEL + (flat ? first : ch->number);
+        channel_start(ch, r->passes, r->count, sequence, e->wave.width);
     }
 }
 
@@ -138,35 +164,36 @@ static bool start_row(engine *e, call *c)
 {
     int index = next_row(e);
     row *r = &e->rows[index];
-    if (r->members > 0 || (c->dealing.fenced && e->rows_live > 0))
+    if (r->count > 0 || (c->current.fenced && e->rows_live > 0))
         return false;
     if (c->size == CALL_SMALL) {
-        seat_small_calls(e, r);
+        fuse_small_calls(e, r);
     } else {
-        r->fragment = c->dealing;
-        seat(r, c, &r->fragment);
-        c->dealing.fenced = false;
-        c->dealing.first_fragment++;
+        r->fragment = c->current;
+        add_pass(r, c, &r->fragment);
+        c->current.fenced = false;
+        c->current.cut.first_fragment++;
     }
     start_channels(e, r, index * e->pipeline.slices);
     e->rows_live++;
-    e->queue.rows_dealt++;
+    e->queue.rows_started++;
     return true;
 }
 
-/* Once a call's input has been gathered, a rank may finish it and sleep without the others' rows.
- * It would then never end their hold. */
+/* Once NCCL has gathered a call's input, a rank can finish the call alone and go to sleep. It would
+ * then never negotiate again, and another rank that had stopped at its horizon would stay there. */
 static bool is_past_gathering(const call *c)
 {
-    return c && c->plan.body != BODY_PIPELINED && !(c->dealing.stages & STAGE_GATHER);
+    return c && c->plan.body != BODY_PIPELINED && !(c->current.stages & STAGE_GATHER);
 }
 
-/* Pages turn first, and waves go whole, so that the queue changes at one point on all ranks. */
-static bool deal_once(engine *e)
+/* New calls join the queue only here, between whole waves and after a finished pass has been
+ * replaced. So they join at the same point on all ranks. */
+static bool start_more(engine *e)
 {
     call *c = e->queue.ready.first;
-    if (c && !is_small(e, c) && c->dealing.first_fragment == c->dealing.end_fragment)
-        return turn_page(e, c);
+    if (c && !is_small(e, c) && c->current.cut.first_fragment == c->current.cut.end_fragment)
+        return next_pass(e, c);
     bool may_change = e->wave.left == 0 && !is_past_gathering(c);
     if (may_change && queue_is_held(&e->queue))
         return false;
@@ -175,19 +202,16 @@ static bool deal_once(engine *e)
     return c && start_row(e, c);
 }
 
-/* ---- Advancing ----------------------------------------------------------------------------- */
+/* ---- Advancing them ------------------------------------------------------------------------ */
 
 bool engine_poll(engine *e)
 {
     int completed = 0;
-    int which[MAX_CHANNELS * MAILBOX_REQUESTS];
-    MPI_Status *volatile ignored = MPI_STATUSES_IGNORE; /* gcc takes MPICH's for an empty array */
-    int code = PMPI_Testsome(pipeline_channels(&e->pipeline) * MAILBOX_REQUESTS, e->requests,
-                             &completed, which, ignored);
-    return !latch_error(e->failure, mpi_checked(code)) && completed > 0;
+    return !latch_error(e->failure, request_set_test(&e->requests, &completed)) && completed > 0;
 }
 
-static bool poll(engine *e)
+/* Within one node only flat passes send messages. */
+static bool poll_if_sending(engine *e)
 {
     return (e->pipeline.layout->nodes == 1 ? e->rows_flat : e->rows_live) > 0 && engine_poll(e);
 }
@@ -204,12 +228,13 @@ static bool advance_row(engine *e, int index)
         if (made == DONE)
             r->running &= ~(1U << slice);
     }
-    if (r->members > 0 && !r->running) {
-        for (int m = 0; m < r->members; m++) {
-            r->calls[m]->fragments_live--;
-            finish_if_done(e, r->calls[m]);
+    if (r->count > 0 && !r->running) {
+        for (int i = 0; i < r->count; i++) {
+            assert(r->calls[i]->fragments_live > 0);
+            r->calls[i]->fragments_live--;
+            finish_if_done(e, r->calls[i]);
         }
-        r->members = 0;
+        r->count = 0;
         e->rows_live--;
         e->rows_flat -= r->flat;
     }
@@ -219,14 +244,14 @@ static bool advance_row(engine *e, int index)
 bool engine_progress(engine *e)
 {
     bool moved = false;
-    while (*e->failure == HVD_OK && deal_once(e))
+    while (*e->failure == HVD_OK && start_more(e))
         moved = true;
-    moved |= poll(e);
-    /* The row that is dealt next is the oldest. */
+    moved |= poll_if_sending(e);
+    /* The oldest row goes first, which is the one that will be started next. */
     for (int age = 0; age < e->pipeline.depth && e->rows_live > 0 && *e->failure == HVD_OK; age++) {
         if (advance_row(e, (next_row(e) + age) % e->pipeline.depth)) {
             moved = true;
-            poll(e);
+            poll_if_sending(e);
         }
     }
     return moved;

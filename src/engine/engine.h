@@ -1,16 +1,17 @@
-/* The engine deals calls' fragments to rows of channels, and advances them without ever blocking.
+/* The engine starts the calls' fragments on rows of channels, and advances them without blocking.
  *
- * Fragments are dealt in the queue's order, to the rows in turn. So all ranks give a fragment the
- * same row, and any number of calls can be live in the same scratch. Small calls that stand
- * together in the queue share a row. */
+ * Fragments start in the queue's order, on the rows in turn. So all ranks give a fragment the same
+ * row, and any number of calls can be live in the same scratch memory. Small calls that stand
+ * together in the queue are fused into one row. */
 #ifndef ENGINE_ENGINE_H
 #define ENGINE_ENGINE_H
 
 #include "src/engine/channel.h"
 #include "src/engine/queue.h"
 
+/* One fragment of a large call, or the whole of several small ones. */
 typedef struct row {
-    int members; /* 0 while the row is free */
+    int count; /* of passes; 0 while the row is free */
     call *calls[MAX_FUSED];
     const pass *passes[MAX_FUSED];
     pass fragment;    /* of a large call */
@@ -22,30 +23,33 @@ typedef struct engine {
     pipeline pipeline;
     hvd_status *failure;
     queue queue;
-    call_list finished; /* for the engine's user to take */
-
+    call_list finished;
     int rows_live, rows_flat;
+    /* Rows that start together take turns at an ordered node link. */
     struct {
-        uint64_t ticket, width, left, end_ticket;
-    } wave; /* rows dealt together take turns at an ordered node link */
-
+        uint64_t sequence, width, left, end_sequence;
+    } wave;
     row rows[MAX_CHANNELS];
     channel channels[MAX_CHANNELS];
-    MPI_Request requests[MAX_CHANNELS * MAILBOX_REQUESTS];
+    request_set requests;
 } engine;
 
-/* `e` must be zeroed. Calls come in through its queue, zeroed but for what describes them, and stay
- * where they are until they are finished. */
-void engine_open(engine *e, MPI_Comm comm, pipeline c, hvd_status *failure, timeline *const *kept);
+/* `e` must be zeroed. *trace is NULL while no timeline is being written. */
+void engine_open(engine *e, net_comm comm, pipeline p, hvd_status *failure, timeline *const *trace);
 
-static inline bool engine_is_idle(const engine *e)
-{
-    return !e->queue.ready.first && !e->queue.pending.first && e->rows_live == 0;
-}
+/* The two halves of adding calls, which queue.h explains. Before the ranks negotiate, each gets its
+ * horizon. Afterwards each submits the calls that they have agreed, with the largest horizon. The
+ * calls must stay where they are until they are finished. */
+uint64_t engine_horizon(engine *e, int priority);
+void engine_submit(engine *e, call_list batch, uint64_t horizon);
 
 /* Both return whether anything moved. The second only tests the channels' requests, as the first
- * does often: MPI moves data only while it is being called. */
+ * does often, because MPI moves data only while it is being called. */
 bool engine_progress(engine *e);
 bool engine_poll(engine *e);
+
+/* NULL if there is none. */
+call *engine_take_finished(engine *e);
+bool engine_is_idle(const engine *e);
 
 #endif

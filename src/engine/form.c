@@ -5,7 +5,7 @@
 static element message_kind(const pass *p, bool result, bool leaf)
 {
     bool narrow = result || (leaf && leaves_are_narrow(p));
-    return narrow && !p->on_grid ? (element)p->what.type : pass_wide(p);
+    return narrow && !p->coding.on_grid ? (element)p->what.type : pass_wide(p);
 }
 
 element incoming_kind(const pass *p, const step *s)
@@ -20,12 +20,12 @@ element outgoing_kind(const pass *p, const step *s)
 
 const void *incoming_place(const pass *p, const step *s, const void *output)
 {
-    return s->kind == STEP_RELAY && !p->on_grid ? output : NULL;
+    return s->kind == STEP_RELAY && !p->coding.on_grid ? output : NULL;
 }
 
 const void *outgoing_place(const piece *p, const step *s)
 {
-    if (p->pass->on_grid)
+    if (p->pass->coding.on_grid)
         return NULL;
     if (s->kind == STEP_FINISH)
         return p->output;
@@ -36,9 +36,9 @@ const void *outgoing_place(const piece *p, const step *s)
 
 static message_form form_of(const pass *p, size_t count, int terms, element kind, const void *place)
 {
-    if (p->format.codec)
-        return (message_form){codec_bytes(&p->format, count, terms), NULL};
-    if (p->packer)
+    if (p->coding.format.codec)
+        return (message_form){codec_bytes(&p->coding.format, count, terms), NULL};
+    if (p->coding.packer)
         return (message_form){packed_header_bytes(count) + count * element_size(kind), NULL};
     return (message_form){count * element_size(kind), place};
 }
@@ -56,7 +56,7 @@ message_form outgoing_form(const piece *p, const step *s)
 size_t bytes_used(const pass *p, const void *message, size_t room)
 {
     size_t used = room;
-    if (room > 0 && p->packer)
+    if (room > 0 && p->coding.packer)
         used = *(const uint32_t *)message;
     else if (room > 0 && pass_varies(p))
         used = GROUP_PREFIX + (size_t) * (const uint32_t *)((const char *)message + GROUP_PREFIX);

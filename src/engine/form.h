@@ -18,9 +18,9 @@ static inline bool is_summed(const piece *p)
 /* Whether a node's contribution is one rank's input as it stands. */
 static inline bool leaves_are_narrow(const pass *p)
 {
-    if (p->at_server.zeros)
-        return p->at_server.narrow_leaves;
-    return !p->node && p->what.prescale == 1 && p->origin == FROM_INPUTS;
+    if (p->serving.zeros)
+        return p->serving.narrow_leaves;
+    return !p->route.link && p->what.prescale == 1 && p->source.origin == FROM_INPUTS;
 }
 
 /* Of the exact values, before any packer. */
@@ -44,7 +44,7 @@ message_form outgoing_form(const piece *p, const step *s);
 
 /* The pieces of a shared row follow one another in a message. Where the one after `bytes` starts.
  */
-static inline size_t next_portion(size_t bytes)
+static inline size_t padded_bytes(size_t bytes)
 {
     return (bytes + GROUP_ALIGN - 1) / GROUP_ALIGN * GROUP_ALIGN;
 }

@@ -8,24 +8,25 @@
 
 static char *held_sum(const piece *p)
 {
-    return p->pass->space->channels[p->channel].sum + p->pass->seat;
+    return p->pass->route.workspace->channels[p->channel].sum + p->pass->scratch_offset;
 }
 
 static char *gathered(const piece *p)
 {
-    return p->pass->space->channels[p->channel].gathered + p->pass->seat;
+    return p->pass->route.workspace->channels[p->channel].gathered + p->pass->scratch_offset;
 }
 
 /* Another thread pays where there is encoding to do, and other fragments to get on with. */
-static bool offers_work(const pass *p)
+static bool is_worth_offloading(const pass *p)
 {
-    return p->space->offer && (p->format.codec || p->packer) && p->end_fragment > 1;
+    return pass_executor(p)->offload && (p->coding.format.codec || p->coding.packer) &&
+           p->cut.end_fragment > 1;
 }
 
 static void open_batch(batch *b, const piece *first)
 {
-    batch_open(b, first->pass->space, first->channel);
-    b->offers = offers_work(first->pass);
+    batch_open(b, pass_executor(first->pass), first->channel);
+    b->offloads = is_worth_offloading(first->pass);
 }
 
 /* The node's contribution, left wide in `output`. */
@@ -46,9 +47,9 @@ static exact_job node_sum(const piece *p, void *output)
 static void queue_node_sum(batch *b, piece *p)
 {
     const pass *in = p->pass;
-    bool wanted = in->origin == FROM_FEED
-                      ? !is_summed(p) || p->own.kind != pass_wide(in)
-                      : in->origin == FROM_INPUTS && in->format.codec && !is_summed(p);
+    bool wanted = in->source.origin == FROM_FEED ? !is_summed(p) || p->own.kind != pass_wide(in)
+                                                 : in->source.origin == FROM_INPUTS &&
+                                                       in->coding.format.codec && !is_summed(p);
     if (!wanted)
         return;
     exact_job sum = node_sum(p, gathered(p));
@@ -61,14 +62,14 @@ static void queue_feed(batch *b, piece *p)
 {
     const pass *in = p->pass;
     /* With feedback, all but the packers work in the residual itself. */
-    bool in_residual = in->feedback && !in->packer;
+    bool in_residual = in->source.feedback && !in->coding.packer;
     feed_job job = {.count = p->count,
                     .by = p->state,
                     .kind = element_wide(in->what.type, HVD_SUM),
                     .wide = pass_wide(in),
                     .own = p->own.data,
                     .output = in_residual ? p->state.residual : gathered(p),
-                    .grid = in->feedback ? in->grid : 0};
+                    .grid = in->source.feedback ? in->coding.grid : 0};
     BATCH_ADD(b, feed_kernels, &job);
     p->own = (operand){job.output, job.wide, 1};
 }
@@ -81,7 +82,7 @@ void merge_prepare(piece *first)
         if (p->count > 0)
             queue_node_sum(&b, p);
     EACH_PIECE (p, first)
-        if (p->count > 0 && p->pass->origin == FROM_FEED)
+        if (p->count > 0 && p->pass->source.origin == FROM_FEED)
             queue_feed(&b, p);
     batch_flush(&b);
 }
@@ -93,7 +94,7 @@ static void queue_exact(batch *b, const piece *p, const step *s, const void *inc
 {
     if (s->kind == STEP_RELAY || (is_leaf(s) && outgoing_place(p, s)))
         return; /* the message is a copy of the caller's memory, or is that memory */
-    if (p->pass->carries && !p->pass->on_grid) {
+    if (p->pass->placement.copies && !p->pass->coding.on_grid) {
         batch_copy(b, p->output, p->input, p->count * element_size(p->pass->what.type));
         return;
     }
@@ -101,8 +102,8 @@ static void queue_exact(batch *b, const piece *p, const step *s, const void *inc
     if (!s->own)
         job.first = (operand){held_sum(p), job.wide, 1};
     job.last = (operand){incoming, incoming_kind(p->pass, s), 1};
-    job.grid = s->own ? p->pass->grid : 0;
-    if (s->kind == STEP_FINISH && !p->pass->on_grid)
+    job.grid = s->own ? p->pass->coding.grid : 0;
+    if (s->kind == STEP_FINISH && !p->pass->coding.on_grid)
         reduction_finish(&p->pass->what, &job, p->output);
     BATCH_ADD(b, exact_kernels, &job);
 }
@@ -121,12 +122,12 @@ static void queue_copies(batch *b, const piece *p, const step *s, const void *in
 static void queue_packer(const piece *p, bool unpacks, element kind, const void *values,
                          const void *packed)
 {
-    packing_job job = {unpacks,       (hvd_type)kind, p->count,
-                       p->pass->grid, (void *)values, (uint8_t *)packed};
-    space *where = p->pass->space;
-    any_kernel *const *builds = (any_kernel *const *)p->pass->packer->extras->packers;
-    if (offers_work(p->pass))
-        where->offer(where, p->channel, builds, &job, sizeof job);
+    packing_job job = {unpacks,        (hvd_type)kind,   p->count, p->pass->coding.grid,
+                       (void *)values, (uint8_t *)packed};
+    const executor *where = pass_executor(p->pass);
+    any_kernel *const *builds = (any_kernel *const *)p->pass->coding.packer->extras->packers;
+    if (is_worth_offloading(p->pass))
+        where->offload(where, p->channel, builds, &job, sizeof job);
     else
         where->run(where, p->channel, builds, &job);
 }
@@ -135,7 +136,7 @@ static void queue_packed(batch *b, const piece *p, const step *s, const void *in
                          void *outgoing)
 {
     const pass *in = p->pass;
-    const scratch *room = &in->space->channels[p->channel];
+    const scratch *room = &in->route.workspace->channels[p->channel];
     const void *arrived = NULL;
     void *leaving = NULL;
     if (incoming) {
@@ -152,10 +153,10 @@ static void queue_packed(batch *b, const piece *p, const step *s, const void *in
     if (outgoing)
         queue_packer(p, false, outgoing_kind(in, s), leaving, outgoing);
 
-    if (in->on_grid && s->kind != STEP_REDUCE) {
+    if (in->coding.on_grid && s->kind != STEP_REDUCE) {
         exact_job job = exact_job_for(p->count, in->what.op, pass_wide(in), NULL);
         job.first.data = s->kind == STEP_FINISH ? leaving : arrived;
-        job.slack = in->tolerance;
+        job.slack = in->coding.tolerance;
         reduction_finish(&in->what, &job, p->output);
         BATCH_ADD(b, exact_kernels, &job);
         batch_flush(b);
@@ -166,7 +167,7 @@ static void queue_packed(batch *b, const piece *p, const step *s, const void *in
  * them without knowing their owner. */
 static uint32_t seed_of(const pass *p, int sender)
 {
-    return (uint32_t)hash_word(p->seed, (uint64_t)(p->carries ? NOBODY : sender));
+    return (uint32_t)hash_word(p->coding.seed, (uint64_t)(p->placement.copies ? NOBODY : sender));
 }
 
 /* A sum that goes nowhere need not be encoded again, so it is made as a residual is. */
@@ -178,12 +179,12 @@ static void queue_kept_sum(batch *b, const piece *p, const step *s, codec_job *a
     adding->own = held_sum(p);
     adding->own_type = (hvd_type)sum.wide;
     adding->feedback = true;
-    BATCH_ADD(b, p->pass->format.codec->kernels, adding);
+    BATCH_ADD(b, p->pass->coding.format.codec->kernels, adding);
     if (s->kind != STEP_FINISH)
         return;
     exact_job result = exact_job_for(p->count, HVD_SUM, HVD_FLOAT64, NULL);
     result.first = (operand){held_sum(p), sum.wide, 1};
-    result.slack = p->pass->risk == RESULT_MAY_OVERFLOW ? 0 : DBL_MAX;
+    result.slack = p->pass->coding.risk == RESULT_MAY_OVERFLOW ? 0 : DBL_MAX;
     reduction_finish(&p->pass->what, &result, p->output);
     BATCH_ADD(b, exact_kernels, &result);
 }
@@ -192,29 +193,30 @@ static void queue_coded(batch *b, const piece *p, const step *s, int node, const
                         void *outgoing)
 {
     const pass *in = p->pass;
-    codec_job job = codec_job_for(&in->format, p->count, in->what.type);
+    codec_job job = codec_job_for(&in->coding.format, p->count, in->what.type);
     job.first_block = p->first / BLOCK;
-    job.call_seed = (uint32_t)in->seed;
-    job.use = (uint32_t)in->use;
+    job.call_seed = (uint32_t)in->coding.seed;
+    job.use = (uint32_t)in->coding.use;
     job.own_seed = seed_of(in, node);
-    job.shared = in->shared;
+    job.shared = in->coding.shared;
     job.scale = in->what.postscale / in->what.divisor;
-    job.risk = in->risk;
+    job.risk = in->coding.risk;
     job.incoming =
-        codec_encoding(&in->format, incoming, seed_of(in, s->kind == STEP_RELAY ? NOBODY : s->from),
-                       s->from_terms);
-    if (in->portions && !in->carries && !outgoing) {
+        codec_encoding(&in->coding.format, incoming,
+                       seed_of(in, s->kind == STEP_RELAY ? NOBODY : s->from), s->from_terms);
+    if (in->placement.portions && !in->placement.copies && !outgoing) {
         queue_kept_sum(b, p, s, &job);
         return;
     }
-    if (in->carries && !outgoing) /* what a rank sends itself is coded like the rest */
-        outgoing = in->space->channels[p->channel].leaving;
+    if (in->placement.copies && !outgoing) /* what a rank sends itself is coded like the rest */
+        outgoing = in->route.workspace->channels[p->channel].leaving;
 
     if (s->kind != STEP_RELAY) {
         job.own = job.sum = held_sum(p);
-        job.outgoing = codec_encoding(
-            &in->format, outgoing, seed_of(in, s->kind == STEP_FINISH ? NOBODY : node), p->terms);
-        job.feedback = in->feedback;
+        job.outgoing =
+            codec_encoding(&in->coding.format, outgoing,
+                           seed_of(in, s->kind == STEP_FINISH ? NOBODY : node), p->terms);
+        job.feedback = in->source.feedback;
         job.momentum = p->state.momentum;
     }
     if (job.feedback) {
@@ -226,7 +228,7 @@ static void queue_coded(batch *b, const piece *p, const step *s, int node, const
     }
     if (s->kind != STEP_REDUCE)
         job.output = p->output;
-    BATCH_ADD(b, in->format.codec->kernels, &job);
+    BATCH_ADD(b, in->coding.format.codec->kernels, &job);
 }
 
 /* The pieces are visited once for each, so that a kernel's jobs come together. */
@@ -235,10 +237,10 @@ typedef enum sweep { CODED, EXACT, COPIES, SWEEPS } sweep;
 static void queue_piece(batch *b, sweep now, const piece *p, const step *s, int node,
                         const void *incoming, void *outgoing)
 {
-    if (p->pass->format.codec) {
+    if (p->pass->coding.format.codec) {
         if (now == CODED)
             queue_coded(b, p, s, node, incoming, outgoing);
-    } else if (p->pass->packer) {
+    } else if (p->pass->coding.packer) {
         if (now == CODED)
             queue_packed(b, p, s, incoming, outgoing);
     } else if (now != CODED) {
@@ -257,9 +259,9 @@ void merge_queue(const piece *first, const step *s, int node, const char *incomi
             if (p->count > 0)
                 queue_piece(&b, now, p, s, node, in, out);
             if (in && p->next)
-                in += next_portion(incoming_form(p->pass, s, p->count, NULL).bytes);
+                in += padded_bytes(incoming_form(p->pass, s, p->count, NULL).bytes);
             if (out && p->next)
-                out += next_portion(outgoing_form(p, s).bytes);
+                out += padded_bytes(outgoing_form(p, s).bytes);
         }
     }
     batch_flush(&b);

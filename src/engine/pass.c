@@ -15,36 +15,38 @@ static size_t quotient_up(size_t a, size_t b)
     return a / b + (a % b != 0);
 }
 
-static size_t message_size(const pass *p, const pipeline *c, size_t count)
+static size_t message_size(const pass *p, const pipeline *pipe, size_t count)
 {
-    if (p->format.codec)
-        return codec_bytes(&p->format, count, c->layout->nodes);
-    return count * element_size(pass_wide(p)) + (p->packer ? packed_header_bytes(count) : 0);
+    if (p->coding.format.codec)
+        return codec_bytes(&p->coding.format, count, pipe->layout->nodes);
+    return count * element_size(pass_wide(p)) + (p->coding.packer ? packed_header_bytes(count) : 0);
 }
 
-size_t pass_room(const pass *p, const pipeline *c)
+size_t pass_room(const pass *p, const pipeline *pipe)
 {
-    if (c->layout->nodes == 1 && p->space->lanes != LANES_CUDA)
+    if (pipe->layout->nodes == 1 && !executor_is_gpu(pass_executor(p)))
         return ONE_NODE_PIECE_BYTES;
-    return smaller(p->space->piece_bytes, p->node ? p->node->piece_bytes : SIZE_MAX);
+    return smaller(p->route.workspace->sizes.piece_bytes,
+                   p->route.link ? p->route.link->piece_bytes : SIZE_MAX);
 }
 
 static size_t unit_of(const pass *p)
 {
-    return BLOCK * (p->format.codec ? p->format.group_blocks : 1);
+    return BLOCK * (p->coding.format.codec ? p->coding.format.group_blocks : 1);
 }
 
 /* As many whole groups, or blocks, as fit a message and the scratch; at least one. */
-static size_t piece_count(const pass *p, const pipeline *c)
+static size_t piece_count(const pass *p, const pipeline *pipe)
 {
     size_t unit = unit_of(p);
-    size_t units = pass_room(p, c) / (unit * element_size(pass_wide(p)));
-    size_t aim = p->message_bytes ? p->message_bytes : p->space->message_bytes;
-    if (c->layout->nodes > 1 && (p->stages & STAGE_CROSS))
-        units = smaller(units, aim / message_size(p, c, unit));
-    if (p->packer)
+    size_t units = pass_room(p, pipe) / (unit * element_size(pass_wide(p)));
+    size_t aim =
+        p->route.message_bytes ? p->route.message_bytes : p->route.workspace->sizes.message_bytes;
+    if (pipe->layout->nodes > 1 && (p->stages & STAGE_NETWORK))
+        units = smaller(units, aim / message_size(p, pipe, unit));
+    if (p->coding.packer)
         units = smaller(units, PACKED_BLOCKS);
-    if (p->format.codec)
+    if (p->coding.format.codec)
         units = smaller(units, pass_varies(p) ? 1 : PIECE_GROUPS);
     return unit * (units > 0 ? units : 1);
 }
@@ -52,59 +54,61 @@ static size_t piece_count(const pass *p, const pipeline *c)
 /* Counted from the portion's own start, which is the same place to its sender and its receivers. */
 static span portion_span(const pass *p, size_t count)
 {
-    size_t tail = p->extent == WHOLE_PORTIONS ? 0 : count % BLOCK;
-    return p->extent == THEIR_TAILS ? (span){count - tail, tail} : (span){0, count - tail};
+    size_t tail = p->placement.extent == WHOLE_PORTIONS ? 0 : count % BLOCK;
+    return p->placement.extent == THEIR_TAILS ? (span){count - tail, tail}
+                                              : (span){0, count - tail};
 }
 
 static span served_span(const pass *p, span slice, int part)
 {
-    size_t first = BLOCK * served_before(p->service, slice.count / BLOCK, part);
-    size_t end = BLOCK * served_before(p->service, slice.count / BLOCK, part + 1);
-    return (span){slice.first + first, (part == p->parts - 1 ? slice.count : end) - first};
+    size_t first = BLOCK * served_before(p->serving.counts, slice.count / BLOCK, part);
+    size_t end = BLOCK * served_before(p->serving.counts, slice.count / BLOCK, part + 1);
+    return (span){slice.first + first, (part == p->cut.parts - 1 ? slice.count : end) - first};
 }
 
 static span part_span(const pass *p, int slice, int part)
 {
-    if (p->portions)
-        return portion_span(p, p->portions[slice * p->parts + part].count);
-    span whole = span_share((span){0, p->what.count}, slice, p->slices);
-    return p->with_servers ? served_span(p, whole, part) : span_share(whole, part, p->parts);
+    if (p->placement.portions)
+        return portion_span(p, p->placement.portions[slice * p->cut.parts + part].count);
+    span whole = span_share((span){0, p->what.count}, slice, p->cut.slices);
+    return p->serving.nodes ? served_span(p, whole, part) : span_share(whole, part, p->cut.parts);
 }
 
 /* All ranks must cut alike, and each knows only its own portions. */
 static size_t longest_part(const pass *p)
 {
-    if (p->portions)
+    if (p->placement.portions)
         return p->what.count;
-    if (p->with_servers) /* a server's, and a block each for rounding and for the tail */
-        return part_span(p, 0, p->service.workers).count + 2 * (size_t)BLOCK;
+    if (p->serving.nodes) /* a server's, and a block each for rounding and for the tail */
+        return part_span(p, 0, p->serving.counts.workers).count + 2 * (size_t)BLOCK;
     size_t first = part_span(p, 0, 0).count;
-    size_t last = part_span(p, p->slices - 1, p->parts - 1).count;
+    size_t last = part_span(p, p->cut.slices - 1, p->cut.parts - 1).count;
     return first > last ? first : last;
 }
 
-void pass_cut(pass *p, const pipeline *c)
+void pass_cut(pass *p, const pipeline *pipe)
 {
-    p->slices = p->undivided ? 1 : c->slices;
-    p->parts = p->with_servers ? p->with_servers->nodes : p->schedule->parts(c->layout->nodes);
+    p->cut.slices = p->undivided ? 1 : pipe->slices;
+    p->cut.parts =
+        p->serving.nodes ? p->serving.nodes->nodes : p->route.schedule->parts(pipe->layout->nodes);
     size_t longest = BLOCK * quotient_up(longest_part(p), BLOCK);
-    p->piece_count = p->undivided ? longest : smaller(piece_count(p, c), longest);
-    p->first_fragment = 0;
-    p->end_fragment = longest ? quotient_up(longest, p->piece_count) : 0;
+    p->cut.piece_count = p->undivided ? longest : smaller(piece_count(p, pipe), longest);
+    p->cut.first_fragment = 0;
+    p->cut.end_fragment = longest ? quotient_up(longest, p->cut.piece_count) : 0;
 }
 
 /* Unequal parts are each spread over all fragments, so that the links stay equally busy. */
 static size_t before_fragment(const pass *p, size_t count, size_t fragment)
 {
-    if (!p->with_servers)
-        return smaller(fragment * p->piece_count, count);
-    size_t units = quotient_up(count, unit_of(p)), all = p->end_fragment;
+    if (!p->serving.nodes)
+        return smaller(fragment * p->cut.piece_count, count);
+    size_t units = quotient_up(count, unit_of(p)), all = p->cut.end_fragment;
     return smaller(unit_of(p) * (units / all * fragment + units % all * fragment / all), count);
 }
 
 span pass_piece(const pass *p, int slice, int part, size_t fragment)
 {
-    if (slice >= p->slices)
+    if (slice >= p->cut.slices)
         return (span){0, 0};
     span whole = part_span(p, slice, part);
     size_t before = before_fragment(p, whole.count, fragment);
@@ -113,10 +117,10 @@ span pass_piece(const pass *p, int slice, int part, size_t fragment)
 
 portion pass_place(const pass *p, int slice, int part, span of)
 {
-    if (p->at_server.zeros)
-        return (portion){p->at_server.zeros, p->at_server.result, of.count};
-    portion in = p->portions ? p->portions[slice * p->parts + part]
-                             : (portion){p->what.input, p->what.output, 0};
+    if (p->serving.zeros)
+        return (portion){p->serving.zeros, p->serving.result, of.count};
+    portion in = p->placement.portions ? p->placement.portions[slice * p->cut.parts + part]
+                                       : (portion){p->what.input, p->what.output, 0};
     size_t skipped = of.first * element_size(p->what.type);
     return (portion){in.input ? in.input + skipped : NULL, in.output ? in.output + skipped : NULL,
                      of.count};
@@ -124,22 +128,22 @@ portion pass_place(const pass *p, int slice, int part, span of)
 
 feeding pass_state_at(const pass *p, int slice, size_t first)
 {
-    size_t index = slice_held_at(p->held, slice) + p->offset + first;
-    index -= slice_span(p->held, slice).first;
+    size_t index = slice_held_at(p->source.held, slice) + p->source.offset + first;
+    index -= slice_span(p->source.held, slice).first;
     size_t bytes = index * element_size(element_wide(p->what.type, HVD_SUM));
-    feeding at = p->feed;
+    feeding at = p->source.feed;
     at.residual = at.residual ? (char *)at.residual + bytes : NULL;
     at.momentum = at.momentum ? (char *)at.momentum + bytes : NULL;
     return at;
 }
 
-size_t pass_seat_bytes(const pass *p)
+size_t pass_scratch_bytes(const pass *p)
 {
-    size_t exponents = p->piece_count / BLOCK * sizeof(int32_t);
-    return p->piece_count * element_size(pass_wide(p)) + quotient_up(exponents, BLOCK) * BLOCK;
+    size_t exponents = p->cut.piece_count / BLOCK * sizeof(int32_t);
+    return p->cut.piece_count * element_size(pass_wide(p)) + quotient_up(exponents, BLOCK) * BLOCK;
 }
 
-size_t pass_largest_message(const pass *p, const pipeline *c)
+size_t pass_largest_message(const pass *p, const pipeline *pipe)
 {
-    return message_size(p, c, p->piece_count);
+    return message_size(p, pipe, p->cut.piece_count);
 }

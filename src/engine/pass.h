@@ -1,17 +1,17 @@
-/* A pass is one schedule run over one buffer, with one way of merging.
+/* A pass is one run of one schedule over one buffer, with one way of merging.
  *
- * The buffer is cut into slices and each slice into the schedule's parts, on block bounds. Fragment
- * f is the f-th piece of every part. A piece is whole groups, so its size never changes a result.
- */
+ * The buffer is cut into slices, and each slice into the schedule's parts, on block bounds. A part
+ * is cut into pieces, each of which fills one message. Fragment f is the f-th piece of every part.
+ * A piece holds whole groups, so its size never changes a result. */
 #ifndef ENGINE_PASS_H
 #define ENGINE_PASS_H
 
 #include "collectives/served.h"
-#include "src/engine/space.h"
+#include "src/engine/workspace.h"
 
 struct node_link;
 
-/* Among more nodes than this, a small pass that no planner has seen goes by the tree. */
+/* Among more nodes than this, a small pass that the tuner has not seen goes by the tree. */
 enum { FEW_NODES = 4 };
 
 /* What to compute. */
@@ -34,23 +34,39 @@ static inline void reduction_finish(const reduction *what, exact_job *job, void 
     job->postscale = what->postscale;
 }
 
-/* A pass has all three stages, unless NCCL's have to be kept apart from MPI's. Apart, they leave
- * their results in the output buffer. */
-enum { STAGE_GATHER = 1, STAGE_CROSS = 2, STAGE_SHARE = 4, ALL_STAGES = 7 };
+/* The way that the bytes take. */
+typedef struct route {
+    const schedule *schedule; /* between nodes */
+    size_t message_bytes;     /* to aim at; 0 leaves it to the workspace */
+    workspace *workspace;
+    struct node_link *link; /* within a node; NULL if every rank acts as a node */
+    bool staged;            /* messages go through pinned host memory */
+} route;
 
-/* Whose work a pass is. */
-typedef struct work_account {
-    const char *name; /* for the timeline */
-    uint64_t wire_bytes;
-    double work_seconds;
-} work_account;
+/* How messages are encoded. A zeroed one sends the values as they are. */
+typedef struct coding {
+    codec_format format; /* without a codec, the pass merges exactly */
+    const codec *packer; /* shrinks the messages of an exact merge, or is NULL */
+    bool on_grid;        /* each node's contribution is rounded, and sums are float64 */
+    double grid;         /* it is rounded to a multiple of this, or if that is 0, not at all */
+    double tolerance;    /* the most that this moves a result */
+    overflow_risk risk;
+    const void *shared; /* what the codec's earlier rounds have agreed, such as a scale */
+    uint64_t seed, use;
+} coding;
 
 /* Where a node's contribution comes from. */
-typedef enum origin {
-    FROM_INPUTS,
-    FROM_FEED,    /* the inputs, through the feed kernel */
-    FROM_RESIDUAL /* an earlier pass has left it there */
-} origin;
+typedef struct source {
+    enum {
+        FROM_INPUTS,
+        FROM_FEED,    /* the inputs, with the name's residual and momentum added */
+        FROM_RESIDUAL /* an earlier pass has left it there */
+    } origin;
+    feeding feed;
+    bool feedback; /* the residual keeps what is dropped; otherwise it is sent, and cleared */
+    slicing held;  /* the cut that the state is laid out for */
+    size_t offset; /* of the pass's first element in that cut */
+} source;
 
 /* A part that has a place and a length of its own. A side that this rank lacks is NULL. */
 typedef struct portion {
@@ -59,85 +75,92 @@ typedef struct portion {
     size_t count;
 } portion;
 
-/* How much of each portion a pass takes: a codec needs whole blocks. */
-typedef enum extent { WHOLE_PORTIONS, THEIR_BLOCKS, THEIR_TAILS } extent;
+/* Where the parts are, in any collective but an allreduce, which leaves this zeroed. The pass's
+ * reduction then has no buffers, and its count is that of the longest portion of any rank. */
+typedef struct placement {
+    const portion *portions; /* the parts of each slice in turn */
+    /* How much of each portion the pass takes, since a codec needs whole blocks. */
+    enum { WHOLE_PORTIONS, THEIR_BLOCKS, THEIR_TAILS } extent;
+    bool copies;          /* nothing is added, because each portion has one sender */
+    int root;             /* the node that is the schedule's member 0 */
+    const pipeline *flat; /* if not NULL, this replaces the engine's: each rank acts as a node */
+} placement;
+
+/* The part that summation servers take. Without them this is zeroed. */
+typedef struct serving {
+    const layout *nodes; /* the workers' nodes, and then the servers' */
+    service counts;
+    /* The rest is for a server's own pass. */
+    const char *zeros; /* these stand in for each piece's input */
+    char *result;
+    bool narrow_leaves;
+} serving;
+
+/* The shape of the cut, which pass_cut works out. */
+typedef struct pass_shape {
+    int slices, parts;
+    size_t piece_count; /* elements in a piece */
+    size_t first_fragment, end_fragment;
+} pass_shape;
+
+/* A pass has all three stages, unless NCCL's have to be kept apart from MPI's. Apart, they leave
+ * their results in the output buffer. */
+enum { STAGE_GATHER = 1, STAGE_NETWORK = 2, STAGE_BROADCAST = 4, ALL_STAGES = 7 };
+
+/* What a call's passes have cost so far. */
+typedef struct counters {
+    const char *name; /* of the call, for the timeline */
+    uint64_t wire_bytes;
+    double work_seconds;
+} counters;
 
 typedef struct pass {
-    work_account *account;
     reduction what;
-    codec_format format; /* without a codec it merges exactly */
-    const codec *packer; /* shrinks the messages of an exact merge, or is NULL */
-    bool on_grid;        /* each node's contribution is rounded, and sums are float64 */
-    double grid;         /* to a multiple of this, or if it is 0, not at all */
-    double tolerance;    /* the most that this moves a result */
-    overflow_risk risk;
-    const void *shared;
-    uint64_t seed, use;
+    source source;
+    coding coding;
+    route route;
+    placement placement;
+    serving serving;
+    pass_shape cut;
+    counters *counters;
 
-    origin origin;
-    feeding feed;
-    bool feedback; /* the residual keeps what is dropped; otherwise it is sent, and cleared */
-    slicing held;  /* the cut that the state is laid out for */
-    size_t offset; /* of the pass's first element in that cut */
-
-    const schedule *schedule;
-    size_t message_bytes; /* to aim at; 0 leaves it to the space */
-    space *space;
-    struct node_link *node; /* NULL if every node is one rank */
-    bool staged;            /* messages go through pinned host memory */
     unsigned stages;
-    bool undivided; /* one slice, which every rank of the only node drives */
-    bool fenced;    /* waits for all passes before it */
-    bool carries;   /* nothing is added: each portion has one sender */
-
-    /* NULL in an allreduce. Otherwise the parts of each slice in turn, and `what` has no buffers,
-     * and as its count the longest portion of any rank. */
-    const portion *portions;
-    extent extent;
-    int root;             /* the node that is the schedule's member 0 */
-    const pipeline *flat; /* if not NULL, runs it in place of the engine's: a node for each rank */
-
-    /* If not NULL, the nodes and then the summation servers, which run the served schedule. */
-    const layout *with_servers;
-    service service;
-    struct {
-        const char *zeros; /* stand in for each piece's input; NULL on a worker */
-        char *result;
-        bool narrow_leaves;
-    } at_server;
-
-    size_t seat; /* in a shared row, where its pieces start in the scratch, in bytes */
-
-    int slices, parts;
-    size_t piece_count;
-    size_t first_fragment, end_fragment;
+    bool undivided;        /* it has one slice, which every rank of the only node leads */
+    bool fenced;           /* it waits for all passes before it */
+    size_t scratch_offset; /* where its pieces start in the scratch of a fused row, in bytes */
 } pass;
 
 /* The room for a row's pieces. */
-size_t pass_room(const pass *p, const pipeline *c);
+size_t pass_room(const pass *p, const pipeline *pipe);
+/* Cuts it into slices, parts and fragments, by its other fields. */
+void pass_cut(pass *p, const pipeline *pipe);
 
-/* Cuts it into slices, parts and fragments, from its other fields. */
-void pass_cut(pass *p, const pipeline *c);
-/* May be empty. */
+/* The piece may be empty. */
 span pass_piece(const pass *p, int slice, int part, size_t fragment);
 /* Where the piece is in the caller's memory; `of` is what pass_piece gave. */
 portion pass_place(const pass *p, int slice, int part, span of);
 
+/* The type in which the pass adds. */
 static inline element pass_wide(const pass *p)
 {
-    return p->on_grid ? HVD_FLOAT64 : element_wide(p->what.type, p->what.op);
+    return p->coding.on_grid ? HVD_FLOAT64 : element_wide(p->what.type, p->what.op);
 }
 
+/* Whether the size of its messages depends on the data. */
 static inline bool pass_varies(const pass *p)
 {
-    return extras_of(p->format.codec)->varies;
+    return extras_of(p->coding.format.codec)->varies;
+}
+
+static inline const executor *pass_executor(const pass *p)
+{
+    return &p->route.workspace->executor;
 }
 
 /* The state from element `first` on, which lies in `slice`. */
 feeding pass_state_at(const pass *p, int slice, size_t first);
-
 /* The most bytes that one of its pieces takes in scratch, and in a message. */
-size_t pass_seat_bytes(const pass *p);
-size_t pass_largest_message(const pass *p, const pipeline *c);
+size_t pass_scratch_bytes(const pass *p);
+size_t pass_largest_message(const pass *p, const pipeline *pipe);
 
 #endif

@@ -31,7 +31,7 @@ uint64_t queue_hold(queue *q, int priority, int depth)
             reach = c->priority < priority ? NEAR : reach;
         }
     }
-    return q->horizon = q->rows_dealt + (uint64_t)reach * (uint64_t)depth;
+    return q->horizon = q->rows_started + (uint64_t)reach * (uint64_t)depth;
 }
 
 void queue_admit(queue *q, call_list batch, uint64_t position)
@@ -59,7 +59,7 @@ static void insert(call_list *list, call *c)
     while ((*link)->priority >= c->priority)
         link = &(*link)->next;
     /* What is overtaken has to pass its fence again. */
-    (*link)->dealing.fenced |= (*link)->plan.exclusive;
+    (*link)->current.fenced |= (*link)->plan.exclusive;
     c->next = *link;
     *link = c;
 }
@@ -68,7 +68,7 @@ bool queue_advance(queue *q)
 {
     bool moved = false;
     bool starved = !q->ready.first;
-    while (q->pending.first && (starved || q->pending.first->position <= q->rows_dealt)) {
+    while (q->pending.first && (starved || q->pending.first->position <= q->rows_started)) {
         call *c = call_list_take(&q->pending);
         insert(&q->ready, c);
         starved &= !c->ends_batch;

@@ -1,9 +1,10 @@
-/* The order in which calls get rows. It is the same on every rank, though ranks learn of a call at
- * different times.
+/* The order in which calls get rows. It must be the same on every rank, though the ranks learn the
+ * outcome of a negotiation at different times.
  *
- * Agreed calls come in batches. A batch waits in `pending` until the queue is empty or an agreed
- * number of rows has been dealt, whichever is first, and then joins the queue by priority. To agree
- * on that number each rank names a horizon, and deals no further until it has heard the largest. */
+ * So before it negotiates, each rank names a horizon: a count of rows a little ahead of those that
+ * it has started. It starts none beyond that until it has the outcome, which holds the largest
+ * horizon of any rank. The batch of agreed calls waits in `pending` until that many rows have
+ * started, or the queue is empty, and then joins the queue by priority. */
 #ifndef ENGINE_QUEUE_H
 #define ENGINE_QUEUE_H
 
@@ -20,22 +21,23 @@ void call_list_append(call_list *list, call *c);
 call *call_list_take(call_list *list);
 
 typedef struct queue {
-    call_list ready; /* the first is being dealt */
+    call_list ready; /* the first is the one whose fragments are being started */
     call_list pending;
-    uint64_t rows_dealt, horizon;
+    uint64_t rows_started, horizon;
 } queue;
 
-/* Names this rank's horizon for a batch of at most this priority, and keeps to it. */
+/* Names this rank's horizon for a batch of at most this priority, and holds the queue there. */
 uint64_t queue_hold(queue *q, int priority, int depth);
 /* Ends the hold. The batch may be empty. */
 void queue_admit(queue *q, call_list batch, uint64_t position);
 
-/* Between rows: lets in what is due, and says whether there was any. Not while it is held. */
+/* Lets in the calls that are due, and says whether there were any. This is for between rows, and
+ * not for while the queue is held. */
 bool queue_advance(queue *q);
 
 static inline bool queue_is_held(const queue *q)
 {
-    return q->rows_dealt >= q->horizon;
+    return q->rows_started >= q->horizon;
 }
 
 #endif

@@ -1,78 +1,82 @@
 #include "src/engine/shm_link.h"
 
 #include "src/engine/batch.h"
-#include "src/net/checked.h"
+#include "src/net/bootstrap.h"
 
 #include <stdatomic.h>
 
 enum { SLOT_BYTES = GROUP_BLOCKS * BLOCK * sizeof(double), PAGE = 4096 };
 
-/* How many pieces a seat's rank has written to its slot, and read from the other side's. */
-typedef struct tally {
+/* How many pieces a rank has written to its slot, and read from the other side's. */
+typedef struct slot_flags {
     _Alignas(128) atomic_uint written;
     atomic_uint read;
-} tally;
+} slot_flags;
 
-static int seats(const shm_link *s)
+static int slot_count(const shm_link *s)
 {
     return s->pipeline.layout->local_size;
 }
 
-static int own_seat(const shm_link *s, int channel)
+static int own_slot(const shm_link *s, int channel)
 {
-    return (s->pipeline.layout->local_rank - pipeline_leader(&s->pipeline, channel) + seats(s)) %
-           seats(s);
+    return (s->pipeline.layout->local_rank - pipeline_leader(&s->pipeline, channel) +
+            slot_count(s)) %
+           slot_count(s);
 }
 
-static size_t tallies_bytes(const shm_link *s)
+static size_t flags_bytes(const shm_link *s)
 {
-    return (sizeof(tally) * pipeline_channels(&s->pipeline) * seats(s) + PAGE - 1) / PAGE * PAGE;
+    return (sizeof(slot_flags) * pipeline_channels(&s->pipeline) * slot_count(s) + PAGE - 1) /
+           PAGE * PAGE;
 }
 
-static size_t slot_offset(const shm_link *s, int channel, int seat)
+static size_t slot_offset(const shm_link *s, int channel, int number)
 {
-    return tallies_bytes(s) + (size_t)SLOT_BYTES * (channel * seats(s) + seat);
+    return flags_bytes(s) + (size_t)SLOT_BYTES * (channel * slot_count(s) + number);
 }
 
-static tally *tallies(const shm_link *s, int channel)
+static slot_flags *flags_of(const shm_link *s, int channel)
 {
-    return (tally *)s->segment.memory + channel * seats(s);
+    return (slot_flags *)s->segment.memory + channel * slot_count(s);
 }
 
-static char *slot(const shm_link *s, const piece *p, int seat)
+static char *slot(const shm_link *s, const piece *p, int number)
 {
-    return p->pass->space->node_memory + slot_offset(s, p->channel, seat) + p->pass->seat;
+    return p->pass->route.workspace->node_memory + slot_offset(s, p->channel, number) +
+           p->pass->scratch_offset;
 }
 
-static unsigned look(atomic_uint *count)
+static unsigned load(atomic_uint *count)
 {
     return atomic_load_explicit(count, memory_order_acquire);
 }
 
-static void bump(atomic_uint *count)
+static void increment(atomic_uint *count)
 {
-    atomic_store_explicit(count, look(count) + 1, memory_order_release);
+    atomic_store_explicit(count, load(count) + 1, memory_order_release);
 }
 
-typedef enum errand { HAND_IN, HAND_OUT, FETCH } errand;
+typedef enum copy_kind { WRITE_INPUT, WRITE_RESULT, READ_RESULT } copy_kind;
 
 /* Takes two calls: the first queues the copies, and the second, once they have run, counts them. */
-static progress copy_then_bump(shm_link *s, const piece *first, errand task, atomic_uint *count)
+static progress copy_then_signal(shm_link *s, const piece *first, copy_kind kind,
+                                 atomic_uint *count)
 {
     s->copying[first->channel] = !s->copying[first->channel];
     if (!s->copying[first->channel]) {
-        bump(count);
+        increment(count);
         return DONE;
     }
     batch copies;
-    batch_open(&copies, first->pass->space, first->channel);
+    batch_open(&copies, pass_executor(first->pass), first->channel);
     EACH_PIECE (p, first) {
         size_t bytes = p->count * element_size(p->pass->what.type);
-        char *own = slot(s, p, own_seat(s, p->channel));
-        const char *leaving = task == HAND_IN ? p->input : p->output;
-        if (task == FETCH)
+        char *own = slot(s, p, own_slot(s, p->channel));
+        const char *leaving = kind == WRITE_INPUT ? p->input : p->output;
+        if (kind == READ_RESULT)
             batch_copy(&copies, p->output, slot(s, p, 0), bytes);
-        else if (p->pass->space->is_host && bytes > 0)
+        else if (!executor_is_gpu(pass_executor(p->pass)) && bytes > 0)
             slot_write(&s->writers[p->channel], own, leaving, bytes);
         else
             batch_copy(&copies, own, leaving, bytes);
@@ -84,21 +88,21 @@ static progress copy_then_bump(shm_link *s, const piece *first, errand task, ato
 static progress gather(node_link *link, piece *p)
 {
     shm_link *s = (shm_link *)link;
-    if (pieces_are_empty(p) || seats(s) == 1)
+    if (pieces_are_empty(p) || slot_count(s) == 1)
         return DONE;
-    tally *all = tallies(s, p->channel);
-    if (!p->drives) {
-        int seat = own_seat(s, p->channel);
-        if (look(&all[0].read) != look(&all[seat].written))
+    slot_flags *all = flags_of(s, p->channel);
+    if (!p->leads) {
+        int number = own_slot(s, p->channel);
+        if (load(&all[0].read) != load(&all[number].written))
             return BLOCKED;
-        return copy_then_bump(s, p, HAND_IN, &all[seat].written);
+        return copy_then_signal(s, p, WRITE_INPUT, &all[number].written);
     }
-    for (int seat = 1; seat < seats(s); seat++)
-        if (look(&all[seat].written) == look(&all[0].read))
+    for (int number = 1; number < slot_count(s); number++)
+        if (load(&all[number].written) == load(&all[0].read))
             return BLOCKED;
     EACH_PIECE (each, p) {
         each->others = (operand){slot(s, each, 1), each->own.kind, each->own.scale};
-        each->other_count = seats(s) - 1;
+        each->other_count = slot_count(s) - 1;
         each->other_stride = SLOT_BYTES;
     }
     p->borrowed = true;
@@ -107,51 +111,67 @@ static progress gather(node_link *link, piece *p)
 
 static void release(node_link *link, const piece *p)
 {
-    bump(&tallies((shm_link *)link, p->channel)->read);
+    increment(&flags_of((shm_link *)link, p->channel)->read);
 }
 
-static progress share(node_link *link, piece *p)
+static progress broadcast(node_link *link, piece *p)
 {
     shm_link *s = (shm_link *)link;
-    if (pieces_are_empty(p) || seats(s) == 1)
+    if (pieces_are_empty(p) || slot_count(s) == 1)
         return DONE;
-    tally *all = tallies(s, p->channel);
-    if (!p->drives) {
-        int seat = own_seat(s, p->channel);
-        if (look(&all[0].written) == look(&all[seat].read))
+    slot_flags *all = flags_of(s, p->channel);
+    if (!p->leads) {
+        int number = own_slot(s, p->channel);
+        if (load(&all[0].written) == load(&all[number].read))
             return BLOCKED;
-        return copy_then_bump(s, p, FETCH, &all[seat].read);
+        return copy_then_signal(s, p, READ_RESULT, &all[number].read);
     }
-    for (int seat = 1; seat < seats(s); seat++)
-        if (look(&all[seat].read) != look(&all[0].written))
+    for (int number = 1; number < slot_count(s); number++)
+        if (load(&all[number].read) != load(&all[0].written))
             return BLOCKED;
-    return copy_then_bump(s, p, HAND_OUT, &all[0].written);
+    return copy_then_signal(s, p, WRITE_RESULT, &all[0].written);
 }
 
 static bool reserve_own_slots(const shm_link *s)
 {
-    bool reserved = s->segment.memory && segment_reserve(&s->segment, 0, tallies_bytes(s));
+    bool reserved = s->segment.memory && segment_reserve(&s->segment, 0, flags_bytes(s));
     for (int t = 0; reserved && t < pipeline_channels(&s->pipeline); t++)
-        reserved = segment_reserve(&s->segment, slot_offset(s, t, own_seat(s, t)), SLOT_BYTES);
+        reserved = segment_reserve(&s->segment, slot_offset(s, t, own_slot(s, t)), SLOT_BYTES);
     return reserved;
 }
 
-hvd_status shm_link_open(shm_link *s, MPI_Comm comm, MPI_Comm node, pipeline c, size_t most_bytes,
+/* No name is left behind, and a rank that gets no memory has no error. */
+static hvd_status map_segment(segment *s, net_comm node, size_t bytes)
+{
+    char name[SEGMENT_NAME] = "";
+    if (node.rank == 0)
+        *s = segment_create(bytes, name);
+    hvd_status status = net_broadcast(node, name, sizeof name, 0);
+    if (status == HVD_OK && node.rank != 0 && name[0])
+        *s = segment_attach(bytes, name);
+    if (status == HVD_OK)
+        status = net_barrier(node);
+    if (node.rank == 0 && name[0])
+        segment_unlink(name);
+    return status;
+}
+
+hvd_status shm_link_open(shm_link *s, net_comm comm, net_comm node, pipeline p, size_t most_bytes,
                          bool *opened)
 {
-    *s = (shm_link){.link = {"shared memory", SLOT_BYTES, false, gather, release, share},
-                    .pipeline = c};
-    size_t bytes = slot_offset(s, pipeline_channels(&c), 0);
-    if (seats(s) > 1 && bytes <= most_bytes)
-        TRY(segment_map(&s->segment, node, bytes));
-    int all_have_it = seats(s) == 1 || reserve_own_slots(s);
-    TRY_MPI(PMPI_Allreduce(MPI_IN_PLACE, &all_have_it, 1, MPI_INT, MPI_LAND, comm));
+    *s = (shm_link){.link = {"shared memory", SLOT_BYTES, false, gather, release, broadcast},
+                    .pipeline = p};
+    size_t bytes = slot_offset(s, pipeline_channels(&p), 0);
+    if (slot_count(s) > 1 && bytes <= most_bytes)
+        TRY(map_segment(&s->segment, node, bytes));
+    int all_have_it = slot_count(s) == 1 || reserve_own_slots(s);
+    TRY(net_allreduce(comm, &all_have_it, 1, NET_INT_MIN));
     *opened = all_have_it;
     if (*opened)
         return HVD_OK;
     /* A smaller try must find these pages free again. */
     shm_link_close(s);
-    return mpi_checked(PMPI_Barrier(comm));
+    return net_barrier(comm);
 }
 
 void shm_link_close(shm_link *s)

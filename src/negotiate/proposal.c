@@ -7,19 +7,19 @@ static uint64_t smaller(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-/* A proposal as it was, since the merge overwrites one. */
+/* Where a proposal's arrays were before the merge, which overwrites one of the two. */
 typedef struct view {
     uint64_t signature;
     const void *eager;
-    const uint64_t *slots;
+    const uint64_t *bitmap;
     const listed *list;
-    size_t slot_words, listed_count;
+    size_t bitmap_words, listed_count;
 } view;
 
-static view view_of(const proposal *b)
+static view view_of(const proposal *p)
 {
-    return (view){b->signature,     b->sections,   proposal_slots(b),
-                  proposal_list(b), b->slot_words, b->listed_count};
+    return (view){p->signature,     p->arrays,       proposal_bitmap(p),
+                  proposal_list(p), p->bitmap_words, p->listed_count};
 }
 
 static void intersect_lists(view a, view b, proposal *out)
@@ -37,7 +37,7 @@ static void intersect_lists(view a, view b, proposal *out)
     }
 }
 
-/* No section grows, so each can be written over the one that it is made from. */
+/* No array grows, so each can be written over the one that it is made from. */
 static void intersect(lane_set lanes, view a, view b, proposal *out)
 {
     out->signature = a.signature == b.signature ? a.signature : NO_SIGNATURE;
@@ -45,14 +45,14 @@ static void intersect(lane_set lanes, view a, view b, proposal *out)
         out->eager_count = 0;
     if (out->eager_count > 0) {
         exact_job job =
-            exact_job_for(out->eager_count, out->eager_op, out->eager_kind, out->sections);
+            exact_job_for(out->eager_count, out->eager_op, out->eager_type, out->arrays);
         job.first.data = a.eager;
         job.last.data = b.eager;
         exact_kernels[lanes](&job, NULL);
     }
-    out->slot_words = (uint16_t)smaller(a.slot_words, b.slot_words);
-    for (size_t i = 0; i < out->slot_words; i++)
-        proposal_slots(out)[i] = a.slots[i] & b.slots[i];
+    out->bitmap_words = (uint16_t)smaller(a.bitmap_words, b.bitmap_words);
+    for (size_t i = 0; i < out->bitmap_words; i++)
+        proposal_bitmap(out)[i] = a.bitmap[i] & b.bitmap[i];
     intersect_lists(a, b, out);
 }
 
@@ -63,7 +63,7 @@ size_t proposal_merge(void *lanes, const void *lower, const void *higher, void *
     proposal *merged = out;
     unsigned flags = ((a->flags | b->flags) & ~ALL_JOINED) | (a->flags & b->flags & ALL_JOINED);
     uint64_t horizon = a->horizon > b->horizon ? a->horizon : b->horizon;
-    uint64_t upto = smaller(a->upto, b->upto);
+    uint64_t last_key = smaller(a->last_key, b->last_key);
     int32_t newly_joined = a->newly_joined > b->newly_joined ? a->newly_joined : b->newly_joined;
 
     if ((a->flags | b->flags) & ALL_JOINED) {
@@ -74,25 +74,7 @@ size_t proposal_merge(void *lanes, const void *lower, const void *higher, void *
     }
     merged->flags = (uint16_t)flags;
     merged->horizon = horizon;
-    merged->upto = upto;
+    merged->last_key = last_key;
     merged->newly_joined = newly_joined;
     return proposal_bytes(merged);
-}
-
-bool proposal_next(const proposal *b, const cache *known, size_t *cursor, listed *out)
-{
-    if ((*cursor)++ == 0 && !(b->flags & (SOME_NOT_BLOCKING | ALL_JOINED))) {
-        *out = (listed){0, b->signature};
-        return true;
-    }
-    size_t slots = (size_t)b->slot_words * 64;
-    size_t at = *cursor > 1 ? *cursor - 2 : 0;
-    while (at < slots && !(proposal_slots(b)[at / 64] >> at % 64 & 1))
-        at++;
-    *cursor = at + 2;
-    if (at < slots)
-        *out = (listed){known->slots[at].key, known->slots[at].signature};
-    else if (at - slots < b->listed_count)
-        *out = proposal_list(b)[at - slots];
-    return at < slots + b->listed_count;
 }

@@ -1,65 +1,71 @@
 #include "src/net/exchange.h"
 
-#include "src/net/checked.h"
 #include "src/net/tags.h"
 
+#include <assert.h>
 #include <string.h>
 
+/* What this rank does in one round. */
 typedef struct turn {
     int partner;
     bool sends, receives;
-    bool knocks, is_knocked; /* an empty message in the other direction */
 } turn;
 
 /* Round 0 folds the extra ranks in, the last hands them the result, and those between double. */
 static turn turn_in(const exchange *e)
 {
     int core = 1 << (e->rounds - 2);
-    bool extra = e->rank >= core;
+    bool extra = e->comm.rank >= core;
     if (e->round > 0 && e->round < e->rounds - 1)
-        return (turn){e->rank ^ 1 << (e->round - 1), !extra, !extra, false, false};
-    int partner = e->rank ^ core;
+        return (turn){e->comm.rank ^ 1 << (e->round - 1), !extra, !extra};
+    int partner = e->comm.rank ^ core;
     bool gives = extra == (e->round == 0);
-    turn made = {partner, partner < e->size && gives, partner < e->size && !gives, false, false};
-    made.knocks = e->round == 0 && made.receives;
-    made.is_knocked = e->round == 0 && made.sends;
-    return made;
+    return (turn){partner, partner < e->comm.size && gives, partner < e->comm.size && !gives};
 }
 
+/* In round 0 an empty message goes the other way, so that an extra rank learns of the exchange. */
 static hvd_status post(exchange *e, turn now)
 {
-    e->requests[0] = e->requests[1] = MPI_REQUEST_NULL;
-    if (now.sends || now.knocks) {
-        int bytes = now.sends ? e->bytes : 0;
-        TRY_MPI(PMPI_Isend(e->record, bytes, MPI_BYTE, now.partner, TAG_EXCHANGE, e->comm,
-                           &e->requests[0]));
-        e->sent_bytes += (uint64_t)bytes;
+    if (now.sends || e->round == 0) {
+        size_t bytes = now.sends ? e->bytes : 0;
+        TRY(net_isend(e->comm, e->record, bytes, now.partner, TAG_EXCHANGE, &e->send));
+        e->sent_bytes += bytes;
     }
-    if (now.receives || now.is_knocked)
-        TRY_MPI(PMPI_Irecv(e->received, EXCHANGE_BYTES, MPI_BYTE, now.partner, TAG_EXCHANGE,
-                           e->comm, &e->requests[1]));
+    if (now.receives || e->round == 0)
+        TRY(net_irecv(e->comm, e->received, EXCHANGE_BYTES, now.partner, TAG_EXCHANGE,
+                      &e->receive));
     return HVD_OK;
 }
 
-static bool completed(exchange *e, MPI_Status *receive)
+static void take_in(exchange *e, int partner)
 {
-    int done = 1;
-    for (int i = 0; i < 2 && done; i++)
-        if (latch_error(e->failure, mpi_checked(PMPI_Test(&e->requests[i], &done, receive))))
-            return false;
-    return done;
+    if (e->round == e->rounds - 1) {
+        e->bytes = e->receive.received_bytes;
+        memcpy(e->record, e->received, e->bytes);
+    } else if (e->comm.rank < partner) {
+        e->bytes = e->merge(e->argument, e->record, e->received, e->record);
+    } else {
+        e->bytes = e->merge(e->argument, e->received, e->record, e->record);
+    }
+}
+
+void exchange_open(exchange *e, net_comm comm, hvd_status *failure)
+{
+    e->comm = comm;
+    e->failure = failure;
+    e->rounds = 2;
+    for (int size = comm.size; size > 1; size /= 2)
+        e->rounds++;
+    e->round = e->rounds;
 }
 
 void exchange_start(exchange *e, size_t bytes, exchange_merge *merge, void *argument)
 {
-    e->bytes = (int)bytes;
+    assert(e->round == e->rounds && bytes <= EXCHANGE_BYTES);
+    e->bytes = bytes;
     e->merge = merge;
     e->argument = argument;
     e->round = 0;
-    e->rounds = 2;
-    for (int size = e->size; size > 1; size /= 2)
-        e->rounds++;
-    e->posted = false;
 }
 
 progress exchange_progress(exchange *e)
@@ -71,28 +77,19 @@ progress exchange_progress(exchange *e)
             continue;
         if (!e->posted && latch_error(e->failure, post(e, now)))
             return BLOCKED;
-        MPI_Status receive;
-        e->posted = !completed(e, &receive);
+        e->posted =
+            !net_has_completed(&e->send, e->failure) || !net_has_completed(&e->receive, e->failure);
         if (e->posted)
             return made;
         made = MOVED;
-        if (!now.receives)
-            continue;
-        if (e->round == e->rounds - 1) {
-            PMPI_Get_count(&receive, MPI_BYTE, &e->bytes);
-            memcpy(e->record, e->received, (size_t)e->bytes);
-        } else if (e->rank < now.partner) {
-            e->bytes = (int)e->merge(e->argument, e->record, e->received, e->record);
-        } else {
-            e->bytes = (int)e->merge(e->argument, e->received, e->record, e->record);
-        }
+        if (now.receives)
+            take_in(e, now.partner);
     }
     return DONE;
 }
 
-bool exchange_knocked(exchange *e)
+bool exchange_is_wanted(exchange *e)
 {
-    int found = 0;
-    int code = PMPI_Iprobe(MPI_ANY_SOURCE, TAG_EXCHANGE, e->comm, &found, MPI_STATUS_IGNORE);
-    return !latch_error(e->failure, mpi_checked(code)) && found;
+    int from = -1;
+    return !latch_error(e->failure, net_iprobe(e->comm, TAG_EXCHANGE, &from)) && from >= 0;
 }

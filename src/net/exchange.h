@@ -1,4 +1,4 @@
-/* A log-depth exchange of one small record, after which every rank holds the merge of all ranks'.
+/* An allreduce of one small record with any merge function, in a logarithmic number of rounds.
  *
  * It is recursive doubling, with the ranks beyond the largest power of two folded in first. Who
  * talks to whom and how much is received depend on the communicator alone, so it completes
@@ -7,36 +7,41 @@
 #define NET_EXCHANGE_H
 
 #include "src/base/progress.h"
+#include "src/net/net.h"
 
-#include <mpi.h>
+enum {
+    EAGER_BYTES = 32 << 10, /* the most of a call's own data that a record may carry */
+    EXCHANGE_BYTES = 49 << 10
+};
 
-enum { EXCHANGE_BYTES = 49 << 10 };
-
-/* Merges into `out`, which is one of the two. Both partners must get the same bytes. Returns their
- * number. */
+/* Merges two records into `out`, which is one of them, and returns the size of the result. Both
+ * partners must get the same bytes. */
 typedef size_t exchange_merge(void *argument, const void *lower, const void *higher, void *out);
 
 typedef struct exchange {
-    MPI_Comm comm;
-    int rank, size;
+    net_comm comm;
     hvd_status *failure;
-    uint64_t sent_bytes;
+    uint64_t sent_bytes; /* in all exchanges so far */
 
     exchange_merge *merge;
     void *argument;
-    int bytes;
+    size_t bytes;
     int round, rounds;
     bool posted;
-    MPI_Request requests[2];
+    net_request send, receive;
     _Alignas(16) unsigned char record[EXCHANGE_BYTES]; /* this rank's before, the merge after */
     _Alignas(16) unsigned char received[EXCHANGE_BYTES];
 } exchange;
 
+/* `e` must be zeroed. */
+void exchange_open(exchange *e, net_comm comm, hvd_status *failure);
+
+/* Starts with the first `bytes` of `record`. */
 void exchange_start(exchange *e, size_t bytes, exchange_merge *merge, void *argument);
 progress exchange_progress(exchange *e);
 
-/* Between exchanges: whether another rank has begun the next. If every rank that is knocked starts
- * too, all are reached. */
-bool exchange_knocked(exchange *e);
+/* Between exchanges, says whether another rank has begun the next one. If every rank that sees
+ * this begins too, then all ranks do. */
+bool exchange_is_wanted(exchange *e);
 
 #endif

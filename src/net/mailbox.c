@@ -1,15 +1,15 @@
 #include "src/net/mailbox.h"
 
-#include "src/net/checked.h"
+#include <assert.h>
 
-static MPI_Request *receive_request(const mailbox *m, unsigned number)
+static int receive_request(const mailbox *m, unsigned number)
 {
-    return &m->requests[number % SCHEDULE_WINDOW];
+    return m->first_request + (int)(number % SCHEDULE_WINDOW);
 }
 
-static MPI_Request *send_request(const mailbox *m, unsigned number)
+static int send_request(const mailbox *m, unsigned number)
 {
-    return &m->requests[SCHEDULE_WINDOW + number % SCHEDULE_WINDOW];
+    return m->first_request + (int)(SCHEDULE_WINDOW + number % SCHEDULE_WINDOW);
 }
 
 void mailbox_reset(mailbox *m, char *buffers, char *staging, size_t stride)
@@ -27,7 +27,7 @@ static unsigned buffers_in_use(const mailbox *m)
     for (unsigned number = m->taken; number < m->posted; number++)
         used |= m->receives[number % SCHEDULE_WINDOW].buffer;
     for (unsigned slot = 0; slot < SCHEDULE_WINDOW; slot++)
-        if (*send_request(m, slot) != MPI_REQUEST_NULL)
+        if (m->requests->active[send_request(m, slot)])
             used |= m->sends[slot].buffer;
     return used;
 }
@@ -39,6 +39,7 @@ message mailbox_message(const mailbox *m, const void *place, size_t bytes)
         return made;
     /* The lowest free buffer is the likeliest to be in cache. */
     int index = __builtin_ctz(~buffers_in_use(m));
+    assert(index < MAILBOX_BUFFERS);
     made.buffer = 1U << index;
     if (!place)
         made.data = m->buffers + index * m->stride;
@@ -54,13 +55,13 @@ bool mailbox_can_expect(const mailbox *m)
 hvd_status mailbox_expect(mailbox *m, message incoming, int from)
 {
     m->receives[m->posted % SCHEDULE_WINDOW] = incoming;
-    return mpi_checked(PMPI_Irecv(incoming.wire, (int)incoming.bytes, MPI_BYTE, from, m->tag,
-                                  m->comm, receive_request(m, m->posted++)));
+    return request_set_receive(m->requests, receive_request(m, m->posted++), m->comm, incoming.wire,
+                               incoming.bytes, from, m->tag);
 }
 
 const message *mailbox_arrived(const mailbox *m)
 {
-    bool arrived = *receive_request(m, m->taken) == MPI_REQUEST_NULL;
+    bool arrived = !m->requests->active[receive_request(m, m->taken)];
     return arrived ? &m->receives[m->taken % SCHEDULE_WINDOW] : NULL;
 }
 
@@ -71,14 +72,14 @@ void mailbox_take(mailbox *m)
 
 bool mailbox_can_send(const mailbox *m)
 {
-    return *send_request(m, m->sent) == MPI_REQUEST_NULL;
+    return !m->requests->active[send_request(m, m->sent)];
 }
 
 hvd_status mailbox_send(mailbox *m, message outgoing, int to)
 {
     m->sends[m->sent % SCHEDULE_WINDOW] = outgoing;
-    return mpi_checked(PMPI_Isend(outgoing.wire, (int)outgoing.bytes, MPI_BYTE, to, m->tag, m->comm,
-                                  send_request(m, m->sent++)));
+    return request_set_send(m->requests, send_request(m, m->sent++), m->comm, outgoing.wire,
+                            outgoing.bytes, to, m->tag);
 }
 
 message mailbox_latest_sent(const mailbox *m)
@@ -89,7 +90,7 @@ message mailbox_latest_sent(const mailbox *m)
 bool mailbox_all_sent(const mailbox *m)
 {
     for (unsigned slot = 0; slot < SCHEDULE_WINDOW; slot++)
-        if (*send_request(m, slot) != MPI_REQUEST_NULL)
+        if (m->requests->active[send_request(m, slot)])
             return false;
     return true;
 }

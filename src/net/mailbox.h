@@ -1,14 +1,11 @@
 /* One channel's messages in flight: a window of receives, a window of sends, and buffers for them.
  *
- * The requests belong to the engine, which tests all channels' at once; here a request is complete
- * when it is null. */
+ * The requests of all channels are in one set, which the engine tests. */
 #ifndef NET_MAILBOX_H
 #define NET_MAILBOX_H
 
 #include "collectives/schedule.h"
-
-#include <hvd.h>
-#include <mpi.h>
+#include "src/net/request_set.h"
 
 enum { MAILBOX_BUFFERS = 2 * SCHEDULE_WINDOW, MAILBOX_REQUESTS = 2 * SCHEDULE_WINDOW };
 
@@ -20,9 +17,10 @@ typedef struct message {
 } message;
 
 typedef struct mailbox {
-    MPI_Comm comm;
+    net_comm comm;
     int tag;
-    MPI_Request *requests; /* the receives', then the sends' */
+    request_set *requests;
+    int first_request; /* of this mailbox: those of its receives, and then of its sends */
 
     char *buffers;
     char *staging; /* where MPI finds every message: pinned twins, or `buffers`; else NULL */

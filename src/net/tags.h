@@ -1,7 +1,15 @@
-/* The tags on a communicator's communicator. */
+/* The tags of a communicator's messages. */
 #ifndef NET_TAGS_H
 #define NET_TAGS_H
 
-enum { TAG_EXCHANGE, TAG_ASK, TAG_ANSWER, TAG_FAILED, TAG_STATE, TAG_PROBE, TAG_FIRST_CHANNEL };
+enum {
+    TAG_EXCHANGE,
+    TAG_ASK, /* these three are the monitor's */
+    TAG_ANSWER,
+    TAG_FAILED,
+    TAG_CHECKPOINT,
+    TAG_PROBE,
+    TAG_FIRST_CHANNEL
+};
 
 #endif

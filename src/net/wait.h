@@ -8,8 +8,8 @@
 enum { ANY_BLOCKING_CALL = 0, ANY_CALL = 2 };
 
 /* In seconds: how long a wait lasts before it first listens to other ranks, and between looks. */
-#define FIRST_LOOK 0.01
-#define LOOK_AGAIN 0.002
+#define FIRST_CHECK 0.01
+#define NEXT_CHECK 0.002
 
 /* One stretch of waiting. Its other times are in seconds since it began. */
 typedef struct stall {
@@ -31,7 +31,7 @@ typedef struct pending_wait {
 
 /* One look, which never blocks: it answers other ranks, and warns if it is time. An error is final:
  * it is the timeout, or another rank's failure. */
-hvd_status stall_check(stall *s, monitor *w, const pending_wait *late, double now);
+hvd_status stall_check(stall *s, monitor *m, const pending_wait *late, double now);
 
 /* ---- Waits that block, for work outside progress ------------------------------------------- */
 
@@ -42,9 +42,9 @@ typedef struct waiter {
     double warning, timeout;
     bool sleeps; /* at once, to leave the core to other ranks */
 
-    double since, next_look;
+    double since, next_check;
     stall stall;
-    MPI_Request request;
+    net_request request;
 } waiter;
 
 /* For a loop of the caller's own: starts the clock, and checks it after a poll that found nothing.
@@ -52,15 +52,15 @@ typedef struct waiter {
 void waiter_begin(waiter *w);
 hvd_status waiter_check(waiter *w);
 
-/* Completes w->request, whose start returned `code`. `got` may be MPI_STATUS_IGNORE. */
-hvd_status waiter_complete(waiter *w, int code, MPI_Status *got);
+/* Waits for w->request. `started` is what the function that started it returned. */
+hvd_status waiter_complete(waiter *w, hvd_status started);
+
+/* The collectives of net.h, on the monitor's communicator. */
+hvd_status waiter_barrier(waiter *w);
+hvd_status waiter_allgather(waiter *w, void *all, size_t bytes_each);
+hvd_status waiter_allreduce(waiter *w, void *values, int count, net_reduction how);
 hvd_status waiter_broadcast(waiter *w, void *data, size_t bytes, int root);
 /* As fail_together. A final error is returned at once. */
 hvd_status waiter_fail_together(waiter *w, hvd_status mine);
-
-static inline bool status_is_final(hvd_status status)
-{
-    return status == HVD_ERR_TIMEOUT || status == HVD_ERR_TRANSPORT;
-}
 
 #endif

@@ -4,7 +4,7 @@
 #include "src/base/float_mode.h"
 #include "src/base/pause.h"
 #include "src/base/thread.h"
-#include "src/net/checked.h"
+#include "src/net/library.h"
 
 #include <semaphore.h>
 #include <stddef.h>
@@ -49,12 +49,11 @@ hvd_status watchdog_pause(watchdog *w)
     return check(w);
 }
 
-hvd_status watchdog_wait(watchdog *w, MPI_Request *request)
+hvd_status watchdog_wait(watchdog *w, net_request *request)
 {
     for (;;) {
-        int done = 0;
-        TRY_MPI(PMPI_Test(request, &done, MPI_STATUS_IGNORE));
-        if (done)
+        TRY(net_test(request));
+        if (!request->active)
             return HVD_OK;
         TRY(watchdog_pause(w));
     }
@@ -66,8 +65,7 @@ typedef struct task {
     hvd_status (*work)(void *state);
     watchdog *watchdog;
     sem_t ended;
-    hvd_status status;
-    char why[ERROR_TEXT];
+    saved_error result;
     max_align_t state[];
 } task;
 
@@ -114,8 +112,7 @@ static void *perform(void *argument)
 {
     task *t = argument;
     prctl(PR_SET_NAME, "hvd set-up");
-    t->status = t->work(t->state);
-    snprintf(t->why, sizeof t->why, "%s", hvd_last_error());
+    error_save(&t->result, t->work(t->state));
     sem_post(&t->ended);
     return NULL;
 }
@@ -137,10 +134,8 @@ static task *start_task(pthread_t *thread, const task *wanted, const void *state
 
 hvd_status watchdog_run(watchdog *w, hvd_status (*work)(void *state), void *state, size_t bytes)
 {
-    int level = MPI_THREAD_SINGLE;
-    TRY_MPI(PMPI_Query_thread(&level));
     pthread_t thread;
-    task *t = level == MPI_THREAD_MULTIPLE
+    task *t = net_is_thread_safe()
                   ? start_task(&thread, &(task){.work = work, .watchdog = w}, state, bytes)
                   : NULL;
     if (!t)
@@ -152,7 +147,7 @@ hvd_status watchdog_run(watchdog *w, hvd_status (*work)(void *state), void *stat
     }
     pthread_join(thread, NULL);
     memcpy(state, t->state, bytes);
-    status = t->status == HVD_OK ? HVD_OK : FAIL(t->status, "%s", t->why);
+    status = error_restore(&t->result);
     sem_destroy(&t->ended);
     free(t);
     return status;

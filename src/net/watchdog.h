@@ -3,10 +3,7 @@
 #ifndef NET_WATCHDOG_H
 #define NET_WATCHDOG_H
 
-#include "src/base/error.h"
-
-#include <mpi.h>
-#include <stdbool.h>
+#include "src/net/net.h"
 
 typedef struct time_limits {
     double warning, timeout; /* in seconds, or 0 for never */
@@ -29,7 +26,7 @@ watchdog watchdog_start(const char *what, time_limits limits);
 
 /* For a loop that polls: pauses, warns once it is time to, and at last gives HVD_ERR_TIMEOUT. */
 hvd_status watchdog_pause(watchdog *w);
-hvd_status watchdog_wait(watchdog *w, MPI_Request *request);
+hvd_status watchdog_wait(watchdog *w, net_request *request);
 
 /* Runs `work`, which may block in MPI, while another thread keeps the time. Nothing can bring the
  * caller back from MPI, so at the timeout that thread prints the error and ends the process. */

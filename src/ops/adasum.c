@@ -32,10 +32,15 @@ static int pairs(const adasum *a)
     return (a->transfer.ranks->size + a->reach - 1) / (2 * a->reach);
 }
 
+static const executor *executor_of(const transfer *t)
+{
+    return &t->op->call.plan.route.workspace->executor;
+}
+
 static void queue_exact(const adasum *a, const exact_job *job)
 {
     if (job->count > 0)
-        SPACE_RUN(a->transfer.op->call.plan.space, LOCAL_QUEUE, exact_kernels, job);
+        EXECUTOR_RUN(executor_of(&a->transfer), LOCAL_QUEUE, exact_kernels, job);
 }
 
 static size_t longest_share(const transfer *t)
@@ -52,16 +57,16 @@ static char *output_at(const transfer *t, size_t first)
 
 static progress gather(transfer *t)
 {
-    if (!transfer_is_quiet(t))
+    if (!transfer_is_idle(t))
         return BLOCKED;
     transfer_lay_out(t, &schedule_allgather);
     for (int rank = 0; rank < t->ranks->size; rank++) {
         span share = even_share(t->op->request.count, rank, t->ranks->size);
         char *place = output_at(t, share.first);
-        *transfer_share(t, rank) = (portion){place, place, share.count};
+        *transfer_portion(t, rank) = (portion){place, place, share.count};
     }
     t->next = NULL;
-    return transfer_deal(t, longest_share(t));
+    return transfer_send(t, longest_share(t));
 }
 
 static progress finish(transfer *t)
@@ -121,7 +126,7 @@ static transfer_stage measure;
 static progress combine(transfer *t)
 {
     adasum *a = (adasum *)t;
-    if (!transfer_is_quiet(t))
+    if (!transfer_is_idle(t))
         return BLOCKED;
     for (int pair = 0; pair < pairs(a); pair++) {
         int first = 2 * a->reach * pair;
@@ -138,7 +143,7 @@ static progress combine(transfer *t)
 static progress sum_dots(transfer *t)
 {
     adasum *a = (adasum *)t;
-    if (!transfer_is_quiet(t))
+    if (!transfer_is_idle(t))
         return BLOCKED;
     const dots *next = a->fetched;
     for (dots *sum = a->of_pairs; sum < a->of_pairs + pairs(a); sum++) {
@@ -148,7 +153,8 @@ static progress sum_dots(transfer *t)
                 sum->band[i / BANDS][i % BANDS] += next->band[i / BANDS][i % BANDS];
     }
     t->next = combine;
-    return transfer_agree(t, a->of_pairs, (size_t)pairs(a) * DOTS * BANDS, HVD_FLOAT64, HVD_SUM);
+    return transfer_allreduce(t, a->of_pairs, (size_t)pairs(a) * DOTS * BANDS, HVD_FLOAT64,
+                              HVD_SUM);
 }
 
 static progress measure(transfer *t)
@@ -158,22 +164,22 @@ static progress measure(transfer *t)
         return transfer_go_to(t, finish);
     if (a->chunks == 0)
         return transfer_go_to(t, sum_dots);
-    space *where = t->op->call.plan.space;
+    const executor *where = executor_of(t);
     for (int pair = 0; pair < pairs(a); pair++) {
         int first = 2 * a->reach * pair;
         dots_job job = {a->own.count, a->wide, slot(a, first), slot(a, first + a->reach),
                         a->of_chunks + (size_t)pair * a->chunks};
-        SPACE_RUN(where, LOCAL_QUEUE, dots_kernels, &job);
+        EXECUTOR_RUN(where, LOCAL_QUEUE, dots_kernels, &job);
     }
-    where->copy(where, LOCAL_QUEUE, a->fetched, a->of_chunks,
-                (size_t)pairs(a) * a->chunks * sizeof(dots));
+    executor_copy(where, LOCAL_QUEUE, a->fetched, a->of_chunks,
+                  (size_t)pairs(a) * a->chunks * sizeof(dots));
     return transfer_go_to(t, sum_dots);
 }
 
 static progress widen(transfer *t)
 {
     const adasum *a = (adasum *)t;
-    if (!transfer_is_quiet(t))
+    if (!transfer_is_idle(t))
         return BLOCKED;
     for (int rank = 0; a->widens && rank < t->ranks->size; rank++) {
         exact_job job = exact_job_for(a->own.count, HVD_SUM, a->wide, slot(a, rank));
@@ -199,7 +205,7 @@ static progress scatter(transfer *t)
         t->portions[size + rank] = (portion){NULL, arrival, a->own.count};
     }
     t->next = widen;
-    return transfer_deal(t, longest_share(t));
+    return transfer_send(t, longest_share(t));
 }
 
 /* ---- The operation ------------------------------------------------------------------------- */
@@ -207,10 +213,10 @@ static progress scatter(transfer *t)
 static hvd_status prepare(operation *op)
 {
     const request *r = &op->request;
-    const layout *l = &op->communicator->topology.layout;
+    const layout *l = op->services->layout;
     span own = even_share(r->count, l->rank, l->size);
     size_t most_pairs = (size_t)l->size / 2, sums = most_pairs * dots_chunks(own.count);
-    adasum *a = op->more = calloc(1, sizeof *a + (most_pairs + sums) * sizeof(dots));
+    adasum *a = op->request.extra = calloc(1, sizeof *a + (most_pairs + sums) * sizeof(dots));
     if (!a)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
     a->own = own;
@@ -235,7 +241,4 @@ static hvd_status prepare(operation *op)
     return HVD_OK;
 }
 
-const collective collective_adasum = {.prepare = prepare,
-                                      .start = transfer_start,
-                                      .succeed = transfer_succeed,
-                                      .release = transfer_release};
+const collective collective_adasum = TRANSFER_COLLECTIVE(prepare);

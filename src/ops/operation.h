@@ -1,92 +1,81 @@
-/* An operation is one collective call on its way through a rank: prepared, announced, agreed, run
- * by the engine, finished. Only the thread that drives its communicator touches it, until it is
- * finished. */
+/* An operation is one collective call on one rank: its request, the state that it holds, and the
+ * call that the engine runs for it.
+ *
+ * It is prepared before the ranks negotiate, which changes no state, so that a call on which they
+ * disagree leaves no trace. It is started once they agree, and then finished. */
 #ifndef OPS_OPERATION_H
 #define OPS_OPERATION_H
 
-#include "src/base/error.h"
-#include "src/base/table.h"
-#include "src/engine/call.h"
 #include "src/ops/range_check.h"
 #include "src/ops/request.h"
-#include "src/state/names.h"
+#include "src/ops/services.h"
 
-#include <stdatomic.h>
-
-typedef struct communicator communicator;
 typedef struct operation operation;
 
 /* What differs between the kinds of call. Any of these may be NULL. */
 typedef struct collective {
-    /* Before the ranks agree, with `named` taken: plans, and takes memory. It changes no state. */
+    /* Plans the call and takes its memory. `named` has been found by now. */
     hvd_status (*prepare)(operation *op);
-    void (*replan)(operation *op); /* once they agree, if its codec turns out to be ruled out */
-    /* Once they agree: completes `call`, which the engine then runs unless it `eager`. */
+    /* Plans it again, if the range check has ruled out its codec. */
+    void (*replan)(operation *op);
+    /* Completes `call`, which the engine then runs unless the operation is eager. */
     void (*start)(operation *op);
-    void (*succeed)(operation *op); /* keeps the books */
-    void (*release)(operation *op); /* frees `more`, however the call ended */
+    /* Adds a call that has succeeded to the statistics. */
+    void (*record)(operation *op);
+    /* Frees `extra`, however the call has ended. */
+    void (*release)(operation *op);
 } collective;
 
-/* One that only agrees. */
-extern const collective collective_meeting;
-extern const collective collective_allreduce, collective_adasum;
-
-static inline const collective *collective_for(hvd_op op)
-{
-    return op == HVD_ADASUM ? &collective_adasum : &collective_allreduce;
-}
+/* Each has a file of its own. The last is both the allgather and the alltoall. */
+extern const collective collective_allreduce, collective_adasum, collective_broadcast,
+    collective_reducescatter, collective_uneven;
 
 struct operation {
     request request;
     const collective *collective;
-    communicator *communicator;
-    void *more; /* the collective's */
+    const services *services;
     bool blocking;
-    bool stands_in;     /* for a call that other ranks make after this one has joined */
-    bool has_no_handle; /* its submission failed, and it only tells the other ranks so */
-    bool eager;         /* its data, if it has any, is reduced on the proposal */
-    uint64_t order;     /* among the asynchronous calls that have no name */
-    void *marker;       /* of the work on the caller's stream, until that has run */
-    store zeros;        /* what a stand-in contributes */
+    uint64_t order; /* among the asynchronous calls that have no name */
 
-    enum { OP_UNREADY, OP_WAITING, OP_RUNNING } phase;
-    unsigned failed_imports; /* of its name, before this call had it */
-    entry live;              /* its key is 0 if it is blocking */
+    named *named;            /* its name's state */
+    unsigned failed_imports; /* of that state, before this call had it */
     uint64_t arguments;      /* a hash of them */
-    named *named;
+    bool eager;              /* its data, if it has any, is reduced during negotiation */
+    size_t eager_bytes;      /* the size of that negotiation's message */
     range_check range;
     call call;
-    double submitted, agreed;
-    operation *next; /* in the inbox, or among the unready */
-
-    /* Under the runtime's submission lock. */
-    entry claim, ticket;
-    bool grouped; /* and not yet posted */
-    int holders;  /* its ticket, and the threads that poll it; the last one frees it */
-
-    atomic_bool finished;
-    hvd_status status;
-    char why[ERROR_TEXT]; /* of a refusal, and then of `status` */
+    char why[ERROR_TEXT]; /* the text of a refusal, or of the call's `status` */
 };
 
-/* On the caller's thread, right after the request was made. */
-void operation_open(operation *op, communicator *c, const collective *kind, const request *r);
-/* Makes it the record of a submission that has failed with this thread's error. */
-void operation_record_failure(operation *op, hvd_status status);
-/* A copy on the heap that owns its name and shape, or NULL. Free it once it is finished. */
-operation *operation_copy(const operation *op);
-/* What matches it with other ranks' asynchronous calls. Never 0. */
-uint64_t operation_key(const char *name, uint64_t order);
+/* `op` must be zeroed up to the first byte of `why`. If it `only_agrees`, it just checks that all
+ * ranks have made the same request. The request's `extra` becomes the operation's. */
+void operation_open(operation *op, const services *s, const request *r, bool only_agrees);
+/* Makes this rank refuse the call, with this thread's error. Then it fails on all ranks. */
+void operation_refuse(operation *op, hvd_status status);
 
-/* The rest are for the driving thread. A failure to prepare becomes a refusal. */
+/* Whether it moves data, as a barrier does not. */
+static inline bool operation_moves_data(const operation *op)
+{
+    return op->collective->start != NULL;
+}
+
+static inline bool operation_uses_gpu(const operation *op)
+{
+    return op->request.device != HOST_MEMORY && operation_moves_data(op);
+}
+
+/* A failure to prepare becomes a refusal. */
 void operation_prepare(operation *op);
-/* Covers the state of its name too, so once started it is that of a next call like this one. */
+/* For one that this rank has not refused. It covers the state of the name too, so once the call has
+ * started, it is the signature of the next call like it. */
 uint64_t operation_signature(operation *op);
-/* Once the ranks have agreed on it. */
 void operation_start(operation *op);
-/* Gives back what it holds. Finishing does this too. */
+/* Writes the output of an eager operation, from the wide values that negotiation has reduced in a
+ * message of `bytes`. */
+void operation_deliver(operation *op, const void *reduced, size_t bytes);
+/* For one that has succeeded. */
+void operation_record(operation *op);
+/* Gives back what it holds. */
 void operation_release(operation *op);
-/* Takes this thread's error text. The operation may then be gone. */
-void operation_finish(operation *op, hvd_status status);
 
 #endif

@@ -1,26 +1,19 @@
-/* The choices left to the library: rules first, and then the cost model. They are the same on every
- * rank. */
+/* Whether a call's codec runs, and by which schedule. Fixed rules come first, and the tuner decides
+ * the rest. Every rank comes to the same plan. */
 #ifndef OPS_PLAN_H
 #define OPS_PLAN_H
 
-#include "src/comm/comm.h"
 #include "src/ops/request.h"
+#include "src/ops/services.h"
 
-/* Why no profile could make the call's codec run, or NULL. */
-const char *plan_rules_out(const communicator *c, const request *r);
-
-/* The codec, the schedule and the fragment size. */
-plan plan_choose(communicator *c, const request *r, bool blocking);
+/* Why the call's codec could not run on any network, or NULL. */
+const char *plan_rules_out(const services *s, const request *r);
+/* The codec, the schedule and the size of messages. */
+plan plan_choose(const services *s, const request *r, bool blocking);
 
 /* Whether the call's plan depends on a measurement that is still to be taken. */
-bool plan_needs_measurement(const communicator *c, const request *r);
-/* Collective and blocking, and so never for progress: a link can be timed only while the ranks at
- * both of its ends do nothing else. */
-hvd_status plan_measure(communicator *c);
-
-/* Whether the data is small enough to ride on the ranks' check, and free to. */
-bool plan_is_eager(const communicator *c, const request *r, const call *made);
-/* The rest of the plan: the way that the bytes take. For device buffers the device must be open. */
-void plan_route(communicator *c, const request *r, bool blocking, call *made);
+bool plan_needs_measurement(const services *s, const request *r);
+/* Whether the data is small enough to be reduced during negotiation, and free to be. */
+bool plan_allows_eager(const services *s, const request *r);
 
 #endif

@@ -1,8 +1,6 @@
 #include "src/ops/range_check.h"
 
 #include "compress/peak.h"
-#include "src/comm/comm.h"
-#include "src/device/device.h"
 #include "src/ops/plan.h"
 #include "src/ops/transfer.h"
 
@@ -19,7 +17,7 @@ static const codec *recoder_of(const operation *op)
     const request *r = &op->request;
     const codec *chosen = op->call.plan.codec.codec;
     if (r->kind == CALL_REDUCESCATTER && !transfer_cannot_use(&r->codec) &&
-        !plan_rules_out(op->communicator, r))
+        !plan_rules_out(op->services, r))
         chosen = r->codec.codec;
     return request_reduces(r) && codec_recodes(chosen) ? chosen : NULL;
 }
@@ -58,15 +56,15 @@ static peak_job peak_job_for(const operation *op, bool of_momentum, double *peak
 }
 
 /* Queues the work. On a GPU it also copies the peaks to `staged`. */
-static void find_peaks(const operation *op, space *where, double *peaks, double *staged)
+static void find_peaks(const operation *op, const executor *where, double *peaks, double *staged)
 {
     for (int of_momentum = 0; of_momentum < 2; of_momentum++) {
         peak_job job = peak_job_for(op, of_momentum, peaks);
         if (job.count > 0)
-            SPACE_RUN(where, LOCAL_QUEUE, peak_kernels, &job);
+            EXECUTOR_RUN(where, LOCAL_QUEUE, peak_kernels, &job);
         if (job.count > 0 && staged)
-            where->copy(where, LOCAL_QUEUE, staged + (job.peaks - peaks), job.peaks,
-                        peak_teams(job.count) * sizeof(double));
+            executor_copy(where, LOCAL_QUEUE, staged + (job.peaks - peaks), job.peaks,
+                          peak_teams(job.count) * sizeof(double));
     }
 }
 
@@ -102,7 +100,7 @@ static bool codec_shows_overflow(const request *r)
 void range_check_prepare(operation *op)
 {
     const request *r = &op->request;
-    int ranks = op->communicator->topology.layout.size;
+    int ranks = op->services->layout->size;
     if (!recoder_of(op))
         return;
     if (gain_of(op) * ranks <= 1 + ROUNDING && !momentum_counts(r)) {
@@ -117,7 +115,7 @@ void range_check_prepare(operation *op)
     if (r->device != HOST_MEMORY)
         return; /* its stream has not run yet */
     double peaks[PEAK_ROOM];
-    find_peaks(op, &op->communicator->host, peaks, NULL);
+    find_peaks(op, &op->services->transports->host.executor, peaks, NULL);
     op->range.share = share_of(op, peaks);
     op->range.large = op->range.share * ranks > 1 - ROUNDING;
     op->range.stage = RANGE_READ;
@@ -125,14 +123,14 @@ void range_check_prepare(operation *op)
 
 static progress read_on_gpu(operation *op)
 {
-    space *gpu = device_means_of(op->communicator->device).space;
+    const workspace *w = transports_workspace(op->services->transports, true);
     if (op->range.stage == RANGE_UNREAD) {
-        find_peaks(op, gpu, gpu->peaks, gpu->staged_peaks);
+        find_peaks(op, &w->executor, w->peaks, w->staged_peaks);
         op->range.stage = RANGE_READING;
     }
-    if (!gpu->idle(gpu, LOCAL_QUEUE))
+    if (!executor_is_idle(&w->executor, LOCAL_QUEUE))
         return BLOCKED;
-    op->range.share = share_of(op, gpu->staged_peaks);
+    op->range.share = share_of(op, w->staged_peaks);
     op->range.stage = RANGE_READ;
     return MOVED;
 }
@@ -144,9 +142,8 @@ static size_t add_shares(void *argument, const void *lower, const void *higher, 
     return sizeof(double);
 }
 
-progress range_check_progress(operation *op)
+progress range_check_progress(operation *op, exchange *e)
 {
-    exchange *e = &op->communicator->coordinator.exchange;
     if (op->range.stage < RANGE_READ)
         return read_on_gpu(op);
     if (op->range.stage == RANGE_READ) {

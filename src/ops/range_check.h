@@ -1,17 +1,15 @@
-/* Keeps a lossy codec from hiding an overflow, and from making one.
+/* The range check keeps a lossy codec from hiding an overflow, and from making one.
  *
- * Most codecs cannot tell whether a sum overflows: they drop or blur the values that would show it.
- * So before such a call each rank finds the peak of its input. If the peaks add up to a value in
- * range, so does every element, and the codec may saturate. Otherwise the call goes exact. The
- * ranks add their peaks only if a proposal says that some rank's is large.
+ * Most codecs cannot tell whether a sum overflows, because they drop or blur the values that would
+ * show it. So before such a call each rank finds the peak of its input. If the peaks add up to a
+ * value in range, so does every element, and the codec may saturate. Otherwise the call goes exact.
+ * The ranks add up their peaks only if negotiation says that some rank's is large.
  *
  * An average needs no check, since it lies within its terms. */
 #ifndef OPS_RANGE_CHECK_H
 #define OPS_RANGE_CHECK_H
 
-#include "src/base/progress.h"
-
-#include <stdbool.h>
+#include "src/net/exchange.h"
 
 struct operation;
 
@@ -22,11 +20,9 @@ typedef struct range_check {
     enum { RANGE_UNREAD, RANGE_READING, RANGE_READ, RANGE_ADDING } stage;
 } range_check;
 
-/* For a call that has been prepared. Sets its risk, and reads its input if that is on the host. */
+/* For a call that has been planned. Sets its risk, and reads its input if that is on the host. */
 void range_check_prepare(struct operation *op);
-
-/* Adds up the ranks' shares, and plans the call again without its codec if they exceed the range.
- */
-progress range_check_progress(struct operation *op);
+/* Adds up the ranks' shares. If they exceed the range, it plans the call without its codec. */
+progress range_check_progress(struct operation *op, exchange *e);
 
 #endif

@@ -8,7 +8,7 @@ typedef enum call_kind {
     CALL_ALLREDUCE,
     CALL_BARRIER,
     CALL_SHUTDOWN,
-    CALL_TOGETHER,
+    CALL_TOGETHER, /* work that all ranks do at once, such as a checkpoint */
     CALL_JOIN,
     CALL_BROADCAST,
     CALL_ALLGATHER,
@@ -38,11 +38,13 @@ typedef struct request {
     double prescale, postscale;
     const size_t *shape;
     size_t dimensions;
+    size_t row_count; /* the elements in a row; not set for an allreduce */
     void *stream;
     int priority;
     hvd_algorithm algorithm;
     codec_choice codec;
     state_summary state;
+    void *extra;         /* a collective's own data on the heap, or NULL */
     bool could_overflow; /* by the ranks' peaks, once they have agreed on the call */
 } request;
 
@@ -61,6 +63,18 @@ static inline bool request_is_uneven(const request *r)
 static inline bool request_reduces(const request *r)
 {
     return r->kind == CALL_ALLREDUCE || r->kind == CALL_REDUCESCATTER;
+}
+
+/* The first dimension. */
+static inline size_t request_rows(const request *r)
+{
+    return r->dimensions ? r->shape[0] : r->count;
+}
+
+/* Where a row starts. The buffer may be NULL if it is empty. */
+static inline char *request_row_in(const request *r, const void *buffer, size_t row)
+{
+    return buffer ? (char *)buffer + row * r->row_count * element_size(r->type) : NULL;
 }
 
 /* The caller's options, which may be NULL, with the scales that they leave out set to 1. */

@@ -180,7 +180,7 @@ size_t mismatch_merge(void *unused, const void *lower, const void *higher, void 
     return sizeof merged;
 }
 
-hvd_status mismatch_verdict(const mismatch *d)
+hvd_status mismatch_explain(const mismatch *d)
 {
     if (d->refusal != HVD_OK)
         return FAIL(d->refusal, "rank %d: %s", d->refusing_rank, d->why);

@@ -29,6 +29,6 @@ uint64_t signature_add_state(uint64_t hash, const state_summary *s);
 void mismatch_open(mismatch *d, const request *r, const char *why, int rank);
 size_t mismatch_merge(void *unused, const void *lower, const void *higher, void *out);
 /* Sets the error, and returns its status. */
-hvd_status mismatch_verdict(const mismatch *d);
+hvd_status mismatch_explain(const mismatch *d);
 
 #endif

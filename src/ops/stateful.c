@@ -17,11 +17,11 @@ typedef struct usage {
     const codec_rounds *rounds;
 } usage;
 
-codec_call stateful_describe(const request *r, const pipeline *team)
+codec_call stateful_describe(const request *r, const pipeline *pipe)
 {
-    const layout *l = team->layout;
+    const layout *l = pipe->layout;
     return (codec_call){.parameters = r->codec.parameters,
-                        .cut = {r->count, team->slices, l->local_rank, l->local_size},
+                        .cut = {r->count, pipe->slices, l->local_rank, l->local_size},
                         .rows = r->dimensions > 1 ? r->shape[0] : 0,
                         .nodes = l->nodes,
                         .type = r->type,

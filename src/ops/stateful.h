@@ -7,7 +7,7 @@
 #include "src/state/names.h"
 
 /* What a codec's rounds may know of a call before it has buffers. */
-codec_call stateful_describe(const request *r, const pipeline *team);
+codec_call stateful_describe(const request *r, const pipeline *pipe);
 
 /* Before the ranks agree: takes all the memory that the call needs, and changes no state. */
 hvd_status stateful_prepare(named *n, const request *r, call *made);

@@ -1,21 +1,27 @@
 #include "src/ops/transfer.h"
 
 #include "src/base/hash.h"
-#include "src/device/device.h"
-#include "src/ops/allreduce.h"
+#include "src/base/table.h"
 #include "src/ops/plan.h"
+#include "src/ops/statistics.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct seat {
+struct position {
     int node, slice;
 };
 
-bool transfer_is_quiet(const transfer *t)
+static transports *transports_of(const transfer *t)
+{
+    return t->op->services->transports;
+}
+
+bool transfer_is_idle(const transfer *t)
 {
     const call *c = &t->op->call;
-    return c->fragments_live == 0 && c->plan.space->idle(c->plan.space, LOCAL_QUEUE);
+    return c->fragments_live == 0 &&
+           executor_is_idle(&c->plan.route.workspace->executor, LOCAL_QUEUE);
 }
 
 const char *transfer_cannot_use(const codec_choice *wanted)
@@ -29,34 +35,31 @@ const char *transfer_cannot_use(const codec_choice *wanted)
 
 static size_t most_portions(const transfer *t)
 {
-    const pipeline *team = &t->op->communicator->engine.pipeline;
-    size_t by_node = (size_t)team->slices * (size_t)team->layout->nodes;
+    size_t by_node = (size_t)t->op->services->pipeline->slices * (size_t)t->ranks->nodes;
     size_t by_rank = (size_t)schedule_alltoall.parts(t->ranks->size);
     return by_node > by_rank ? by_node : by_rank;
 }
 
-static progress unfold(call *c, const pipeline *team)
+static progress unfold(call *c, const pipeline *pipe)
 {
-    (void)team;
-    transfer *t = HOLDER_OF(c, operation, call)->more;
+    (void)pipe;
+    transfer *t = CONTAINER_OF(c, operation, call)->request.extra;
     return t->next ? t->next(t) : DONE;
 }
 
 hvd_status transfer_prepare(operation *op, transfer_stage *first)
 {
-    communicator *c = op->communicator;
-    transfer *t = op->more;
-    t->op = op;
-    t->ranks = c->engine.pipeline.layout;
-    t->next = first;
-    if (!c->flat.ranks)
-        TRY(layout_make(&c->flat, t->ranks->rank, t->ranks->size, NULL));
-    t->flat = (pipeline){&c->flat, 1, c->engine.pipeline.depth};
-    t->portions = calloc(most_portions(t), sizeof *t->portions);
-    t->seats = calloc((size_t)t->ranks->size, sizeof *t->seats);
-    if (!t->portions || !t->seats)
+    if (!op->request.extra && !(op->request.extra = calloc(1, sizeof(transfer))))
         return FAIL(HVD_ERR_MEMORY, "out of memory");
-    op->call.what = reduction_of(&op->request, t->ranks->size);
+    transfer *t = op->request.extra;
+    t->op = op;
+    t->ranks = op->services->pipeline->layout;
+    t->next = first;
+    t->flat = (pipeline){&transports_of(t)->flat, 1, op->services->pipeline->depth};
+    t->portions = calloc(most_portions(t), sizeof *t->portions);
+    t->positions = calloc((size_t)t->ranks->size, sizeof *t->positions);
+    if (!t->portions || !t->positions)
+        return FAIL(HVD_ERR_MEMORY, "out of memory");
     op->call.plan.codec = (codec_choice){.name = "none"};
     op->call.unfold = unfold;
     op->call.one_way = true;
@@ -65,26 +68,25 @@ hvd_status transfer_prepare(operation *op, transfer_stage *first)
 
 void transfer_start(operation *op)
 {
-    communicator *c = op->communicator;
-    names_list(&c->names, op->named);
-    op->call.rounds.use = (*names_uses(&c->names, op->named))++;
+    const services *s = op->services;
+    names_list(s->names, op->named);
+    op->call.rounds.use = (*names_uses(s->names, op->named))++;
     op->call.seed = hash_word(op->named->hash, op->call.rounds.use);
-    bool on_host = op->request.device == HOST_MEMORY;
-    op->call.plan.space = on_host ? &c->host : device_means_of(c->device).space;
+    op->call.plan.route.workspace = transports_workspace(s->transports, operation_uses_gpu(op));
 }
 
-void transfer_succeed(operation *op)
+void transfer_record(operation *op)
 {
-    const transfer *t = op->more;
-    operation_record(op, t->team, t->fragment_bytes);
+    const transfer *t = op->request.extra;
+    statistics_add(op, t->pipe, t->fragment_bytes);
 }
 
 void transfer_release(operation *op)
 {
-    transfer *t = op->more;
+    transfer *t = op->request.extra;
     if (t) {
         free(t->portions);
-        free(t->seats);
+        free(t->positions);
     }
     free(t);
 }
@@ -97,7 +99,7 @@ void transfer_plan(transfer *t, size_t count)
     p->bypassed = transfer_cannot_use(&like.codec);
     if (p->bypassed)
         return;
-    plan chosen = plan_choose(t->op->communicator, &like, false);
+    plan chosen = plan_choose(t->op->services, &like, false);
     p->codec = chosen.codec;
     p->bypassed = chosen.bypassed;
 }
@@ -106,93 +108,87 @@ void transfer_plan(transfer *t, size_t count)
 
 void transfer_lay_out(transfer *t, const schedule *how)
 {
-    communicator *c = t->op->communicator;
-    /* On a node with more ranks than slices, some drive none. */
-    bool flat = how == &schedule_alltoall || t->ranks->fullest > c->engine.pipeline.slices;
-    t->team = flat ? &t->flat : &c->engine.pipeline;
-    t->op->call.plan.schedule = how;
-    t->op->call.plan.node = flat ? NULL : c->host_link;
+    const pipeline *usual = t->op->services->pipeline;
+    /* On a node with more ranks than slices, some lead none. */
+    bool flat = how == &schedule_alltoall || t->ranks->fullest > usual->slices;
+    t->pipe = flat ? &t->flat : usual;
+    t->op->call.plan.route.schedule = how;
+    t->op->call.plan.route.link = flat ? NULL : transports_of(t)->host_link;
     memset(t->portions, 0, most_portions(t) * sizeof *t->portions);
-    const layout *l = t->team->layout;
+
+    const layout *l = t->pipe->layout;
     for (int node = 0; node < l->nodes; node++)
         for (int place = l->first[node]; place < l->first[node + 1]; place++)
-            t->seats[l->ranks[place]] = (struct seat){node, place - l->first[node]};
+            t->positions[l->ranks[place]] = (struct position){node, place - l->first[node]};
 }
 
-portion *transfer_share(const transfer *t, int rank)
+portion *transfer_portion(const transfer *t, int rank)
 {
-    int parts = t->op->call.plan.schedule->parts(t->team->layout->nodes);
-    return &t->portions[t->seats[rank].slice * parts + t->seats[rank].node % parts];
-}
-
-/* CUDA-aware MPI must not run beside NCCL, and the host has to read a packed message's size. */
-static bool is_staged(const transfer *t)
-{
-    if (t->op->request.device == HOST_MEMORY || t->team->layout->nodes == 1)
-        return false;
-    device_means gpu = device_means_of(t->op->communicator->device);
-    return !gpu.cuda_aware_mpi || gpu.nccl || codec_packs(t->op->call.plan.codec.codec);
+    int parts = t->op->call.plan.route.schedule->parts(t->pipe->layout->nodes);
+    return &t->portions[t->positions[rank].slice * parts + t->positions[rank].node % parts];
 }
 
 static void fit_to_portions(const transfer *t, pass *p)
 {
-    p->portions = t->portions;
-    p->flat = t->team == &t->flat ? t->team : NULL;
-    p->carries = p->schedule != &schedule_reducescatter;
-    p->stages = STAGE_CROSS | (p->carries ? STAGE_SHARE : STAGE_GATHER);
-    p->root = t->seats[t->op->request.root].node;
-    if (p->carries)
+    p->placement = (placement){.portions = t->portions,
+                               .copies = p->route.schedule != &schedule_reducescatter,
+                               .root = t->positions[t->op->request.root].node,
+                               .flat = t->pipe == &t->flat ? t->pipe : NULL};
+    p->stages = STAGE_NETWORK | (p->placement.copies ? STAGE_BROADCAST : STAGE_GATHER);
+    if (p->placement.copies)
         p->what = (reduction){NULL, NULL, p->what.count, p->what.type, HVD_SUM, 1, 1, 1};
-    pass_cut(p, t->team);
+    pass_cut(p, t->pipe);
 }
 
-static progress deal_tails(transfer *t)
+static progress send_tails(transfer *t)
 {
-    t->op->call.dealing = t->tails;
+    t->op->call.current = t->tails;
     return transfer_go_to(t, NULL);
 }
 
-progress transfer_deal(transfer *t, size_t longest)
+progress transfer_send(transfer *t, size_t longest)
 {
     call *c = &t->op->call;
+    bool between_nodes = t->pipe->layout->nodes > 1;
     c->what.count = longest;
-    c->plan.staged = is_staged(t);
-    pass *p = &c->dealing;
-    *p = call_body(c, t->team);
+    c->plan.route.staged = operation_uses_gpu(t->op) && between_nodes &&
+                           transports_must_stage(transports_of(t), c->plan.codec.codec);
+    pass *p = &c->current;
+    *p = call_body(c, t->pipe);
     fit_to_portions(t, p);
-    t->fragment_bytes = t->team->layout->nodes > 1 ? pass_largest_message(p, t->team) : 0;
-    if (!p->format.codec)
+    t->fragment_bytes = between_nodes ? pass_largest_message(p, t->pipe) : 0;
+    if (!p->coding.format.codec)
         return MOVED;
-    p->extent = THEIR_BLOCKS;
+
+    /* A codec takes whole blocks, so a second pass sends the rest of each portion exactly. */
+    p->placement.extent = THEIR_BLOCKS;
     t->tails = *p;
-    t->tails.format = (codec_format){0};
-    t->tails.extent = THEIR_TAILS;
+    t->tails.coding.format = (codec_format){0};
+    t->tails.placement.extent = THEIR_TAILS;
     t->tails.what.count = BLOCK - 1;
-    pass_cut(&t->tails, t->team);
-    return transfer_go_to(t, deal_tails);
+    pass_cut(&t->tails, t->pipe);
+    return transfer_go_to(t, send_tails);
 }
 
 static pass on_host(transfer *t, reduction what, const schedule *how)
 {
-    return (pass){.account = &t->op->call.account,
-                  .what = what,
-                  .schedule = how,
-                  .space = &t->op->communicator->host,
+    return (pass){.what = what,
+                  .route = {.schedule = how, .workspace = &transports_of(t)->host},
+                  .counters = &t->op->call.counters,
                   .stages = ALL_STAGES};
 }
 
-progress transfer_agree(transfer *t, void *values, size_t count, hvd_type type, hvd_op op)
+progress transfer_allreduce(transfer *t, void *values, size_t count, hvd_type type, hvd_op op)
 {
-    communicator *c = t->op->communicator;
-    pass *p = &t->op->call.dealing;
+    pass *p = &t->op->call.current;
     *p = on_host(t, (reduction){values, values, count, type, op, 1, 1, 1},
                  t->ranks->nodes > FEW_NODES ? &schedule_tree : &schedule_direct);
-    p->node = c->host_link;
-    pass_cut(p, &c->engine.pipeline);
+    p->route.link = transports_of(t)->host_link;
+    pass_cut(p, t->op->services->pipeline);
     return MOVED;
 }
 
-progress transfer_trade(transfer *t, const uint64_t *for_each, uint64_t *from_each)
+progress transfer_alltoall(transfer *t, const uint64_t *for_each, uint64_t *from_each)
 {
     int size = t->ranks->size;
     transfer_lay_out(t, &schedule_alltoall);
@@ -201,7 +197,7 @@ progress transfer_trade(transfer *t, const uint64_t *for_each, uint64_t *from_ea
         t->portions[rank] = (portion){(const char *)&for_each[rank], (char *)arrival, 1};
         t->portions[size + rank] = t->portions[rank];
     }
-    pass *p = &t->op->call.dealing;
+    pass *p = &t->op->call.current;
     *p = on_host(t, (reduction){.count = 1, .type = HVD_UINT64}, &schedule_alltoall);
     fit_to_portions(t, p);
     return MOVED;

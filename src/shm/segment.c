@@ -1,8 +1,7 @@
 #include "src/shm/segment.h"
 
+#include "src/base/clock.h"
 #include "src/base/hash.h"
-#include "src/base/progress.h"
-#include "src/net/checked.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,8 +12,6 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { NAME = 48 };
-
 /* MPI and the program also use /dev/shm, and may die of SIGBUS if it fills. */
 static bool leaves_room(int file, size_t bytes)
 {
@@ -23,14 +20,14 @@ static bool leaves_room(int file, size_t bytes)
            bytes <= disk.f_bavail * disk.f_frsize / 2;
 }
 
-static int create(char name[NAME], size_t bytes)
+static int create_file(char name[SEGMENT_NAME], size_t bytes)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur)
         return -1; /* growing the file would raise SIGXFSZ */
     /* Process ids repeat between containers that share /dev/shm. */
     uint64_t unique = hash_word((uintptr_t)name, (uint64_t)(seconds_now() * 1e9));
-    snprintf(name, NAME, "/halved-%d-%016" PRIx64, (int)getpid(), unique);
+    snprintf(name, SEGMENT_NAME, "/halved-%d-%016" PRIx64, (int)getpid(), unique);
     int file = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
     if (file >= 0 && leaves_room(file, bytes) && ftruncate(file, (off_t)bytes) == 0)
         return file;
@@ -42,31 +39,31 @@ static int create(char name[NAME], size_t bytes)
     return -1;
 }
 
-hvd_status segment_map(segment *s, MPI_Comm node, size_t bytes)
+static segment map(int file, size_t bytes)
 {
-    *s = (segment){0};
-    int rank = 0;
-    TRY_MPI(PMPI_Comm_rank(node, &rank));
+    if (file < 0)
+        return (segment){0};
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (memory != MAP_FAILED)
+        return (segment){memory, bytes, file};
+    close(file);
+    return (segment){0};
+}
 
-    char name[NAME] = "";
-    int file = rank == 0 ? create(name, bytes) : -1;
-    int code = PMPI_Bcast(name, NAME, MPI_CHAR, 0, node);
-    if (code == MPI_SUCCESS) {
-        if (rank != 0 && name[0])
-            file = shm_open(name, O_RDWR, 0);
-        code = PMPI_Barrier(node);
-    }
-    if (rank == 0 && name[0])
-        shm_unlink(name);
+segment segment_create(size_t bytes, char name[SEGMENT_NAME])
+{
+    name[0] = '\0';
+    return map(create_file(name, bytes), bytes);
+}
 
-    if (file >= 0) {
-        void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-        if (memory == MAP_FAILED)
-            close(file);
-        else
-            *s = (segment){memory, bytes, file};
-    }
-    return mpi_checked(code);
+segment segment_attach(size_t bytes, const char *name)
+{
+    return map(shm_open(name, O_RDWR, 0), bytes);
+}
+
+void segment_unlink(const char *name)
+{
+    shm_unlink(name);
 }
 
 bool segment_reserve(const segment *s, size_t offset, size_t bytes)

@@ -1,10 +1,11 @@
-/* Memory that all ranks of a node map. */
+/* Memory that the ranks of a node share. One rank creates it, and the others attach by its name. */
 #ifndef SHM_SEGMENT_H
 #define SHM_SEGMENT_H
 
-#include <hvd.h>
-#include <mpi.h>
 #include <stdbool.h>
+#include <stddef.h>
+
+enum { SEGMENT_NAME = 48 };
 
 typedef struct segment {
     char *memory; /* NULL if it could not be had */
@@ -12,9 +13,12 @@ typedef struct segment {
     int file;
 } segment;
 
-/* Collective over `node`, and blocking. Fails only if MPI does. No name is left behind. */
-hvd_status segment_map(segment *s, MPI_Comm node, size_t bytes);
-/* Backs a range with pages near this rank, now: touching it later in a full /dev/shm would kill
+/* The name is empty if there is no room. Otherwise unlink it once the others have attached. */
+segment segment_create(size_t bytes, char name[SEGMENT_NAME]);
+segment segment_attach(size_t bytes, const char *name);
+void segment_unlink(const char *name);
+
+/* Backs a range with pages near this rank, now. To touch it later in a full /dev/shm would kill
  * the process. */
 bool segment_reserve(const segment *s, size_t offset, size_t bytes);
 /* Safe on a zeroed segment. */

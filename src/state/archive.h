@@ -7,9 +7,9 @@
 
 /* A process set as this rank has it. Lists of them are in order of creation, and so start with the
  * set of all ranks. */
-typedef struct holding {
+typedef struct archived_set {
     names *names;
-    const pipeline *team;
+    const pipeline *pipe;
     const int *members; /* NULL for all ranks */
 
     section_body section; /* from archive_identify */
@@ -17,10 +17,10 @@ typedef struct holding {
     /* archive_read's. */
     names staged;
     uint32_t sections_seen, sections_due;
-} holding;
+} archived_set;
 
 typedef struct archive {
-    holding *sets;
+    archived_set *sets;
     size_t count;
     record *room;
     const char *only; /* the one name to write, or NULL for all */

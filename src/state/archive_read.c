@@ -16,17 +16,17 @@ typedef struct reader {
     uint64_t allowance; /* of bytes for state: a stream cannot hold more than its own size */
 
     section_body section;
-    holding *set;  /* that takes from this section, or NULL */
-    bool shares;   /* its layout is another */
-    bool orphaned; /* its set does not exist */
-    named *name;   /* that takes the runs, or NULL */
+    archived_set *set; /* that takes from this section, or NULL */
+    bool shares;       /* its layout is another */
+    bool orphaned;     /* its set does not exist */
+    named *name;       /* that takes the runs, or NULL */
 } reader;
 
 /* ---- Sections ------------------------------------------------------------------------------ */
 
-static holding *set_of(const archive *a, const section_body *s)
+static archived_set *set_of(const archive *a, const section_body *s)
 {
-    for (holding *set = a->sets; set < a->sets + a->count; set++)
+    for (archived_set *set = a->sets; set < a->sets + a->count; set++)
         if (set->section.members == s->members && set->section.occurrence == s->occurrence)
             return set;
     return NULL;
@@ -52,7 +52,7 @@ static hvd_status read_section(reader *r, const record *from)
     r->name = NULL;
     const section_body *job = &r->into->sets[0].section;
     bool own = r->section.rank == job->rank;
-    holding *set = set_of(r->into, &r->section);
+    archived_set *set = set_of(r->into, &r->section);
     /* A set that exists has the rank that wrote this, so only that rank need miss it. */
     r->orphaned = !set && (own || r->section.rank >= job->ranks);
     if (!set)
@@ -74,7 +74,7 @@ static hvd_status read_section(reader *r, const record *from)
 static hvd_status check_complete(const reader *r)
 {
     for (size_t i = 0; i < r->into->count; i++) {
-        const holding *set = &r->into->sets[i];
+        const archived_set *set = &r->into->sets[i];
         if (set->sections_seen != set->sections_due || (i == 0 && set->sections_due == 0))
             return FAIL(HVD_ERR_MISMATCH,
                         "%.200s lacks state that rank %u needs; it may be another rank's export",
@@ -130,7 +130,7 @@ static hvd_status make_store(reader *r, store *made, size_t bytes, size_t of_the
 
 static hvd_status make_stores(reader *r, codec_state *s, size_t kept_bytes)
 {
-    slicing cut = codec_state_cut(s, r->set->team);
+    slicing cut = codec_state_cut(s, r->set->pipe);
     size_t size = element_size(s->kind);
     size_t driven = 0;
     EACH_DRIVEN (slice, cut)
@@ -219,7 +219,7 @@ static hvd_status read_values(reader *r, const run_body *run, size_t bytes, stor
     size_t size = element_size(s->kind);
     if (carry == 0 || bytes % size != 0 || !lies_within(run->first, bytes / size, s->count))
         return records_damaged(r->in, "values lie outside their name");
-    slicing cut = codec_state_cut(s, r->set->team);
+    slicing cut = codec_state_cut(s, r->set->pipe);
     size_t run_end = run->first + bytes / size;
     EACH_DRIVEN (slice, cut) {
         span ours = slice_span(cut, slice);
@@ -228,7 +228,7 @@ static hvd_status read_values(reader *r, const run_body *run, size_t bytes, stor
         if (first < end &&
             !take_values(into->data + (slice_held_at(cut, slice) + first - ours.first) * size,
                          run->bytes + (first - run->first) * size, end - first,
-                         s->kind == HVD_FLOAT64, r->shares ? r->set->team->layout->nodes : 0))
+                         s->kind == HVD_FLOAT64, r->shares ? r->set->pipe->layout->nodes : 0))
             return records_damaged(r->in, "a value is not finite");
     }
     return HVD_OK;
@@ -273,7 +273,7 @@ hvd_status archive_read(archive *a, record_source *in, bool any_layout)
 
 void archive_settle(archive *a, bool replace)
 {
-    for (holding *set = a->sets; set < a->sets + a->count; set++) {
+    for (archived_set *set = a->sets; set < a->sets + a->count; set++) {
         names_free(replace ? set->names : &set->staged);
         if (replace)
             *set->names = set->staged;

@@ -5,28 +5,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-static uint64_t layout_checksum(const pipeline *team)
+static uint64_t layout_checksum(const pipeline *pipe)
 {
-    const layout *l = team->layout;
-    uint64_t sum = checksum(0, &team->slices, sizeof team->slices);
+    const layout *l = pipe->layout;
+    uint64_t sum = checksum(0, &pipe->slices, sizeof pipe->slices);
     sum = checksum(sum, l->first, ((size_t)l->nodes + 1) * sizeof *l->first);
     return checksum(sum, l->ranks, (size_t)l->size * sizeof *l->ranks);
 }
 
 void archive_identify(archive *a)
 {
-    for (holding *set = a->sets; set < a->sets + a->count; set++) {
-        const layout *l = set->team->layout;
+    for (archived_set *set = a->sets; set < a->sets + a->count; set++) {
+        const layout *l = set->pipe->layout;
         size_t member_bytes = (size_t)l->size * sizeof *set->members;
         set->section = (section_body){
             .members = set->members ? checksum(0, set->members, member_bytes) | 1 : 0,
-            .layout = layout_checksum(set->team),
+            .layout = layout_checksum(set->pipe),
             .ranks = (uint32_t)l->size,
             .nodes = (uint32_t)l->nodes,
             .rank = (uint32_t)(set->members ? set->members[l->rank] : l->rank),
             .unnamed_uses = set->names->unnamed_uses,
             .unlisted_uses = set->names->unlisted_uses};
-        for (const holding *older = a->sets; older < set; older++)
+        for (const archived_set *older = a->sets; older < set; older++)
             set->section.occurrence += older->section.members == set->section.members;
     }
 }
@@ -63,16 +63,16 @@ static hvd_status write_runs(const writer *w, record_kind kind, const store *fro
 }
 
 static hvd_status write_slices(const writer *w, record_kind kind, const store *from,
-                               const codec_state *s, const pipeline *team)
+                               const codec_state *s, const pipeline *pipe)
 {
-    slicing cut = codec_state_cut(s, team);
+    slicing cut = codec_state_cut(s, pipe);
     EACH_DRIVEN (slice, cut)
         TRY(write_runs(w, kind, from, element_size(s->kind), slice_span(cut, slice),
                        slice_held_at(cut, slice)));
     return HVD_OK;
 }
 
-static hvd_status write_name(const writer *w, const named *n, const pipeline *team)
+static hvd_status write_name(const writer *w, const named *n, const pipeline *pipe)
 {
     const codec_state *s = &n->state;
     name_body *body = &w->room->name;
@@ -98,9 +98,9 @@ static hvd_status write_name(const writer *w, const named *n, const pipeline *te
     TRY(emit(w, RECORD_NAME, offsetof(name_body, texts) + used));
 
     if (s->residual_carry != 0)
-        TRY(write_slices(w, RECORD_RESIDUAL, &s->residual, s, team));
+        TRY(write_slices(w, RECORD_RESIDUAL, &s->residual, s, pipe));
     if (s->momentum_carry != 0)
-        TRY(write_slices(w, RECORD_MOMENTUM, &s->momentum, s, team));
+        TRY(write_slices(w, RECORD_MOMENTUM, &s->momentum, s, pipe));
     return write_runs(w, RECORD_KEPT, &s->kept, 1, kept, 0);
 }
 
@@ -110,13 +110,13 @@ static int by_name(const void *left, const void *right)
 }
 
 /* Names go in order, so that equal state gives equal bytes. */
-static hvd_status write_section(const writer *w, const holding *set)
+static hvd_status write_section(const writer *w, const archived_set *set)
 {
     w->room->section = set->section;
     TRY(emit(w, RECORD_SECTION, sizeof set->section));
     if (w->only) {
         const named *n = names_find(set->names, w->only);
-        return n && n->listed ? write_name(w, n, set->team) : HVD_OK;
+        return n && n->listed ? write_name(w, n, set->pipe) : HVD_OK;
     }
     const named **sorted = (const named **)calloc(set->names->count + 1, sizeof(named *));
     if (!sorted)
@@ -128,7 +128,7 @@ static hvd_status write_section(const writer *w, const holding *set)
     qsort((void *)sorted, count, sizeof(named *), by_name);
     hvd_status status = HVD_OK;
     for (size_t i = 0; i < count && status == HVD_OK; i++)
-        status = write_name(w, sorted[i], set->team);
+        status = write_name(w, sorted[i], set->pipe);
     free((void *)sorted);
     return status;
 }

@@ -207,10 +207,10 @@ static long double energy_of(const void *values, size_t count, hvd_type kind)
     return of_floats + of_doubles;
 }
 
-static hvd_status add_energy(const codec_state *s, const pipeline *team, void *room,
+static hvd_status add_energy(const codec_state *s, const pipeline *pipe, void *room,
                              long double *energy)
 {
-    slicing cut = codec_state_cut(s, team);
+    slicing cut = codec_state_cut(s, pipe);
     size_t size = element_size(s->kind);
     EACH_DRIVEN (slice, cut) {
         size_t at = slice_held_at(cut, slice) * size;
@@ -225,7 +225,7 @@ static hvd_status add_energy(const codec_state *s, const pipeline *team, void *r
     return HVD_OK;
 }
 
-hvd_status state_residual_norm(const names *all, const char *name, const pipeline *team,
+hvd_status state_residual_norm(const names *all, const char *name, const pipeline *pipe,
                                double *norm)
 {
     TRY(state_check_idle(all, name));
@@ -234,7 +234,7 @@ hvd_status state_residual_norm(const names *all, const char *name, const pipelin
     long double energy = 0;
     EACH_PICKED (n, all, name)
         if (status == HVD_OK && n->state.residual_carry != 0)
-            status = add_energy(&n->state, team, room, &energy);
+            status = add_energy(&n->state, pipe, room, &energy);
     free(room);
     *norm = (double)sqrtl(energy);
     return status;

@@ -20,7 +20,7 @@ hvd_status state_replace(names *all, const char *name, names *from);
 void state_note_failed_import(names *all, const char *name);
 
 uint64_t state_bytes(const names *all, const char *name);
-hvd_status state_residual_norm(const names *all, const char *name, const pipeline *team,
+hvd_status state_residual_norm(const names *all, const char *name, const pipeline *pipe,
                                double *norm);
 
 #endif

@@ -16,7 +16,7 @@ typedef struct codec_state {
     size_t count;  /* of the calls that made it */
     hvd_type kind; /* of the residual and the momentum: float32 or float64 */
 
-    /* Over the slices that this rank drives, at slice_held_at. A stored value counts as itself
+    /* Over the slices that this rank leads, at slice_held_at. A stored value counts as itself
      * times its carry; with a carry of 0 the store means nothing, and may be empty. */
     store residual, momentum;
     double residual_carry, momentum_carry;
@@ -31,9 +31,9 @@ static inline bool codec_state_holds(const codec_state *s)
 }
 
 /* The cut that the residual and the momentum are laid out for. */
-static inline slicing codec_state_cut(const codec_state *s, const pipeline *team)
+static inline slicing codec_state_cut(const codec_state *s, const pipeline *pipe)
 {
-    return (slicing){s->count, team->slices, team->layout->local_rank, team->layout->local_size};
+    return (slicing){s->count, pipe->slices, pipe->layout->local_rank, pipe->layout->local_size};
 }
 
 void codec_state_free(codec_state *s);

@@ -9,7 +9,7 @@
 /* ---- Scanning ------------------------------------------------------------------------------ */
 
 /* Linux's own files have all that is needed. Of the other sources, "x86" moves the calling thread
- * from CPU to CPU, "pci" is slow, and the rest start GPU drivers or call X servers. */
+ * from CPU to CPU, "pci" is slow, and the rest start GPU leaders or call X servers. */
 static void leave_out_intrusive_sources(hwloc_topology_t machine)
 {
     static const char *const names[] = {"x86",  "pci",    "cuda",      "nvml",

@@ -20,7 +20,7 @@ hvd_status layout_make(layout *out, int rank, int size, const int *ids);
 /* Safe on a zeroed layout. */
 void layout_free(layout *made);
 
-/* The rank that drives `slice` on `node`. */
+/* The rank that leads `slice` on `node`. */
 static inline int layout_leader(const layout *l, int node, int slice)
 {
     return l->ranks[l->first[node] + slice % (l->first[node + 1] - l->first[node])];

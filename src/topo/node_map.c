@@ -2,30 +2,14 @@
 
 #include "src/base/error.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-
-bool node_map_next(const char **text, int *node)
-{
-    if (**text < '0' || **text > '9')
-        return false;
-    char *end = NULL;
-    long long number = strtoll(*text, &end, 10);
-    if (number > INT_MAX)
-        return false;
-    end += strspn(end, " \t\r\n");
-    end += *end == ',';
-    *text = end + strspn(end, " \t\r\n");
-    *node = (int)number;
-    return true;
-}
 
 static hvd_status read_list(const char *map, int size, int *nodes)
 {
     const char *rest = map;
     int count = 0;
-    for (int node = 0; node_map_next(&rest, &node); count++)
+    for (int node = 0; node_list_next(&rest, &node); count++)
         if (count < size)
             nodes[count] = node;
     if (*rest)

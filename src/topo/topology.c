@@ -2,7 +2,7 @@
  * such as containers: they compete for the same CPUs and GPUs. */
 #include "src/topo/topology.h"
 
-#include "src/net/checked.h"
+#include "src/net/bootstrap.h"
 #include "src/topo/hardware.h"
 #include "src/topo/node_map.h"
 
@@ -27,71 +27,68 @@ typedef struct address {
 } address;
 
 /* A node's lowest rank names both, for the whole node. */
-static hvd_status find_address(MPI_Comm comm, int rank, address *mine)
+static hvd_status find_address(net_comm comm, address *mine)
 {
-    MPI_Comm node = MPI_COMM_NULL;
-    TRY_MPI(PMPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &node));
-    *mine = (address){rank, kernel_id(rank)};
-    hvd_status status = mpi_checked(PMPI_Bcast(mine, sizeof *mine, MPI_BYTE, 0, node));
-    PMPI_Comm_free(&node);
+    net_comm node;
+    TRY(net_split_by_node(comm, &node));
+    *mine = (address){comm.rank, kernel_id(comm.rank)};
+    hvd_status status = net_broadcast(node, mine, sizeof *mine, 0);
+    net_free(&node);
     return status;
 }
 
-static hvd_status find_layout(MPI_Comm comm, int rank, int node, const char *node_map, layout *out)
+static hvd_status find_layout(net_comm comm, int node, const char *node_map, layout *out)
 {
-    int size = 0;
-    TRY_MPI(PMPI_Comm_size(comm, &size));
+    int size = comm.size;
     int *nodes = calloc((size_t)size, sizeof *nodes);
     hvd_status status = fail_together(
         comm, nodes ? HVD_OK : FAIL(HVD_ERR_MEMORY, "no memory to list %d ranks", size));
     if (status == HVD_OK)
-        status = mpi_checked(PMPI_Allgather(&node, 1, MPI_INT, nodes, 1, MPI_INT, comm));
+        status = net_allgather(comm, &node, sizeof node, nodes);
     if (status == HVD_OK)
-        status = fail_together(comm, node_map_apply(out, rank, size, nodes, node_map));
+        status = fail_together(comm, node_map_apply(out, comm.rank, size, nodes, node_map));
     free(nodes);
     return status;
 }
 
-static hvd_status make_hardware(MPI_Comm machine, topology *out)
+static hvd_status make_hardware(net_comm machine, topology *out)
 {
     hardware *h = out->hardware = calloc(1, sizeof *h);
     if (!h)
         return FAIL(HVD_ERR_MEMORY, "no memory to describe the machine");
-    TRY_MPI(PMPI_Comm_rank(machine, &h->rank));
-    TRY_MPI(PMPI_Comm_size(machine, &h->ranks));
+    h->rank = machine.rank;
+    h->ranks = machine.size;
     h->cpus = calloc((size_t)h->ranks, sizeof *h->cpus);
     return h->cpus ? HVD_OK : FAIL(HVD_ERR_MEMORY, "no memory to list %d ranks' CPUs", h->ranks);
 }
 
-static hvd_status share_cpus(MPI_Comm machine, topology *out)
+static hvd_status share_cpus(net_comm machine, topology *out)
 {
     cpu_mask mine = cpus_of_this_rank(), *all = out->hardware->cpus;
-    TRY_MPI(PMPI_Allgather(&mine, sizeof mine, MPI_BYTE, all, sizeof mine, MPI_BYTE, machine));
+    TRY(net_allgather(machine, &mine, sizeof mine, all));
     out->crowded = cpus_crowded(all, out->hardware->ranks);
     return HVD_OK;
 }
 
 /* A machine's ranks are numbered node by node, so that the ranks of a container that sees only
  * some of the GPUs still spread over those. */
-static hvd_status find_hardware(MPI_Comm comm, address mine, topology *out)
+static hvd_status find_hardware(net_comm comm, address mine, topology *out)
 {
-    MPI_Comm machine = MPI_COMM_NULL;
-    TRY_MPI(PMPI_Comm_split(comm, mine.machine, mine.node, &machine));
+    net_comm machine;
+    TRY(net_split(comm, mine.machine, mine.node, &machine));
     hvd_status status = fail_together(comm, make_hardware(machine, out));
     if (status == HVD_OK)
         status = fail_together(comm, share_cpus(machine, out));
-    PMPI_Comm_free(&machine);
+    net_free(&machine);
     return status;
 }
 
-hvd_status topology_discover(MPI_Comm comm, const char *node_map, topology *out)
+hvd_status topology_discover(net_comm comm, const char *node_map, topology *out)
 {
     *out = (topology){0};
-    int rank = 0;
     address mine = {0};
-    TRY_MPI(PMPI_Comm_rank(comm, &rank));
-    TRY(find_address(comm, rank, &mine));
-    hvd_status status = find_layout(comm, rank, mine.node, node_map, &out->layout);
+    TRY(find_address(comm, &mine));
+    hvd_status status = find_layout(comm, mine.node, node_map, &out->layout);
     if (status == HVD_OK)
         status = find_hardware(comm, mine, out);
     if (status != HVD_OK)

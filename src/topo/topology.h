@@ -2,9 +2,9 @@
 #ifndef TOPO_TOPOLOGY_H
 #define TOPO_TOPOLOGY_H
 
+#include "src/net/net.h"
 #include "src/topo/layout.h"
 
-#include <mpi.h>
 #include <stdbool.h>
 
 typedef struct topology {
@@ -14,7 +14,7 @@ typedef struct topology {
 } topology;
 
 /* Collective and blocking; fails on all ranks or none. `node_map` may be NULL. */
-hvd_status topology_discover(MPI_Comm comm, const char *node_map, topology *out);
+hvd_status topology_discover(net_comm comm, const char *node_map, topology *out);
 /* Safe on a zeroed topology. */
 void topology_free(topology *found);
 

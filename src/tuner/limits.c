@@ -1,6 +1,6 @@
 #include "src/tuner/limits.h"
 
-#include "src/negotiate/proposal.h"
+#include "src/net/exchange.h"
 #include "src/net/mailbox.h"
 #include "src/tuner/profile.h"
 
@@ -30,39 +30,39 @@ const cost_engine *limits_usual(bool on_gpu)
 }
 
 /* The most channels that any rank drives. */
-static size_t most_driven(const pipeline *team)
+static size_t most_led(const pipeline *pipe)
 {
-    const layout *l = team->layout;
+    const layout *l = pipe->layout;
     int emptiest = l->fullest;
     for (int node = 0; node < l->nodes; node++)
         if (l->first[node + 1] - l->first[node] < emptiest)
             emptiest = l->first[node + 1] - l->first[node];
-    return (size_t)((team->slices + emptiest - 1) / emptiest) * (size_t)team->depth;
+    return (size_t)((pipe->slices + emptiest - 1) / emptiest) * (size_t)pipe->depth;
 }
 
-static size_t fragment(const settings *s, const pipeline *team, const cost_engine *e, int which)
+static size_t fragment(const settings *s, const pipeline *pipe, const cost_engine *e, int which)
 {
     size_t wanted = s->fragment_bytes ? s->fragment_bytes : e->fragments[which];
-    size_t most = e->all_message_bytes / (MAILBOX_BUFFERS + 2) / most_driven(team);
+    size_t most = e->all_message_bytes / (MAILBOX_BUFFERS + 2) / most_led(pipe);
     return most && most < wanted ? most : wanted;
 }
 
-space_sizes limits_sizes(const settings *s, const pipeline *team, bool on_gpu)
+buffer_sizes limits_sizes(const settings *s, const pipeline *pipe, bool on_gpu)
 {
     const cost_engine *e = limits_usual(on_gpu);
-    size_t usual = fragment(s, team, e, USUAL), other = fragment(s, team, e, OTHER);
-    size_t largest = other > usual && team->layout->nodes > 1 ? other : usual;
+    size_t usual = fragment(s, pipe, e, USUAL), other = fragment(s, pipe, e, OTHER);
+    size_t largest = other > usual && pipe->layout->nodes > 1 ? other : usual;
     bool fast = s->link.bytes_per_second >= FAST_LINK;
-    return (space_sizes){e->piece_bytes, fast ? largest : usual, largest};
+    return (buffer_sizes){e->piece_bytes, fast ? largest : usual, largest};
 }
 
-cost_engine limits_in_force(const settings *s, const pipeline *team, bool on_gpu)
+cost_engine limits_in_force(const settings *s, const pipeline *pipe, bool on_gpu)
 {
     cost_engine e = *limits_usual(on_gpu);
-    e.fragments[USUAL] = fragment(s, team, &e, USUAL);
-    e.fragments[OTHER] = team->layout->nodes > 1 ? fragment(s, team, &e, OTHER) : 0;
+    e.fragments[USUAL] = fragment(s, pipe, &e, USUAL);
+    e.fragments[OTHER] = pipe->layout->nodes > 1 ? fragment(s, pipe, &e, OTHER) : 0;
     e.all_message_bytes = 0; /* the fragments allow for it */
-    e.depths[USUAL] = team->depth;
+    e.depths[USUAL] = pipe->depth;
     e.depths[OTHER] = 0;
     return e;
 }

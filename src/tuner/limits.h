@@ -4,14 +4,14 @@
 
 #include "collectives/cost.h"
 #include "src/config/settings.h"
-#include "src/engine/space.h"
+#include "src/topo/pipeline.h"
 
 /* Before any setting narrows them. */
 const cost_engine *limits_usual(bool on_gpu);
 
-space_sizes limits_sizes(const settings *s, const pipeline *team, bool on_gpu);
+buffer_sizes limits_sizes(const settings *s, const pipeline *pipe, bool on_gpu);
 
 /* What is left to choose for a call, once the pipeline stands and its memory is taken. */
-cost_engine limits_in_force(const settings *s, const pipeline *team, bool on_gpu);
+cost_engine limits_in_force(const settings *s, const pipeline *pipe, bool on_gpu);
 
 #endif

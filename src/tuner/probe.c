@@ -4,6 +4,7 @@
 
 #include "src/base/clock.h"
 #include "src/base/progress.h"
+#include "src/net/request_set.h"
 #include "src/net/tags.h"
 
 #include <math.h>
@@ -50,26 +51,24 @@ double probe_quantile(double *values, int count, double share)
 
 /* MPI spins while it waits, so only the calls that get something done count as processor time.
  * Open MPI reports what one call has done in the next, so the call before counts too. */
-static hvd_status swap(const pair *p, int count, int bytes, double *processor)
+static hvd_status swap(const pair *p, int count, size_t bytes, double *processor)
 {
-    MPI_Request requests[2 * PROBE_MESSAGES];
-    MPI_Status *volatile ignored = MPI_STATUSES_IGNORE; /* gcc takes MPICH's for an empty array */
-    MPI_Comm comm = p->waiter->monitor->comm;
+    request_set requests;
+    request_set_open(&requests, 2 * count);
+    net_comm comm = p->waiter->monitor->comm;
     waiter_begin(p->waiter);
     double began = processor_now();
     for (int i = 0; i < count; i++)
-        TRY_MPI(PMPI_Irecv(p->incoming + i * bytes, bytes, MPI_BYTE, p->peer, TAG_PROBE, comm,
-                           &requests[i]));
+        TRY(request_set_receive(&requests, i, comm, p->incoming + i * bytes, bytes, p->peer,
+                                TAG_PROBE));
     for (int i = 0; i < count; i++)
-        TRY_MPI(PMPI_Isend(p->outgoing, bytes, MPI_BYTE, p->peer, TAG_PROBE, comm,
-                           &requests[count + i]));
+        TRY(request_set_send(&requests, count + i, comm, p->outgoing, bytes, p->peer, TAG_PROBE));
     *processor = processor_now() - began;
 
     double uncounted = 0;
     for (int left = 2 * count, done = 0; left > 0; left -= done) {
-        int which[2 * PROBE_MESSAGES];
         began = processor_now();
-        TRY_MPI(PMPI_Testsome(2 * count, requests, &done, which, ignored));
+        TRY(request_set_test(&requests, &done));
         double took = processor_now() - began;
         *processor += done > 0 ? uncounted + took : 0;
         uncounted = done > 0 ? 0 : took;
@@ -83,7 +82,7 @@ static hvd_status swap(const pair *p, int count, int bytes, double *processor)
     return HVD_OK;
 }
 
-static hvd_status time_swaps(const pair *p, int bytes, int most, double seconds, pace *out)
+static hvd_status time_swaps(const pair *p, size_t bytes, int most, double seconds, pace *out)
 {
     double took[BATCHES], worked[BATCHES], ended = seconds_now();
     timings mine = {0}, theirs;

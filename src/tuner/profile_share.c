@@ -1,6 +1,6 @@
 #include "src/tuner/profile_share.h"
 
-#include "src/net/checked.h"
+#include "src/net/bootstrap.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -8,16 +8,14 @@
 
 #define ASSUMED_LINK 1.25e9 /* bytes a second */
 
-hvd_status profile_stated(MPI_Comm comm, const settings *s, profile *out)
+hvd_status profile_stated(net_comm comm, const settings *s, profile *out)
 {
     *out = profile_typical(1, 1, false);
     out->cluster.add = PROFILE_ASSUMED_ADDING;
     out->cluster.network.bandwidth = ASSUMED_LINK;
     if (s->profile) {
-        int rank = 0;
-        TRY_MPI(PMPI_Comm_rank(comm, &rank));
-        TRY(fail_together(comm, rank == 0 ? profile_load(s->profile, out) : HVD_OK));
-        TRY_MPI(PMPI_Bcast(out, sizeof *out, MPI_BYTE, 0, comm));
+        TRY(fail_together(comm, comm.rank == 0 ? profile_load(s->profile, out) : HVD_OK));
+        TRY(net_broadcast(comm, out, sizeof *out, 0));
     }
     profile_state_link(out, s->link.bytes_per_second, s->link.seconds);
     return HVD_OK;
@@ -58,9 +56,7 @@ static hvd_status share_or_measure(waiter *w, const topology *found, const setti
 {
     profile *p = &shared->taken.profile;
     shared->teller = recall(p) ? found->layout.rank : INT_MAX;
-    int code = PMPI_Iallreduce(MPI_IN_PLACE, &shared->teller, 1, MPI_INT, MPI_MIN, w->monitor->comm,
-                               &w->request);
-    TRY(waiter_complete(w, code, MPI_STATUS_IGNORE));
+    TRY(waiter_allreduce(w, &shared->teller, 1, NET_INT_MIN));
     if (shared->teller == INT_MAX)
         TRY(survey_take(w, found, s, (const char *const[]){NULL}, &shared->taken));
     else

@@ -6,7 +6,7 @@
 #include "src/tuner/survey.h"
 
 /* What HVD_PROFILE and HVD_LINK say, and fixed assumptions for the rest. */
-hvd_status profile_stated(MPI_Comm comm, const settings *s, profile *out);
+hvd_status profile_stated(net_comm comm, const settings *s, profile *out);
 
 /* For several nodes. Measures, unless some rank's process has done so before. */
 hvd_status profile_measured(monitor *ranks, const topology *found, const settings *s, profile *out);

@@ -21,29 +21,21 @@ enum { LINK_FIGURES = sizeof(probed) / sizeof(double) };
 #define UNHINDERED 0.75
 
 /* What each rank tells the others. */
-typedef struct seat {
+typedef struct rank_facts {
     double domain, cores, speed;
-} seat;
+} rank_facts;
 
 typedef struct surveyor {
     waiter *waiter;
-    MPI_Comm comm;
     const layout *layout;
     survey *taken;
     void *buffer;
     /* Each has room for one more than the ranks. */
-    seat *seats;
+    rank_facts *ranks_facts;
     int *members;
     probed *links; /* after a ring's links comes the last one as it was alone */
     double *rates, *peaks, *work;
 } surveyor;
-
-/* Every rank but those that are timing something waits here, asleep. */
-static hvd_status rest(surveyor *s)
-{
-    return waiter_complete(s->waiter, PMPI_Ibarrier(s->comm, &s->waiter->request),
-                           MPI_STATUS_IGNORE);
-}
 
 /* ---- A level ------------------------------------------------------------------------------- */
 
@@ -68,7 +60,7 @@ static hvd_status time_round(surveyor *s, int members, int round, double seconds
         if (rank != first)
             *kept = (probed){0};
     }
-    return rest(s);
+    return waiter_barrier(s->waiter); /* where the ranks that time nothing sleep */
 }
 
 /* Of one figure, over every `stride`th link below `end`. */
@@ -86,9 +78,7 @@ static hvd_status time_level(surveyor *s, int members, double seconds, cost_leve
     memset(s->links, 0, (size_t)(members + 1) * sizeof *s->links);
     for (int round = EVEN; round < (members > 2 ? ROUNDS : ODD); round++)
         TRY(time_round(s, members, round, seconds));
-    int code = PMPI_Iallreduce(MPI_IN_PLACE, s->links, (members + 1) * LINK_FIGURES, MPI_DOUBLE,
-                               MPI_MAX, s->comm, &s->waiter->request);
-    TRY(waiter_complete(s->waiter, code, MPI_STATUS_IGNORE));
+    TRY(waiter_allreduce(s->waiter, s->links, (members + 1) * LINK_FIGURES, NET_DOUBLE_MAX));
     const probed *alone = &s->links[members];
     if (members % 2 == 1)
         s->links[members - 1] = *alone;
@@ -139,13 +129,14 @@ static int sort_by_domain(const surveyor *s, const int *ranks, int count, int *s
 {
     for (int i = 0; i < count; i++) {
         int at = i;
-        for (; at > 0 && s->seats[sorted[at - 1]].domain > s->seats[ranks[i]].domain; at--)
+        for (; at > 0 && s->ranks_facts[sorted[at - 1]].domain > s->ranks_facts[ranks[i]].domain;
+             at--)
             sorted[at] = sorted[at - 1];
         sorted[at] = ranks[i];
     }
     int domains = 1;
     for (int i = 1; i < count; i++)
-        domains += s->seats[sorted[i]].domain != s->seats[sorted[i - 1]].domain;
+        domains += s->ranks_facts[sorted[i]].domain != s->ranks_facts[sorted[i - 1]].domain;
     return domains;
 }
 
@@ -157,7 +148,7 @@ static hvd_status time_node(surveyor *s, cost_cluster *c)
     while (l->first[node + 1] - l->first[node] < count)
         node++;
     c->domains = sort_by_domain(s, l->ranks + l->first[node], count, sorted);
-    while (near < count && s->seats[sorted[near]].domain == s->seats[sorted[0]].domain)
+    while (near < count && s->ranks_facts[sorted[near]].domain == s->ranks_facts[sorted[0]].domain)
         near++;
 
     if (near > 1) {
@@ -209,19 +200,17 @@ static hvd_status time_processors(surveyor *s, const topology *found, lane_set l
     const layout *l = s->layout;
     unsigned cpu = 0, domain = 0;
     getcpu(&cpu, &domain);
-    seat *mine = &s->seats[l->rank];
-    *mine = (seat){domain, share_of_cores(found->hardware), 0};
+    rank_facts *mine = &s->ranks_facts[l->rank];
+    *mine = (rank_facts){domain, share_of_cores(found->hardware), 0};
     hvd_status status =
         l->local_rank == 0 ? try_codecs(&out->profile, lanes, codecs, &mine->speed) : HVD_OK;
     TRY(waiter_fail_together(s->waiter, status));
-    int code = PMPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, s->seats, sizeof *mine, MPI_BYTE,
-                               s->comm, &s->waiter->request);
-    TRY(waiter_complete(s->waiter, code, MPI_STATUS_IGNORE));
+    TRY(waiter_allgather(s->waiter, s->ranks_facts, sizeof *mine));
 
     int slowest = 0;
     double cores = 1;
     for (int node = 0; node < l->nodes; node++) {
-        const seat *leader = &s->seats[layout_leader(l, node, 0)];
+        const rank_facts *leader = &s->ranks_facts[layout_leader(l, node, 0)];
         s->rates[node] = leader->speed;
         slowest = leader->speed < s->rates[slowest] ? node : slowest;
         cores = fmin(cores, leader->cores);
@@ -262,19 +251,18 @@ hvd_status survey_take(waiter *w, const topology *found, const settings *stated,
     const layout *l = &found->layout;
     size_t room = (size_t)l->size + 1;
     surveyor s = {.waiter = w,
-                  .comm = w->monitor->comm,
                   .layout = l,
                   .taken = malloc(sizeof *s.taken),
                   .buffer = malloc(PROBE_BUFFER),
-                  .seats = calloc(room, sizeof *s.seats),
+                  .ranks_facts = calloc(room, sizeof *s.ranks_facts),
                   .members =
                       calloc(2 * room, sizeof *s.members), /* the second half is for sorting */
                   .links = calloc(room, sizeof *s.links),
                   .rates = calloc(room, sizeof *s.rates),
                   .peaks = calloc(room, sizeof *s.peaks),
                   .work = calloc(room, sizeof *s.work)};
-    bool ready =
-        s.taken && s.buffer && s.seats && s.members && s.links && s.rates && s.peaks && s.work;
+    bool ready = s.taken && s.buffer && s.ranks_facts && s.members && s.links && s.rates &&
+                 s.peaks && s.work;
     hvd_status status = waiter_fail_together(
         w, ready ? HVD_OK : FAIL(HVD_ERR_MEMORY, "no memory to take a profile"));
     if (ready && status == HVD_OK)
@@ -285,7 +273,7 @@ hvd_status survey_take(waiter *w, const topology *found, const settings *stated,
         *out = *s.taken;
     free(s.taken);
     free(s.buffer);
-    free(s.seats);
+    free(s.ranks_facts);
     free(s.members);
     free(s.links);
     free(s.rates);

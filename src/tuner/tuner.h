@@ -1,8 +1,8 @@
-/* The tuner puts a communicator's calls to the cost model, and remembers the answers.
+/* The tuner asks the cost model how a call should run, and caches the answers.
  *
- * It has two profiles. The stated one follows from settings alone, and picks the algorithm of exact
- * calls, so that they repeat from run to run. The known one may be measured, and picks the rest.
- * Both are the same on every rank, and so is every answer. */
+ * It has two profiles of the cluster. The stated one follows from the settings alone. It picks the
+ * schedule of exact calls, so that their results repeat from run to run. The known one may have
+ * been measured, and picks the rest. Both are the same on every rank, and so is every answer. */
 #ifndef TUNER_TUNER_H
 #define TUNER_TUNER_H
 
@@ -10,7 +10,7 @@
 #include "src/topo/pipeline.h"
 #include "src/tuner/profile.h"
 
-enum { TUNING_KEPT = 256 };
+enum { TUNINGS_CACHED = 256 };
 
 typedef struct tuning_query {
     size_t count;
@@ -24,9 +24,9 @@ typedef struct tuning_query {
 } tuning_query;
 
 typedef struct tuning {
-    uint64_t key;
+    uint64_t key; /* a hash of the query */
     bool coded;
-    bool latency_rules; /* an exact call's time */
+    bool latency_bound; /* the exact call would be */
     bool served;
     const schedule *schedule;
     size_t fragment_bytes;
@@ -38,21 +38,33 @@ typedef struct tuner {
     bool informed; /* there is nothing to measure, or no more */
     workload workloads[WORKLOADS];
     int servers;
-    int sharing; /* the pipeline's nodes behind one link: 1, unless each rank acts as a node */
-    /* For host memory, and for a GPU's. What decides a result's bits is chosen as if fragment and
-     * depth were the defaults, and only then tuned within those in force. */
+    int sharing; /* how many of the pipeline's nodes are behind one link */
+    /* For host memory, and for a GPU's. What decides a result's bits is chosen as if the fragment
+     * size and the depth were the defaults, and only then tuned within those in force. */
     cost_engine untuned[2], in_force[2];
-    tuning kept[TUNING_KEPT];
+    tuning cache[TUNINGS_CACHED];
 } tuner;
 
-/* The depth to build an engine with. That comes before any measurement. */
+/* The depth to build a pipeline with, which is needed before any measurement. It is 0 if memory is
+ * short. */
 int tuner_depth(const profile *stated, const settings *s, const layout *nodes);
 
-hvd_status tuner_open(tuner *a, const profile *stated, const settings *s, const layout *nodes,
-                      const pipeline *team);
-void tuner_learn(tuner *a, const profile *measured);
-void tuner_add_servers(tuner *a, int servers);
+hvd_status tuner_open(tuner *t, const profile *stated, const settings *s, const layout *nodes,
+                      const pipeline *pipe);
+void tuner_learn(tuner *t, const profile *measured);
+void tuner_add_servers(tuner *t, int servers);
 
-tuning tuner_choose(tuner *a, const tuning_query *q);
+tuning tuner_choose(tuner *t, const tuning_query *q);
+
+static inline bool tuner_wants_measurement(const tuner *t)
+{
+    return !t->informed;
+}
+
+/* The most data that is worth reducing during negotiation, as wide elements. */
+static inline size_t tuner_eager_bytes(const tuner *t)
+{
+    return t->untuned[false].eager_bytes;
+}
 
 #endif

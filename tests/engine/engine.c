@@ -1,10 +1,12 @@
-/* The engine without the coordinator: rounds, many live calls, and many communicators.
+/* The engine without negotiation: rounds, many live calls, and many communicators.
  * Runs under mpirun, on the library's own objects, and reports in TAP. */
 #include "src/base/hash.h"
-#include "src/comm/comm.h"
+#include "src/comm/internal.h"
+#include "src/net/library.h"
 #include "tests/engine/grid.h"
 
 #include <math.h>
+#include <mpi.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,13 +70,13 @@ static void submit(job *j, communicator *c, int number)
     hvd_options options = prepare(j, c, number, number % 4 == 3);
     request r =
         request_allreduce(j->data, j->data, j->count, HVD_FLOAT32, HVD_SUM, &options, &c->settings);
-    operation_open(&j->op, c, &collective_allreduce, &r);
+    operation_open(&j->op, &c->services, &r, false);
     j->op.order = (uint64_t)number;
     operation_prepare(&j->op);
-    j->op.collective->start(&j->op);
+    operation_start(&j->op);
     call_list one = {0};
     call_list_append(&one, &j->op.call);
-    queue_admit(&c->engine.queue, one, NO_HORIZON);
+    engine_submit(&c->engine, one, NO_HORIZON);
 }
 
 static job jobs[CALLS];
@@ -85,8 +87,9 @@ static bool a_codec_of_two_rounds_runs_on_every_schedule(communicator **communic
     for (int number = 0; number < CALLS; number++) {
         job *j = &jobs[number];
         hvd_options options = prepare(j, communicators[0], number, true);
-        right &= comm_allreduce(j->communicator, j->data, j->data, j->count, HVD_FLOAT32, HVD_SUM,
-                                &options) == HVD_OK;
+        request r = request_allreduce(j->data, j->data, j->count, HVD_FLOAT32, HVD_SUM, &options,
+                                      comm_settings(j->communicator));
+        right &= comm_run(j->communicator, &r) == HVD_OK;
         right &= is_right(j);
     }
     return right;
@@ -103,9 +106,9 @@ static bool all_finish_right(communicator **communicators, int count)
     bool right = true;
     int finished = 0;
     for (int c = 0; c < count; c++) {
-        for (call *done; (done = call_list_take(&communicators[c]->engine.finished)); finished++) {
-            job *j = HOLDER_OF(done, job, op.call);
-            operation_finish(&j->op, HVD_OK);
+        for (call *done; (done = engine_take_finished(&communicators[c]->engine)); finished++) {
+            job *j = CONTAINER_OF(done, job, op.call);
+            operation_release(&j->op);
             right &= is_right(j);
         }
     }
@@ -125,7 +128,7 @@ static bool many_calls_are_live_at_once(communicator **communicators)
 }
 
 /* Ranks take the two communicators in opposite orders, which only works if nothing blocks. */
-static bool comms_are_independent(communicator **communicators)
+static bool communicators_are_independent(communicator **communicators)
 {
     int rank = communicators[0]->topology.layout.rank;
     for (int turn = 0; turn < 2; turn++) {
@@ -156,14 +159,14 @@ int main(void)
     MPI_Init(NULL, NULL);
     setenv("HVD_SELECTIVE", "0", 1);
     if (!codec_register(&codec_grid, NULL, 0) ||
-        comm_open(MPI_COMM_WORLD, &communicators[0]) != HVD_OK ||
-        comm_open(MPI_COMM_WORLD, &communicators[1]) != HVD_OK) {
+        comm_open(net_world(), NULL, &communicators[0]) != HVD_OK ||
+        comm_open(net_world(), NULL, &communicators[1]) != HVD_OK) {
         fprintf(stderr, "%s\n", hvd_last_error());
         return 1;
     }
     bool right = RUN(a_codec_of_two_rounds_runs_on_every_schedule);
     right &= RUN(many_calls_are_live_at_once);
-    right &= RUN(comms_are_independent);
+    right &= RUN(communicators_are_independent);
     right &= comm_close(communicators[1]) == HVD_OK && comm_close(communicators[0]) == HVD_OK;
     MPI_Finalize();
     return !right;

@@ -35,14 +35,14 @@ typedef struct rank {
     layout layout;
     pipeline pipeline;
     names names;
-    holding set;
+    archived_set set;
     archive archive;
 } rank;
 
 static void open_rank(rank *r, int size)
 {
     static record room;
-    *r = (rank){.set = {.names = &r->names, .team = &r->pipeline},
+    *r = (rank){.set = {.names = &r->names, .pipe = &r->pipeline},
                 .archive = {&r->set, 1, &room, NULL}};
     INSIST(layout_make(&r->layout, 0, size, (const int[]){0, 0, 1}) == HVD_OK);
     r->pipeline = pipeline_for(&r->layout, 1);

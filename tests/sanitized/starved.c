@@ -1,7 +1,8 @@
 /* Every allocation of the library fails in turn, on one rank of three. A program then gets the
  * right results, or an error that speaks of memory, and the library leaks nothing unless that is
  * final. */
-#include "src/api/current.h"
+#include "src/comm/internal.h"
+#include "src/comm/job.h"
 #include "src/dropin/idups.h"
 #include "src/tuner/profile_share.h"
 #include "tests/mpi/tensors.h"
@@ -31,7 +32,7 @@ static hvd_status checked(tensor *t, hvd_status status, uint64_t ranks)
 {
     if (status == HVD_OK && ranks)
         tensor_check(t, ranks);
-    if (status == HVD_OK || comm_default()->failure == HVD_OK)
+    if (status == HVD_OK || comm_failure(job_communicator()) == HVD_OK)
         tensor_free(t);
     return status;
 }
@@ -77,7 +78,7 @@ static hvd_status join(void)
         status = checked(&t, tensor_reduce(&t, HVD_SUM), EVERY_RANK - 1);
     }
     /* Rank 0 has no part in a sum that the others have refused, and still waits for them. */
-    if (status != HVD_OK && comm_default()->failure != HVD_OK)
+    if (status != HVD_OK && comm_failure(job_communicator()) != HVD_OK)
         return status;
     return hvd_join(NULL, NULL);
 }
@@ -109,10 +110,10 @@ static hvd_status state(void)
 /* Calls make a survey only once in a process's life, and only GPUs make a rank choose one. */
 static hvd_status surroundings(void)
 {
-    communicator *c = comm_default();
-    int gpu = topology_nearest_gpu(&c->topology,
-                                   (const char *const[]){"0000:01:00.0", "0000:02:00.0"}, 2);
-    CHECK(gpu == 0 || gpu == 1);
+    communicator *c = job_communicator();
+    int nearest = topology_nearest_gpu(&c->topology,
+                                       (const char *const[]){"0000:01:00.0", "0000:02:00.0"}, 2);
+    CHECK(nearest == 0 || nearest == 1);
     survey taken;
     TRY(profile_measured(&c->monitor, &c->topology, &c->settings, &taken.profile));
     waiter w = survey_waiter(&c->monitor, &c->settings);
@@ -158,7 +159,7 @@ static bool judge(hvd_status (*attempt)(void), hvd_status status, long blocks_be
     CHECK_THAT(failed == 0 || failed == world.size, "%ld ranks have an error", failed);
 
     bool running = hvd_rank() >= 0;
-    bool final = world_sum(running && comm_default()->failure != HVD_OK) > 0;
+    bool final = world_sum(running && comm_failure(job_communicator()) != HVD_OK) > 0;
     if (running && !final)
         check_usable();
     if (where && final)

@@ -22,7 +22,7 @@ typedef struct member {
     layout layouts[MAX_SETS];
     pipeline teams[MAX_SETS];
     names names[MAX_SETS];
-    holding sets[MAX_SETS];
+    archived_set sets[MAX_SETS];
     archive archive;
 } member;
 
@@ -37,7 +37,7 @@ static void join(member *m, int rank, int size, const int *nodes, int pairs)
                          HVD_OK);
         m->teams[i] = pipeline_for(&m->layouts[i], 1);
         m->sets[i] =
-            (holding){.names = &m->names[i], .team = &m->teams[i], .members = i ? pair : NULL};
+            (archived_set){.names = &m->names[i], .pipe = &m->teams[i], .members = i ? pair : NULL};
     }
     archive_identify(&m->archive);
 }

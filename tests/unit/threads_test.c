@@ -1,6 +1,6 @@
-/* A space with more threads than the machine may have cores. `make check-threads` runs this under
- * ThreadSanitizer, which sees these jobs' stores as it does not see a real kernel's. */
-#include "src/engine/threads.h"
+/* An executor with more threads than the machine may have cores. `make check-threads` runs this
+ * under ThreadSanitizer, which sees these jobs' stores as it does not see a real kernel's. */
+#include "src/device/threads.h"
 #include "tests/unit/draw.h"
 
 #include <pthread.h>
@@ -36,7 +36,7 @@ static any_kernel *const builds[LANE_SETS] = {enter};
 static void test_each_queue_keeps_its_order_on_any_thread(void **unused)
 {
     (void)unused;
-    space s = host_space(LANES_SCALAR);
+    executor s = host_executor(LANES_SCALAR);
     threads_attach(&s, THREADS);
     ledger ledgers[QUEUES] = {0};
     unsigned queued[QUEUES] = {0};
@@ -47,7 +47,7 @@ static void test_each_queue_keeps_its_order_on_any_thread(void **unused)
         unsigned seen = 0;
         switch (draw(&seed) % 16) {
         case 0:
-            while (!s.idle(&s, queue))
+            while (!s.is_idle(&s, queue))
                 sched_yield();
             assert_int_equal(job.in->done, job.turn);
             continue;
@@ -56,13 +56,13 @@ static void test_each_queue_keeps_its_order_on_any_thread(void **unused)
             assert_int_equal(seen, job.turn);
             continue;
         case 2: s.run(&s, queue, builds, &job); break;
-        default: s.offer(&s, queue, builds, &job, sizeof job);
+        default: s.offload(&s, queue, builds, &job, sizeof job);
         }
         queued[queue]++;
     }
     threads_detach(&s);
 
-    assert_null(s.offer);
+    assert_null(s.offload);
     unsigned elsewhere = 0;
     for (int queue = 0; queue < QUEUES; queue++) {
         assert_int_equal(ledgers[queue].done, queued[queue]);

@@ -1,5 +1,4 @@
-#include "src/device/cuda/marker.h"
-
+/* Markers are CUDA events, which are kept for use again. */
 #include "src/device/cuda/checked.h"
 #include "src/device/device.h"
 
@@ -81,7 +80,7 @@ void device_unmark(void *marker)
     pthread_mutex_unlock(&lock);
 }
 
-void markers_free_spare(void)
+void device_free_spare_markers(void)
 {
     for (event *e; (e = take_spare(HOST_MEMORY));) {
         cudaEventDestroy(e->handle);

@@ -1,6 +1,6 @@
 #include "src/device/cuda/nccl_library.h"
 
-#include "src/device/cuda/nccl_link.h"
+#include "src/device/nccl_comm.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
