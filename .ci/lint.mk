@@ -1,4 +1,5 @@
 # make lint         clang-format, clang-tidy, shellcheck, ruff, and mypy where it needs no torch
+# make lint-layers  that includes point down the layers of docs/architecture.md
 # make lint/FILE    the same on one file
 # make lint-python  ruff on all Python, and mypy with torch, as tests/python/python.mk provides it
 #
@@ -31,10 +32,13 @@ tidy/%.cpp: TIDY_LANGUAGE = -std=c++17
 TIDY = clang-tidy --quiet $* -- $(TIDY_FLAGS) -fno-caret-diagnostics
 
 LINT_TARGETS := $(addprefix lint/,$(LINT_CODE) $(LINT_SCRIPTS) $(LINT_PYTHON))
-.PHONY: lint lint-python mypy mypy-torch $(LINT_TARGETS) $(LINT_PYTHON:%=ruff/%) \
+.PHONY: lint lint-layers lint-python mypy mypy-torch $(LINT_TARGETS) $(LINT_PYTHON:%=ruff/%) \
         $(TIDY_SOURCES:%=tidy/%) $(TIDY_SIMD)
-lint: $(LINT_TARGETS)
+lint: lint-layers $(LINT_TARGETS)
 lint-python: $(LINT_PYTHON:%=ruff/%) mypy-torch
+
+lint-layers:
+	@python3 .ci/layers.py
 
 $(LINT_CODE:%=lint/%): lint/%:
 	@clang-format --dry-run --Werror $*
