@@ -12,6 +12,10 @@ $(BUILD)/tests/%_test: $(BUILD)/obj/tests/unit/%_test.o $(OBJECTS)
 	@mkdir -p $(@D)
 	$(MPICC) $(CFLAGS) $^ -lcmocka $(LIBS) -o $@
 
+# It replaces the network with queues in memory.
+$(BUILD)/tests/negotiator_test: private LIBS += \
+    -Wl,--wrap=net_isend,--wrap=net_irecv,--wrap=net_iprobe,--wrap=net_has_completed
+
 $(BUILD)/tests/suite: $(SUITE_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/lib/libhvd.so
 	@mkdir -p $(@D)
 	$(MPICC) $(CFLAGS) $(filter %.o,$^) $(LINK_HVD) -lm -pthread -o $@
@@ -34,7 +38,7 @@ host-tests: all $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,suite engine cxx corru
 
 # Each word W names tests/W/launches. Another kind of test adds its word here, and its programs to
 # the prerequisites of `check`.
-HOST_GROUPS := unit engine mpi faults async collectives codecs plan numpy docs
+HOST_GROUPS := unit layers engine mpi faults async collectives codecs plan numpy docs
 include tests/adopt/adopt.mk
 include tests/dropin/dropin.mk
 include tests/examples/examples.mk

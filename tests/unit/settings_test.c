@@ -175,8 +175,9 @@ static void an_unset_rank_takes_the_value_of_another(void **state)
     assert_string_equal(loaded.node_map, "0,1");
     assert_int_equal(loaded.values[row_of("HVD_NODE_MAP")].rank, THERE);
     for (int row = 0; row < SETTINGS; row++)
-        assert_int_equal(setting_table[row].shared,
-                         row != row_of("HVD_SIMD") && row != row_of("HVD_THREADS"));
+        assert_int_equal(setting_table[row].shared, row != row_of("HVD_SIMD") &&
+                                                        row != row_of("HVD_THREADS") &&
+                                                        row != row_of("HVD_LOG"));
 }
 
 static void a_list_of_codecs_is_split_where_a_codec_starts(void **state)

@@ -131,6 +131,7 @@ static void *allocate_and_call_back(size_t count, void *room)
     CHECK_STATUS(hvd_stats(&stats), HVD_ERR_STATE);
     CHECK_STATUS(hvd_barrier(NULL), HVD_ERR_STATE);
     CHECK_CONTAINS(hvd_last_error(), "allocator");
+    CHECK_STATUS(hvd_shutdown(), HVD_ERR_STATE);
     return room;
 }
 

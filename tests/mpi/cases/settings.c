@@ -83,3 +83,40 @@ CASE(settings, an_unknown_name_warns_and_suggests)
     CHECK_OK(status);
     CHECK(world_sum(strstr(text, "HVD_CODEK") && strstr(text, "HVD_CODEC")) > 0);
 }
+
+/* What this rank writes to stderr from hvd_init to the end of one small call. */
+static const char *log_of(const char *level, capture *errors)
+{
+    static float values[1000];
+    char stated[128];
+    snprintf(stated, sizeof stated, "HVD_NODE_MAP=rank HVD_LINK=2gbit HVD_THRESHOLD=1M %s", level);
+    capture_begin(errors, stderr);
+    hvd_status status = try_start(stated);
+    if (status == HVD_OK)
+        status = hvd_allreduce(values, values, LENGTH(values), HVD_FLOAT32, HVD_SUM,
+                               HVD_OPTIONS(.name = "bias", .codec = "q4,feedback=0"));
+    const char *text = capture_end(errors);
+    CHECK_OK(status);
+    stop();
+    return text;
+}
+
+CASE(settings, the_log_says_what_was_detected_and_chosen)
+{
+    capture errors;
+    CHECK_TEXT(log_of("", &errors), "");
+
+    const char *text = log_of("HVD_LOG=INFO", &errors);
+    CHECK_CONTAINS(text, "local rank 0 of 1");
+    CHECK(!strstr(text, "bias"));
+    CHECK((strstr(text, "as stated: 2000 Mbit/s") != NULL) == (world.rank == 0));
+    CHECK((strstr(text, "HVD_NODE_MAP=rank") != NULL) == (world.rank == 0));
+
+    text = log_of(world_is_last() ? "HVD_LOG=debug" : "", &errors);
+    if (!world_is_last()) {
+        CHECK_TEXT(text, "");
+        return;
+    }
+    CHECK_CONTAINS(text, "allreduce \"bias\" begins: 1000 of float32 in host memory, codec q4");
+    CHECK_CONTAINS(text, "codec none (bypassed: small call)");
+}
