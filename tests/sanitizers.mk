@@ -1,4 +1,4 @@
-# make check-threads  runs tests/async under ThreadSanitizer
+# make check-threads  runs tests/async and tests/dropin/threads under ThreadSanitizer
 # make check-memory   runs tests/sanitized under AddressSanitizer and UBSan
 #
 # The SIMD kernels would take many minutes to instrument, so the ordinary objects serve. MPI is not
@@ -33,10 +33,25 @@ $(MEMORY)/tests/suite: $(SIMD_KERNELS) $(patsubst %.c,$(MEMORY)/obj/%.o,$(KERNEL
 	@mkdir -p $(@D)
 	$(MPICC) $(MEMORY_FLAGS) $^ $(HOST_LIBS) -o $@
 
+# The preload loads the library that lies beside it.
+THREADS_PRELOAD := $(PRELOAD_SOURCES:%.c=$(THREADS)/obj/%.o)
+THREADS_DROPIN := $(addprefix $(THREADS)/tests/dropin/,unchanged correct edited)
+$(THREADS_PRELOAD): $(BUILD)/lib/libhvd.so
+$(THREADS_PRELOAD): private CPPFLAGS += $(PRELOAD_CPPFLAGS)
+$(THREADS)/lib/libhvd_preload.so: $(THREADS_PRELOAD)
+$(THREADS)/lib/$(SONAME): $(THREADS_LIBRARY)
+$(THREADS)/lib/libhvd_preload.so $(THREADS)/lib/$(SONAME):
+	@mkdir -p $(@D)
+	$(MPICC) -fsanitize=thread -shared -Wl,-soname,$(@F) $^ $(HOST_LIBS) -o $@
+$(THREADS_DROPIN): $(THREADS)/%: $(THREADS)/obj/%.o $(THREADS)/obj/tests/dropin/sums.o \
+                                 $(THREADS)/lib/libhvd_preload.so $(THREADS)/lib/$(SONAME)
+	@mkdir -p $(@D)
+	$(MPICC) -fsanitize=thread $^ -Wl,-rpath,'$$ORIGIN/../../lib' $(HOST_LIBS) -o $@
+
 .PHONY: check-threads check-memory
-check-threads: $(THREADS)/tests/suite $(THREADS)/tests/threads_test
+check-threads: $(THREADS)/tests/suite $(THREADS)/tests/threads_test $(THREADS_DROPIN)
 	@TSAN_OPTIONS='halt_on_error=1 suppressions=$(CURDIR)/tests/async/threads.supp' \
-	    $(call run_sanitized,$(THREADS)) async
+	    $(call run_sanitized,$(THREADS)) async dropin/threads
 
 # MPI leaks. The library's own blocks are counted, by tests/sanitized/sites.h.
 check-memory: $(MEMORY)/tests/suite

@@ -10,11 +10,12 @@ LARGE_COUNTS = $(shell echo MPI_VERSION | $(MPICC) -include mpi.h -E -P -x c - |
 # Open MPI 5 has this call of MPI 4's, though it states an earlier version.
 IDUP_WITH_INFO = $(shell $(MPICC) -include mpi.h -E -x c /dev/null | \
                          awk '/MPI_Comm_idup_with_info/ && !n++ { print "-DHAVE_IDUP_WITH_INFO" }')
+PRELOAD_CPPFLAGS = $(LARGE_COUNTS) $(IDUP_WITH_INFO) -DMPI_SONAME='"$(call soname,NEEDED,libmpi)"' \
+                   -DHVD_SONAME='"$(call soname,SONAME,libhvd)"'
 
 $(PRELOAD_OBJECTS): $(PRODUCT_OBJ)/%.o: %.c $(BUILD)/lib/libhvd.so
 	@mkdir -p $(@D)
-	$(PRODUCT_CC) $(LARGE_COUNTS) $(IDUP_WITH_INFO) -DMPI_SONAME='"$(call soname,NEEDED,libmpi)"' \
-	    -DHVD_SONAME='"$(call soname,SONAME,libhvd)"' -c $< -o $@
+	$(PRODUCT_CC) $(PRELOAD_CPPFLAGS) -c $< -o $@
 
 $(PRELOAD): $(PRELOAD_OBJECTS)
 	$(CC) $(CFLAGS) -shared -Wl,-soname,$(@F) -Wl,-z,defs $^ -pthread -ldl $(LDFLAGS) -o $@
