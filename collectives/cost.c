@@ -31,7 +31,7 @@ static double doublings(int members)
     return whole + (members > 1 << whole ? 2 : 0); /* the others are folded in, and out again */
 }
 
-/* The recursive doubling that opens every call, with `bytes` riding on it. */
+/* The recursive doubling that opens every call, with `bytes` of eager data. */
 static double agreement(const cost_cluster *c, double bytes)
 {
     double inside = c->node.latency + at_rate(bytes, c->node.bandwidth);

@@ -43,7 +43,7 @@ typedef struct cost_engine {
     size_t piece_bytes;       /* the most of a buffer that one message stands for */
     size_t seat_bytes;        /* a rank's shared memory for each channel */
     size_t all_message_bytes; /* the most in all of a rank's message buffers; 0 is any */
-    size_t eager_bytes;       /* the most that can ride on the ranks' agreement */
+    size_t eager_bytes;       /* the most that can be reduced during negotiation */
     /* The values to try. Each list starts with the default, and ends with 0. */
     size_t fragments[4];
     int depths[6];
@@ -58,7 +58,7 @@ typedef struct cost_call {
 
 typedef struct cost_choice {
     const cost_codec *codec;  /* NULL is exact */
-    const workload *workload; /* for the cluster's nodes; NULL eager on the agreement */
+    const workload *workload; /* for the cluster's nodes; NULL for an eager call */
     size_t fragment;          /* the size that messages aim at */
     int depth;
 } cost_choice;
@@ -85,11 +85,11 @@ cost cost_predict(const cost_call *call, cost_choice choice);
 /* The best fragment size and depth for one codec and schedule. */
 cost cost_tune(const cost_call *call, const cost_codec *codec, const workload *schedule_taken);
 
-/* The most that is worth riding on the ranks' agreement, of what the engine allows. */
+/* The size up to which a call is best made eager, within what the engine allows. */
 size_t cost_eager_bytes(const cost_cluster *cluster, const cost_engine *engine,
                         const workload *schedules, int count);
 
-/* Eager if it can, and otherwise takes the fastest schedule. Of equals, the first. */
+/* An eager call if it can be one, and otherwise the fastest schedule, or the first of equals. */
 cost cost_best_exact(const cost_call *call, const workload *schedules, int count);
 
 /* Its choice has no codec unless that saves 5% of `exact_seconds`, and a latency more. Between

@@ -1,6 +1,6 @@
 /* A workload is what one fragment costs under a schedule, counted by walking its steps. It depends
- * on the schedule and the number of members alone, so it is taken once, and a prediction made from
- * it takes constant time. */
+ * on the schedule and the number of members alone, so it is counted once, and a prediction made
+ * from it takes constant time. */
 #ifndef COLLECTIVES_WORKLOAD_H
 #define COLLECTIVES_WORKLOAD_H
 
@@ -29,16 +29,16 @@ typedef struct workload {
     int size, parts;
     int servers;            /* beside the members */
     cost_vector most, mean; /* over the members */
-    /* The longest chains of things that wait for one another: where latency rules, where the wire
-     * does, and where the processor does. */
+    /* The longest chains of things that wait for one another: one for where latency is the limit,
+     * one for the wire, and one for the processor. */
     cost_vector chains[WORKLOAD_CHAINS];
     /* The energy of all that is encoded over that of the result, if the members' data are
      * independent and equally strong. */
     double encoded_energy;
 } workload;
 
-/* If the members that it samples all do what member 0 does, turned by their number, it walks that
- * one; otherwise all. Returns false if memory is short, or if the schedule does not finish. */
+/* If a sample of the members shows that the schedule is symmetric under rotation, this walks only
+ * member 0's steps. Returns false if memory is short, or if the schedule does not finish. */
 bool workload_count(const schedule *s, int size, workload *out);
 
 /* Of every allreduce schedule, the direct one first. */

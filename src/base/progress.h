@@ -7,7 +7,8 @@
 #include <hvd.h>
 #include <stdbool.h>
 
-/* What came of one attempt to advance something. */
+/* The result of one attempt to advance something: nothing could be done, something was, or it is
+ * complete. Unless it is DONE, the caller tries again later. */
 typedef enum progress { BLOCKED, MOVED, DONE } progress;
 
 /* A failure in mid-call is final, so a communicator keeps the first one in one place, and the code

@@ -1,12 +1,16 @@
+/* call_unfold, at the end of this file, gives a call's passes in turn. An exact call has an empty
+ * tail and one body. A codec of one round has a tail and one body. The rest is for NCCL, which
+ * needs the body's stages kept apart, and for codecs of several rounds. */
 #include "src/engine/call.h"
 
+#include "src/base/table.h"
 #include "src/engine/link.h"
 
 #include <math.h>
 
 enum {
     WINDOW_DEPTHS = 4,     /* an alternating window fills the pipeline this many times over */
-    SMALL_ROUND = 64 << 10 /* bytes; among more nodes it is mostly latency */
+    SMALL_ROUND = 64 << 10 /* bytes; the time of a smaller round among many nodes is latency */
 };
 
 static const codec_rounds *rounds_of(const call *c)
@@ -14,6 +18,7 @@ static const codec_rounds *rounds_of(const call *c)
     return extras_of(c->plan.codec.codec)->rounds;
 }
 
+/* A codec takes whole blocks, so the values after the last one go exact. */
 static size_t tail_count(const call *c)
 {
     bool covered =
@@ -21,7 +26,8 @@ static size_t tail_count(const call *c)
     return covered ? 0 : c->what.count % BLOCK;
 }
 
-static pass whole(call *c)
+/* An exact pass over the whole buffer, which the other passes are made from. */
+static pass base_pass(call *c)
 {
     return (pass){.what = c->what,
                   .source = {.origin = c->feeds ? FROM_FEED : FROM_INPUTS,
@@ -36,19 +42,21 @@ static pass whole(call *c)
 
 static pass tail(call *c, const pipeline *pipe)
 {
-    pass p = whole(c);
+    pass p = base_pass(c);
     p.source.offset = c->what.count - tail_count(c);
     p.what.input = (const char *)c->what.input + p.source.offset * element_size(c->what.type);
     p.what.output = (char *)c->what.output + p.source.offset * element_size(c->what.type);
     p.what.count = tail_count(c);
-    p.route.staged |= c->plan.body == BODY_ALTERNATING; /* its stages do overlap */
+    /* Its stages overlap, so it must not use CUDA-aware MPI beside NCCL. */
+    p.route.staged |= c->plan.body == BODY_ALTERNATING;
     pass_cut(&p, pipe);
     return p;
 }
 
 /* ---- The body ------------------------------------------------------------------------------ */
 
-/* Each node is off by half a step at most. A power of two keeps rounding and adding exact. */
+/* The widest grid that keeps the result within `tolerance`, when each node rounds by up to half a
+ * step. It is a power of two, which keeps rounding and adding exact. */
 static double grid_for(const call *c, double tolerance, int nodes)
 {
     double widest = 2 * (tolerance / nodes) * c->what.divisor / fabs(c->what.postscale);
@@ -57,7 +65,7 @@ static double grid_for(const call *c, double tolerance, int nodes)
 
 pass call_body(call *c, const pipeline *pipe)
 {
-    pass p = whole(c);
+    pass p = base_pass(c);
     p.what.count -= tail_count(c);
     const codec *chosen = c->plan.codec.codec;
     if (codec_recodes(chosen) && chosen->group_bytes)
@@ -87,6 +95,7 @@ static void keep_one_stage(pass *p, size_t stage)
     }
 }
 
+/* Makes the body's pass with this index, and says whether there is one. */
 static bool body_pass(call *c, size_t index, const pipeline *pipe, pass *p)
 {
     *p = call_body(c, pipe);
@@ -108,7 +117,7 @@ static bool body_pass(call *c, size_t index, const pipeline *pipe, pass *p)
 /* Leaves each node's contribution in its leaders' residuals. */
 static pass feeding_pass(call *c, const pipeline *pipe)
 {
-    pass p = whole(c);
+    pass p = base_pass(c);
     p.what.count -= tail_count(c);
     p.source.origin = FROM_FEED;
     p.source.feed.residual = c->rounds.residual;
@@ -120,7 +129,7 @@ static pass feeding_pass(call *c, const pipeline *pipe)
 
 static pass round_pass(call *c, const codec_round *round, const pipeline *pipe)
 {
-    pass p = whole(c);
+    pass p = base_pass(c);
     if (round->kind == ROUND_REPORT) {
         p.what.count = 0;
     } else if (round->kind == ROUND_EXACT) {
@@ -150,12 +159,14 @@ static pass round_pass(call *c, const codec_round *round, const pipeline *pipe)
     return p;
 }
 
+/* How a codec runs its own kernels between rounds. */
 static void launch(const codec_call *rounds, any_kernel *const builds[LANE_SETS], const void *job)
 {
-    const call *c = (const call *)((const char *)rounds - offsetof(call, rounds));
+    const call *c = CONTAINER_OF(rounds, call, rounds);
     EXECUTOR_RUN(&c->plan.route.workspace->executor, LOCAL_QUEUE, builds, job);
 }
 
+/* Once the last round has ended, the codec is asked for the next, and may queue kernels first. */
 static progress next_round(call *c, int index, const pipeline *pipe)
 {
     if (c->fragments_live > 0)
@@ -179,6 +190,8 @@ static progress next_round(call *c, int index, const pipeline *pipe)
     return MOVED;
 }
 
+/* ---- Unfolding ----------------------------------------------------------------------------- */
+
 bool call_unfold_small(call *c, const pipeline *pipe)
 {
     const plan *p = &c->plan;
@@ -186,9 +199,9 @@ bool call_unfold_small(call *c, const pipeline *pipe)
         p->exclusive || p->with_servers || (p->route.link && p->route.link->ordered))
         return false;
     pass body = call_body(c, pipe);
-    bool crosses = pipe->layout->nodes > 1;
+    bool between_nodes = pipe->layout->nodes > 1;
     if (body.cut.end_fragment != 1 || pass_scratch_bytes(&body) > pass_room(&body, pipe) / 2 ||
-        (crosses &&
+        (between_nodes &&
          pass_largest_message(&body, pipe) > p->route.workspace->sizes.message_bytes / 2))
         return false;
     c->current = body;

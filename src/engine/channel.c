@@ -1,7 +1,16 @@
+/* A step of the schedule names a part, a node to receive from and a node to send to; either may be
+ * NOBODY. Its kind says what to do between the two:
+ *
+ *   STEP_REDUCE  add what has arrived to this node's data or to the held sum, and send or hold that
+ *   STEP_FINISH  add likewise; the sum is the part's result, so keep it and send it on
+ *   STEP_RELAY   keep a result that has arrived, and forward its bytes untouched
+ *   STEP_REPEAT  send the latest message again, to another node
+ *
+ * The five phases of a step are at the end of this file, with channel_progress, which runs them. */
 #include "src/engine/channel.h"
 
-#include "src/engine/form.h"
 #include "src/engine/merge.h"
+#include "src/engine/payload.h"
 
 /* All passes of a fused row have the same route and stages, so the first stands for them. */
 static const pass *first_pass(const channel *ch)
@@ -9,18 +18,18 @@ static const pass *first_pass(const channel *ch)
     return ch->pieces->pass;
 }
 
-/* The schedule's members are the nodes, counted from the root. */
-static int own_member(const channel *ch)
+/* This node's position in the schedule. A broadcast counts from its root, and the rest from 0. */
+static int own_position(const channel *ch)
 {
-    int member = ch->pipeline->layout->node - first_pass(ch)->placement.root;
-    return member < 0 ? member + ch->pipeline->layout->nodes : member;
+    int position = ch->pipeline->layout->node - first_pass(ch)->placement.root;
+    return position < 0 ? position + ch->pipeline->layout->nodes : position;
 }
 
 static step step_at(const channel *ch, int index)
 {
     if (first_pass(ch)->serving.nodes)
-        return served_step(first_pass(ch)->serving.counts, own_member(ch), index);
-    return first_pass(ch)->route.schedule->step_at(own_member(ch), ch->pipeline->layout->nodes,
+        return served_step(first_pass(ch)->serving.counts, own_position(ch), index);
+    return first_pass(ch)->route.schedule->step_at(own_position(ch), ch->pipeline->layout->nodes,
                                                    index);
 }
 
@@ -34,11 +43,12 @@ static span span_of(const channel *ch, const piece *p, const step *s)
     return pass_piece(p->pass, slice_of(ch), s->part, ch->fragment);
 }
 
-static int rank_on(const channel *ch, int member)
+/* The leader of this channel's slice on the node at that position. */
+static int rank_at(const channel *ch, int position)
 {
     const layout *l =
         first_pass(ch)->serving.nodes ? first_pass(ch)->serving.nodes : ch->pipeline->layout;
-    return layout_leader(l, (member + first_pass(ch)->placement.root) % l->nodes, slice_of(ch));
+    return layout_leader(l, (position + first_pass(ch)->placement.root) % l->nodes, slice_of(ch));
 }
 
 static bool uses_network(const channel *ch)
@@ -46,30 +56,28 @@ static bool uses_network(const channel *ch)
     return ch->pieces->leads && (first_pass(ch)->stages & STAGE_NETWORK);
 }
 
-static message_form form_to_receive(const channel *ch, const step *s)
+static payload payload_to_receive(const channel *ch, const step *s)
 {
-    message_form all = {0};
+    payload all = {0};
     EACH_PIECE (p, ch->pieces) {
         portion at = pass_place(p->pass, slice_of(ch), s->part, span_of(ch, p, s));
-        message_form own = incoming_form(p->pass, s, at.count, at.output);
-        all = (message_form){padded_bytes(all.bytes) + own.bytes,
-                             ch->pieces->next ? NULL : own.place};
+        payload own = incoming_payload(p->pass, s, at.count, at.output);
+        all = (payload){padded_bytes(all.bytes) + own.bytes, ch->pieces->next ? NULL : own.place};
     }
     return all;
 }
 
-static message_form form_to_send(const channel *ch)
+static payload payload_to_send(const channel *ch)
 {
-    message_form all = {0};
+    payload all = {0};
     EACH_PIECE (p, ch->pieces) {
-        message_form own = outgoing_form(p, &ch->step);
-        all = (message_form){padded_bytes(all.bytes) + own.bytes,
-                             ch->pieces->next ? NULL : own.place};
+        payload own = outgoing_payload(p, &ch->step);
+        all = (payload){padded_bytes(all.bytes) + own.bytes, ch->pieces->next ? NULL : own.place};
     }
     return all;
 }
 
-static bool brings_nothing(const channel *ch, const step *s)
+static bool receives_nothing(const channel *ch, const step *s)
 {
     EACH_PIECE (p, ch->pieces)
         if (s->from != NOBODY && span_of(ch, p, s).count > 0)
@@ -80,19 +88,20 @@ static bool brings_nothing(const channel *ch, const step *s)
 /* Receives are posted some steps ahead, so that a message seldom arrives unexpected. */
 static void post_receives(channel *ch)
 {
-    for (; ch->receives_posted < ch->steps && mailbox_can_expect(&ch->mailbox);
+    for (; ch->receives_posted < ch->steps && mailbox_can_receive(&ch->mailbox);
          ch->receives_posted++) {
         step ahead = step_at(ch, ch->receives_posted);
-        if (brings_nothing(ch, &ahead))
+        if (receives_nothing(ch, &ahead))
             continue;
-        message_form form = form_to_receive(ch, &ahead);
-        message incoming = mailbox_message(&ch->mailbox, form.place, form.bytes);
+        payload contents = payload_to_receive(ch, &ahead);
+        message incoming = mailbox_message(&ch->mailbox, contents.place, contents.bytes);
         if (latch_error(ch->failure,
-                        mailbox_expect(&ch->mailbox, incoming, rank_on(ch, ahead.from))))
+                        mailbox_post_receive(&ch->mailbox, incoming, rank_at(ch, ahead.from))))
             return;
     }
 }
 
+/* Finds the step's piece in the caller's buffers and in the name's state. */
 static void place_piece(const channel *ch, piece *p, int terms)
 {
     const reduction *what = &p->pass->what;
@@ -118,6 +127,7 @@ static void begin_step(channel *ch, int index)
     if (index == ch->steps)
         return;
     ch->step = step_at(ch, index);
+    /* A codec needs to know how many nodes' data a sum holds. A server has none of its own. */
     int own_terms = first_pass(ch)->serving.zeros ? 0 : 1;
     int terms = (ch->step.own ? own_terms : ch->held_terms) + ch->step.from_terms;
     if (ch->step.kind == STEP_REDUCE && ch->step.to == NOBODY)
@@ -127,7 +137,7 @@ static void begin_step(channel *ch, int index)
     ch->waiting_since = 0;
 }
 
-/* ---- Counters------------------------------------------------------------------------------ */
+/* ---- Counters and the timeline ------------------------------------------------------------- */
 
 static void trace(const channel *ch, const char *activity, double began, double ended)
 {
@@ -158,8 +168,8 @@ static void count_bytes(const channel *ch, size_t bytes)
     const step result = {.kind = STEP_RELAY, .from_terms = ch->pipeline->layout->nodes};
     EACH_PIECE (p, ch->pieces->next) {
         size_t own = ch->step.kind == STEP_REDUCE
-                         ? outgoing_form(p, &ch->step).bytes
-                         : incoming_form(p->pass, &result, p->count, NULL).bytes;
+                         ? outgoing_payload(p, &ch->step).bytes
+                         : incoming_payload(p->pass, &result, p->count, NULL).bytes;
         p->pass->counters->wire_bytes += own;
         bytes -= own;
     }
@@ -178,8 +188,8 @@ static const char *activity_of(const channel *ch)
 
 /* ---- The phases of a step. Each starts once the work that the one before queued has run. ---- */
 
-/* Each use of an ordered node link has a number of its own. */
-static progress count_use(channel *ch, progress made)
+/* NCCL is used in one order on all ranks, so each use of the node link has a number. */
+static progress advance_sequence(channel *ch, progress made)
 {
     if (made == DONE)
         ch->pieces->sequence += ch->sequence_stride;
@@ -192,20 +202,21 @@ static progress gather(channel *ch)
     const pass *p = first_pass(ch);
     if (!ch->step.own || !p->route.link || !(p->stages & STAGE_GATHER))
         return DONE;
-    return count_use(ch, p->route.link->gather(p->route.link, ch->pieces));
+    return advance_sequence(ch, p->route.link->gather(p->route.link, ch->pieces));
 }
 
-/* The leader adds those up, with any residual and momentum. A plain merge does that by itself. */
+/* The leader adds those up, with any residual and momentum. An exact merge needs no such step. */
 static progress prepare(channel *ch)
 {
-    bool plain = !ch->pieces->next && !first_pass(ch)->coding.format.codec &&
-                 first_pass(ch)->source.origin == FROM_INPUTS;
-    if (!plain && ch->step.own && ch->pieces->leads && !pieces_are_empty(ch->pieces) &&
-        (first_pass(ch)->stages & STAGE_NETWORK || first_pass(ch)->source.origin == FROM_FEED)) {
-        double start = seconds_now();
-        merge_prepare(ch->pieces);
-        count_work(ch, "prepare", start);
-    }
+    const pass *p = first_pass(ch);
+    bool is_plain = !ch->pieces->next && !p->coding.format.codec && p->source.origin == FROM_INPUTS;
+    bool has_input = ch->step.own && ch->pieces->leads && !pieces_are_empty(ch->pieces);
+    bool only_gathers = !(p->stages & STAGE_NETWORK) && p->source.origin != FROM_FEED;
+    if (is_plain || !has_input || only_gathers)
+        return DONE;
+    double start = seconds_now();
+    merge_prepare(ch->pieces);
+    count_work(ch, "prepare", start);
     return DONE;
 }
 
@@ -233,12 +244,13 @@ static progress merge(channel *ch)
 
     message out = {0};
     if (s->kind != STEP_RELAY && s->to != NOBODY) {
-        message_form form = form_to_send(ch);
-        out = mailbox_message(&ch->mailbox, form.place, form.bytes);
+        payload contents = payload_to_send(ch);
+        out = mailbox_message(&ch->mailbox, contents.place, contents.bytes);
     }
     double start = seconds_now();
     if (ch->waiting_since)
         trace(ch, "transfer", ch->waiting_since, start);
+    /* The two copies do nothing, unless GPU data is staged through host memory. */
     queue_copy(ch, in->data, in->wire, bytes_used(first_pass(ch), in->wire, in->bytes));
     merge_queue(ch->pieces, s, ch->pipeline->layout->node, in->data, out.data);
     queue_copy(ch, out.wire, out.data, out.bytes);
@@ -247,6 +259,7 @@ static progress merge(channel *ch)
     return DONE;
 }
 
+/* The kernels have run, so the message can leave, and what they have read can be reused. */
 static progress send(channel *ch)
 {
     if (ch->pieces->borrowed)
@@ -257,12 +270,12 @@ static progress send(channel *ch)
     if (ch->step.to != NOBODY) {
         ch->outgoing.bytes = bytes_used(first_pass(ch), ch->outgoing.wire, ch->outgoing.bytes);
         if (latch_error(ch->failure,
-                        mailbox_send(&ch->mailbox, ch->outgoing, rank_on(ch, ch->step.to))))
+                        mailbox_send(&ch->mailbox, ch->outgoing, rank_at(ch, ch->step.to))))
             return BLOCKED;
         count_bytes(ch, ch->outgoing.bytes);
     }
     if (ch->step.from != NOBODY) {
-        mailbox_take(&ch->mailbox);
+        mailbox_consume(&ch->mailbox);
         post_receives(ch);
     }
     return DONE;
@@ -275,19 +288,33 @@ static progress broadcast(channel *ch)
     bool keeps = ch->step.kind == STEP_FINISH || ch->step.kind == STEP_RELAY;
     if (!keeps || !p->route.link || !(p->stages & STAGE_BROADCAST))
         return DONE;
-    return count_use(ch, p->route.link->broadcast(p->route.link, ch->pieces));
+    return advance_sequence(ch, p->route.link->broadcast(p->route.link, ch->pieces));
 }
 
 static progress (*const phases[])(channel *) = {gather, prepare, merge, send, broadcast};
 
-/* A CUDA-aware MPI gets only the channel's own buffers: the caller's may be of a kind that it
- * cannot share, such as pool memory, and in place kernels still read them when receives are posted.
- */
+/* ---- Running a fragment -------------------------------------------------------------------- */
+
+/* A CUDA-aware MPI gets only the channel's own buffers. The caller's may be of a kind that it
+ * cannot share, such as pool memory, and kernels may still be reading them when a receive is
+ * posted. */
 static char *staging_for(const pass *p, const scratch *room)
 {
     if (p->route.staged)
         return room->staging;
     return executor_is_gpu(pass_executor(p)) ? room->messages : NULL;
+}
+
+static void reset_mailbox(channel *ch, const pass *p)
+{
+    const workspace *w = p->route.workspace;
+    const scratch *room = &w->channels[ch->number];
+    /* Messages of varying size need more room. They take the other buffers, which such a pass does
+     * not use. */
+    if (pass_varies(p) && w->message_room < LARGEST_VARYING_GROUP)
+        mailbox_reset(&ch->mailbox, room->gathered, NULL, LARGEST_VARYING_GROUP);
+    else
+        mailbox_reset(&ch->mailbox, room->messages, staging_for(p, room), w->message_room);
 }
 
 void channel_start(channel *ch, const pass *const *passes, int count, uint64_t sequence,
@@ -303,34 +330,29 @@ void channel_start(channel *ch, const pass *const *passes, int count, uint64_t s
     ch->sequence_stride = stride;
     ch->fragment = p->cut.first_fragment;
     ch->steps = p->serving.nodes
-                    ? served_steps(p->serving.counts, own_member(ch))
-                    : p->route.schedule->steps(own_member(ch), ch->pipeline->layout->nodes);
-    ch->orders_unsent =
-        p->serving.nodes && own_member(ch) == 0 && uses_network(ch) ? p->serving.counts.servers : 0;
+                    ? served_steps(p->serving.counts, own_position(ch))
+                    : p->route.schedule->steps(own_position(ch), ch->pipeline->layout->nodes);
+    ch->orders_unsent = p->serving.nodes && own_position(ch) == 0 && uses_network(ch)
+                            ? p->serving.counts.servers
+                            : 0;
     if (ch->orders_unsent > 0)
         order_write(&ch->order, p);
     begin_step(ch, 0);
-
-    const scratch *room = &p->route.workspace->channels[ch->number];
-    if (pass_varies(p) && p->route.workspace->message_room < LARGEST_VARYING_GROUP)
-        mailbox_reset(&ch->mailbox, room->gathered, NULL,
-                      LARGEST_VARYING_GROUP); /* the other buffers are idle in such a pass */
-    else
-        mailbox_reset(&ch->mailbox, room->messages, staging_for(p, room),
-                      p->route.workspace->message_room);
+    reset_mailbox(ch, p);
     ch->receives_posted = 0;
     if (uses_network(ch))
         post_receives(ch);
 }
 
-/* A server with nothing to do gets no order, since no result would show that it has kept up. */
+/* The first node tells each summation server which fragment is coming. A server with nothing to do
+ * gets no order, since no result would show that it has kept up. */
 static bool send_orders(channel *ch)
 {
     for (; ch->orders_unsent > 0 && mailbox_can_send(&ch->mailbox); ch->orders_unsent--) {
         int server = first_pass(ch)->cut.parts - ch->orders_unsent;
         message order = mailbox_message(&ch->mailbox, &ch->order, sizeof ch->order);
         if (pass_piece(first_pass(ch), slice_of(ch), server, ch->fragment).count > 0 &&
-            latch_error(ch->failure, mailbox_send(&ch->mailbox, order, rank_on(ch, server))))
+            latch_error(ch->failure, mailbox_send(&ch->mailbox, order, rank_at(ch, server))))
             return false;
     }
     return ch->orders_unsent == 0;

@@ -1,6 +1,6 @@
 #include "src/engine/engine.h"
 
-#include "src/engine/form.h"
+#include "src/engine/payload.h"
 #include "src/net/tags.h"
 
 #include <assert.h>

@@ -1,22 +1,29 @@
+/* A step's arithmetic is one of three kinds. An exact merge adds plain values. A coded merge is one
+ * kernel that decodes, adds and encodes. A packed merge is an exact one between an unpacking and a
+ * packing. merge_queue, at the end of this file, picks among them.
+ *
+ * The functions here only describe jobs for the kernels. A batch hands those to the executor. */
 #include "src/engine/merge.h"
 
 #include "src/base/hash.h"
 #include "src/engine/batch.h"
-#include "src/engine/form.h"
+#include "src/engine/payload.h"
 
 #include <float.h>
 
+/* Where a channel keeps an unfinished sum between steps. */
 static char *held_sum(const piece *p)
 {
     return p->pass->route.workspace->channels[p->channel].sum + p->pass->scratch_offset;
 }
 
+/* Where it keeps the sum of the node's ranks. */
 static char *gathered(const piece *p)
 {
     return p->pass->route.workspace->channels[p->channel].gathered + p->pass->scratch_offset;
 }
 
-/* Another thread pays where there is encoding to do, and other fragments to get on with. */
+/* Another thread helps only if there is encoding to do, and this one has other fragments. */
 static bool is_worth_offloading(const pass *p)
 {
     return pass_executor(p)->offload && (p->coding.format.codec || p->coding.packer) &&
@@ -29,7 +36,7 @@ static void open_batch(batch *b, const piece *first)
     b->offloads = is_worth_offloading(first->pass);
 }
 
-/* The node's contribution, left wide in `output`. */
+/* The job that adds up the node's ranks into `output`, in the wide type. */
 static exact_job node_sum(const piece *p, void *output)
 {
     exact_job job = exact_job_for(p->count, p->pass->what.op, pass_wide(p->pass), output);
@@ -42,15 +49,15 @@ static exact_job node_sum(const piece *p, void *output)
 
 /* ---- Preparing ----------------------------------------------------------------------------- */
 
-/* An exact merge adds the node's ranks by itself. Codecs want one operand, and feeding a wide one.
- */
+/* An exact kernel takes all the node's ranks at once, but a codec takes only one operand, and the
+ * feed kernel only one of the wide type. */
 static void queue_node_sum(batch *b, piece *p)
 {
-    const pass *in = p->pass;
-    bool wanted = in->source.origin == FROM_FEED ? !is_summed(p) || p->own.kind != pass_wide(in)
-                                                 : in->source.origin == FROM_INPUTS &&
-                                                       in->coding.format.codec && !is_summed(p);
-    if (!wanted)
+    const pass *of = p->pass;
+    bool feeds = of->source.origin == FROM_FEED;
+    bool codes = of->source.origin == FROM_INPUTS && of->coding.format.codec;
+    bool is_ready = is_one_operand(p) && (!feeds || p->own.kind == pass_wide(of));
+    if (is_ready || !(feeds || codes))
         return;
     exact_job sum = node_sum(p, gathered(p));
     BATCH_ADD(b, exact_kernels, &sum);
@@ -58,18 +65,19 @@ static void queue_node_sum(batch *b, piece *p)
     p->other_count = 0;
 }
 
+/* Adds the name's residual and momentum to the node's contribution. */
 static void queue_feed(batch *b, piece *p)
 {
-    const pass *in = p->pass;
+    const pass *of = p->pass;
     /* With feedback, all but the packers work in the residual itself. */
-    bool in_residual = in->source.feedback && !in->coding.packer;
+    bool in_residual = of->source.feedback && !of->coding.packer;
     feed_job job = {.count = p->count,
                     .by = p->state,
-                    .kind = element_wide(in->what.type, HVD_SUM),
-                    .wide = pass_wide(in),
+                    .kind = element_wide(of->what.type, HVD_SUM),
+                    .wide = pass_wide(of),
                     .own = p->own.data,
                     .output = in_residual ? p->state.residual : gathered(p),
-                    .grid = in->source.feedback ? in->coding.grid : 0};
+                    .grid = of->source.feedback ? of->coding.grid : 0};
     BATCH_ADD(b, feed_kernels, &job);
     p->own = (operand){job.output, job.wide, 1};
 }
@@ -87,12 +95,12 @@ void merge_prepare(piece *first)
     batch_flush(&b);
 }
 
-/* ---- Merging ------------------------------------------------------------------------------- */
+/* ---- Exact merges -------------------------------------------------------------------------- */
 
 static void queue_exact(batch *b, const piece *p, const step *s, const void *incoming,
                         void *outgoing)
 {
-    if (s->kind == STEP_RELAY || (is_leaf(s) && outgoing_place(p, s)))
+    if (s->kind == STEP_RELAY || (sends_only_own_data(s) && outgoing_place(p, s)))
         return; /* the message is a copy of the caller's memory, or is that memory */
     if (p->pass->placement.copies && !p->pass->coding.on_grid) {
         batch_copy(b, p->output, p->input, p->count * element_size(p->pass->what.type));
@@ -101,14 +109,14 @@ static void queue_exact(batch *b, const piece *p, const step *s, const void *inc
     exact_job job = node_sum(p, outgoing ? outgoing : held_sum(p));
     if (!s->own)
         job.first = (operand){held_sum(p), job.wide, 1};
-    job.last = (operand){incoming, incoming_kind(p->pass, s), 1};
+    job.last = (operand){incoming, incoming_type(p->pass, s), 1};
     job.grid = s->own ? p->pass->coding.grid : 0;
     if (s->kind == STEP_FINISH && !p->pass->coding.on_grid)
         reduction_finish(&p->pass->what, &job, p->output);
     BATCH_ADD(b, exact_kernels, &job);
 }
 
-/* Copies nothing where MPI works on the caller's buffers directly. */
+/* Copies between the messages and the caller's buffers, unless MPI has used those directly. */
 static void queue_copies(batch *b, const piece *p, const step *s, const void *incoming,
                          void *outgoing)
 {
@@ -118,6 +126,8 @@ static void queue_copies(batch *b, const piece *p, const step *s, const void *in
     else if (outgoing && outgoing_place(p, s))
         batch_copy(b, outgoing, outgoing_place(p, s), bytes);
 }
+
+/* ---- Packed merges ------------------------------------------------------------------------- */
 
 static void queue_packer(const piece *p, bool unpacks, element kind, const void *values,
                          const void *packed)
@@ -135,14 +145,14 @@ static void queue_packer(const piece *p, bool unpacks, element kind, const void 
 static void queue_packed(batch *b, const piece *p, const step *s, const void *incoming,
                          void *outgoing)
 {
-    const pass *in = p->pass;
-    const scratch *room = &in->route.workspace->channels[p->channel];
+    const pass *of = p->pass;
+    const scratch *room = &of->route.workspace->channels[p->channel];
     const void *arrived = NULL;
     void *leaving = NULL;
     if (incoming) {
-        arrived = incoming_place(in, s, p->output);
+        arrived = incoming_place(of, s, p->output);
         arrived = arrived ? arrived : room->arrived;
-        queue_packer(p, true, incoming_kind(in, s), arrived, incoming);
+        queue_packer(p, true, incoming_type(of, s), arrived, incoming);
     }
     if (outgoing || s->kind == STEP_FINISH) {
         leaving = (void *)outgoing_place(p, s);
@@ -151,27 +161,31 @@ static void queue_packed(batch *b, const piece *p, const step *s, const void *in
     queue_exact(b, p, s, arrived, leaving);
     batch_flush(b);
     if (outgoing)
-        queue_packer(p, false, outgoing_kind(in, s), leaving, outgoing);
+        queue_packer(p, false, outgoing_type(of, s), leaving, outgoing);
 
-    if (in->coding.on_grid && s->kind != STEP_REDUCE) {
-        exact_job job = exact_job_for(p->count, in->what.op, pass_wide(in), NULL);
+    /* A result on a grid travels unscaled, so each rank scales and narrows it for itself. */
+    if (of->coding.on_grid && s->kind != STEP_REDUCE) {
+        exact_job job = exact_job_for(p->count, of->what.op, pass_wide(of), NULL);
         job.first.data = s->kind == STEP_FINISH ? leaving : arrived;
-        job.slack = in->coding.tolerance;
-        reduction_finish(&in->what, &job, p->output);
+        job.slack = of->coding.tolerance;
+        reduction_finish(&of->what, &job, p->output);
         BATCH_ADD(b, exact_kernels, &job);
         batch_flush(b);
     }
 }
 
-/* Each sender draws its own random numbers. Results are drawn as NOBODY's, as all ranks decode
- * them without knowing their owner. */
+/* ---- Coded merges -------------------------------------------------------------------------- */
+
+/* Each sender has a random seed of its own, which its receiver needs too. A result is encoded with
+ * the seed of NOBODY, because every rank decodes it, and not all know which node made it. */
 static uint32_t seed_of(const pass *p, int sender)
 {
     return (uint32_t)hash_word(p->coding.seed, (uint64_t)(p->placement.copies ? NOBODY : sender));
 }
 
-/* A sum that goes nowhere need not be encoded again, so it is made as a residual is. */
-static void queue_kept_sum(batch *b, const piece *p, const step *s, codec_job *adding)
+/* A reduce-scatter's sums stay on their node, and so need not be encoded again. The codec's kernel
+ * adds what it decodes into them, as it would into a residual. */
+static void queue_unsent_sum(batch *b, const piece *p, const step *s, codec_job *adding)
 {
     exact_job sum = node_sum(p, held_sum(p));
     if (s->own)
@@ -192,46 +206,49 @@ static void queue_kept_sum(batch *b, const piece *p, const step *s, codec_job *a
 static void queue_coded(batch *b, const piece *p, const step *s, int node, const void *incoming,
                         void *outgoing)
 {
-    const pass *in = p->pass;
-    codec_job job = codec_job_for(&in->coding.format, p->count, in->what.type);
+    const pass *of = p->pass;
+    codec_job job = codec_job_for(&of->coding.format, p->count, of->what.type);
     job.first_block = p->first / BLOCK;
-    job.call_seed = (uint32_t)in->coding.seed;
-    job.use = (uint32_t)in->coding.use;
-    job.own_seed = seed_of(in, node);
-    job.shared = in->coding.shared;
-    job.scale = in->what.postscale / in->what.divisor;
-    job.risk = in->coding.risk;
+    job.call_seed = (uint32_t)of->coding.seed;
+    job.use = (uint32_t)of->coding.use;
+    job.own_seed = seed_of(of, node);
+    job.shared = of->coding.shared;
+    job.scale = of->what.postscale / of->what.divisor;
+    job.risk = of->coding.risk;
     job.incoming =
-        codec_encoding(&in->coding.format, incoming,
-                       seed_of(in, s->kind == STEP_RELAY ? NOBODY : s->from), s->from_terms);
-    if (in->placement.portions && !in->placement.copies && !outgoing) {
-        queue_kept_sum(b, p, s, &job);
+        codec_encoding(&of->coding.format, incoming,
+                       seed_of(of, s->kind == STEP_RELAY ? NOBODY : s->from), s->from_terms);
+    if (of->placement.portions && !of->placement.copies && !outgoing) {
+        queue_unsent_sum(b, p, s, &job);
         return;
     }
-    if (in->placement.copies && !outgoing) /* what a rank sends itself is coded like the rest */
-        outgoing = in->route.workspace->channels[p->channel].leaving;
+    if (of->placement.copies && !outgoing) /* what a rank sends itself is coded like the rest */
+        outgoing = of->route.workspace->channels[p->channel].leaving;
 
     if (s->kind != STEP_RELAY) {
         job.own = job.sum = held_sum(p);
         job.outgoing =
-            codec_encoding(&in->coding.format, outgoing,
-                           seed_of(in, s->kind == STEP_FINISH ? NOBODY : node), p->terms);
-        job.feedback = in->source.feedback;
+            codec_encoding(&of->coding.format, outgoing,
+                           seed_of(of, s->kind == STEP_FINISH ? NOBODY : node), p->terms);
+        job.feedback = of->source.feedback;
         job.momentum = p->state.momentum;
     }
     if (job.feedback) {
         job.own = p->state.residual;
-        job.own_type = (hvd_type)pass_wide(in);
+        job.own_type = (hvd_type)pass_wide(of);
     } else if (s->own) {
         job.own = p->own.data;
         job.own_type = (hvd_type)p->own.kind;
     }
     if (s->kind != STEP_REDUCE)
         job.output = p->output;
-    BATCH_ADD(b, in->coding.format.codec->kernels, &job);
+    BATCH_ADD(b, of->coding.format.codec->kernels, &job);
 }
 
-/* The pieces are visited once for each, so that a kernel's jobs come together. */
+/* ---- All pieces of a step ------------------------------------------------------------------ */
+
+/* A fused row's pieces are visited once for each kind of job, so that jobs for the same kernel come
+ * together and can share a launch. */
 typedef enum sweep { CODED, EXACT, COPIES, SWEEPS } sweep;
 
 static void queue_piece(batch *b, sweep now, const piece *p, const step *s, int node,
@@ -259,9 +276,9 @@ void merge_queue(const piece *first, const step *s, int node, const char *incomi
             if (p->count > 0)
                 queue_piece(&b, now, p, s, node, in, out);
             if (in && p->next)
-                in += padded_bytes(incoming_form(p->pass, s, p->count, NULL).bytes);
+                in += padded_bytes(incoming_payload(p->pass, s, p->count, NULL).bytes);
             if (out && p->next)
-                out += padded_bytes(outgoing_form(p, s).bytes);
+                out += padded_bytes(outgoing_payload(p, s).bytes);
         }
     }
     batch_flush(&b);

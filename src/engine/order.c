@@ -1,6 +1,6 @@
 #include "src/engine/order.h"
 
-#include "src/engine/form.h"
+#include "src/engine/payload.h"
 
 #include <string.h>
 
@@ -25,7 +25,7 @@ void order_write(server_order *o, const pass *p)
     o->divisor = p->what.divisor;
     o->coder = p->coding.format.codec ? codec_number(p->coding.format.codec) : -1;
     o->packer = p->coding.packer ? codec_number(p->coding.packer) : -1;
-    o->narrow_leaves = leaves_are_narrow(p);
+    o->narrow_inputs = inputs_travel_narrow(p);
     o->on_grid = p->coding.on_grid;
     o->postscale = p->what.postscale;
     o->grid = p->coding.grid;
@@ -49,7 +49,7 @@ void order_read(const server_order *o, pass *p)
     p->cut.end_fragment = o->fragments;
     p->coding.format = (codec_format){numbered(o->coder), o->parameters, o->group_blocks, false};
     p->coding.packer = numbered(o->packer);
-    p->serving.narrow_leaves = o->narrow_leaves;
+    p->serving.narrow_inputs = o->narrow_inputs;
     p->coding.on_grid = o->on_grid;
     p->coding.grid = o->grid;
     p->coding.seed = o->seed;

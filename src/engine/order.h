@@ -12,7 +12,7 @@ typedef struct server_order {
     overflow_risk risk;
     int divisor;
     int coder, packer; /* as codec_number gives them; -1 for none */
-    bool narrow_leaves, on_grid;
+    bool narrow_inputs, on_grid;
     double postscale, grid;
     hvd_parameters parameters;
     size_t group_blocks;

@@ -93,7 +93,7 @@ typedef struct serving {
     /* The rest is for a server's own pass. */
     const char *zeros; /* these stand in for each piece's input */
     char *result;
-    bool narrow_leaves;
+    bool narrow_inputs;
 } serving;
 
 /* The shape of the cut, which pass_cut works out. */

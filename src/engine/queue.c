@@ -1,7 +1,7 @@
 #include "src/engine/queue.h"
 
-/* In depths of the pipeline. A horizon too near stops the rows while the ranks agree; one too far
- * keeps an urgent call waiting. */
+/* How far ahead a horizon is, in depths of the pipeline. One that is too near stops the rows while
+ * the ranks negotiate, and one that is too far keeps an urgent call waiting. */
 enum { NEAR = 1, FAR = 4 };
 
 void call_list_append(call_list *list, call *c)
@@ -25,7 +25,8 @@ uint64_t queue_hold(queue *q, int priority, int depth)
     const call_list *lists[] = {&q->ready, &q->pending};
     for (int i = 0; i < 2; i++) {
         for (const call *c = lists[i]->first; c; c = c->next) {
-            /* A rank that has finished it may sleep, and would never end this rank's hold. */
+            /* Another rank may finish such a call and go to sleep. It would then not negotiate, and
+             * this rank would stay at its horizon for ever. */
             if (c->one_way)
                 return q->horizon = NO_HORIZON;
             reach = c->priority < priority ? NEAR : reach;
@@ -48,7 +49,7 @@ void queue_admit(queue *q, call_list batch, uint64_t position)
     }
 }
 
-/* Behind all of its own priority. */
+/* The call goes behind all others of its own priority. */
 static void insert(call_list *list, call *c)
 {
     if (!list->first || c->priority <= list->last->priority) {

@@ -135,8 +135,9 @@ static progress broadcast(node_link *link, piece *p)
 static bool reserve_own_slots(const shm_link *s)
 {
     bool reserved = s->segment.memory && segment_reserve(&s->segment, 0, flags_bytes(s));
-    for (int t = 0; reserved && t < pipeline_channels(&s->pipeline); t++)
-        reserved = segment_reserve(&s->segment, slot_offset(s, t, own_slot(s, t)), SLOT_BYTES);
+    for (int channel = 0; reserved && channel < pipeline_channels(&s->pipeline); channel++)
+        reserved =
+            segment_reserve(&s->segment, slot_offset(s, channel, own_slot(s, channel)), SLOT_BYTES);
     return reserved;
 }
 

@@ -1,3 +1,4 @@
+/* Receives and sends each use a ring of SCHEDULE_WINDOW requests, in the order of their numbers. */
 #include "src/net/mailbox.h"
 
 #include <assert.h>
@@ -17,14 +18,14 @@ void mailbox_reset(mailbox *m, char *buffers, char *staging, size_t stride)
     m->buffers = buffers;
     m->staging = staging;
     m->stride = stride;
-    m->posted = m->taken = m->sent = 0;
+    m->posted = m->consumed = m->sent = 0;
 }
 
 /* The latest message sent stays in use, as a schedule may repeat it. */
 static unsigned buffers_in_use(const mailbox *m)
 {
     unsigned used = m->sent > 0 ? mailbox_latest_sent(m).buffer : 0;
-    for (unsigned number = m->taken; number < m->posted; number++)
+    for (unsigned number = m->consumed; number < m->posted; number++)
         used |= m->receives[number % SCHEDULE_WINDOW].buffer;
     for (unsigned slot = 0; slot < SCHEDULE_WINDOW; slot++)
         if (m->requests->active[send_request(m, slot)])
@@ -47,12 +48,12 @@ message mailbox_message(const mailbox *m, const void *place, size_t bytes)
     return made;
 }
 
-bool mailbox_can_expect(const mailbox *m)
+bool mailbox_can_receive(const mailbox *m)
 {
-    return m->posted - m->taken < SCHEDULE_WINDOW;
+    return m->posted - m->consumed < SCHEDULE_WINDOW;
 }
 
-hvd_status mailbox_expect(mailbox *m, message incoming, int from)
+hvd_status mailbox_post_receive(mailbox *m, message incoming, int from)
 {
     m->receives[m->posted % SCHEDULE_WINDOW] = incoming;
     return request_set_receive(m->requests, receive_request(m, m->posted++), m->comm, incoming.wire,
@@ -61,13 +62,13 @@ hvd_status mailbox_expect(mailbox *m, message incoming, int from)
 
 const message *mailbox_arrived(const mailbox *m)
 {
-    bool arrived = !m->requests->active[receive_request(m, m->taken)];
-    return arrived ? &m->receives[m->taken % SCHEDULE_WINDOW] : NULL;
+    bool arrived = !m->requests->active[receive_request(m, m->consumed)];
+    return arrived ? &m->receives[m->consumed % SCHEDULE_WINDOW] : NULL;
 }
 
-void mailbox_take(mailbox *m)
+void mailbox_consume(mailbox *m)
 {
-    m->taken++;
+    m->consumed++;
 }
 
 bool mailbox_can_send(const mailbox *m)

@@ -11,7 +11,7 @@ enum { MAILBOX_BUFFERS = 2 * SCHEDULE_WINDOW, MAILBOX_REQUESTS = 2 * SCHEDULE_WI
 
 typedef struct message {
     void *data; /* where kernels find it */
-    void *wire; /* where MPI does: the same, unless it is staged */
+    void *wire; /* where MPI finds it, which differs only if it is staged through the host */
     size_t bytes;
     unsigned buffer; /* a bit for the buffer that it takes up, or 0 */
 } message;
@@ -23,23 +23,26 @@ typedef struct mailbox {
     int first_request; /* of this mailbox: those of its receives, and then of its sends */
 
     char *buffers;
-    char *staging; /* where MPI finds every message: pinned twins, or `buffers`; else NULL */
+    /* If this is not NULL, MPI uses only these buffers. They are the twins of `buffers` in pinned
+     * host memory, or those themselves. */
+    char *staging;
     size_t stride;
     message receives[SCHEDULE_WINDOW], sends[SCHEDULE_WINDOW];
-    unsigned posted, taken, sent;
+    unsigned posted, consumed, sent; /* counts of messages */
 } mailbox;
 
-/* Only while nothing is in flight. */
+/* Gives it new buffers. Nothing may be in flight. */
 void mailbox_reset(mailbox *m, char *buffers, char *staging, size_t stride);
 
 /* A message to receive or to fill: in `place` if that is not NULL, else in a free buffer. */
 message mailbox_message(const mailbox *m, const void *place, size_t bytes);
 
-bool mailbox_can_expect(const mailbox *m);
-hvd_status mailbox_expect(mailbox *m, message incoming, int from);
-/* The oldest message expected, or NULL if it has not arrived. */
+bool mailbox_can_receive(const mailbox *m);
+hvd_status mailbox_post_receive(mailbox *m, message incoming, int from);
+/* The message of the oldest receive, or NULL if it has not arrived. Consuming it frees its place.
+ */
 const message *mailbox_arrived(const mailbox *m);
-void mailbox_take(mailbox *m);
+void mailbox_consume(mailbox *m);
 
 bool mailbox_can_send(const mailbox *m);
 hvd_status mailbox_send(mailbox *m, message outgoing, int to);

@@ -18,7 +18,7 @@ typedef struct monitor {
     net_comm comm;
     bool *answered; /* by rank, since the latest question */
     int *sent;      /* questions and answers, by rank */
-    int received;   /* likewise, from all */
+    int received;   /* of those, from all ranks */
     int expected;   /* in all, once `counting` is complete */
     net_request counting;
     uint64_t question; /* the latest, which MPI may still be sending */
@@ -29,12 +29,13 @@ typedef struct monitor {
 } monitor;
 
 hvd_status monitor_open(monitor *m, net_comm comm);
-/* Collective, but neither blocks. They take in what is still on its way, so that the communicator
- * ends clean. */
+/* These two receive the questions and answers that are still on their way, so that the communicator
+ * can be freed. They are collective, but neither blocks. */
 hvd_status monitor_start_draining(monitor *m);
 hvd_status monitor_drained(monitor *m, bool *done);
 void monitor_close(monitor *m);
 
+/* How a waiting rank answers the others. */
 typedef struct listener {
     uint64_t call;     /* it fails if another rank has failed in or before this blocking call */
     uint64_t question; /* the one that it would ask itself */

@@ -4,19 +4,20 @@
 
 #include "src/net/monitor.h"
 
-/* Questions ask for the key of an asynchronous call, which is odd, or for one of these. */
+/* A monitor asks the other ranks whether they have a call. Its question is the key of an
+ * asynchronous call, which is odd, or one of these. */
 enum { ANY_BLOCKING_CALL = 0, ANY_CALL = 2 };
 
-/* In seconds: how long a wait lasts before it first listens to other ranks, and between looks. */
+/* In seconds: how long a wait lasts before it first listens to other ranks, and between checks. */
 #define FIRST_CHECK 0.01
 #define NEXT_CHECK 0.002
 
-/* One stretch of waiting. Its other times are in seconds since it began. */
+/* The state of one long wait. Its other times are in seconds since it began. */
 typedef struct stall {
     double began;
     bool listened;
-    double others_asked;                         /* when another rank last did, or 0 */
-    double asked_for_warning, asked_for_timeout; /* when this one did */
+    double others_asked;                         /* when another rank last asked, or 0 */
+    double asked_for_warning, asked_for_timeout; /* when this rank asked */
     bool warned;
 } stall;
 
@@ -29,8 +30,8 @@ typedef struct pending_wait {
     void (*describe)(void *argument, double waited, char text[ERROR_TEXT]);
 } pending_wait;
 
-/* One look, which never blocks: it answers other ranks, and warns if it is time. An error is final:
- * it is the timeout, or another rank's failure. */
+/* One check, which never blocks. It answers other ranks, and warns if it is time. An error is
+ * final: it is the timeout, or another rank's failure. */
 hvd_status stall_check(stall *s, monitor *m, const pending_wait *late, double now);
 
 /* ---- Waits that block, for work outside progress ------------------------------------------- */
@@ -47,8 +48,7 @@ typedef struct waiter {
     net_request request;
 } waiter;
 
-/* For a loop of the caller's own: starts the clock, and checks it after a poll that found nothing.
- */
+/* For a loop of the caller's own, these start the clock, and check it after an empty poll. */
 void waiter_begin(waiter *w);
 hvd_status waiter_check(waiter *w);
 

@@ -157,7 +157,7 @@ void mismatch_open(mismatch *d, const request *r, const char *why, int rank)
         snprintf(d->why, sizeof d->why, "%s", why);
     else if (r)
         describe(&d->first, r);
-    d->dissent = d->first;
+    d->other = d->first;
 }
 
 size_t mismatch_merge(void *unused, const void *lower, const void *higher, void *out)
@@ -166,14 +166,14 @@ size_t mismatch_merge(void *unused, const void *lower, const void *higher, void 
     const mismatch *a = lower;
     const mismatch *b = higher;
     mismatch merged = *(b->refusing_rank < a->refusing_rank ? b : a);
-    merged.first = merged.dissent = b->first.rank < a->first.rank ? b->first : a->first;
-    const signature *candidates[] = {&a->first, &a->dissent, &b->first, &b->dissent};
+    merged.first = merged.other = b->first.rank < a->first.rank ? b->first : a->first;
+    const signature *candidates[] = {&a->first, &a->other, &b->first, &b->other};
     int lowest = INT_MAX;
     for (int i = 0; i < 4; i++) {
         if (candidates[i]->rank < lowest &&
             first_difference(candidates[i], &merged.first) < SIGNATURE_FIELDS) {
-            merged.dissent = *candidates[i];
-            lowest = merged.dissent.rank;
+            merged.other = *candidates[i];
+            lowest = merged.other.rank;
         }
     }
     memcpy(out, &merged, sizeof merged);
@@ -184,10 +184,10 @@ hvd_status mismatch_explain(const mismatch *d)
 {
     if (d->refusal != HVD_OK)
         return FAIL(d->refusal, "rank %d: %s", d->refusing_rank, d->why);
-    int f = first_difference(&d->first, &d->dissent);
+    int f = first_difference(&d->first, &d->other);
     if (f == SIGNATURE_FIELDS)
         return FAIL(HVD_ERR_MISMATCH, "ranks disagree on the call");
     return FAIL(HVD_ERR_MISMATCH, "ranks disagree on the %s: rank %d has %s, rank %d has %s",
-                field_names[f], d->first.rank, d->first.fields[f], d->dissent.rank,
-                d->dissent.fields[f]);
+                field_names[f], d->first.rank, d->first.fields[f], d->other.rank,
+                d->other.fields[f]);
 }

@@ -12,16 +12,16 @@ typedef struct signature {
     char fields[SIGNATURE_FIELDS][FIELD_TEXT];
 } signature;
 
-/* What some ranks' requests come to. Merging is commutative, so all ranks end with the same. */
+/* How some ranks' requests differ. Merging is commutative, so all ranks end with the same. */
 typedef struct mismatch {
     signature first;   /* the lowest rank's */
-    signature dissent; /* one that differs from it, or the same again */
+    signature other;   /* one that differs from it, or the same again */
     int refusing_rank; /* the lowest, or INT_MAX */
     hvd_status refusal;
     char why[ERROR_TEXT];
 } mismatch;
 
-/* Of all but the state of its name. */
+/* This covers the arguments, and the next function adds the state of the call's name. */
 uint64_t signature_hash(const request *r);
 uint64_t signature_add_state(uint64_t hash, const state_summary *s);
 

@@ -1,4 +1,4 @@
-/* Joins a call to the memory that its name keeps. */
+/* Gives a call the state that its name keeps: a residual, a momentum, and a codec's own memory. */
 #ifndef OPS_STATEFUL_H
 #define OPS_STATEFUL_H
 

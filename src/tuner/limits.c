@@ -6,7 +6,7 @@
 
 #define GROUP_BYTES(type) (sizeof(type) * GROUP_BLOCKS * BLOCK)
 #define FAST_LINK \
-    3e9 /* bytes a second; at 10 Gbit/s, handshakes cost shared rows more than they save */
+    3e9 /* bytes a second; at 10 Gbit/s, handshakes cost fused rows more than they save */
 
 enum { USUAL, OTHER };
 
@@ -29,7 +29,7 @@ const cost_engine *limits_usual(bool on_gpu)
     return on_gpu ? &on_gpus : &on_hosts;
 }
 
-/* The most channels that any rank drives. */
+/* The most channels that any rank leads. */
 static size_t most_led(const pipeline *pipe)
 {
     const layout *l = pipe->layout;

@@ -47,7 +47,7 @@ static void remember(const profile *p)
 
 /* What MPI reads and writes, and keeps after a timeout. */
 typedef struct shared_profile {
-    int teller; /* the lowest rank whose process has measured before, or INT_MAX */
+    int root; /* the lowest rank whose process has measured before, or INT_MAX */
     survey taken;
 } shared_profile;
 
@@ -55,12 +55,12 @@ static hvd_status share_or_measure(waiter *w, const topology *found, const setti
                                    shared_profile *shared)
 {
     profile *p = &shared->taken.profile;
-    shared->teller = recall(p) ? found->layout.rank : INT_MAX;
-    TRY(waiter_allreduce(w, &shared->teller, 1, NET_INT_MIN));
-    if (shared->teller == INT_MAX)
+    shared->root = recall(p) ? found->layout.rank : INT_MAX;
+    TRY(waiter_allreduce(w, &shared->root, 1, NET_INT_MIN));
+    if (shared->root == INT_MAX)
         TRY(survey_take(w, found, s, (const char *const[]){NULL}, &shared->taken));
     else
-        TRY(waiter_broadcast(w, p, sizeof *p, shared->teller));
+        TRY(waiter_broadcast(w, p, sizeof *p, shared->root));
     remember(p);
     return HVD_OK;
 }

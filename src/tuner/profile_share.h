@@ -1,5 +1,5 @@
-/* How a communicator comes by its profiles. Both calls are collective and blocking, fail on all
- * ranks or none, and give all ranks the same bytes. */
+/* How the ranks of a communicator get the same profiles. Both calls are collective and blocking,
+ * fail on all ranks or none, and give all ranks the same bytes. */
 #ifndef TUNER_PROFILE_SHARE_H
 #define TUNER_PROFILE_SHARE_H
 
