@@ -13,9 +13,9 @@ static step descend(int arity, int member, int size, int index)
     int child = arity * member + 1 + index;
     int to = child < size ? child : NOBODY;
     if (index > 0)
-        return (step){STEP_REPEAT, 0, NOBODY, to, .own = false};
+        return (step){STEP_REPEAT, 0, NOBODY, to, .adds_input = false};
     if (member == 0)
-        return (step){STEP_FINISH, 0, NOBODY, to, .own = true};
+        return (step){STEP_FINISH, 0, NOBODY, to, .adds_input = true};
     return (step){STEP_RELAY, 0, (member - 1) / arity, to, .from_terms = 1};
 }
 

@@ -17,7 +17,7 @@ static int direct_steps(int member, int size)
 static step direct_step(int member, int size, int index)
 {
     if (size == 1)
-        return (step){STEP_FINISH, 0, NOBODY, NOBODY, .own = true};
+        return (step){STEP_FINISH, 0, NOBODY, NOBODY, .adds_input = true};
 
     int peers = size - 1, finish = 2 * peers - 1;
     move now = exchange(peers, index <= finish ? index : index - finish);
@@ -25,13 +25,13 @@ static step direct_step(int member, int size, int index)
     bool first = now.turn == 1;
 
     if (index < finish && now.sends)
-        return (step){STEP_REDUCE, ahead, NOBODY, ahead, .own = true};
+        return (step){STEP_REDUCE, ahead, NOBODY, ahead, .adds_input = true};
     if (index < finish)
-        return (step){STEP_REDUCE, member, behind, NOBODY, .own = first, .from_terms = 1};
+        return (step){STEP_REDUCE, member, behind, NOBODY, .adds_input = first, .from_terms = 1};
     if (index == finish)
         return (step){STEP_FINISH, member, behind, (member + 1) % size, first, .from_terms = 1};
     if (now.sends)
-        return (step){STEP_REPEAT, member, NOBODY, ahead, .own = false};
+        return (step){STEP_REPEAT, member, NOBODY, ahead, .adds_input = false};
     return (step){STEP_RELAY, behind, behind, NOBODY, .from_terms = size};
 }
 
@@ -61,8 +61,8 @@ static step reducescatter_step(int member, int size, int index)
 static step allgather_step(int member, int size, int index)
 {
     step made = direct_step(member, size, half_steps(member, size) - 1 + index);
-    made.own = made.kind == STEP_FINISH;
-    made.from = made.own ? NOBODY : made.from;
+    made.adds_input = made.kind == STEP_FINISH;
+    made.from = made.adds_input ? NOBODY : made.from;
     made.from_terms = made.from != NOBODY;
     return made;
 }
@@ -81,11 +81,11 @@ static int alltoall_steps(int member, int size)
 static step alltoall_step(int member, int size, int index)
 {
     if (index == 2 * (size - 1))
-        return (step){STEP_FINISH, member, NOBODY, NOBODY, .own = true};
+        return (step){STEP_FINISH, member, NOBODY, NOBODY, .adds_input = true};
     move now = exchange(size - 1, index);
     int ahead = (member + now.turn) % size, behind = (member + size - now.turn) % size;
     if (now.sends)
-        return (step){STEP_REDUCE, ahead, NOBODY, ahead, .own = true};
+        return (step){STEP_REDUCE, ahead, NOBODY, ahead, .adds_input = true};
     return (step){STEP_RELAY, size + behind, behind, NOBODY, .from_terms = 1};
 }
 

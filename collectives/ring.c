@@ -22,7 +22,7 @@ static step ring_step(int member, int size, int index)
         .part = (member + last + 1 - index) % size,
         .from = index == 0 ? NOBODY : (member + size - 1) % size,
         .to = index == last ? NOBODY : (member + 1) % size,
-        .own = kind != STEP_RELAY,
+        .adds_input = kind != STEP_RELAY,
         .from_terms = index < size ? index : size,
     };
 }

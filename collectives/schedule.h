@@ -27,9 +27,9 @@ typedef enum step_kind {
 typedef struct step {
     step_kind kind;
     int part;
-    int from, to;   /* members, or NOBODY */
-    bool own;       /* adding up starts from this member's data, not from the held sum */
-    int from_terms; /* how many members' data are added up in what arrives; 0 if nothing does */
+    int from, to;    /* members, or NOBODY */
+    bool adds_input; /* the sum starts from this member's own data, and not from the held sum */
+    int from_terms;  /* how many members' data are added up in what arrives; 0 if nothing does */
 } step;
 
 typedef struct schedule {

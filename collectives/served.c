@@ -55,7 +55,7 @@ static step worker_step(service s, int worker, int index)
 {
     if (index < s.servers) {
         int server = server_met(s, worker, index);
-        return (step){STEP_REDUCE, server, NOBODY, server, .own = true};
+        return (step){STEP_REDUCE, server, NOBODY, server, .adds_input = true};
     }
     int among = steps_among_workers(s, worker);
     if (index < s.servers + among)
@@ -69,11 +69,11 @@ static step server_step(service s, int member, int index)
     int server = member - s.workers, finish = s.workers - 1;
     if (index > finish)
         return (step){STEP_REPEAT, member, NOBODY, worker_met(s, server, index - finish),
-                      .own = false};
+                      .adds_input = false};
     int from = worker_met(s, server, index);
     if (index == finish)
         return (step){STEP_FINISH, member, from, worker_met(s, server, 0), .from_terms = 1};
-    return (step){STEP_REDUCE, member, from, NOBODY, .own = index == 0, .from_terms = 1};
+    return (step){STEP_REDUCE, member, from, NOBODY, .adds_input = index == 0, .from_terms = 1};
 }
 
 step served_step(service s, int member, int index)

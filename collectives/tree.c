@@ -76,7 +76,7 @@ static step *interior_steps(step *next, int part, int size, const family *f)
         *next++ = (step){STEP_RELAY, part, f->parent, deeper, .from_terms = size};
     }
     if (f->children == 2)
-        *next++ = (step){STEP_REPEAT, part, NOBODY, f->child[0], .own = false};
+        *next++ = (step){STEP_REPEAT, part, NOBODY, f->child[0], .adds_input = false};
     return next;
 }
 
@@ -85,14 +85,14 @@ static step *interior_steps(step *next, int part, int size, const family *f)
 static int list_steps(int member, int size, step list[MAX_STEPS])
 {
     if (size == 1) {
-        list[0] = (step){STEP_FINISH, 0, NOBODY, NOBODY, .own = true};
+        list[0] = (step){STEP_FINISH, 0, NOBODY, NOBODY, .adds_input = true};
         return 1;
     }
     const family in[TREES] = {family_of(0, size, member), family_of(1, size, member)};
     step *next = list;
     for (int tree = 0; tree < TREES; tree++)
         if (in[tree].children == 0)
-            *next++ = (step){STEP_REDUCE, tree, NOBODY, in[tree].parent, .own = true};
+            *next++ = (step){STEP_REDUCE, tree, NOBODY, in[tree].parent, .adds_input = true};
     for (int tree = 0; tree < TREES; tree++)
         if (in[tree].children > 0)
             next = interior_steps(next, tree, size, &in[tree]);

@@ -87,7 +87,7 @@ static step scatter_step(const seat *s, int index)
     move now = row_move(s, true, index);
     int column = column_met(s, now), peer = member_at(s, s->row, column);
     if (now.sends)
-        return (step){STEP_REDUCE, part_of(s, column), NOBODY, peer, .own = true};
+        return (step){STEP_REDUCE, part_of(s, column), NOBODY, peer, .adds_input = true};
     return (step){STEP_REDUCE, part_of(s, s->column), peer, NOBODY, now.turn == 1, .from_terms = 1};
 }
 
@@ -97,7 +97,7 @@ static step allgather_step(const seat *s, int index)
     move now = row_move(s, false, index);
     int column = column_met(s, now), peer = member_at(s, s->row, column);
     if (now.sends)
-        return (step){STEP_REPEAT, part_of(s, s->column), NOBODY, peer, .own = false};
+        return (step){STEP_REPEAT, part_of(s, s->column), NOBODY, peer, .adds_input = false};
     return (step){STEP_RELAY, part_of(s, column), peer, NOBODY, .from_terms = s->in.size};
 }
 
@@ -108,7 +108,7 @@ static step guest_step(const seat *s, int index)
     int columns = s->in.columns, column = index < columns ? index : 2 * columns - 1 - index;
     int peer = member_at(s, s->row, column);
     if (index < columns)
-        return (step){STEP_REDUCE, part_of(s, column), NOBODY, peer, .own = true};
+        return (step){STEP_REDUCE, part_of(s, column), NOBODY, peer, .adds_input = true};
     return (step){STEP_RELAY, part_of(s, column), peer, NOBODY, .from_terms = s->in.size};
 }
 
@@ -133,7 +133,7 @@ static step owner_step(const seat *s, int index)
     if (index >= finish + peers)
         return allgather_step(s, index - finish - peers);
 
-    step made = {STEP_REPEAT, part_of(s, s->column), NOBODY, NOBODY, .own = false};
+    step made = {STEP_REPEAT, part_of(s, s->column), NOBODY, NOBODY, .adds_input = false};
     if (index <= finish) {
         int row = (s->row + 1 + index - moves) % s->in.rows;
         made.kind = index == finish ? STEP_FINISH : STEP_REDUCE;

@@ -114,7 +114,7 @@ static void send(walk *w, int member, int to)
 static void add_up(walk *w, walker *me, const step *s)
 {
     bool finishes = s->kind == STEP_FINISH;
-    int terms = (s->own ? 1 : me->held_terms) + s->from_terms;
+    int terms = (s->adds_input ? 1 : me->held_terms) + s->from_terms;
     if (s->from != NOBODY)
         work(me, COST_ADD);
     if (w->size == 1 || (s->to == NOBODY && !finishes)) {
@@ -177,7 +177,7 @@ static bool mirrors_first(const schedule *s, int size, int member)
     bool same = s->steps(member, size) == steps;
     for (int i = 0; i < steps && same; i++) {
         step a = s->step_at(0, size, i), b = s->step_at(member, size, i);
-        same = a.kind == b.kind && a.own == b.own && a.from_terms == b.from_terms &&
+        same = a.kind == b.kind && a.adds_input == b.adds_input && a.from_terms == b.from_terms &&
                turned(a.from, member, size) == b.from && turned(a.to, member, size) == b.to;
     }
     return same;

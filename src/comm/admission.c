@@ -111,7 +111,7 @@ static progress await_mismatch(communicator *c)
 void admission_begin(communicator *c, match found)
 {
     exchange *e = &c->exchange;
-    task *t = found.own ? CONTAINER_OF(found.own, task, announcement) : NULL;
+    task *t = found.local ? CONTAINER_OF(found.local, task, announcement) : NULL;
     c->calls.admission = (admission){.next = choose_checks, .task = t};
     if (t)
         t->agreed = seconds_now();

@@ -43,7 +43,8 @@ static void log_job(const communicator *c)
     char mpi[NET_TEXT];
     net_version(mpi);
     say(c, LOG_INFO, "Halved %s; %s, %s a progress thread; GPU support: %s", HVD_VERSION, mpi,
-        c->runtime->thread_safe ? "which allows" : "started without support for", device_support());
+        c->runtime->mpi_thread_safe ? "which allows" : "started without support for",
+        device_support());
     for (int index = 0; c->settings.values && index < SETTINGS; index++) {
         const setting_value *value = &c->settings.values[index];
         if (value->rank != BY_DEFAULT)

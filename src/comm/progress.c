@@ -45,7 +45,7 @@ void progress_take(communicator *c, task *t)
         c->clock.last_moved = t->submitted;
         c->clock.next_check = t->submitted + FIRST_CHECK;
     }
-    task_prepare(t);
+    task_prepare(t); /* this calls the `prepare` of the task's collective, in src/ops */
     negotiator_add(&c->negotiator, &t->announcement);
     if (t->op.blocking) {
         c->calls.blocking = t;
@@ -79,7 +79,7 @@ static bool check_streams(communicator *c)
 
 /* ---- Finishing them ------------------------------------------------------------------------ */
 
-static void finish(communicator *c, task *t, hvd_status status)
+static void finish_task(communicator *c, task *t, hvd_status status)
 {
     negotiator_remove(&c->negotiator, &t->announcement);
     if (t == c->calls.blocking)
@@ -93,7 +93,7 @@ static void finish_asynchronous(communicator *c, hvd_status status)
 {
     c->calls.unready = NULL;
     for (entry *e; (e = table_from(&c->calls.asynchronous, 0));)
-        finish(c, CONTAINER_OF(e, task, in_flight), status);
+        finish_task(c, CONTAINER_OF(e, task, in_flight), status);
 }
 
 static void finish_what_has_run(communicator *c)
@@ -102,7 +102,7 @@ static void finish_what_has_run(communicator *c)
         task *t = CONTAINER_OF(done, task, op.call);
         if (done->status != HVD_OK)
             error_set("%s", t->op.why);
-        finish(c, t, done->status);
+        finish_task(c, t, done->status);
     }
 }
 
@@ -118,7 +118,7 @@ static bool finish_join_or_shutdown(communicator *c)
             c, FAIL(HVD_ERR_STATE, "the ranks shut down before all had made this call"));
         failed_submissions_announce_all(c); /* which now only frees them */
     }
-    finish(c, t, HVD_OK);
+    finish_task(c, t, HVD_OK);
     return true;
 }
 
@@ -135,7 +135,7 @@ void progress_fail_alone(communicator *c)
     transports_abandon(&c->transports);
     finish_asynchronous(c, c->failure.status);
     if (c->calls.blocking)
-        finish(c, c->calls.blocking, c->failure.status);
+        finish_task(c, c->calls.blocking, c->failure.status);
 }
 
 /* ---- Negotiating --------------------------------------------------------------------------- */
@@ -152,13 +152,13 @@ static void propose(communicator *c)
 }
 
 /* An eager call ends here, since the decision holds its result. Others go to the engine. */
-static void start(communicator *c, task *t)
+static void start_task(communicator *c, task *t)
 {
     negotiator *n = &c->negotiator;
     operation *op = &t->op;
     if (op->blocking)
         op->call.counters.wire_bytes = n->sent_bytes;
-    operation_start(op);
+    operation_start(op); /* this calls the collective's `start` */
     if (!op->blocking && *op->request.name)
         negotiator_remember(n, task_key(t), operation_signature(op));
     if (op->eager)
@@ -170,7 +170,7 @@ static void start(communicator *c, task *t)
     else if (operation_moves_data(op) && !op->eager)
         call_list_append(&c->calls.batch, &op->call);
     else if (t->announcement.role != ROLE_JOIN)
-        finish(c, t, HVD_OK);
+        finish_task(c, t, HVD_OK);
 }
 
 /* Takes the decision's calls in order. Most pass their admission at once. */
@@ -187,9 +187,9 @@ static progress start_matches(communicator *c)
         if (admitted != DONE)
             return admitted == MOVED ? MOVED : made;
         if (a->status == HVD_OK)
-            start(c, a->task);
+            start_task(c, a->task);
         else if (a->task)
-            finish(c, a->task, a->status);
+            finish_task(c, a->task, a->status);
     }
     return BLOCKED;
 }
@@ -197,9 +197,10 @@ static progress start_matches(communicator *c)
 static bool negotiate(communicator *c, bool overdue)
 {
     negotiator *n = &c->negotiator;
-    /* A rank whose only call is a blocking one that is running will soon have the next to propose,
-     * so it lets another rank's cycle wait for that, up to a point. */
-    bool moved = negotiator_should_propose(n, c->calls.asynchronous.count > 0 || overdue);
+    /* If this rank's only call is a blocking one that is still running, it will soon propose the
+     * next. Until then it takes no part in other ranks' cycles, unless the call is `overdue`. */
+    bool listens = c->calls.asynchronous.count > 0 || overdue;
+    bool moved = negotiator_should_propose(n, listens);
     if (moved)
         propose(c);
     moved |= negotiator_progress(n) != BLOCKED;

@@ -108,7 +108,7 @@ static void *make_progress(void *argument)
 void progress_thread_start_once(runtime *rt)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (rt->thread_state != THREAD_NONE || !rt->thread_safe)
+    if (rt->thread_state != THREAD_NONE || !rt->mpi_thread_safe)
         return;
     pthread_once(&once, watch_for_finalize);
     if (thread_start(&rt->thread, make_progress, rt) != 0)

@@ -13,7 +13,7 @@ void runtime_open(runtime *rt, communicator *owner)
 {
     static _Atomic uint64_t opened;
     *rt = (runtime){.serial = ++opened,
-                    .thread_safe = net_is_thread_safe(),
+                    .mpi_thread_safe = net_is_thread_safe(),
                     .progress_lock = PTHREAD_MUTEX_INITIALIZER,
                     .submit_lock = PTHREAD_MUTEX_INITIALIZER,
                     .communicators = owner};
@@ -143,6 +143,7 @@ static hvd_status run(communicator *c, const request *r, bool only_agrees)
     rt->unfinished++;
     runtime_enter(rt);
     progress_take(c, &t);
+    /* This thread gives up the lock but still counts as waiting, so the progress thread sleeps. */
     pthread_mutex_unlock(&rt->progress_lock);
     wait_until(rt, &t, INFINITY, true);
     stop_waiting(rt);
@@ -203,7 +204,7 @@ bool runtime_wait(runtime *rt, task *t, double seconds)
     }
     float_mode callers = float_mode_enter();
     rt->waiters++;
-    wait_until(rt, t, seconds_now() + seconds, rt->thread_safe || net_allows_this_thread());
+    wait_until(rt, t, seconds_now() + seconds, rt->mpi_thread_safe || net_allows_this_thread());
     stop_waiting(rt);
     float_mode_leave(callers);
     return task_is_finished(t);

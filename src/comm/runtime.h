@@ -11,8 +11,8 @@
 #include <pthread.h>
 
 typedef struct runtime {
-    uint64_t serial;  /* no two runtimes of a process have the same */
-    bool thread_safe; /* MPI is */
+    uint64_t serial; /* no two runtimes of a process have the same */
+    bool mpi_thread_safe;
     atomic_int unfinished, waiters;
     atomic_bool has_submissions;
     atomic_bool thread_sleeps; /* until it is told that it is needed */

@@ -1,6 +1,6 @@
 /* call_unfold, at the end of this file, gives a call's passes in turn. An exact call has an empty
  * tail and one body. A codec of one round has a tail and one body. The rest is for NCCL, which
- * needs the body's stages kept apart, and for codecs of several rounds. */
+ * needs the body's phases kept apart, and for codecs of several rounds. */
 #include "src/engine/call.h"
 
 #include "src/base/table.h"
@@ -32,11 +32,11 @@ static pass base_pass(call *c)
     return (pass){.what = c->what,
                   .source = {.origin = c->feeds ? FROM_FEED : FROM_INPUTS,
                              .feed = c->feed,
-                             .held = c->rounds.cut},
-                  .coding = {.risk = c->risk, .seed = c->seed, .use = c->rounds.use},
+                             .state_slicing = c->for_codec.cut},
+                  .coding = {.risk = c->risk, .seed = c->seed, .use = c->for_codec.use},
                   .route = c->plan.route,
                   .counters = &c->counters,
-                  .stages = ALL_STAGES,
+                  .phases_run = WITH_ALL,
                   .fenced = c->plan.exclusive};
 }
 
@@ -47,7 +47,7 @@ static pass tail(call *c, const pipeline *pipe)
     p.what.input = (const char *)c->what.input + p.source.offset * element_size(c->what.type);
     p.what.output = (char *)c->what.output + p.source.offset * element_size(c->what.type);
     p.what.count = tail_count(c);
-    /* Its stages overlap, so it must not use CUDA-aware MPI beside NCCL. */
+    /* Its phases overlap, so it must not use CUDA-aware MPI beside NCCL. */
     p.route.staged |= c->plan.body == BODY_ALTERNATING;
     pass_cut(&p, pipe);
     return p;
@@ -85,11 +85,11 @@ pass call_body(call *c, const pipeline *pipe)
     return p;
 }
 
-static void keep_one_stage(pass *p, size_t stage)
+static void keep_one_phase(pass *p, size_t phase)
 {
-    p->stages = 1U << stage;
+    p->phases_run = 1U << phase;
     p->fenced = true;
-    if (p->stages != STAGE_GATHER) {
+    if (p->phases_run != WITH_GATHER) {
         p->what.input = p->what.output;
         p->what.prescale = 1;
     }
@@ -101,15 +101,15 @@ static bool body_pass(call *c, size_t index, const pipeline *pipe, pass *p)
     *p = call_body(c, pipe);
     if (c->plan.body == BODY_PIPELINED)
         return index == 0;
-    keep_one_stage(p, index % 3);
+    keep_one_phase(p, index % 3);
     if (c->plan.body == BODY_UNDIVIDED)
         return index == 0 || (index == 1 && (p->what.divisor != 1 || p->what.postscale != 1));
 
     size_t window = (size_t)WINDOW_DEPTHS * (size_t)pipe->depth;
-    p->cut.first_fragment = index / 3 * window;
-    if (p->cut.end_fragment > p->cut.first_fragment + window)
-        p->cut.end_fragment = p->cut.first_fragment + window;
-    return p->cut.first_fragment < p->cut.end_fragment;
+    p->shape.first_fragment = index / 3 * window;
+    if (p->shape.end_fragment > p->shape.first_fragment + window)
+        p->shape.end_fragment = p->shape.first_fragment + window;
+    return p->shape.first_fragment < p->shape.end_fragment;
 }
 
 /* ---- Rounds -------------------------------------------------------------------------------- */
@@ -120,9 +120,9 @@ static pass feeding_pass(call *c, const pipeline *pipe)
     pass p = base_pass(c);
     p.what.count -= tail_count(c);
     p.source.origin = FROM_FEED;
-    p.source.feed.residual = c->rounds.residual;
+    p.source.feed.residual = c->for_codec.residual;
     p.source.feedback = true;
-    p.stages = STAGE_GATHER;
+    p.phases_run = WITH_GATHER;
     pass_cut(&p, pipe);
     return p;
 }
@@ -144,9 +144,9 @@ static pass round_pass(call *c, const codec_round *round, const pipeline *pipe)
             round->output, round->output, round->count, round->type, HVD_SUM, 1, round->scale, 1};
         p.source.origin = FROM_RESIDUAL;
         p.source.feed.residual = round->data;
-        p.source.feed.momentum = round->data == c->rounds.residual ? c->feed.momentum : NULL;
-        p.source.held.count = round->count;
-        p.stages = STAGE_NETWORK | STAGE_BROADCAST;
+        p.source.feed.momentum = round->data == c->for_codec.residual ? c->feed.momentum : NULL;
+        p.source.state_slicing.count = round->count;
+        p.phases_run = WITH_NETWORK | WITH_BROADCAST;
     }
     if (round->kind == ROUND_CODED) {
         p.coding.format = codec_format_for(&c->plan.codec, pipe->layout->nodes);
@@ -162,7 +162,7 @@ static pass round_pass(call *c, const codec_round *round, const pipeline *pipe)
 /* How a codec runs its own kernels between rounds. */
 static void launch(const codec_call *rounds, any_kernel *const builds[LANE_SETS], const void *job)
 {
-    const call *c = CONTAINER_OF(rounds, call, rounds);
+    const call *c = CONTAINER_OF(rounds, call, for_codec);
     EXECUTOR_RUN(&c->plan.route.workspace->executor, LOCAL_QUEUE, builds, job);
 }
 
@@ -173,12 +173,12 @@ static progress next_round(call *c, int index, const pipeline *pipe)
         return BLOCKED;
     if (c->asked == ROUND_TO_ASK) {
         double start = seconds_now();
-        c->rounds.launch = launch;
+        c->for_codec.launch = launch;
         c->asked =
-            rounds_of(c)->round(&c->rounds, index, &c->round) ? ROUND_COMING : NO_MORE_ROUNDS;
+            rounds_of(c)->round(&c->for_codec, index, &c->round) ? ROUND_COMING : NO_MORE_ROUNDS;
         if (c->asked == ROUND_COMING && c->round.kind == ROUND_REPORT)
-            executor_copy(&c->plan.route.workspace->executor, LOCAL_QUEUE, &c->rounds.report,
-                          c->round.data, sizeof c->rounds.report);
+            executor_copy(&c->plan.route.workspace->executor, LOCAL_QUEUE, &c->for_codec.report,
+                          c->round.data, sizeof c->for_codec.report);
         c->counters.work_seconds += seconds_now() - start;
     }
     if (!executor_is_idle(&c->plan.route.workspace->executor, LOCAL_QUEUE))
@@ -200,7 +200,7 @@ bool call_unfold_small(call *c, const pipeline *pipe)
         return false;
     pass body = call_body(c, pipe);
     bool between_nodes = pipe->layout->nodes > 1;
-    if (body.cut.end_fragment != 1 || pass_scratch_bytes(&body) > pass_room(&body, pipe) / 2 ||
+    if (body.shape.end_fragment != 1 || pass_scratch_bytes(&body) > pass_room(&body, pipe) / 2 ||
         (between_nodes &&
          pass_largest_message(&body, pipe) > p->route.workspace->sizes.message_bytes / 2))
         return false;

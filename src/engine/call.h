@@ -11,8 +11,8 @@
 
 /* How the body is run. Only NCCL needs the last two. */
 typedef enum body_form {
-    BODY_PIPELINED,   /* one pass, with all stages overlapped */
-    BODY_ALTERNATING, /* for each window of fragments, a pass for each stage */
+    BODY_PIPELINED,   /* one pass, with all phases overlapped */
+    BODY_ALTERNATING, /* for each window of fragments, a pass for each phase */
     BODY_UNDIVIDED    /* NCCL's own allreduce, then any scaling */
 } body_form;
 
@@ -33,9 +33,11 @@ struct call {
     plan plan;
     overflow_risk risk;
     uint64_t seed;
-    codec_call rounds; /* its cut is always set; the rest is for a codec of several rounds */
-    feeding feed;      /* the name's state, if `feeds` */
-    bool feeds;        /* the same on all ranks, though some may hold no state */
+    /* What a codec is told of the call. All calls use its slices and its count of the name's uses,
+     * and the rest is for a codec of several rounds. */
+    codec_call for_codec;
+    feeding feed; /* the name's state, if `feeds` */
+    bool feeds;   /* the same on all ranks, though some may hold no state */
     int priority;
     /* Any collective but an allreduce has this in place of call_unfold. On all ranks it must make
      * passes with as many fragments, and set `status` alike. */
@@ -43,7 +45,7 @@ struct call {
     bool one_way; /* one rank may finish it before another has started all its fragments */
 
     counters counters;
-    hvd_status status; /* a failure that is not final */
+    hvd_status status; /* an error that fails this call, but not the communicator */
 
     /* How far it has unfolded. */
     size_t passes_begun;
@@ -57,7 +59,7 @@ struct call {
     int fragments_live;
     uint64_t position; /* it joins the queue after at most this many rows */
     bool ends_batch;
-    bool all_started; /* its fragments */
+    bool all_fragments_started;
     call *next;
 };
 

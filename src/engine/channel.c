@@ -12,7 +12,12 @@
 #include "src/engine/merge.h"
 #include "src/engine/payload.h"
 
-/* All passes of a fused row have the same route and stages, so the first stands for them. */
+static bool is_fused(const channel *ch)
+{
+    return ch->pieces->next != NULL;
+}
+
+/* All passes of a fused row have the same route and phases, so the first stands for them. */
 static const pass *first_pass(const channel *ch)
 {
     return ch->pieces->pass;
@@ -53,7 +58,7 @@ static int rank_at(const channel *ch, int position)
 
 static bool uses_network(const channel *ch)
 {
-    return ch->pieces->leads && (first_pass(ch)->stages & STAGE_NETWORK);
+    return ch->pieces->leads && (first_pass(ch)->phases_run & WITH_NETWORK);
 }
 
 static payload payload_to_receive(const channel *ch, const step *s)
@@ -61,8 +66,8 @@ static payload payload_to_receive(const channel *ch, const step *s)
     payload all = {0};
     EACH_PIECE (p, ch->pieces) {
         portion at = pass_place(p->pass, slice_of(ch), s->part, span_of(ch, p, s));
-        payload own = incoming_payload(p->pass, s, at.count, at.output);
-        all = (payload){padded_bytes(all.bytes) + own.bytes, ch->pieces->next ? NULL : own.place};
+        payload one = incoming_payload(p->pass, s, at.count, at.output);
+        all = (payload){padded_bytes(all.bytes) + one.bytes, is_fused(ch) ? NULL : one.place};
     }
     return all;
 }
@@ -71,8 +76,8 @@ static payload payload_to_send(const channel *ch)
 {
     payload all = {0};
     EACH_PIECE (p, ch->pieces) {
-        payload own = outgoing_payload(p, &ch->step);
-        all = (payload){padded_bytes(all.bytes) + own.bytes, ch->pieces->next ? NULL : own.place};
+        payload one = outgoing_payload(p, &ch->step);
+        all = (payload){padded_bytes(all.bytes) + one.bytes, is_fused(ch) ? NULL : one.place};
     }
     return all;
 }
@@ -88,9 +93,8 @@ static bool receives_nothing(const channel *ch, const step *s)
 /* Receives are posted some steps ahead, so that a message seldom arrives unexpected. */
 static void post_receives(channel *ch)
 {
-    for (; ch->receives_posted < ch->steps && mailbox_can_receive(&ch->mailbox);
-         ch->receives_posted++) {
-        step ahead = step_at(ch, ch->receives_posted);
+    for (; ch->next_receive < ch->steps && mailbox_can_receive(&ch->mailbox); ch->next_receive++) {
+        step ahead = step_at(ch, ch->next_receive);
         if (receives_nothing(ch, &ahead))
             continue;
         payload contents = payload_to_receive(ch, &ahead);
@@ -111,13 +115,13 @@ static void place_piece(const channel *ch, piece *p, int terms)
     portion at = pass_place(p->pass, slice_of(ch), ch->step.part, of);
     p->input = at.input;
     p->output = at.output;
-    p->own = (operand){p->input, what->type, what->prescale};
+    p->contribution = (operand){p->input, what->type, what->prescale};
     p->other_count = 0;
     p->terms = terms;
     bool has_state = p->leads && p->pass->source.origin != FROM_INPUTS;
     p->state = has_state ? pass_state_at(p->pass, slice_of(ch), of.first) : (feeding){0};
     if (p->pass->source.origin == FROM_RESIDUAL)
-        p->own = (operand){p->state.residual, pass_wide(p->pass), 1};
+        p->contribution = (operand){p->state.residual, pass_wide(p->pass), 1};
 }
 
 static void begin_step(channel *ch, int index)
@@ -129,7 +133,7 @@ static void begin_step(channel *ch, int index)
     ch->step = step_at(ch, index);
     /* A codec needs to know how many nodes' data a sum holds. A server has none of its own. */
     int own_terms = first_pass(ch)->serving.zeros ? 0 : 1;
-    int terms = (ch->step.own ? own_terms : ch->held_terms) + ch->step.from_terms;
+    int terms = (ch->step.adds_input ? own_terms : ch->held_terms) + ch->step.from_terms;
     if (ch->step.kind == STEP_REDUCE && ch->step.to == NOBODY)
         ch->held_terms = terms;
     EACH_PIECE (p, ch->pieces)
@@ -167,11 +171,11 @@ static void count_bytes(const channel *ch, size_t bytes)
 {
     const step result = {.kind = STEP_RELAY, .from_terms = ch->pipeline->layout->nodes};
     EACH_PIECE (p, ch->pieces->next) {
-        size_t own = ch->step.kind == STEP_REDUCE
-                         ? outgoing_payload(p, &ch->step).bytes
-                         : incoming_payload(p->pass, &result, p->count, NULL).bytes;
-        p->pass->counters->wire_bytes += own;
-        bytes -= own;
+        size_t share = ch->step.kind == STEP_REDUCE
+                           ? outgoing_payload(p, &ch->step).bytes
+                           : incoming_payload(p->pass, &result, p->count, NULL).bytes;
+        p->pass->counters->wire_bytes += share;
+        bytes -= share;
     }
     first_pass(ch)->counters->wire_bytes += bytes;
 }
@@ -200,22 +204,22 @@ static progress advance_sequence(channel *ch, progress made)
 static progress gather(channel *ch)
 {
     const pass *p = first_pass(ch);
-    if (!ch->step.own || !p->route.link || !(p->stages & STAGE_GATHER))
+    if (!ch->step.adds_input || !p->route.link || !(p->phases_run & WITH_GATHER))
         return DONE;
     return advance_sequence(ch, p->route.link->gather(p->route.link, ch->pieces));
 }
 
 /* The leader adds those up, with any residual and momentum. An exact merge needs no such step. */
-static progress prepare(channel *ch)
+static progress sum_node(channel *ch)
 {
     const pass *p = first_pass(ch);
-    bool is_plain = !ch->pieces->next && !p->coding.format.codec && p->source.origin == FROM_INPUTS;
-    bool has_input = ch->step.own && ch->pieces->leads && !pieces_are_empty(ch->pieces);
-    bool only_gathers = !(p->stages & STAGE_NETWORK) && p->source.origin != FROM_FEED;
+    bool is_plain = !is_fused(ch) && !p->coding.format.codec && p->source.origin == FROM_INPUTS;
+    bool has_input = ch->step.adds_input && ch->pieces->leads && !pieces_are_empty(ch->pieces);
+    bool only_gathers = !(p->phases_run & WITH_NETWORK) && p->source.origin != FROM_FEED;
     if (is_plain || !has_input || only_gathers)
         return DONE;
     double start = seconds_now();
-    merge_prepare(ch->pieces);
+    merge_node_sum(ch->pieces);
     count_work(ch, "prepare", start);
     return DONE;
 }
@@ -286,12 +290,12 @@ static progress broadcast(channel *ch)
 {
     const pass *p = first_pass(ch);
     bool keeps = ch->step.kind == STEP_FINISH || ch->step.kind == STEP_RELAY;
-    if (!keeps || !p->route.link || !(p->stages & STAGE_BROADCAST))
+    if (!keeps || !p->route.link || !(p->phases_run & WITH_BROADCAST))
         return DONE;
     return advance_sequence(ch, p->route.link->broadcast(p->route.link, ch->pieces));
 }
 
-static progress (*const phases[])(channel *) = {gather, prepare, merge, send, broadcast};
+static progress (*const phases[])(channel *) = {gather, sum_node, merge, send, broadcast};
 
 /* ---- Running a fragment -------------------------------------------------------------------- */
 
@@ -328,7 +332,7 @@ void channel_start(channel *ch, const pass *const *passes, int count, uint64_t s
                                 .leads = p->undivided || pipeline_leads(ch->pipeline, ch->number),
                                 .sequence = sequence};
     ch->sequence_stride = stride;
-    ch->fragment = p->cut.first_fragment;
+    ch->fragment = p->shape.first_fragment;
     ch->steps = p->serving.nodes
                     ? served_steps(p->serving.counts, own_position(ch))
                     : p->route.schedule->steps(own_position(ch), ch->pipeline->layout->nodes);
@@ -339,7 +343,7 @@ void channel_start(channel *ch, const pass *const *passes, int count, uint64_t s
         order_write(&ch->order, p);
     begin_step(ch, 0);
     reset_mailbox(ch, p);
-    ch->receives_posted = 0;
+    ch->next_receive = 0;
     if (uses_network(ch))
         post_receives(ch);
 }
@@ -349,7 +353,7 @@ void channel_start(channel *ch, const pass *const *passes, int count, uint64_t s
 static bool send_orders(channel *ch)
 {
     for (; ch->orders_unsent > 0 && mailbox_can_send(&ch->mailbox); ch->orders_unsent--) {
-        int server = first_pass(ch)->cut.parts - ch->orders_unsent;
+        int server = first_pass(ch)->shape.parts - ch->orders_unsent;
         message order = mailbox_message(&ch->mailbox, &ch->order, sizeof ch->order);
         if (pass_piece(first_pass(ch), slice_of(ch), server, ch->fragment).count > 0 &&
             latch_error(ch->failure, mailbox_send(&ch->mailbox, order, rank_at(ch, server))))

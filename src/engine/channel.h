@@ -22,8 +22,8 @@ typedef struct channel {
     piece pieces[MAX_FUSED];
     uint64_t sequence_stride;
     int steps;
-    int receives_posted; /* for the steps before this one */
-    int held_terms;      /* of the sum that it holds between steps */
+    int next_receive; /* the next step whose receive is still to be posted */
+    int held_terms;   /* of the sum that it holds between steps */
 
     /* The current step. */
     int index, phase;

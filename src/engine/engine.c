@@ -55,14 +55,14 @@ static int next_row(const engine *e)
 
 static void finish_if_done(engine *e, call *c)
 {
-    if (c->all_started && c->fragments_live == 0)
+    if (c->all_fragments_started && c->fragments_live == 0)
         call_list_append(&e->finished, c);
 }
 
 static void dequeue(engine *e)
 {
     call *c = call_list_take(&e->queue.ready);
-    c->all_started = true;
+    c->all_fragments_started = true;
     finish_if_done(e, c);
 }
 
@@ -88,16 +88,17 @@ static uint64_t first_sequence(engine *e, const pass *p)
 {
     if (!p->route.link || !p->route.link->ordered)
         return 0;
-    if (e->wave.left == 0) {
-        uint64_t fragments = p->cut.end_fragment - p->cut.first_fragment;
+    if (e->nccl_wave.left == 0) {
+        uint64_t fragments = p->shape.end_fragment - p->shape.first_fragment;
         uint64_t depth = (uint64_t)e->pipeline.depth;
-        int uses = p->cut.parts * (!!(p->stages & STAGE_GATHER) + !!(p->stages & STAGE_BROADCAST));
-        e->wave.left = e->wave.width = fragments < depth ? fragments : depth;
-        e->wave.sequence = e->wave.end_sequence;
-        e->wave.end_sequence += e->wave.width * (uint64_t)uses;
+        int uses =
+            p->shape.parts * (!!(p->phases_run & WITH_GATHER) + !!(p->phases_run & WITH_BROADCAST));
+        e->nccl_wave.left = e->nccl_wave.width = fragments < depth ? fragments : depth;
+        e->nccl_wave.sequence = e->nccl_wave.end_sequence;
+        e->nccl_wave.end_sequence += e->nccl_wave.width * (uint64_t)uses;
     }
-    e->wave.left--;
-    return e->wave.sequence++;
+    e->nccl_wave.left--;
+    return e->nccl_wave.sequence++;
 }
 
 static void add_pass(row *r, call *c, const pass *p)
@@ -122,7 +123,7 @@ static void fuse_small_calls(engine *e, row *r)
     size_t message_used = 0;
     for (call *c; (c = e->queue.ready.first) && is_small(e, c);) {
         pass *passes[] = {&c->current, &c->tail};
-        int count = c->tail.cut.end_fragment > 0 ? 2 : 1;
+        int count = c->tail.shape.end_fragment > 0 ? 2 : 1;
         for (int i = 0; i < count; i++) {
             passes[i]->scratch_offset = scratch_used;
             scratch_used += pass_scratch_bytes(passes[i]);
@@ -146,8 +147,8 @@ static void start_channels(engine *e, row *r, int first)
 {
     const pipeline *flat = r->passes[0]->placement.flat;
     uint64_t sequence = first_sequence(e, r->passes[0]);
-    r->flat = flat != NULL;
-    e->rows_flat += r->flat;
+    r->is_flat = flat != NULL;
+    e->rows_flat += r->is_flat;
     r->running =
         flat ? 1U << pipeline_own_slice(&e->pipeline) : UINT32_MAX >> (32 - e->pipeline.slices);
     for (int slice = 0; slice < e->pipeline.slices; slice++) {
@@ -156,7 +157,7 @@ static void start_channels(engine *e, row *r, int first)
         channel *ch = &e->channels[first + slice];
         ch->pipeline = flat ? flat : &e->pipeline;
         ch->mailbox.tag = TAG_FIRST_CHANNEL + (flat ? first : ch->number);
-        channel_start(ch, r->passes, r->count, sequence, e->wave.width);
+        channel_start(ch, r->passes, r->count, sequence, e->nccl_wave.width);
     }
 }
 
@@ -172,7 +173,7 @@ static bool start_row(engine *e, call *c)
         r->fragment = c->current;
         add_pass(r, c, &r->fragment);
         c->current.fenced = false;
-        c->current.cut.first_fragment++;
+        c->current.shape.first_fragment++;
     }
     start_channels(e, r, index * e->pipeline.slices);
     e->rows_live++;
@@ -184,7 +185,7 @@ static bool start_row(engine *e, call *c)
  * then never negotiate again, and another rank that had stopped at its horizon would stay there. */
 static bool is_past_gathering(const call *c)
 {
-    return c && c->plan.body != BODY_PIPELINED && !(c->current.stages & STAGE_GATHER);
+    return c && c->plan.body != BODY_PIPELINED && !(c->current.phases_run & WITH_GATHER);
 }
 
 /* New calls join the queue only here, between whole waves and after a finished pass has been
@@ -192,9 +193,9 @@ static bool is_past_gathering(const call *c)
 static bool start_more(engine *e)
 {
     call *c = e->queue.ready.first;
-    if (c && !is_small(e, c) && c->current.cut.first_fragment == c->current.cut.end_fragment)
+    if (c && !is_small(e, c) && c->current.shape.first_fragment == c->current.shape.end_fragment)
         return next_pass(e, c);
-    bool may_change = e->wave.left == 0 && !is_past_gathering(c);
+    bool may_change = e->nccl_wave.left == 0 && !is_past_gathering(c);
     if (may_change && queue_is_held(&e->queue))
         return false;
     if (may_change && queue_advance(&e->queue))
@@ -236,7 +237,7 @@ static bool advance_row(engine *e, int index)
         }
         r->count = 0;
         e->rows_live--;
-        e->rows_flat -= r->flat;
+        e->rows_flat -= r->is_flat;
     }
     return moved;
 }
@@ -247,7 +248,7 @@ bool engine_progress(engine *e)
     while (*e->failure == HVD_OK && start_more(e))
         moved = true;
     moved |= poll_if_sending(e);
-    /* The oldest row goes first, which is the one that will be started next. */
+    /* The rows are used as a ring, so the next one is the oldest, and it goes first. */
     for (int age = 0; age < e->pipeline.depth && e->rows_live > 0 && *e->failure == HVD_OK; age++) {
         if (advance_row(e, (next_row(e) + age) % e->pipeline.depth)) {
             moved = true;

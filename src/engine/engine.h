@@ -16,7 +16,7 @@ typedef struct row {
     const pass *passes[MAX_FUSED];
     pass fragment;    /* of a large call */
     uint32_t running; /* a bit for each slice */
-    bool flat;
+    bool is_flat;     /* it goes from rank to rank, which no allreduce does */
 } row;
 
 typedef struct engine {
@@ -25,10 +25,11 @@ typedef struct engine {
     queue queue;
     call_list finished;
     int rows_live, rows_flat;
-    /* Rows that start together take turns at an ordered node link. */
+    /* Only NCCL uses this. A wave is the rows that start together, and take turns at it. */
     struct {
-        uint64_t sequence, width, left, end_sequence;
-    } wave;
+        uint64_t width, left;            /* its rows, and how many of them are yet to start */
+        uint64_t sequence, end_sequence; /* the next row's first turn, and the next wave's */
+    } nccl_wave;
     row rows[MAX_CHANNELS];
     channel channels[MAX_CHANNELS];
     request_set requests;

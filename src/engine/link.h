@@ -9,41 +9,6 @@
 #include "src/base/progress.h"
 #include "src/engine/pass.h"
 
-enum { MAX_FUSED = 32 }; /* small passes in one row, which then share its messages and launches */
-
-/* The piece that a channel is working on. In a fused row it is one of a list that travels as one.
- */
-typedef struct piece {
-    struct piece *next;
-    const pass *pass;
-    int channel;
-    bool leads; /* this rank is the channel's leader */
-    size_t first, count;
-    const char *input;
-    char *output;
-    uint64_t sequence; /* an ordered link serves rows in the order of these numbers */
-
-    /* What the node contributes. At first that is this rank's input. After the gather, a leader has
-     * the other ranks' too. */
-    operand own, others;
-    int other_count;
-    size_t other_stride;
-    bool borrowed; /* `others` is the link's memory, until it is released */
-    feeding state; /* at `first`; only for a leader, in a pass that has any */
-    int terms;     /* how many nodes' data the step's sum holds */
-} piece;
-
-#define EACH_PIECE(each, first) \
-    for (__typeof__(&*(first)) each = (first); each; (each) = (each)->next)
-
-static inline bool pieces_are_empty(const piece *first)
-{
-    EACH_PIECE (p, first)
-        if (p->count > 0)
-            return false;
-    return true;
-}
-
 typedef struct node_link node_link;
 struct node_link {
     const char *name;

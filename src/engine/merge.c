@@ -27,7 +27,7 @@ static char *gathered(const piece *p)
 static bool is_worth_offloading(const pass *p)
 {
     return pass_executor(p)->offload && (p->coding.format.codec || p->coding.packer) &&
-           p->cut.end_fragment > 1;
+           p->shape.end_fragment > 1;
 }
 
 static void open_batch(batch *b, const piece *first)
@@ -40,7 +40,7 @@ static void open_batch(batch *b, const piece *first)
 static exact_job node_sum(const piece *p, void *output)
 {
     exact_job job = exact_job_for(p->count, p->pass->what.op, pass_wide(p->pass), output);
-    job.first = p->own;
+    job.first = p->contribution;
     job.others = p->others;
     job.other_count = p->other_count;
     job.other_stride = p->other_stride;
@@ -56,12 +56,12 @@ static void queue_node_sum(batch *b, piece *p)
     const pass *of = p->pass;
     bool feeds = of->source.origin == FROM_FEED;
     bool codes = of->source.origin == FROM_INPUTS && of->coding.format.codec;
-    bool is_ready = is_one_operand(p) && (!feeds || p->own.kind == pass_wide(of));
+    bool is_ready = is_one_operand(p) && (!feeds || p->contribution.kind == pass_wide(of));
     if (is_ready || !(feeds || codes))
         return;
     exact_job sum = node_sum(p, gathered(p));
     BATCH_ADD(b, exact_kernels, &sum);
-    p->own = (operand){sum.output, sum.wide, 1};
+    p->contribution = (operand){sum.output, sum.wide, 1};
     p->other_count = 0;
 }
 
@@ -75,14 +75,14 @@ static void queue_feed(batch *b, piece *p)
                     .by = p->state,
                     .kind = element_wide(of->what.type, HVD_SUM),
                     .wide = pass_wide(of),
-                    .own = p->own.data,
+                    .own = p->contribution.data,
                     .output = in_residual ? p->state.residual : gathered(p),
                     .grid = of->source.feedback ? of->coding.grid : 0};
     BATCH_ADD(b, feed_kernels, &job);
-    p->own = (operand){job.output, job.wide, 1};
+    p->contribution = (operand){job.output, job.wide, 1};
 }
 
-void merge_prepare(piece *first)
+void merge_node_sum(piece *first)
 {
     batch b;
     open_batch(&b, first);
@@ -107,10 +107,10 @@ static void queue_exact(batch *b, const piece *p, const step *s, const void *inc
         return;
     }
     exact_job job = node_sum(p, outgoing ? outgoing : held_sum(p));
-    if (!s->own)
+    if (!s->adds_input)
         job.first = (operand){held_sum(p), job.wide, 1};
     job.last = (operand){incoming, incoming_type(p->pass, s), 1};
-    job.grid = s->own ? p->pass->coding.grid : 0;
+    job.grid = s->adds_input ? p->pass->coding.grid : 0;
     if (s->kind == STEP_FINISH && !p->pass->coding.on_grid)
         reduction_finish(&p->pass->what, &job, p->output);
     BATCH_ADD(b, exact_kernels, &job);
@@ -188,7 +188,7 @@ static uint32_t seed_of(const pass *p, int sender)
 static void queue_unsent_sum(batch *b, const piece *p, const step *s, codec_job *adding)
 {
     exact_job sum = node_sum(p, held_sum(p));
-    if (s->own)
+    if (s->adds_input)
         BATCH_ADD(b, exact_kernels, &sum);
     adding->own = held_sum(p);
     adding->own_type = (hvd_type)sum.wide;
@@ -236,9 +236,9 @@ static void queue_coded(batch *b, const piece *p, const step *s, int node, const
     if (job.feedback) {
         job.own = p->state.residual;
         job.own_type = (hvd_type)pass_wide(of);
-    } else if (s->own) {
-        job.own = p->own.data;
-        job.own_type = (hvd_type)p->own.kind;
+    } else if (s->adds_input) {
+        job.own = p->contribution.data;
+        job.own_type = (hvd_type)p->contribution.kind;
     }
     if (s->kind != STEP_REDUCE)
         job.output = p->output;

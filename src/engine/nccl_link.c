@@ -69,11 +69,11 @@ static progress gather(node_link *link, piece *p)
     const pass *in = p->pass;
     const workspace *w = in->route.workspace;
     element wide = pass_wide(in);
-    void *sum = in->stages & STAGE_NETWORK ? w->channels[p->channel].gathered : p->output;
+    void *sum = in->phases_run & WITH_NETWORK ? w->channels[p->channel].gathered : p->output;
     bool is_new = n->states[p->channel] == TASK_NONE;
-    if (is_new && p->count > 0 && (p->own.kind != wide || p->own.scale != 1)) {
+    if (is_new && p->count > 0 && (p->contribution.kind != wide || p->contribution.scale != 1)) {
         exact_job job = exact_job_for(p->count, in->what.op, wide, sum);
-        job.first = p->own;
+        job.first = p->contribution;
         EXECUTOR_RUN(&w->executor, p->channel, exact_kernels, &job);
         n->states[p->channel] = TASK_WIDENED;
         return MOVED;
@@ -82,7 +82,7 @@ static progress gather(node_link *link, piece *p)
         file_task(n, p,
                   (nccl_task){in->undivided ? NCCL_TASK_ALLREDUCE : NCCL_TASK_REDUCE,
                               is_new ? p->input : sum, sum, p->count, wide, .op = in->what.op});
-    p->own = (operand){sum, wide, 1};
+    p->contribution = (operand){sum, wide, 1};
     return advance(n, p);
 }
 

@@ -6,7 +6,7 @@
 #include "src/engine/pass.h"
 
 typedef struct server_order {
-    size_t count, piece_count, fragment, fragments;
+    size_t count, piece_elements, fragment, fragments;
     hvd_type type;
     hvd_op op;
     overflow_risk risk;

@@ -36,13 +36,13 @@ static size_t unit_of(const pass *p)
 }
 
 /* As many whole groups, or blocks, as fit a message and the scratch; at least one. */
-static size_t piece_count(const pass *p, const pipeline *pipe)
+static size_t elements_that_fit(const pass *p, const pipeline *pipe)
 {
     size_t unit = unit_of(p);
     size_t units = pass_room(p, pipe) / (unit * element_size(pass_wide(p)));
     size_t aim =
         p->route.message_bytes ? p->route.message_bytes : p->route.workspace->sizes.message_bytes;
-    if (pipe->layout->nodes > 1 && (p->stages & STAGE_NETWORK))
+    if (pipe->layout->nodes > 1 && (p->phases_run & WITH_NETWORK))
         units = smaller(units, aim / message_size(p, pipe, unit));
     if (p->coding.packer)
         units = smaller(units, PACKED_BLOCKS);
@@ -63,15 +63,15 @@ static span served_span(const pass *p, span slice, int part)
 {
     size_t first = BLOCK * served_before(p->serving.counts, slice.count / BLOCK, part);
     size_t end = BLOCK * served_before(p->serving.counts, slice.count / BLOCK, part + 1);
-    return (span){slice.first + first, (part == p->cut.parts - 1 ? slice.count : end) - first};
+    return (span){slice.first + first, (part == p->shape.parts - 1 ? slice.count : end) - first};
 }
 
 static span part_span(const pass *p, int slice, int part)
 {
     if (p->placement.portions)
-        return portion_span(p, p->placement.portions[slice * p->cut.parts + part].count);
-    span whole = span_share((span){0, p->what.count}, slice, p->cut.slices);
-    return p->serving.nodes ? served_span(p, whole, part) : span_share(whole, part, p->cut.parts);
+        return portion_span(p, p->placement.portions[slice * p->shape.parts + part].count);
+    span whole = span_share((span){0, p->what.count}, slice, p->shape.slices);
+    return p->serving.nodes ? served_span(p, whole, part) : span_share(whole, part, p->shape.parts);
 }
 
 /* All ranks must cut alike, and each knows only its own portions. */
@@ -82,33 +82,33 @@ static size_t longest_part(const pass *p)
     if (p->serving.nodes) /* a server's, and a block each for rounding and for the tail */
         return part_span(p, 0, p->serving.counts.workers).count + 2 * (size_t)BLOCK;
     size_t first = part_span(p, 0, 0).count;
-    size_t last = part_span(p, p->cut.slices - 1, p->cut.parts - 1).count;
+    size_t last = part_span(p, p->shape.slices - 1, p->shape.parts - 1).count;
     return first > last ? first : last;
 }
 
 void pass_cut(pass *p, const pipeline *pipe)
 {
-    p->cut.slices = p->undivided ? 1 : pipe->slices;
-    p->cut.parts =
+    p->shape.slices = p->undivided ? 1 : pipe->slices;
+    p->shape.parts =
         p->serving.nodes ? p->serving.nodes->nodes : p->route.schedule->parts(pipe->layout->nodes);
     size_t longest = BLOCK * quotient_up(longest_part(p), BLOCK);
-    p->cut.piece_count = p->undivided ? longest : smaller(piece_count(p, pipe), longest);
-    p->cut.first_fragment = 0;
-    p->cut.end_fragment = longest ? quotient_up(longest, p->cut.piece_count) : 0;
+    p->shape.piece_elements = p->undivided ? longest : smaller(elements_that_fit(p, pipe), longest);
+    p->shape.first_fragment = 0;
+    p->shape.end_fragment = longest ? quotient_up(longest, p->shape.piece_elements) : 0;
 }
 
 /* Unequal parts are each spread over all fragments, so that the links stay equally busy. */
 static size_t before_fragment(const pass *p, size_t count, size_t fragment)
 {
     if (!p->serving.nodes)
-        return smaller(fragment * p->cut.piece_count, count);
-    size_t units = quotient_up(count, unit_of(p)), all = p->cut.end_fragment;
+        return smaller(fragment * p->shape.piece_elements, count);
+    size_t units = quotient_up(count, unit_of(p)), all = p->shape.end_fragment;
     return smaller(unit_of(p) * (units / all * fragment + units % all * fragment / all), count);
 }
 
 span pass_piece(const pass *p, int slice, int part, size_t fragment)
 {
-    if (slice >= p->cut.slices)
+    if (slice >= p->shape.slices)
         return (span){0, 0};
     span whole = part_span(p, slice, part);
     size_t before = before_fragment(p, whole.count, fragment);
@@ -119,7 +119,7 @@ portion pass_place(const pass *p, int slice, int part, span of)
 {
     if (p->serving.zeros)
         return (portion){p->serving.zeros, p->serving.result, of.count};
-    portion in = p->placement.portions ? p->placement.portions[slice * p->cut.parts + part]
+    portion in = p->placement.portions ? p->placement.portions[slice * p->shape.parts + part]
                                        : (portion){p->what.input, p->what.output, 0};
     size_t skipped = of.first * element_size(p->what.type);
     return (portion){in.input ? in.input + skipped : NULL, in.output ? in.output + skipped : NULL,
@@ -128,8 +128,8 @@ portion pass_place(const pass *p, int slice, int part, span of)
 
 feeding pass_state_at(const pass *p, int slice, size_t first)
 {
-    size_t index = slice_held_at(p->source.held, slice) + p->source.offset + first;
-    index -= slice_span(p->source.held, slice).first;
+    size_t index = slice_held_at(p->source.state_slicing, slice) + p->source.offset + first;
+    index -= slice_span(p->source.state_slicing, slice).first;
     size_t bytes = index * element_size(element_wide(p->what.type, HVD_SUM));
     feeding at = p->source.feed;
     at.residual = at.residual ? (char *)at.residual + bytes : NULL;
@@ -139,11 +139,12 @@ feeding pass_state_at(const pass *p, int slice, size_t first)
 
 size_t pass_scratch_bytes(const pass *p)
 {
-    size_t exponents = p->cut.piece_count / BLOCK * sizeof(int32_t);
-    return p->cut.piece_count * element_size(pass_wide(p)) + quotient_up(exponents, BLOCK) * BLOCK;
+    size_t exponents = p->shape.piece_elements / BLOCK * sizeof(int32_t);
+    return p->shape.piece_elements * element_size(pass_wide(p)) +
+           quotient_up(exponents, BLOCK) * BLOCK;
 }
 
 size_t pass_largest_message(const pass *p, const pipeline *pipe)
 {
-    return message_size(p, pipe, p->cut.piece_count);
+    return message_size(p, pipe, p->shape.piece_elements);
 }

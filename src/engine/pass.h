@@ -64,11 +64,11 @@ typedef struct source {
     } origin;
     feeding feed;
     bool feedback; /* the residual keeps what is dropped; otherwise it is sent, and cleared */
-    slicing held;  /* the cut that the state is laid out for */
-    size_t offset; /* of the pass's first element in that cut */
+    slicing state_slicing; /* the slices that the name's state is laid out in */
+    size_t offset;         /* of the pass's first element in the call's buffer */
 } source;
 
-/* A part that has a place and a length of its own. A side that this rank lacks is NULL. */
+/* A run of elements in the caller's buffers. A side that this rank lacks is NULL. */
 typedef struct portion {
     const char *input;
     char *output;
@@ -81,9 +81,11 @@ typedef struct placement {
     const portion *portions; /* the parts of each slice in turn */
     /* How much of each portion the pass takes, since a codec needs whole blocks. */
     enum { WHOLE_PORTIONS, THEIR_BLOCKS, THEIR_TAILS } extent;
-    bool copies;          /* nothing is added, because each portion has one sender */
-    int root;             /* the node that is the schedule's member 0 */
-    const pipeline *flat; /* if not NULL, this replaces the engine's: each rank acts as a node */
+    bool copies; /* nothing is added, because each portion has one sender */
+    int root;    /* the node that is the schedule's member 0 */
+    /* If this is not NULL the pass is flat: it goes straight from rank to rank, by this pipeline,
+     * in which each rank is a node. */
+    const pipeline *flat;
 } placement;
 
 /* The part that summation servers take. Without them this is zeroed. */
@@ -96,16 +98,16 @@ typedef struct serving {
     bool narrow_inputs;
 } serving;
 
-/* The shape of the cut, which pass_cut works out. */
+/* How the buffer is cut, which pass_cut works out. */
 typedef struct pass_shape {
     int slices, parts;
-    size_t piece_count; /* elements in a piece */
+    size_t piece_elements;
     size_t first_fragment, end_fragment;
 } pass_shape;
 
-/* A pass has all three stages, unless NCCL's have to be kept apart from MPI's. Apart, they leave
- * their results in the output buffer. */
-enum { STAGE_GATHER = 1, STAGE_NETWORK = 2, STAGE_BROADCAST = 4, ALL_STAGES = 7 };
+/* Which phases of each step a pass runs. An allreduce runs all, unless NCCL's have to be kept apart
+ * from MPI's. Passes that run only some leave their results in the output buffer. */
+enum { WITH_GATHER = 1, WITH_NETWORK = 2, WITH_BROADCAST = 4, WITH_ALL = 7 };
 
 /* What a call's passes have cost so far. */
 typedef struct counters {
@@ -121,14 +123,49 @@ typedef struct pass {
     route route;
     placement placement;
     serving serving;
-    pass_shape cut;
+    pass_shape shape;
     counters *counters;
 
-    unsigned stages;
+    unsigned phases_run;
     bool undivided;        /* it has one slice, which every rank of the only node leads */
     bool fenced;           /* it waits for all passes before it */
     size_t scratch_offset; /* where its pieces start in the scratch of a fused row, in bytes */
 } pass;
+
+enum { MAX_FUSED = 32 }; /* small passes in one row, which then share its messages and launches */
+
+/* The piece that a channel is working on. In a fused row it is one of a list that travels as one.
+ */
+typedef struct piece {
+    struct piece *next;
+    const pass *pass;
+    int channel;
+    bool leads; /* this rank is the channel's leader */
+    size_t first, count;
+    const char *input;
+    char *output;
+    uint64_t sequence; /* an ordered link serves rows in the order of these numbers */
+
+    /* What the node contributes. At first that is this rank's input. After the gather, a leader has
+     * the other ranks' too. */
+    operand contribution, others;
+    int other_count;
+    size_t other_stride;
+    bool borrowed; /* `others` is the link's memory, until it is released */
+    feeding state; /* at `first`; only for a leader, in a pass that has any */
+    int terms;     /* how many nodes' data the step's sum holds */
+} piece;
+
+#define EACH_PIECE(each, first) \
+    for (__typeof__(&*(first)) each = (first); each; (each) = (each)->next)
+
+static inline bool pieces_are_empty(const piece *first)
+{
+    EACH_PIECE (p, first)
+        if (p->count > 0)
+            return false;
+    return true;
+}
 
 /* The room for a row's pieces. */
 size_t pass_room(const pass *p, const pipeline *pipe);

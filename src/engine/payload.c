@@ -29,8 +29,9 @@ const void *outgoing_place(const piece *p, const step *s)
         return NULL;
     if (s->kind == STEP_FINISH)
         return p->output;
-    bool as_it_is = sends_only_own_data(s) && is_one_operand(p) && p->own.data == p->input &&
-                    p->own.kind == outgoing_type(p->pass, s);
+    bool as_it_is = sends_only_own_data(s) && is_one_operand(p) &&
+                    p->contribution.data == p->input &&
+                    p->contribution.kind == outgoing_type(p->pass, s);
     return as_it_is ? p->input : NULL;
 }
 

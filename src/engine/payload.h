@@ -8,13 +8,13 @@
 /* Whether the step sends this node's contribution with nothing added to it. */
 static inline bool sends_only_own_data(const step *s)
 {
-    return s->kind == STEP_REDUCE && s->own && s->from == NOBODY;
+    return s->kind == STEP_REDUCE && s->adds_input && s->from == NOBODY;
 }
 
 /* Whether the node's contribution is in one place already, with nothing to add or to scale. */
 static inline bool is_one_operand(const piece *p)
 {
-    return p->other_count == 0 && p->own.scale == 1;
+    return p->other_count == 0 && p->contribution.scale == 1;
 }
 
 /* Whether a node's contribution is one rank's input as it stands, and so needs no wider type. */

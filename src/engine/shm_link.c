@@ -72,14 +72,14 @@ static progress copy_then_signal(shm_link *s, const piece *first, copy_kind kind
     batch_open(&copies, pass_executor(first->pass), first->channel);
     EACH_PIECE (p, first) {
         size_t bytes = p->count * element_size(p->pass->what.type);
-        char *own = slot(s, p, own_slot(s, p->channel));
+        char *mine = slot(s, p, own_slot(s, p->channel));
         const char *leaving = kind == WRITE_INPUT ? p->input : p->output;
         if (kind == READ_RESULT)
             batch_copy(&copies, p->output, slot(s, p, 0), bytes);
         else if (!executor_is_gpu(pass_executor(p->pass)) && bytes > 0)
-            slot_write(&s->writers[p->channel], own, leaving, bytes);
+            slot_write(&s->writers[p->channel], mine, leaving, bytes);
         else
-            batch_copy(&copies, own, leaving, bytes);
+            batch_copy(&copies, mine, leaving, bytes);
     }
     batch_flush(&copies);
     return MOVED;
@@ -101,7 +101,8 @@ static progress gather(node_link *link, piece *p)
         if (load(&all[number].written) == load(&all[0].read))
             return BLOCKED;
     EACH_PIECE (each, p) {
-        each->others = (operand){slot(s, each, 1), each->own.kind, each->own.scale};
+        each->others =
+            (operand){slot(s, each, 1), each->contribution.kind, each->contribution.scale};
         each->other_count = slot_count(s) - 1;
         each->other_stride = SLOT_BYTES;
     }

@@ -206,10 +206,10 @@ bool negotiator_next_match(negotiator *n, match *out)
     *out = (match){.key = found.key, .mismatched = found.signature == NO_SIGNATURE && !is_join};
     if (n->joined)
         return true;
-    out->own = found.key == BLOCKING_KEY ? n->blocking
-                                         : announcement_of(table_find(&n->unmatched, found.key));
-    assert(out->own && out->own->state == CALL_WAITING);
-    negotiator_remove(n, out->own);
+    out->local = found.key == BLOCKING_KEY ? n->blocking
+                                           : announcement_of(table_find(&n->unmatched, found.key));
+    assert(out->local && out->local->state == CALL_WAITING);
+    negotiator_remove(n, out->local);
     return true;
 }
 

@@ -42,8 +42,8 @@ typedef struct announcement {
 /* A call that all ranks have made, or that all have made which have not joined. */
 typedef struct match {
     uint64_t key;
-    announcement *own; /* NULL on a rank that has joined */
-    bool mismatched;   /* the signatures differ */
+    announcement *local; /* this rank's call, or NULL if it has joined */
+    bool mismatched;     /* the signatures differ */
 } match;
 
 typedef struct negotiator {

@@ -23,8 +23,8 @@ typedef struct mailbox {
     int first_request; /* of this mailbox: those of its receives, and then of its sends */
 
     char *buffers;
-    /* If this is not NULL, MPI uses only these buffers. They are the twins of `buffers` in pinned
-     * host memory, or those themselves. */
+    /* NULL for host memory. For a GPU, MPI gets only these buffers: pinned host memory if messages
+     * are staged, and `buffers` itself under CUDA-aware MPI. */
     char *staging;
     size_t stride;
     message receives[SCHEDULE_WINDOW], sends[SCHEDULE_WINDOW];

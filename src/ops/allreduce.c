@@ -10,7 +10,7 @@ static hvd_status prepare(operation *op)
     const request *r = &op->request;
     call *c = &op->call;
     c->plan = plan_choose(op->services, r, op->blocking);
-    c->rounds = stateful_describe(r, op->services->pipeline);
+    c->for_codec = stateful_describe(r, op->services->pipeline);
     TRY(stateful_prepare(op->named, r, c));
     bool is_plain = !c->plan.codec.codec && !c->feeds;
     op->eager = r->count == 0 || (op->blocking && is_plain && plan_allows_eager(op->services, r));

@@ -37,13 +37,13 @@ static usage usage_of(const codec_state *s, const request *r, const call *made)
     bool drains = s->residual_carry != 0 && !r->could_overflow;
     usage u = {.residual = made->plan.codec.parameters.feedback || drains,
                .momentum = r->codec.momentum != 0,
-               .held_bytes = slices_held(made->rounds.cut) * element_size(made->rounds.wide),
+               .held_bytes = slices_held(made->for_codec.cut) * element_size(made->for_codec.wide),
                .rounds = extras_of(made->plan.codec.codec)->rounds};
     if (u.rounds)
-        u.memory = u.rounds->memory(&made->rounds);
+        u.memory = u.rounds->memory(&made->for_codec);
     u.memory.work = (u.memory.work + WORK_ALIGNMENT - 1) / WORK_ALIGNMENT * WORK_ALIGNMENT;
     if (u.rounds && u.rounds->keeps)
-        u.kept_for = hash_word(hash_text(0, r->codec.name), made->rounds.rows) | 1;
+        u.kept_for = hash_word(hash_text(0, r->codec.name), made->for_codec.rows) | 1;
     return u;
 }
 
@@ -53,11 +53,11 @@ hvd_status stateful_prepare(named *n, const request *r, call *made)
     usage u = usage_of(s, r, made);
     made->feeds = u.residual || u.momentum;
     if ((made->feeds || u.kept_for) && codec_state_holds(s) &&
-        (s->count != r->count || s->kind != made->rounds.wide))
+        (s->count != r->count || s->kind != made->for_codec.wide))
         return REFUSE(
             "the name \"%.80s\" holds state for %zu values in %s, but the call has %zu in "
             "%s; use another name, or hvd_state_drop",
-            r->name, s->count, element_name(s->kind), r->count, element_name(made->rounds.wide));
+            r->name, s->count, element_name(s->kind), r->count, element_name(made->for_codec.wide));
     if (u.residual)
         TRY(store_fit(&s->residual, u.held_bytes, r->device));
     if (u.momentum)
@@ -95,11 +95,11 @@ void stateful_begin(names *all, named *n, const request *r, call *made)
     }
     if (made->feeds || u.kept_for) {
         s->count = r->count;
-        s->kind = made->rounds.wide;
+        s->kind = made->for_codec.wide;
     }
     names_list(all, n);
 
-    codec_call *rounds = &made->rounds;
+    codec_call *rounds = &made->for_codec;
     rounds->use = (*names_uses(all, n))++;
     rounds->seed = (uint32_t)n->hash;
     made->seed = hash_word(n->hash, rounds->use);

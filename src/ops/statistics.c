@@ -12,7 +12,7 @@ static int encodings(const plan *p, int nodes)
 static double estimated_nmse(const call *made)
 {
     if (extras_of(made->plan.codec.codec)->rounds)
-        return made->rounds.report.nmse;
+        return made->for_codec.report.nmse;
     return codec_loses(made->plan.codec.codec) ? NAN : 0;
 }
 

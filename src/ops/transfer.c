@@ -70,8 +70,8 @@ void transfer_start(operation *op)
 {
     const services *s = op->services;
     names_list(s->names, op->named);
-    op->call.rounds.use = (*names_uses(s->names, op->named))++;
-    op->call.seed = hash_word(op->named->hash, op->call.rounds.use);
+    op->call.for_codec.use = (*names_uses(s->names, op->named))++;
+    op->call.seed = hash_word(op->named->hash, op->call.for_codec.use);
     op->call.plan.route.workspace = transports_workspace(s->transports, operation_uses_gpu(op));
 }
 
@@ -134,7 +134,7 @@ static void fit_to_portions(const transfer *t, pass *p)
                                .copies = p->route.schedule != &schedule_reducescatter,
                                .root = t->positions[t->op->request.root].node,
                                .flat = t->pipe == &t->flat ? t->pipe : NULL};
-    p->stages = STAGE_NETWORK | (p->placement.copies ? STAGE_BROADCAST : STAGE_GATHER);
+    p->phases_run = WITH_NETWORK | (p->placement.copies ? WITH_BROADCAST : WITH_GATHER);
     if (p->placement.copies)
         p->what = (reduction){NULL, NULL, p->what.count, p->what.type, HVD_SUM, 1, 1, 1};
     pass_cut(p, t->pipe);
@@ -175,7 +175,7 @@ static pass on_host(transfer *t, reduction what, const schedule *how)
     return (pass){.what = what,
                   .route = {.schedule = how, .workspace = &transports_of(t)->host},
                   .counters = &t->op->call.counters,
-                  .stages = ALL_STAGES};
+                  .phases_run = WITH_ALL};
 }
 
 progress transfer_allreduce(transfer *t, void *values, size_t count, hvd_type type, hvd_op op)

@@ -131,9 +131,9 @@ static void start_fragment(server *s, int number)
                 .serving = {.nodes = &s->all.nodes,
                             .counts = {s->as_worker.nodes, s->all.count},
                             .zeros = zeros_of(s, element_size(a->order.type))},
-                .cut = {.slices = s->engine.pipeline.slices, .parts = s->all.nodes.nodes},
+                .shape = {.slices = s->engine.pipeline.slices, .parts = s->all.nodes.nodes},
                 .counters = &s->counters,
-                .stages = ALL_STAGES};
+                .phases_run = WITH_ALL};
     order_read(&a->order, p);
     /* A codec's result is only sent, and never decoded. */
     p->serving.result = p->coding.format.codec ? NULL : s->workspace.channels[number].gathered;

@@ -146,9 +146,9 @@ static void read_decision(rank *r)
     r->agreed_horizon = decision->horizon;
     for (match *m; negotiator_next_match(n, m = &r->matches[r->matched]);) {
         r->cycle_of[r->matched++] = r->cycles;
-        if (m->own && m->key != BLOCKING_KEY && !m->mismatched)
-            negotiator_remember(n, m->key, m->own->signature);
-        if (m->own && m->own->role == ROLE_SHUTDOWN)
+        if (m->local && m->key != BLOCKING_KEY && !m->mismatched)
+            negotiator_remember(n, m->key, m->local->signature);
+        if (m->local && m->local->role == ROLE_SHUTDOWN)
             negotiator_close(n);
     }
     negotiator_end_cycle(n);
@@ -215,7 +215,7 @@ static void test_a_blocking_call_takes_one_cycle_that_sums_its_eager_data(void *
         expect_matches(1);
         EACH_RANK (r) {
             assert_int_equal(r->cycles, 1);
-            assert_ptr_equal(r->matches->own, &r->calls[BLOCKING]);
+            assert_ptr_equal(r->matches->local, &r->calls[BLOCKING]);
             assert_false(r->matches->mismatched);
             assert_int_equal(r->agreed_horizon, size - 1);
             for (int i = 0; i < VALUES; i++)
@@ -282,7 +282,7 @@ static void expect_each_once(int count)
         assert_int_equal(r->negotiator.unmatched.count, 0);
         for (int i = 0; i < count; i++) {
             assert_false(r->matches[i].mismatched);
-            assert_int_equal(r->matches[i].own->entry.key, r->matches[i].key);
+            assert_int_equal(r->matches[i].local->entry.key, r->matches[i].key);
             assert_int_equal(r->calls[i].state, CALL_MATCHED);
         }
     }
@@ -395,12 +395,12 @@ static void test_ranks_that_have_joined_agree_to_the_others_calls(void **unused)
     expect_matches(2);
     EACH_RANK (r) {
         assert_false(r->matches[0].mismatched || r->matches[1].mismatched);
-        assert_int_equal(r->matches[0].own && r->matches[1].own, r == last);
+        assert_int_equal(r->matches[0].local && r->matches[1].local, r == last);
     }
     add_with_role(last, ROLE_JOIN);
     expect_matches(1);
     EACH_RANK (r) {
-        assert_ptr_equal(r->matches->own, &r->calls[BLOCKING]);
+        assert_ptr_equal(r->matches->local, &r->calls[BLOCKING]);
         assert_false(r->matches->mismatched || r->negotiator.joined);
         assert_int_equal(r->negotiator.last_joined, 2);
     }
@@ -416,7 +416,7 @@ static void test_a_rank_joins_only_once_its_own_calls_are_matched(void **unused)
     assert_false(ranks->negotiator.joined);
     add(ranks + 1, 0, 5);
     expect_matches(1);
-    assert_non_null(ranks->matches->own);
+    assert_non_null(ranks->matches->local);
     assert_true(ranks->negotiator.joined);
 }
 

@@ -109,7 +109,7 @@ static void keep(run *r, uint8_t *progress, sum result)
 static sum add_up(run *r, member *m, step s, sum arrived, uint8_t *progress)
 {
     sum total = {.part = s.part, .terms = m - r->members < r->workers};
-    if (s.own) {
+    if (s.adds_input) {
         require(r, *progress == UNTOUCHED, "contributed twice");
         require(r, !m->held.terms || (s.from == NOBODY && s.to != NOBODY), "two sums at once");
         *progress = CONTRIBUTED;
@@ -142,7 +142,7 @@ static sum perform(run *r, int me, step s, sum arrived)
     if (s.kind == STEP_REDUCE || s.kind == STEP_FINISH)
         return add_up(r, m, s, arrived, progress);
 
-    require(r, !s.own, "own data with nothing to add up");
+    require(r, !s.adds_input, "own data with nothing to add up");
     if (s.kind == STEP_RELAY) {
         require(r, arrived.finished, "relayed no result");
         keep(r, progress, arrived);
@@ -391,7 +391,7 @@ static struct mutation {
 
 static int field_of(step s, field which)
 {
-    const int fields[] = {s.kind, s.part, s.from, s.to, s.own, s.from_terms};
+    const int fields[] = {s.kind, s.part, s.from, s.to, s.adds_input, s.from_terms};
     return fields[which];
 }
 
@@ -405,7 +405,7 @@ static step mutated_step(int me, int size, int index)
     case PART: s.part = mutation.value; break;
     case FROM: s.from = mutation.value; break;
     case TO: s.to = mutation.value; break;
-    case OWN: s.own = mutation.value; break;
+    case OWN: s.adds_input = mutation.value; break;
     case FROM_TERMS: s.from_terms = mutation.value; break;
     }
     return s;
@@ -446,13 +446,13 @@ static step eager_step(int me, int size, int index)
     int turn = (index <= finish ? index : index + 1) % peers;
     int peer = turn + (turn >= me);
     if (index < peers)
-        return (step){STEP_REDUCE, peer, NOBODY, peer, .own = true};
+        return (step){STEP_REDUCE, peer, NOBODY, peer, .adds_input = true};
     if (index < finish)
-        return (step){STEP_REDUCE, me, peer, NOBODY, .own = turn == 0, .from_terms = 1};
+        return (step){STEP_REDUCE, me, peer, NOBODY, .adds_input = turn == 0, .from_terms = 1};
     if (index == finish)
-        return (step){STEP_FINISH, me, peer, me == 0, .own = turn == 0, .from_terms = 1};
+        return (step){STEP_FINISH, me, peer, me == 0, .adds_input = turn == 0, .from_terms = 1};
     if (index < finish + peers)
-        return (step){STEP_REPEAT, me, NOBODY, peer, .own = false};
+        return (step){STEP_REPEAT, me, NOBODY, peer, .adds_input = false};
     return (step){STEP_RELAY, peer, peer, NOBODY, .from_terms = size};
 }
 
