@@ -45,17 +45,8 @@ int hvd_cross_size(void)
     return place()->cross_size;
 }
 
-static hvd_status find_nearest_gpu(communicator *c, void *ordinal)
-{
-    *(int *)ordinal = comm_nearest_gpu(c);
-    return HVD_OK;
-}
-
 int hvd_nearest_gpu(void)
 {
     communicator *c = NULL;
-    int ordinal = -1;
-    if (lookup_default(&c) == HVD_OK)
-        comm_locally(c, find_nearest_gpu, &ordinal);
-    return ordinal;
+    return lookup_default(&c) == HVD_OK ? comm_nearest_gpu(c) : -1;
 }

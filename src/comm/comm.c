@@ -39,11 +39,19 @@ void comm_set_call_number(communicator *c, uint64_t number)
 }
 
 /* A process set asks the default communicator, which knows all the ranks of this machine. */
-int comm_nearest_gpu(communicator *c)
+int nearest_gpu(communicator *c)
 {
     gpu_list gpus;
     gpu_list_fill(&gpus);
     return topology_nearest_gpu(&c->runtime->communicators->topology, gpus.bus_ids, gpus.count);
+}
+
+int comm_nearest_gpu(communicator *c)
+{
+    runtime_enter(c->runtime);
+    int ordinal = nearest_gpu(c);
+    runtime_leave(c->runtime);
+    return ordinal;
 }
 
 int comm_numa_domain(communicator *c)

@@ -45,8 +45,9 @@ net_comm comm_net(const communicator *c);
 uint64_t comm_call_number(const communicator *c);
 void comm_set_call_number(communicator *c, uint64_t number);
 
-/* These two read the machine's topology, and so are for comm_locally's work too. */
+/* -1 if there is no GPU. Any thread may ask. */
 int comm_nearest_gpu(communicator *c);
+/* For comm_locally's work. */
 int comm_numa_domain(communicator *c);
 
 /* ---- Blocking calls (runtime.c) ------------------------------------------------------------ */

@@ -80,6 +80,8 @@ hvd_status comm_open_within(communicator *parent, net_comm ranks, const settings
                             communicator **out);
 /* As comm_open, on those of the ranks that are not servers. */
 hvd_status comm_open_among_servers(net_comm ranks, communicator **out);
+/* As comm_nearest_gpu, for a thread that has the progress lock. */
+int nearest_gpu(communicator *c);
 /* Brings the memory figures of the statistics up to date. */
 void comm_count_memory(communicator *c);
 

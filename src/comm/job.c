@@ -125,11 +125,11 @@ hvd_status job_shutdown(void)
     sound &= status == HVD_OK;
     hvd_status closed = process_sets_close(c, sound);
     progress_thread_stop(c->runtime);
-    async_free_handles(c->runtime);
     if (sound && closed != HVD_OK)
         monitor_tell_failure(&c->monitor, 0, status = closed);
     if (comm_stop_timeline(c) != HVD_OK)
         warning("%s", hvd_last_error());
+    async_free_handles(c->runtime); /* last, since nothing may take in a task that it has freed */
     current = NULL;
     if (sound && status == HVD_OK)
         status = comm_close(c);

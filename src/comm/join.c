@@ -66,7 +66,7 @@ static void follow_state(communicator *c, const description *d)
 static hvd_status choose_gpu(communicator *c, request *r)
 {
     const gpu *g = &c->transports.gpu;
-    r->device = gpu_is_bound(g) ? g->ordinal : comm_nearest_gpu(c);
+    r->device = gpu_is_bound(g) ? g->ordinal : nearest_gpu(c);
     if (r->device == HOST_MEMORY)
         return FAIL(HVD_ERR_DEVICE, "this rank has joined, and has no GPU for the others' call");
     return HVD_OK;

@@ -87,8 +87,6 @@ static hvd_status take_resources(void *argument)
 
 static void release_resources(gpu *g)
 {
-    if (!g->device.executor.state)
-        return;
     device_select(g->ordinal);
     if (g->nccl)
         nccl_comm_close(g->nccl);
