@@ -6,7 +6,7 @@ import sys
 import halved
 import mpi4py
 import numpy as np
-from harness import raises
+from pytest import raises
 
 mpi4py.rc.thread_level = sys.argv[1]
 MPI = importlib.import_module("mpi4py.MPI")
@@ -20,12 +20,12 @@ assert np.array_equal(world.allreduce(mine), handle.wait())
 halved.barrier()
 halved.shutdown()
 assert not MPI.Is_finalized()
-with raises(halved.StateError, "not initialised"):
+with raises(halved.StateError, match="not initialised"):
     halved.rank()
 
-with raises(TypeError, "mpi4py communicator"):
+with raises(TypeError, match="mpi4py communicator"):
     halved.init(0)
-with raises(halved.ArgumentError, "MPI_COMM_NULL"):
+with raises(halved.ArgumentError, match="MPI_COMM_NULL"):
     halved.init(MPI.COMM_NULL)
 part = world.Split(world.rank % 2)
 halved.init(part)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import halved
 import numpy as np
-from harness import raises
+from pytest import raises
 
 
 def everyones(make):
@@ -49,7 +49,7 @@ def test_complex_scalar_and_empty():
     scalar = halved.allreduce(np.array(2))
     assert scalar.shape == () and scalar == 2 * size
     assert halved.allreduce(np.empty((0, 3))).shape == (0, 3)
-    with raises(halved.ArgumentError, "complex128 has no max"):
+    with raises(halved.ArgumentError, match="complex128 has no max"):
         halved.allreduce(np.array([1j]), "max")
 
 
@@ -112,10 +112,10 @@ def test_bad_arguments_are_refused_and_change_nothing():
         (ValueError, "overlap", lambda: halved.allreduce(x[1:], out=x[:-1])),
         (ValueError, "splits", lambda: halved.alltoall(x, [4])),
         (ValueError, "rows", lambda: halved.allgather(x, out=np.ones(100))),
-        (halved.Error, "", lambda: halved.allgather(x, out=np.ones(5))),
+        (halved.Error, None, lambda: halved.allgather(x, out=np.ones(5))),
         (halved.Error, "process set", lambda: halved.allreduce(x, process_set=99)),
     ]:
-        with raises(kind, pattern):
+        with raises(kind, match=pattern):
             attempt()
     assert np.all(halved.allreduce(x) == halved.size())
 
@@ -130,7 +130,11 @@ def test_an_argument_that_python_refuses_on_one_rank_fails_on_all():
         (ValueError, lambda name: halved.alltoall(x, [-1] if is_odd else None, name=name)),
     ]:
         for name in None, "refused":
-            with raises(kind) if is_odd else raises(halved.ArgumentError, "^rank 1 refused its"):
+            with (
+                raises(kind)
+                if is_odd
+                else raises(halved.ArgumentError, match="^rank 1 refused its")
+            ):
                 attempt(name)
             assert np.all(halved.allreduce(2 * x, name=name) == 2 * halved.size())
 
@@ -149,7 +153,7 @@ def test_the_layout_in_memory_does_not_change_a_coded_result():
 
 
 def test_a_mismatch_raises_on_all_ranks():
-    with raises(halved.MismatchError, "shape"):
+    with raises(halved.MismatchError, match="shape"):
         halved.allreduce(np.ones((2, 3) if halved.rank() else (3, 2)))
 
 
@@ -157,7 +161,7 @@ def test_names_match_in_any_order():
     order = np.random.default_rng(halved.rank()).permutation(20)
     with halved.group():
         handles = {i: halved.allreduce_async(np.full(9, i), name=f"n{i}") for i in order}
-    with raises(halved.Error, "n3"):
+    with raises(halved.Error, match="n3"):
         halved.allreduce_async(np.ones(9), name="n3")
     for i, handle in handles.items():
         assert np.all(handle.wait() == i * halved.size())

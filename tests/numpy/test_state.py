@@ -6,7 +6,7 @@ from pathlib import Path
 import halved
 import numpy as np
 from halved import state
-from harness import raises
+from pytest import raises
 from test_arrays import noise
 
 
@@ -37,7 +37,7 @@ def test_one_name_in_a_process_set():
     assert step("x", process_set=twin) == second != first
     with raises(halved.MismatchError):
         state.restore(saved, "x")
-    with raises(halved.ArgumentError, "no name"):
+    with raises(halved.ArgumentError, match="no name"):
         state.export(process_set=twin)
     halved.remove_process_set(twin)
 
@@ -56,7 +56,7 @@ def test_wrong_bytes_change_nothing():
         (halved.FileError, "damaged", damaged),
         (halved.MismatchError, "another rank's", neighbours),
     ]:
-        with raises(kind, pattern):
+        with raises(kind, match=pattern):
             state.restore(data, "a")
     assert np.array_equal(state.export("a"), saved)
     state.drop()
@@ -69,7 +69,7 @@ def test_only_a_name_in_flight_is_refused():
     handle = halved.allreduce_async(np.ones(1), name="busy")
     if halved.rank() == 0:
         state.restore(state.export("idle"), "idle")
-        with raises(halved.StateError, "in flight"):
+        with raises(halved.StateError, match="in flight"):
             state.restore(saved, "busy")
         halved.barrier()
     handle.wait()

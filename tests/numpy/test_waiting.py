@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import halved
 import numpy as np
 from halved import blocking
-from harness import go, interrupted, raises
+from interrupts import go, interrupted
+from pytest import raises
 
 
 def test_other_threads_run():
@@ -44,7 +45,7 @@ def test_ctrl_c_in_a_barrier():
     if halved.rank() == 0:
         with interrupted():
             halved.barrier()
-        with raises(halved.StateError, "interrupted"):
+        with raises(halved.StateError, match="interrupted"):
             halved.barrier()
     go()
     if halved.rank() > 0:
@@ -80,7 +81,7 @@ def test_a_fork_knows_its_rank_and_cannot_call():
         status = 1
         try:
             for attempt in (handle.wait, go, halved.barrier):
-                with raises(halved.StateError, "fork"):
+                with raises(halved.StateError, match="fork"):
                     attempt()
             status = int(halved.rank() != rank)
         finally:

@@ -9,7 +9,7 @@ import importlib.util
 import halved
 import halved.torch as hvd
 import torch
-from harness import raises
+from pytest import raises
 
 MPI = importlib.util.find_spec("mpi4py") and importlib.import_module("mpi4py.MPI")
 
@@ -21,7 +21,7 @@ def gathered(number, process_set=hvd.global_process_set):
 def check_not_running():
     assert not hvd.is_initialized() and hvd.mpi_built()
     for call in hvd.rank, hvd.local_size, hvd.join, lambda: hvd.allreduce(torch.ones(1)):
-        with raises(ValueError, "hvd.init"):
+        with raises(ValueError, match="hvd.init"):
             call()
 
 
@@ -41,7 +41,7 @@ def check_codec_from_environment():
 def sets_given_to_init():
     """Gives the rank."""
     check_not_running()
-    with raises(ValueError, "dynamic"):
+    with raises(ValueError, match="dynamic"):
         hvd.init(process_sets="static")
     evens, twin, odds = (hvd.ProcessSet(ranks) for ranks in ([0, 2], [2, 0], [1]))
     hvd.init(process_sets=[evens, twin, odds])
@@ -62,7 +62,7 @@ def communicators(rank):
         hvd.init(comm)
         assert gathered(rank) == ranks and hvd.size() == len(ranks)
         hvd.shutdown()
-    with raises(ValueError, "distinct ranks"):
+    with raises(ValueError, match="distinct ranks"):
         hvd.init([rank, 3])
     own = hvd.ProcessSet(part)
     hvd.init(MPI.COMM_WORLD, [own])

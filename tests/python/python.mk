@@ -2,15 +2,16 @@
 # make check-python  tests the Python package, on NumPy and with PyTorch
 # make headline      runs perf/compare_peers.py with that PyTorch, and rewrites its page and plot
 #
-# TORCH_PYTHON names an interpreter that has torch and matplotlib. Without it, micromamba makes one.
+# TORCH_PYTHON names an interpreter that has torch, matplotlib and pytest. Without it, micromamba
+# makes one, and makes it afresh when the list of packages changes.
 .PHONY: test-python check-python headline
+TORCH_PACKAGES := python=3.12 pytorch-cpu=2.13 numpy matplotlib-base pip mypy ruff pytest
 ifndef TORCH_PYTHON
 TORCH_PYTHON := $(abspath $(BUILD))/torch/bin/python
-TORCH_READY := $(BUILD)/torch/complete
+TORCH_READY := $(BUILD)/torch/complete-$(firstword $(shell echo '$(TORCH_PACKAGES)' | cksum))
 endif
-TORCH_PACKAGES := python=3.12 pytorch-cpu=2.13 numpy matplotlib-base pip mypy ruff
 
-$(BUILD)/torch/complete:
+$(BUILD)/torch/complete-%:
 	@command -v micromamba >/dev/null || { echo 'micromamba is needed to install PyTorch; put it' \
 	    'on PATH, or set TORCH_PYTHON to an interpreter that has torch' >&2; exit 1; }
 	@echo 'installing from conda-forge into $(@D): $(TORCH_PACKAGES)'

@@ -9,7 +9,7 @@ import halved
 import torch
 import torch.distributed as dist
 from halved.torch.tensors import tensors
-from harness import go, interrupted
+from interrupts import go, interrupted
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 

@@ -7,7 +7,8 @@ from datetime import timedelta
 import halved
 import torch
 import torch.distributed as dist
-from harness import go, interrupted, raises
+from interrupts import go, interrupted
+from pytest import raises
 from replicas import (
     Net,
     assert_identical_everywhere,
@@ -134,18 +135,18 @@ def test_calls_in_callbacks_keep_their_order():
 
 @started()
 def test_errors_leave_it_usable():
-    with raises(halved.MismatchError, "rank"):
+    with raises(halved.MismatchError, match="rank"):
         dist.all_reduce(torch.ones(5 + halved.rank()))
     dist.barrier()
-    with raises(NotImplementedError, "send and recv"):
+    with raises(NotImplementedError, match="send and recv"):
         dist.send(torch.ones(1), (halved.rank() + 1) % halved.size())
-    with raises(halved.ArgumentError, "no BOR"):
+    with raises(halved.ArgumentError, match="no BOR"):
         dist.reduce_scatter_single(of(0, 1), of(0, halved.size()), ReduceOp.BOR)
     if halved.rank() > 0:
         go()
     work = dist.all_reduce(total := torch.ones(1), async_op=True)
     if halved.rank() == 0:
-        with raises(dist.DistBackendError, "still waiting"):
+        with raises(dist.DistBackendError, match="still waiting"):
             work.wait(timedelta(seconds=0.1))
         with interrupted():
             work.wait()
@@ -154,7 +155,7 @@ def test_errors_leave_it_usable():
 
 
 def test_ranks_other_than_mpis_are_refused():
-    with raises(halved.StateError, "rank 0 of 1, but MPI"):
+    with raises(halved.StateError, match="rank 0 of 1, but MPI"):
         dist.init_process_group("halved", store=dist.HashStore(), rank=0, world_size=1)
     with started():
         assert dist.get_world_size() == halved.size()

@@ -7,8 +7,8 @@ import stored
 import torch
 import torch.distributed as dist
 from halved.torch import register
-from harness import raises
 from hook_support import STATEFUL, hooked, report
+from pytest import raises
 from replicas import (
     Net,
     assert_identical_everywhere,
@@ -119,7 +119,7 @@ def test_subgroups():
             if halved.rank() in ends:
                 model = replicated(process_group=group)
                 if backend == "gloo" and halved.size() > 2:
-                    with raises(halved.StateError, "2 replicas"):
+                    with raises(halved.StateError, match="2 replicas"):
                         register(model)
                 register(model, "none", process_set=given)
                 assert_rounding_apart(backward(model, 0), mean_gradient(0, ends))
@@ -301,10 +301,10 @@ def test_bad_arguments():
         (ValueError, "warmup", lambda: register(model, warmup=-1)),
         (TypeError, "GradScaler", lambda: register(model, scaler=1024.0)),
     ]:
-        with raises(kind, pattern):
+        with raises(kind, match=pattern):
             attempt()
     register(model, "q4" if halved.rank() else "q8")
-    with raises(halved.MismatchError, "codec"):
+    with raises(halved.MismatchError, match="codec"):
         backward(model, 0)
 
 
@@ -323,7 +323,7 @@ def test_data_loader_workers_fork_while_calls_run():
             return 4
 
         def __getitem__(self, index):
-            with raises(halved.StateError, "DataLoader worker"):
+            with raises(halved.StateError, match="DataLoader worker"):
                 halved.barrier()
             return index, halved.rank(), dist.get_rank()
 

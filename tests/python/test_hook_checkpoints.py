@@ -6,8 +6,8 @@ import halved
 import stored
 import torch
 import torch.distributed as dist
-from harness import raises
 from hook_support import STATEFUL, hooked, report, through_a_file
+from pytest import raises
 from replicas import (
     Net,
     assert_identical_everywhere,
@@ -58,7 +58,7 @@ def test_state_dicts_of_release_1_0_0_load_whole():
     for saved in facts["hook"], torch.load(stored.FOLDER / "all_ranks.pt"):
         model, hook = stored.hooked()
         if halved.size() != 2:
-            with raises(halved.MismatchError, "of 2"):
+            with raises(halved.MismatchError, match="of 2"):
                 hook.load_state_dict(saved)
             continue
         hook.load_state_dict(saved)
@@ -130,7 +130,7 @@ def test_one_ranks_state_is_enough_only_if_codecs_keep_none():
         dist.broadcast_object_list(from_rank_0 := [hook.state_dict()])
         train(model, [2])
         if codec == STATEFUL:
-            with raises(halved.MismatchError, "all_ranks=True"):
+            with raises(halved.MismatchError, match="all_ranks=True"):
                 hook.load_state_dict(*from_rank_0)
             assert hook.step == 3 and report(hook, model.module.first.weight).residual_norm > 0
         hook.load_state_dict(*from_rank_0, strict=codec == "q4")
@@ -144,11 +144,11 @@ def test_a_bad_state_dict_fails_on_all_ranks_and_changes_nothing():
     train(model, [0])
     saved = hook.state_dict()
     train(model, [1])
-    with raises(halved.MismatchError, "another model"):
+    with raises(halved.MismatchError, match="another model"):
         hook.load_state_dict(hooked(module=nn.Linear(2, 2))[1].state_dict())
     if halved.rank() == 1:
         saved["codecs"][1]["first.weight"][-20] ^= 1
-    with raises(halved.Error, "damaged" if halved.rank() == 1 else "another rank"):
+    with raises(halved.Error, match="damaged" if halved.rank() == 1 else "another rank"):
         hook.load_state_dict(saved)
     assert torch.equal(train(model, [2]), train(twin, range(3)))
 
@@ -160,7 +160,7 @@ def test_a_resized_parameter_is_refused_or_starts_afresh():
     saved, resized = hook.state_dict(), Net()
     resized.side, resized.last = nn.Linear(128, 64), nn.Linear(64, 8)
     model, hook = hooked(module=resized)
-    with raises(halved.MismatchError, "differ in last.weight, side.bias"):
+    with raises(halved.MismatchError, match="differ in last.weight, side.bias"):
         hook.load_state_dict(saved)
     hook.load_state_dict(saved, strict=False)
     assert report(hook, model.module.first.weight).state_bytes > 0
@@ -176,5 +176,5 @@ def test_a_discarded_models_state_is_freed():
     del model, hook
     gc.collect()
     hooked()
-    with raises(halved.ArgumentError, "nothing is known"):
+    with raises(halved.ArgumentError, match="nothing is known"):
         halved.stats_of(name)

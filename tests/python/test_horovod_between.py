@@ -5,7 +5,6 @@ import itertools
 
 import halved.torch as hvd
 import torch
-from harness import raises
 from horovod_support import (
     assert_identical_on_all_ranks,
     distributed,
@@ -18,6 +17,7 @@ from horovod_support import (
     train,
     warnings_given,
 )
+from pytest import raises
 from torch import nn
 from torch.testing import assert_close
 
@@ -271,7 +271,7 @@ def test_a_change_while_only_some_are_reduced_is_an_error_on_all_ranks():
         norm = sum(gradient.norm() for gradient in gradients(model))
         for each in model[0].parameters():
             change(each, 1 / norm)
-        with raises(AssertionError, "synchronize.. before clipping"):
+        with raises(AssertionError, match="synchronize.. before clipping"):
             optimizer.step()
 
 

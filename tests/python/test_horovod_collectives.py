@@ -8,7 +8,6 @@ from pathlib import Path
 import halved
 import halved.torch as hvd
 import torch
-from harness import interrupted, raises
 from horovod_support import (
     assert_identical_on_all_ranks,
     everyones,
@@ -17,6 +16,8 @@ from horovod_support import (
     outer_ranks,
     same,
 )
+from interrupts import interrupted
+from pytest import raises
 from torch.testing import assert_close
 
 FLOATS = torch.float16, torch.bfloat16, torch.float32, torch.float64
@@ -35,7 +36,7 @@ def test_questions_about_the_job():
     assert hvd.allgather_object(hvd.rank()) == list(range(hvd.size()))
     assert hvd.local_size() * hvd.cross_size() == hvd.size()
     assert hvd.cross_rank() * hvd.local_size() + hvd.local_rank() == hvd.rank()
-    with raises(AttributeError, "keeps its ranks"):
+    with raises(AttributeError, match="keeps its ranks"):
         _ = hvd.elastic
 
 
@@ -58,7 +59,7 @@ def test_the_default_is_an_average_and_the_old_flag_works():
     assert_close(hvd.allreduce(mine(4)), everyones(4).mean(0))
     assert_close(hvd.allreduce(mine(4), True, "positional"), everyones(4).mean(0))
     same(hvd.allreduce(mine(4), average=False), everyones(4).sum(0))
-    with raises(ValueError, "not both"):
+    with raises(ValueError, match="not both"):
         hvd.allreduce(mine(4), average=True, op=hvd.Sum)
 
 
@@ -159,10 +160,10 @@ def test_grouped_allreduce():
 
 
 def test_a_refused_group_leaves_no_name_taken():
-    with raises(TypeError, "expected a tensor"):
+    with raises(TypeError, match="expected a tensor"):
         hvd.grouped_allreduce([mine(2), "text"], name="group")
     for call in hvd.grouped_allreduce, hvd.grouped_allgather, hvd.grouped_reducescatter:
-        with raises(TypeError, "not one tensor"):
+        with raises(TypeError, match="not one tensor"):
             call(mine(2, 2))
     same(hvd.grouped_allreduce([mine(2)], name="group", op=hvd.Sum), [everyones(2).sum(0)])
 
@@ -177,7 +178,7 @@ def test_what_one_rank_refuses_fails_on_all():
         lambda: hvd.alltoall(mine(hvd.size()), torch.ones(hvd.size()).to(float if odd else int)),
         lambda: hvd.broadcast_object((each for each in "no pickle takes this"), 1),
     ):
-        with raises(Exception, "" if odd else "rank 1 refused"):
+        with raises(Exception, match=None if odd else "rank 1 refused"):
             call()
         for name in None, "group":
             same(hvd.grouped_allreduce([mine(3)], False, name), [everyones(3).sum(0)])
@@ -212,7 +213,7 @@ def test_broadcast_from_every_root():
         other = mine(3, 2)
         assert hvd.synchronize(hvd.broadcast_async_(other, root)) is other
         same([given, other], [wanted, wanted])
-    with raises(ValueError, "not in"):
+    with raises(ValueError, match="not in"):
         hvd.broadcast(mine(1), hvd.size())
 
 
@@ -227,7 +228,7 @@ def test_alltoall():
     same(hvd.alltoall(given, splits), wanted)
     same(hvd.synchronize(hvd.alltoall_async(given, wanted[1])), wanted)
     for bad in [1] * (size + 1), [-1] * size, [99] * size, torch.ones(size):
-        with raises(ValueError, "splits"):
+        with raises(ValueError, match="splits"):
             hvd.alltoall(given, bad)
 
 
@@ -255,7 +256,7 @@ def test_sparse_allreduce():
         result = hvd.sparse_allreduce_async(sparse(hvd.rank()), "sparse", op)()
         assert result.is_sparse
         assert_close(result.to_dense(), wanted)
-    with raises(ValueError, "COO"):
+    with raises(ValueError, match="COO"):
         hvd.sparse_allreduce_async(total, "dense", hvd.Sum)
 
 
@@ -276,7 +277,7 @@ def test_disagreement_raises_horovods_error_and_the_job_goes_on():
 
 def test_a_name_in_flight_is_a_value_error():
     handle = hvd.allreduce_async(mine(2), name="twice", op=hvd.Sum)
-    with raises(ValueError, "twice"):
+    with raises(ValueError, match="twice"):
         hvd.allreduce_async(mine(2), name="twice")
     same(hvd.synchronize(handle), everyones(2).sum(0))
 
@@ -295,9 +296,9 @@ def test_codecs():
         assert halved.stats_of("coded").codec == codec
         assert least <= (result - every.mean(0)).norm() / every.mean(0).norm() < most
         assert_identical_on_all_ranks([result])
-    with raises(ValueError, "q44"):
+    with raises(ValueError, match="q44"):
         hvd.allreduce(mine(2), compression="q44")
-    with raises(TypeError, "compressor"):
+    with raises(TypeError, match="compressor"):
         hvd.allreduce(mine(2), compression=4)
 
 
@@ -326,7 +327,7 @@ def test_process_sets():
     with outer_ranks() as outer:
         members, last = outer.ranks, hvd.size() - 1
         assert outer.size() == len(members) and outer.included() == (hvd.rank() in members)
-        with raises(ValueError, "already"):
+        with raises(ValueError, match="already"):
             hvd.add_process_set(members)
         if outer.included():
             assert members[outer.rank()] == hvd.rank()
@@ -341,11 +342,11 @@ def test_process_sets():
             assert hvd.broadcast_object(hvd.rank(), last, process_set=outer) == last
             hvd.barrier(outer)
         else:
-            with raises(ValueError, "process set"):
+            with raises(ValueError, match="process set"):
                 hvd.allreduce(mine(2), process_set=outer)
     assert outer.process_set_id is outer.size() is outer.rank() is None
     assert not hvd.remove_process_set(outer)
-    with raises(ValueError, "removed"):
+    with raises(ValueError, match="removed"):
         hvd.allreduce(mine(2), process_set=outer)
     for bad in [0, hvd.size()], [0, 0], [0.5]:
         with raises(ValueError):

@@ -2,8 +2,8 @@
 
 import halved.torch as hvd
 import torch
-from harness import raises
 from horovod_support import everyones, mine, of_rank, outer_ranks, same
+from pytest import raises
 from torch import nn
 from torch.testing import assert_close
 
@@ -138,7 +138,7 @@ def test_sync_batch_norm_keeps_a_small_variance_of_a_large_mean():
 def test_sync_batch_norm_keeps_the_type_and_refuses_bad_batches():
     norm = hvd.SyncBatchNorm(3)
     assert norm(mine(4, 3, dtype=torch.bfloat16)).dtype == torch.bfloat16
-    with raises(ValueError, "shape"):
+    with raises(ValueError, match="shape"):
         norm(mine(3))
-    with raises(ValueError, "more than one value"):
+    with raises(ValueError, match="more than one value"):
         norm(mine(int(hvd.rank() == 0), 3))

@@ -9,7 +9,6 @@ import time
 import halved
 import halved.torch as hvd
 import torch
-from harness import raises
 from horovod_support import (
     assert_identical_on_all_ranks,
     distributed,
@@ -26,6 +25,7 @@ from horovod_support import (
     train,
     warnings_given,
 )
+from pytest import raises
 from torch import nn
 from torch.testing import assert_close
 
@@ -235,16 +235,16 @@ def test_misuse_is_reported():
     model = network()
     optimizer = distributed(model)
     loss_of(model, 0, 0).backward()
-    with raises(AssertionError, "zero_grad"):
+    with raises(AssertionError, match="zero_grad"):
         optimizer.zero_grad()
-    with raises(AssertionError, "backward_passes_per_step"):
+    with raises(AssertionError, match="backward_passes_per_step"):
         loss_of(model, 0, 0).backward()
-    with raises(AssertionError, "added to while it was being reduced"):
+    with raises(AssertionError, match="added to while it was being reduced"):
         optimizer.synchronize()
     optimizer.zero_grad()
     loss_of(model, 0, 0).backward()
     model[0].bias.grad = torch.ones(32)
-    with raises(AssertionError, "0.bias was replaced"):
+    with raises(AssertionError, match="0.bias was replaced"):
         optimizer.step()
 
 
@@ -262,7 +262,7 @@ def test_bad_arguments_are_value_errors():
         ("q44", {"compression": "q44"}),
         ("not been added", {"process_set": hvd.ProcessSet([0])}),
     ]:
-        with raises(ValueError, pattern):
+        with raises(ValueError, match=pattern):
             hvd.DistributedOptimizer(sgd(model), **keywords)
 
 
@@ -356,7 +356,7 @@ def test_broadcast_parameters():
     hvd.broadcast_parameters((model := normed(hvd.rank())).state_dict(), root_rank=1)
     same(model.state_dict(), normed(1).state_dict())
     for bad in model, {"step": 3}:
-        with raises(ValueError, "tensor"):
+        with raises(ValueError, match="tensor"):
             hvd.broadcast_parameters(bad, 0)
 
 

@@ -6,7 +6,6 @@ import pickle
 
 import halved.torch as hvd
 import torch
-from harness import raises
 from horovod_support import (
     assert_identical_on_all_ranks,
     distributed,
@@ -21,6 +20,7 @@ from horovod_support import (
     train,
     warnings_given,
 )
+from pytest import raises
 from scalers import scaler_subclasses
 from torch import nn
 from torch.optim.lr_scheduler import ExponentialLR
@@ -199,7 +199,7 @@ def test_clipping_while_a_rank_lacks_a_gradient_is_an_error():
     optimizer = distributed(model)
     (model[0].bias.sum() if hvd.rank() == 0 else loss_of(model, 0, 0)).backward()
     nn.utils.clip_grad_norm_(model.parameters(), 0.1)
-    with raises(AssertionError, "synchronize.. before clipping"):
+    with raises(AssertionError, match="synchronize.. before clipping"):
         optimizer.step()
 
 

@@ -7,7 +7,7 @@ import halved
 import torch
 from halved import collectives
 from halved.torch.tensors import tensors
-from harness import raises
+from pytest import raises
 
 
 def test_gathers_uneven_rows():
@@ -29,7 +29,7 @@ def test_other_things_are_refused():
         ("sparse_coo", torch.ones(2).to_sparse()),
         ("no type float8", torch.ones(2).to(torch.float8_e5m2)),
     ]:
-        with raises(TypeError, pattern):
+        with raises(TypeError, match=pattern):
             tensors.allreduce(thing)
 
 
