@@ -102,6 +102,6 @@ void nccl_link_open(nccl_link *n, nccl_comm *nccl, pipeline p, net_comm node, hv
                      .nccl = nccl,
                      .pipeline = p,
                      .node = node,
-                     .failure = failure,
                      .launching = NOBODY};
+    n->failure = failure;
 }
