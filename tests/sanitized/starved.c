@@ -70,6 +70,14 @@ static hvd_status gather(void)
     return HVD_OK;
 }
 
+static hvd_status broadcast(void)
+{
+    int value = world.rank;
+    TRY(hvd_broadcast(&value, &value, 1, HVD_INT32, 1, NULL));
+    CHECK(value == 1);
+    return HVD_OK;
+}
+
 static hvd_status join(void)
 {
     hvd_status status = HVD_OK;
@@ -197,8 +205,8 @@ CASE(starved, init)
 
 CASE(starved, calls)
 {
-    hvd_status (*const steps[])(void) = {sums, asynchronous, gather,      join,
-                                         sets, state,        surroundings};
+    hvd_status (*const steps[])(void) = {sums, asynchronous, gather, broadcast,
+                                         join, sets,         state,  surroundings};
     for (size_t i = 0; i < LENGTH(steps); i++)
         starve(APART, steps[i]);
 }
