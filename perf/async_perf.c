@@ -74,8 +74,7 @@ static void submit(tensor *self, int priority)
         HVD_OPTIONS(.name = self->name, .codec = "none", .priority = priority), &self->handle));
 }
 
-/* Reads the clock, and then waits for all ranks, so that no check takes a core from a timed call.
- */
+/* Reads the clock, then waits for all ranks, so that no check takes a core from a timed call. */
 static double stop_together(double start)
 {
     double seconds = now() - start;

@@ -48,13 +48,13 @@ void report_start(const options *given, const memory *place, int group)
 }
 
 /* A column with as many of two decimals as suit the value, or `absent` for NaN. */
-static void say_number(int width, int most_decimals, double value, const char *absent)
+static void say_number(int width, int max_decimals, double value, const char *absent)
 {
     int fitting = value < 100 ? 2 : value < 10000 ? 1 : 0;
     if (isnan(value))
         say("  %*s", width, absent);
     else
-        say("  %*.*f", width, fitting < most_decimals ? fitting : most_decimals, value);
+        say("  %*.*f", width, fitting < max_decimals ? fitting : max_decimals, value);
 }
 
 static void say_half(const row_half *half)

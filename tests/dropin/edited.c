@@ -133,7 +133,7 @@ __attribute__((visibility("default"))) int sched_yield(void)
 }
 
 /* Rank 1 starts its call only once rank 0 has received from it and tested. */
-static void making_way(void)
+static void yielding(void)
 {
     static float values[LARGE];
     MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
@@ -159,6 +159,6 @@ static void making_way(void)
 int main(int argc, char **argv)
 {
     static const test_case cases[] = {
-        {"options", options}, {"errors", errors}, {"late", late}, {"making_way", making_way}, {0}};
+        {"options", options}, {"errors", errors}, {"late", late}, {"yielding", yielding}, {0}};
     return run_case(argc, argv, cases);
 }
