@@ -33,7 +33,8 @@ class MakeLibrary(build_ext):
         try:
             subprocess.run(["make", "--silent", f"-j{jobs}", *settings, library], check=True)
         except (OSError, subprocess.CalledProcessError) as error:
-            raise CompileError(f"Halved needs make, a C compiler and hwloc 2: {error}") from None
+            needs = "Halved needs make, a C compiler, hwloc 2 and uthash"
+            raise CompileError(f"{needs}: {error}") from None
         target = Path(self.get_ext_fullpath(extension.name))
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(library, target)
