@@ -5,7 +5,7 @@
 # make headline   the same against MPI and Gloo on five clusters, into docs/performance.md
 # make gpu-check  the tests and benchmarks on a real GPU
 # make install    see packaging/install.mk, which also has uninstall and dist
-# make lint       clang-format and clang-tidy
+# make lint       see .ci/lint.mk, which also writes compile_commands.json
 #
 # MPICC picks the MPI, BUILD the output folder. CUDA=0 leaves GPU support out; CUDA=1 insists.
 BUILD ?= build

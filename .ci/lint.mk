@@ -2,6 +2,7 @@
 # make lint-layers  that includes point down the layers of docs/architecture.md
 # make lint/FILE    the same on one file
 # make lint-python  ruff on all Python, and mypy with torch, as tests/python/python.mk provides it
+# make compile_commands.json  writes down the flags with which each file is checked, for an editor
 #
 # A folder that needs more flags adds them:  tidy/FOLDER/%: TIDY_FLAGS += -DSOMETHING
 LINT_FOLDERS := $(wildcard .ci collectives compress examples include perf src tests)
@@ -19,10 +20,8 @@ MYPY_FLAGS := --strict --no-error-summary
 # CUDA's headers is only formatted.
 NEEDS_CUDA := $(DEVICE_SOURCES) $(filter tests/sim/%,$(LINT_CODE))
 TIDY_SOURCES := $(filter-out $(if $(HAVE_CUDA),,$(NEEDS_CUDA)),$(filter %.c %.cpp,$(LINT_CODE)))
-# Kernels are checked again with the first SIMD set. The others differ in one header, which any
-# kernel includes.
-TIDY_SIMD := $(foreach set,$(firstword $(SIMD_SETS)),$(KERNEL_SOURCES:%=tidy-$(set)/%))
-TIDY_SIMD := $(sort $(TIDY_SIMD) $(SIMD_SETS:%=tidy-%/compress/codecs/bf16.c))
+# A kernel's builds differ only in the header of their lane set, so one kernel stands for all.
+TIDY_SIMD := $(SIMD_SETS:%=tidy-%/compress/codecs/bf16.c)
 
 TIDY_LANGUAGE = $(C_RULES)
 TIDY_FLAGS = $(TIDY_LANGUAGE) $(WARNINGS) -Iinclude -I. $(CPPFLAGS) $(CUDA_CPPFLAGS) \
@@ -63,3 +62,9 @@ $(filter tidy-$1/%,$(TIDY_SIMD)): tidy-$1/%:
 	@$$(TIDY) $(LANE_FLAGS_$1)
 endef
 $(foreach set,$(SIMD_SETS),$(eval $(call tidy_simd_rule,$(set))))
+
+DESCRIBE = jq --null-input '{directory: "$(CURDIR)", file: "$*", arguments: $$ARGS.positional}' \
+           --args -- cc $(TIDY_FLAGS) -c $*
+compile_commands.json: FORCE
+	@$(MAKE) --silent --no-print-directory -j1 TIDY='$$(DESCRIBE)' $(TIDY_SOURCES:%=tidy/%) >$@.parts
+	@jq --slurp . $@.parts >$@ && rm $@.parts

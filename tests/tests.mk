@@ -1,7 +1,12 @@
-# make test        installs what is missing, then does `make check`
-# make check       builds and runs every test; ONLY=PATTERN picks launches, as in tests/run
-# make check-host  leaves out the simulated GPU
-.PHONY: test check check-host host-tests
+# make test         installs what is missing, then does `make check-quick`
+# make check-quick  runs the tests on host memory, apart from those that are marked as slow
+# make check-slow   runs those, and the tests on the simulated GPU
+# make check        runs both
+# make check-host   runs both, but leaves out the simulated GPU
+# make check-mpi    runs the quick tests whose outcome can depend on the MPI
+#
+# With each, ONLY=PATTERN picks launches, as in tests/run.
+.PHONY: test check check-quick check-slow check-host check-mpi host-tests
 
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
@@ -37,29 +42,38 @@ host-tests: all $(UNIT_TESTS) $(addprefix $(BUILD)/tests/,suite engine cxx corru
                                   stop_in_measurement.so)
 
 # Each word W names tests/W/launches. Another kind of test adds its word here, and its programs to
-# the prerequisites of `check`.
-HOST_GROUPS := unit layers engine mpi faults async collectives codecs plan numpy docs
+# the prerequisites of `host-tests`. The longest groups come first, so that all end together.
+HOST_GROUPS := mpi async faults codecs unit numpy collectives engine plan docs hashes layers
 include tests/adopt/adopt.mk
 include tests/dropin/dropin.mk
 include tests/examples/examples.mk
 include tests/lanes/lanes.mk
 include tests/overlap/overlap.mk
 include tests/startup/startup.mk
-CHECK_GROUPS := $(HOST_GROUPS)
+SAME_ON_EVERY_MPI := unit layers lanes docs examples overlap
 RUN_TESTS = BUILD='$(BUILD)' MPIRUN='$(MPIRUN)' ONLY='$(ONLY)' tests/run
 
 include tests/sanitizers.mk
 include tests/fuzz/fuzz.mk
 include tests/python/python.mk
--include tests/sim/sim.mk
+include tests/sim/sim.mk
 
-check: host-tests
-	@$(RUN_TESTS) $(CHECK_GROUPS)
+check-quick: host-tests
+	@PACE=quick $(RUN_TESTS) $(HOST_GROUPS)
+
+check-slow: host-tests sim-tests
+	@PACE=slow $(RUN_TESTS) sim $(HOST_GROUPS)
+
+check: host-tests sim-tests
+	@$(RUN_TESTS) sim $(HOST_GROUPS)
 
 check-host: host-tests
 	@$(RUN_TESTS) $(HOST_GROUPS)
 
+check-mpi: host-tests
+	@PACE=quick $(RUN_TESTS) $(filter-out $(SAME_ON_EVERY_MPI),$(HOST_GROUPS))
+
 # A second make, since the first looked for the compilers before they were installed.
 test:
 	@.ci/setup test
-	@$(MAKE) $(ON_ALL_CORES) check
+	@$(MAKE) $(ON_ALL_CORES) check-quick

@@ -15,7 +15,7 @@ $(BUILD)/tests/device-suite: $(DEVICE_SUITE_SOURCES:%.c=$(BUILD)/obj/%.device.o)
 
 gpu-tests: all $(BUILD)/tests/device-suite
 # Built where there is no GPU too, so that it cannot drift from CUDA's real headers.
-check: gpu-tests
+check check-slow: gpu-tests
 else
 gpu-tests:
 	$(error the GPU tests need the CUDA toolkit. $(CUDA_SUMMARY))

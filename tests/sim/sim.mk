@@ -73,8 +73,6 @@ $(SIM_PERF): $(SIM)/bin/%: $(SIM)/obj/perf/%.o $(call sim_objects,$(wildcard per
 .PHONY: sim-tests check-sim
 sim-tests: $(addprefix $(SIM)/tests/,device-suite traps dropin own-codec) $(SIM_PERF) \
            $(SIM)/lib/libnccl.so.2
-CHECK_GROUPS += sim
-check: sim-tests
 
 check-sim: sim-tests
 	@$(RUN_TESTS) sim
