@@ -213,7 +213,7 @@ hvd_status comm_join(communicator *c, const request *r, int *last)
     TRY(comm_agree(c, r));
     runtime_enter(c->runtime);
     if (last)
-        *last = c->negotiator.last_joined;
+        *last = negotiator_last_joined(&c->negotiator);
     /* Ranks that joined early have counted fewer unnamed calls, so all start a new count. */
     pthread_mutex_lock(&c->runtime->submit_lock);
     c->calls.unnamed_count = ++c->calls.joins << 40;

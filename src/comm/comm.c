@@ -25,7 +25,7 @@ hvd_status comm_check_usable(const communicator *c)
 
 net_comm comm_net(const communicator *c)
 {
-    return c->monitor.comm;
+    return c->net;
 }
 
 uint64_t comm_call_number(const communicator *c)
@@ -98,7 +98,7 @@ static hvd_status open_parts(communicator *c, const communicator *parent, const 
 
     profile stated;
     if (parent)
-        stated = parent->tuner.stated;
+        stated = *tuner_stated_profile(&parent->tuner);
     else
         TRY(profile_stated(net, &c->settings, &stated));
     int depth = tuner_depth(&stated, &c->settings, &c->topology.layout);
@@ -106,7 +106,7 @@ static hvd_status open_parts(communicator *c, const communicator *parent, const 
     TRY(transports_connect(&c->transports, net, &c->topology.layout, &c->settings, depth));
     TRY(fail_together(net, open_tuner_and_buffers(c, &stated)));
     if (parent)
-        tuner_learn(&c->tuner, &parent->tuner.known);
+        tuner_learn(&c->tuner, tuner_known_profile(&parent->tuner));
 
     open_engine(c, net);
     exchange_open(&c->exchange, net, &c->failure.status);
@@ -133,7 +133,7 @@ static void close_parts(communicator *c)
 static void free_the_rest(communicator *c)
 {
     monitor_close(&c->monitor);
-    net_free(&c->monitor.comm);
+    net_free(&c->net);
     free(c);
 }
 
@@ -149,7 +149,7 @@ hvd_status comm_open_within(communicator *parent, net_comm ranks, const settings
         net_free(&net);
         return status;
     }
-    c->monitor.comm = net;
+    c->net = net;
     c->runtime = parent ? parent->runtime : &c->own_runtime;
     runtime_open(&c->own_runtime, c);
     status = open_parts(c, parent, agreed);

@@ -44,9 +44,10 @@ struct communicator {
     hvd_process_set set;
     int *members;
 
+    net_comm net;
     settings settings;
     topology topology;
-    monitor monitor; /* which has the MPI communicator */
+    monitor monitor;
     exchange exchange;
     negotiator negotiator;
     tuner tuner;

@@ -55,7 +55,7 @@ static void log_job(const communicator *c)
 
 static void log_link(const communicator *c, const char *how)
 {
-    const cost_level *link = &c->tuner.known.cluster.network;
+    const cost_level *link = &tuner_known_profile(&c->tuner)->cluster.network;
     say(c, LOG_INFO, "the link between nodes, as %s: %.0f Mbit/s, %.0f us", how,
         link->bandwidth * 8e-6, link->latency * 1e6);
 }

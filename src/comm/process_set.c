@@ -205,11 +205,11 @@ static process_set *remove_from_runtime(runtime *rt, hvd_process_set id)
 static hvd_status discard(communicator *all, void *id)
 {
     process_set *s = remove_from_runtime(all->runtime, *(const hvd_process_set *)id);
-    bool can_close = s->comm && s->comm->negotiator.closed && !has_failed(s->comm);
+    bool can_close = s->comm && negotiator_is_closed(&s->comm->negotiator) && !has_failed(s->comm);
     hvd_status status = can_close ? comm_close(s->comm) : HVD_OK;
     set_free(s);
     /* Ranks outside the set must hear of a failure too. A shutdown tells them by itself. */
-    if (status != HVD_OK && !all->negotiator.closed && !has_failed(all)) {
+    if (status != HVD_OK && !negotiator_is_closed(&all->negotiator) && !has_failed(all)) {
         all->failure.status = status;
         progress_fail(all);
     }

@@ -25,9 +25,9 @@ static hvd_status check_can_take(const communicator *c, const task *t)
     if (t->op.blocking && c->calls.blocking)
         return FAIL(HVD_ERR_STATE,
                     "another thread is in a blocking call, and those match by order");
-    if (c->negotiator.joined || c->negotiator.closed)
+    if (negotiator_has_joined(&c->negotiator) || negotiator_is_closed(&c->negotiator))
         return FAIL(HVD_ERR_STATE, "this rank has %s",
-                    c->negotiator.joined ? "joined" : "shut down");
+                    negotiator_has_joined(&c->negotiator) ? "joined" : "shut down");
     if (!t->op.blocking && progress_find(c, task_key(t)))
         return FAIL(HVD_ERR_STATE,
                     "this call has failed on all ranks, as its first submission did");
@@ -111,9 +111,9 @@ static bool finish_join_or_shutdown(communicator *c)
 {
     task *t = c->calls.blocking;
     if (!t || t->announcement.role == ROLE_ORDINARY || t->announcement.state != CALL_MATCHED ||
-        c->negotiator.phase == NEGOTIATOR_DECIDED || !engine_is_idle(&c->engine))
+        negotiator_has_decided(&c->negotiator) || !engine_is_idle(&c->engine))
         return false;
-    if (c->negotiator.closed) {
+    if (negotiator_is_closed(&c->negotiator)) {
         finish_asynchronous(
             c, FAIL(HVD_ERR_STATE, "the ranks shut down before all had made this call"));
         failed_submissions_announce_all(c); /* which now only frees them */
@@ -144,11 +144,11 @@ static void propose(communicator *c)
 {
     negotiator *n = &c->negotiator;
     int priority = 0;
-    bool had_joined = n->joined;
+    bool had_joined = negotiator_has_joined(n);
     negotiator_propose(n, negotiator_has_calls(n, &priority) ? engine_horizon(&c->engine, priority)
                                                              : 0);
     /* A rank that has joined counts the others' blocking calls, in place of its own join. */
-    c->calls.blocking_count -= n->joined && !had_joined;
+    c->calls.blocking_count -= negotiator_has_joined(n) && !had_joined;
 }
 
 /* An eager call ends here, since the decision holds its result. Others go to the engine. */
@@ -157,7 +157,7 @@ static void start_task(communicator *c, task *t)
     negotiator *n = &c->negotiator;
     operation *op = &t->op;
     if (op->blocking)
-        op->call.counters.wire_bytes = n->sent_bytes;
+        op->call.counters.wire_bytes = negotiator_sent_bytes(n);
     operation_start(op); /* this calls the collective's `start` */
     if (!op->blocking && *op->request.name)
         negotiator_remember(n, task_key(t), operation_signature(op));
@@ -204,7 +204,7 @@ static bool negotiate(communicator *c, bool overdue)
     if (moved)
         propose(c);
     moved |= negotiator_progress(n) != BLOCKED;
-    if (n->phase != NEGOTIATOR_DECIDED)
+    if (!negotiator_has_decided(n))
         return moved;
     progress made = start_matches(c);
     if (made == DONE) {

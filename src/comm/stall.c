@@ -44,7 +44,7 @@ static waiting_call longest_waiting(const communicator *c)
 static bool has_call(void *argument, uint64_t question)
 {
     communicator *c = ((const waiting_call *)argument)->task->comm;
-    if (c->negotiator.joined || question == ANY_CALL)
+    if (negotiator_has_joined(&c->negotiator) || question == ANY_CALL)
         return true;
     if (question == ANY_BLOCKING_CALL)
         return c->calls.blocking;

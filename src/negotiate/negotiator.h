@@ -84,7 +84,7 @@ bool negotiator_should_propose(negotiator *n, bool listens);
 /* Whether this rank has an unmatched call, and the highest priority of those that are ready. */
 bool negotiator_has_calls(const negotiator *n, int *priority);
 void negotiator_propose(negotiator *n, uint64_t horizon);
-/* Never blocks. The cycle's phase becomes NEGOTIATOR_DECIDED when this is DONE. */
+/* Never blocks. The cycle has its decision when this is DONE. */
 progress negotiator_progress(negotiator *n);
 /* The decision's calls in turn, in the same order on all ranks. False after the last. */
 bool negotiator_next_match(negotiator *n, match *out);
@@ -92,6 +92,36 @@ bool negotiator_next_match(negotiator *n, match *out);
  * alike. */
 void negotiator_remember(negotiator *n, uint64_t key, uint64_t signature);
 void negotiator_end_cycle(negotiator *n);
+
+/* ---- Questions ----------------------------------------------------------------------------- */
+
+/* Whether a cycle has its decision, and has not been ended. */
+static inline bool negotiator_has_decided(const negotiator *n)
+{
+    return n->phase == NEGOTIATOR_DECIDED;
+}
+
+/* What this rank has sent for that decision. */
+static inline uint64_t negotiator_sent_bytes(const negotiator *n)
+{
+    return n->sent_bytes;
+}
+
+/* Whether this rank has joined, and some other rank has not. */
+static inline bool negotiator_has_joined(const negotiator *n)
+{
+    return n->joined;
+}
+
+static inline int negotiator_last_joined(const negotiator *n)
+{
+    return n->last_joined;
+}
+
+static inline bool negotiator_is_closed(const negotiator *n)
+{
+    return n->closed;
+}
 
 static inline const proposal *negotiator_decision(const negotiator *n)
 {

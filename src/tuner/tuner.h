@@ -56,6 +56,16 @@ void tuner_add_servers(tuner *t, int servers);
 
 tuning tuner_choose(tuner *t, const tuning_query *q);
 
+static inline const profile *tuner_stated_profile(const tuner *t)
+{
+    return &t->stated;
+}
+
+static inline const profile *tuner_known_profile(const tuner *t)
+{
+    return &t->known;
+}
+
 static inline bool tuner_wants_measurement(const tuner *t)
 {
     return !t->informed;
