@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_CODECS = 64, LONGEST_NAME = 24 };
+enum { MAX_CODECS = 64, LONGEST_NAME = 24 };
 
 extern const codec codec_bf16, codec_fp16, codec_q, codec_lossless, codec_abs, codec_onebit,
     codec_tbq, codec_terngrad, codec_minmax, codec_dithering, codec_topk, codec_graddrop, codec_dgc,
@@ -20,13 +20,13 @@ static const codec *const built_in[] = {
 enum { BUILT_IN = sizeof built_in / sizeof(const codec *) };
 
 /* Filled from the front and never emptied, so readers need no lock. */
-static const codec *_Atomic registered[MOST_CODECS];
+static const codec *_Atomic registered[MAX_CODECS];
 
 const codec *codec_at(size_t index)
 {
     if (index < BUILT_IN)
         return built_in[index];
-    return index - BUILT_IN < MOST_CODECS ? registered[index - BUILT_IN] : NULL;
+    return index - BUILT_IN < MAX_CODECS ? registered[index - BUILT_IN] : NULL;
 }
 
 static bool is_word(const char *text)
@@ -69,7 +69,7 @@ static const char *enter(const codec *added)
 {
     for (size_t index = 0;; index++) {
         const codec *there = codec_at(index);
-        for (size_t at = 0; !there && at < MOST_CODECS; at++) {
+        for (size_t at = 0; !there && at < MAX_CODECS; at++) {
             const codec *empty = NULL;
             if (atomic_compare_exchange_strong(&registered[at], &empty, added))
                 return NULL;

@@ -185,7 +185,7 @@ INLINE unsigned list_largest(const sparse_group *g, unsigned most, uint16_t *pla
     return list_marks(g, places);
 }
 
-INLINE unsigned most_kept(const codec_job *job, const sparse_group *g, offer of)
+INLINE unsigned max_kept(const codec_job *job, const sparse_group *g, offer of)
 {
     if (job->parameters.value[SPARSE_MERGE] == MERGE_UNION || of.filled <= 1)
         return g->count;
@@ -198,7 +198,7 @@ INLINE void encode(const codec_job *job, const sparse_group *g, offer of, void *
                    header *message)
 {
     uint16_t *places = (uint16_t *)(message + 1);
-    entries e = entries_of(g, message, list_largest(g, most_kept(job, g, of), places));
+    entries e = entries_of(g, message, list_largest(g, max_kept(job, g, of), places));
     unsigned count = e.count;
     unsigned bytes = e.places ? listed_bytes(g, count) : count * g->value_bytes;
     bool doubles = g->sum.doubles;

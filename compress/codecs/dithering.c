@@ -2,13 +2,13 @@
 #include "compress/dither.h"
 
 enum { STEPS, LEVELS, NORM };
-enum { MOST_NATURAL = 127 }; /* a lower level would not be a normal float */
+enum { MAX_NATURAL = 127 }; /* a lower level would not be a normal float */
 
 INLINE ladder ladder_for(const hvd_parameters *parameters)
 {
     ladder l = {(unsigned)parameters->value[STEPS], parameters->value[LEVELS] != 0};
-    if (l.natural && l.levels > MOST_NATURAL)
-        l.levels = MOST_NATURAL;
+    if (l.natural && l.levels > MAX_NATURAL)
+        l.levels = MAX_NATURAL;
     return l;
 }
 

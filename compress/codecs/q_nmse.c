@@ -25,7 +25,7 @@ typedef struct encoder {
 
 /* After the head: for each block its widest codes, a bitmap, and a unit for its header and its tag;
  * and the headers that fill up the last batch. */
-EVERYWHERE size_t most_bytes(size_t blocks)
+EVERYWHERE size_t max_bytes(size_t blocks)
 {
     return blocks * (MAX_WIDTH * UNIT + BITMAP_WORDS * WORD + UNIT) + header_bytes(LANES);
 }
@@ -187,7 +187,7 @@ INLINE void seal(encoder *e, const group *g, uint8_t *encoded)
 INLINE void unseal(decoder *d, const group *g, const uint8_t *encoded)
 {
     uint32_t stated = ((const tallied_head *)encoded)->bytes - (uint32_t)sizeof(tallied_head);
-    uint32_t most = (uint32_t)most_bytes(g->blocks);
+    uint32_t most = (uint32_t)max_bytes(g->blocks);
     read_headers(d, g, encoded + sizeof(tallied_head), stated < most ? stated : most);
 }
 
@@ -262,7 +262,7 @@ DEFINE_CHAINED_KERNEL(q_nmse, codec_job, run_tallied, job_groups)
 static size_t group_bytes(const hvd_parameters *parameters, size_t blocks, int terms)
 {
     (void)parameters, (void)terms;
-    return sizeof(tallied_head) + most_bytes(blocks);
+    return sizeof(tallied_head) + max_bytes(blocks);
 }
 
 static double limit(const hvd_parameters *parameters, size_t blocks)

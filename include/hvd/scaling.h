@@ -35,7 +35,7 @@ INLINE scaling scaling_for(prefix head, double scale, hvd_type type)
     room = room < 0x1p126 ? room : 0x1p126;
     scaling by = {first,        second,
                   (float)first, (float)second,
-                  (float)room,  !head.suspect && 2.0 * MOST_GROWTH * head.peak <= room};
+                  (float)room,  !head.suspect && 2.0 * MAX_GROWTH * head.peak <= room};
     return by;
 }
 

@@ -21,14 +21,14 @@
  *
  * Blocks run in any order, or at once; each stage sees all that the stages before it stored.
  * Between them, pack and seal write every byte of the encoded group. If a group is finite, so is
- * its decoding, and at most MOST_GROWTH times its largest magnitude. A group of zeros comes out as
+ * its decoding, and at most MAX_GROWTH times its largest magnitude. A group of zeros comes out as
  * zeros, whatever unpack says. */
 #ifndef HVD_STAGES_H
 #define HVD_STAGES_H
 
 #include <hvd/block.h>
 
-enum { MOST_GROWTH = 256 };
+enum { MAX_GROWTH = 256 };
 
 typedef struct group {
     const hvd_parameters *parameters;

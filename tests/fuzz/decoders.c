@@ -4,7 +4,7 @@
 #include "tests/pair/pair.h"
 #include "tests/unit/fill.h"
 
-enum { CODEC, SHAPE, SEED, HOW, CHOICES, MOST_BLOCKS = 4 };
+enum { CODEC, SHAPE, SEED, HOW, CHOICES, MAX_BLOCKS = 4 };
 
 typedef struct plot {
     const uint8_t *edits;
@@ -32,10 +32,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t codecs = 1;
     while (pair_codecs[codecs])
         codecs++;
-    static double values[2][MOST_BLOCKS * BLOCK];
+    static double values[2][MAX_BLOCKS * BLOCK];
     plot p = {data + CHOICES, size - CHOICES, data[HOW] % 3 + 1, data[HOW] >= 192, data[SEED]};
     pair_call call = {.type = (hvd_type)(data[SHAPE] % 4),
-                      .count = BLOCK * (data[SHAPE] / 4 % MOST_BLOCKS + 1),
+                      .count = BLOCK * (data[SHAPE] / 4 % MAX_BLOCKS + 1),
                       .inputs = {values[0], values[1]},
                       .watch = spoil,
                       .argument = &p};

@@ -10,12 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SETTINGS_TEXT = 512, MOST_SETTINGS = 16 };
+enum { SETTINGS_TEXT = 512, MAX_SETTINGS = 16 };
 
 static char in_force[SETTINGS_TEXT];
 static struct {
     char *name, *value; /* NULL if it was unset */
-} replaced[MOST_SETTINGS];
+} replaced[MAX_SETTINGS];
 static int replaced_count;
 static bool abandoned;
 
@@ -24,7 +24,7 @@ static void apply(const char *settings)
     char words[SETTINGS_TEXT], *rest = words;
     snprintf(words, sizeof words, "%s", settings);
     snprintf(in_force, sizeof in_force, "%s", settings);
-    for (char *value; replaced_count < MOST_SETTINGS && (value = strsep(&rest, " "));) {
+    for (char *value; replaced_count < MAX_SETTINGS && (value = strsep(&rest, " "));) {
         const char *name = strsep(&value, "=");
         if (!value)
             continue;

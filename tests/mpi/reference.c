@@ -157,7 +157,7 @@ static void check_within(const trial *t, size_t index, long double got, double b
 
 static void check_limit(const trial *t, energies mine, const hvd_statistics *stats)
 {
-    energies all[MOST_RANKS], total = {0};
+    energies all[MAX_RANKS], total = {0};
     world_gather(&mine, all, sizeof mine);
     for (int rank = 0; rank < world.size; rank++) {
         total.error += all[rank].error;

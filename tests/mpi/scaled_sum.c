@@ -9,7 +9,7 @@
 /* With HVD_SELECTIVE=0, each rank is a node unless the launch lists them. */
 static int node_of(int rank)
 {
-    static int nodes[MOST_RANKS];
+    static int nodes[MAX_RANKS];
     static bool known;
     if (!known) {
         char *map = getenv("HVD_NODE_MAP");
@@ -37,7 +37,7 @@ long double dyadic_on_leaders(const trial *t, int rank, size_t index)
 }
 
 /* Returns the number of nodes. */
-static int sum_nodes(const trial *t, size_t index, long double sums[MOST_RANKS])
+static int sum_nodes(const trial *t, size_t index, long double sums[MAX_RANKS])
 {
     int nodes = 0;
     for (int rank = 0; rank < world.size; rank++) {
@@ -78,7 +78,7 @@ scaled_sum scaled_sum_run(trial t, bool on_host)
         sum.digest = mix(sum.digest, bits);
         sum.values[i] = value_load(t.type, host, i);
     }
-    uint64_t digests[MOST_RANKS];
+    uint64_t digests[MAX_RANKS];
     world_gather(&sum.digest, digests, sizeof sum.digest);
     CHECK_THAT(digests[0] == sum.digest, "rank 0 got other bytes");
     memory_free(buffer);
@@ -100,11 +100,11 @@ static float levels(int bits)
 
 long double scaled_sum_peak(const trial *t, const bool *picked)
 {
-    long double peak = 0, x[MOST_RANKS];
+    long double peak = 0, x[MAX_RANKS];
     for (size_t i = (size_t)world.rank; i < t->count; i += (size_t)world.size)
         for (int node = is_coded(t, picked, i) ? sum_nodes(t, i, x) : 0; node-- > 0;)
             peak = isfinite(x[node]) ? fmaxl(peak, fabsl(x[node])) : peak;
-    double mine = (double)peak, all[MOST_RANKS];
+    double mine = (double)peak, all[MAX_RANKS];
     world_gather(&mine, all, sizeof mine);
     for (int rank = 0; rank < world.size; rank++)
         peak = fmaxl(peak, all[rank]);
@@ -113,9 +113,9 @@ long double scaled_sum_peak(const trial *t, const bool *picked)
 
 allowance scaled_sum_allowance(const trial *t, const scaled_codec *c, long double peak, size_t i)
 {
-    long double x[MOST_RANKS];
+    long double x[MAX_RANKS];
     int nodes = sum_nodes(t, i, x);
-    float shares[MOST_RANKS], largest = 0, s = levels(c->bits[0]);
+    float shares[MAX_RANKS], largest = 0, s = levels(c->bits[0]);
     for (int node = 0; node < nodes; node++) {
         shares[node] = peak == 0 ? 0 : (float)(x[node] / peak);
         largest = fmaxf(largest, fabsf(shares[node]));

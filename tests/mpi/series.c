@@ -94,7 +94,7 @@ series_outcome series_run(series s)
     memset(b.host, 0, bytes);
     o.left_over = call_and_book(&t, &b, &o.digest) / energy;
     check_balance(&s, &b);
-    uint64_t digests[MOST_RANKS];
+    uint64_t digests[MAX_RANKS];
     world_gather(&o.digest, digests, sizeof o.digest);
     CHECK_THAT(digests[0] == o.digest, "rank 0 got other bytes");
 

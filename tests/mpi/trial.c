@@ -69,7 +69,7 @@ static void compare_ranks(outcome *o)
     const hvd_statistics *s = &o->stats;
     struct {
         uint64_t digest, plan, wire_bytes;
-    } all[MOST_RANKS], mine = {o->digest, (uint64_t)s->encodings, o->wire_bytes};
+    } all[MAX_RANKS], mine = {o->digest, (uint64_t)s->encodings, o->wire_bytes};
     mine.plan = mix(mix(mine.plan, digest_of_text(s->codec)), digest_of_text(s->algorithm));
     world_gather(&mine, all, sizeof mine);
     CHECK_THAT(mine.digest == all[0].digest, "the result differs from rank 0's");

@@ -11,8 +11,8 @@ void world_use(MPI_Comm comm)
     world.comm = comm;
     MPI_Comm_rank(comm, &world.rank);
     MPI_Comm_size(comm, &world.size);
-    if (world.size > MOST_RANKS) {
-        fprintf(stderr, "the suite takes at most %d ranks\n", MOST_RANKS);
+    if (world.size > MAX_RANKS) {
+        fprintf(stderr, "the suite takes at most %d ranks\n", MAX_RANKS);
         MPI_Abort(comm, 2);
     }
 }
@@ -29,7 +29,7 @@ void world_gather(const void *mine, void *all, size_t bytes_each)
 
 long world_sum(long mine)
 {
-    long all[MOST_RANKS], sum = 0;
+    long all[MAX_RANKS], sum = 0;
     world_gather(&mine, all, sizeof mine);
     for (int rank = 0; rank < world.size; rank++)
         sum += all[rank];

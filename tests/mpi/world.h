@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { MOST_RANKS = 64 };
+enum { MAX_RANKS = 64 };
 
 extern struct world {
     MPI_Comm comm;

@@ -62,8 +62,8 @@ static hvd_status asynchronous(void)
 
 static hvd_status gather(void)
 {
-    int all[MOST_RANKS];
-    TRY(hvd_allgather(&world.rank, 1, HVD_INT32, &(hvd_room){.data = all, .capacity = MOST_RANKS},
+    int all[MAX_RANKS];
+    TRY(hvd_allgather(&world.rank, 1, HVD_INT32, &(hvd_room){.data = all, .capacity = MAX_RANKS},
                       NULL));
     for (int rank = 0; rank < world.size; rank++)
         CHECK(all[rank] == rank);

@@ -76,7 +76,7 @@ CASE(async, no_result_depends_on_how_the_batching_fell)
         CHECK_THAT(digest_of_run(run) == alone, "run %d gave other bytes", run);
 }
 
-CASE(async, more_new_names_than_a_ballot_holds)
+CASE(async, more_new_names_than_one_negotiation_holds)
 {
     enum { MANY = 2500 };
     START();
@@ -196,7 +196,7 @@ CASE(async, blocking_calls_pass_while_one_is_unmatched)
 CASE(async, nobody_leaves_a_barrier_early_between_calls)
 {
     enum { TIMES = 1000 };
-    static double entered[TIMES], left[TIMES], all_entered[MOST_RANKS][TIMES];
+    static double entered[TIMES], left[TIMES], all_entered[MAX_RANKS][TIMES];
     START();
     tensor a = tensor_make(0, 10, HVD_INT32), b = tensor_make(1, 300, HVD_FLOAT32);
     size_t times = scaled(TIMES);

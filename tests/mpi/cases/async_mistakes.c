@@ -49,7 +49,7 @@ CASE(mistakes, a_failed_submission_and_a_shutdown_fail_the_others_call)
 {
     for (int in_set = 0; in_set < 2; in_set++) {
         START();
-        int ranks[MOST_RANKS];
+        int ranks[MAX_RANKS];
         for (int rank = 0; rank < world.size; rank++)
             ranks[rank] = rank;
         tensor t = tensor_make(0, 100, HVD_FLOAT32);
@@ -138,7 +138,7 @@ static void *allocate_and_call_back(size_t count, void *room)
 CASE(mistakes, an_allocator_that_calls_the_library_gets_an_error)
 {
     START();
-    int all[MOST_RANKS] = {0};
+    int all[MAX_RANKS] = {0};
     CHECK_OK(hvd_allgather(&world.rank, 1, HVD_INT32,
                            &(hvd_room){.allocate = allocate_and_call_back, .argument = all}, NULL));
     for (int rank = 0; rank < world.size; rank++)

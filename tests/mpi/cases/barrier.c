@@ -7,7 +7,7 @@ CASE(barrier, nobody_leaves_before_all_have_entered)
     for (int late = 0; late < world.size; late++) {
         if (late == world.rank)
             pause_for(0.03);
-        double entered = time_now(), all[MOST_RANKS];
+        double entered = time_now(), all[MAX_RANKS];
         CHECK_OK(hvd_barrier(late % 2 ? HVD_OPTIONS(.name = "step") : NULL));
         double left = time_now();
         world_gather(&entered, all, sizeof entered);

@@ -50,7 +50,7 @@ static uint64_t judge(void *buffer, hvd_type type, const double *right, size_t c
 
 static void check_alike(uint64_t digest)
 {
-    uint64_t all[MOST_RANKS];
+    uint64_t all[MAX_RANKS];
     world_gather(&digest, all, sizeof digest);
     CHECK(digest == all[0]);
 }
@@ -90,7 +90,7 @@ static void try_one(kind k, hvd_type type, size_t rows, bool waits, hvd_options 
                   options.codec ? options.codec : "none");
     int size = hvd_process_set_size(options.process_set);
     double *right = host_alloc((rows * WIDTH * (size_t)size + 1) * sizeof *right);
-    size_t length = foresee(k, rows, size, right), splits[MOST_RANKS], got[MOST_RANKS];
+    size_t length = foresee(k, rows, size, right), splits[MAX_RANKS], got[MAX_RANKS];
     size_t shape[] = {k == ALLTOALL    ? 0
                       : k == ALLGATHER ? rows_between(world.rank, 0, rows)
                                        : rows,
@@ -156,7 +156,7 @@ CASE(collectives, coded_alltoall_with_one_share)
     start("HVD_SELECTIVE=0 HVD_FRAGMENT=4K HVD_TIMEOUT=20");
     const size_t counts[] = {HVD_BLOCK - 1, 65536 + 1};
     for (size_t c = 0; c < LENGTH(counts); c++) {
-        size_t splits[MOST_RANKS] = {world_is_last() ? counts[c] : 0};
+        size_t splits[MAX_RANKS] = {world_is_last() ? counts[c] : 0};
         size_t length = world.rank == 0 ? counts[c] : 0;
         double *right = host_alloc(counts[c] * sizeof *right);
         for (size_t i = 0; i < length; i++)
@@ -231,7 +231,7 @@ CASE(collectives, only_reducescatter_heeds_the_default_codec)
 CASE(collectives, on_a_process_set)
 {
     START();
-    int members[MOST_RANKS], count = world.size / 2 + 1;
+    int members[MAX_RANKS], count = world.size / 2 + 1;
     for (int i = 0; i < count; i++)
         members[i] = i;
     hvd_process_set set = 0;
@@ -249,7 +249,7 @@ static void *hand_over(size_t count, void *buffer)
 CASE(collectives, errors_reach_all_and_touch_nothing)
 {
     START();
-    size_t size = (size_t)world.size, splits[MOST_RANKS] = {2};
+    size_t size = (size_t)world.size, splits[MAX_RANKS] = {2};
     void *in = filled(HVD_INT8, 1, world.rank), *out = filled(HVD_INT8, 0, -1);
     hvd_room room = {.data = out, .capacity = size - world_is_last()};
 #define FAILS(call, status, text) \
@@ -266,7 +266,7 @@ CASE(collectives, errors_reach_all_and_touch_nothing)
     FAILS(hvd_allgather(in, 1, HVD_INT8, &room, NULL), HVD_ERR_MEMORY, "allocator");
     judge(out, HVD_INT8, NULL, 0, 0);
 
-    double right[MOST_RANKS];
+    double right[MAX_RANKS];
     for (int rank = 0; rank < world.size; rank++)
         right[rank] = (double)datum(rank, 0);
     room.argument = filled(HVD_INT8, size, -1);
@@ -317,7 +317,7 @@ CASE(collectives, adasum_asynchronously_and_on_a_set)
     enum { CALLS = 6 };
     const char *names[CALLS] = {"a", "a", "b", "b", "c", "c"};
     const size_t counts[CALLS] = {1, 2, 1001, 777, scaled(50000), scaled(40000)};
-    int lowest[] = {0, world.size > 1}, members[MOST_RANKS];
+    int lowest[] = {0, world.size > 1}, members[MAX_RANKS];
     for (int rank = 0; rank < world.size; rank++)
         members[rank] = rank;
     hvd_process_set sets[2] = {0};

@@ -30,7 +30,7 @@ CASE(exact, every_type_op_and_schedule)
     }
 }
 
-CASE(exact, small_calls_ride_inline)
+CASE(exact, small_calls_are_eager)
 {
     START();
     for (uint64_t seed = 0; seed < 2; seed++)

@@ -114,7 +114,7 @@ CASE(large, more_elements_than_an_int_counts)
     memory_free(buffer);
 }
 
-/* A rank alone on its node drives every track. */
+/* A rank alone on its node drives every channel. */
 CASE(scratch, stays_under_the_cap_on_uneven_nodes)
 {
     start("HVD_FRAGMENT=512K HVD_DEPTH=32");

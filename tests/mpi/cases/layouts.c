@@ -5,7 +5,7 @@
 
 static void check_ranks(const int *node_of)
 {
-    int local_rank[MOST_RANKS] = {0}, local_size = 0, cross_size = 0;
+    int local_rank[MAX_RANKS] = {0}, local_size = 0, cross_size = 0;
     for (int rank = 0; rank < world.size; rank++)
         for (int lower = 0; lower < rank; lower++)
             local_rank[rank] += node_of[lower] == node_of[rank];
@@ -18,7 +18,7 @@ static void check_ranks(const int *node_of)
     CHECK(hvd_cross_size() == cross_size);
 
     /* Those of one local rank number themselves from 0, in some order. */
-    int cross_rank[MOST_RANKS], mine = hvd_cross_rank();
+    int cross_rank[MAX_RANKS], mine = hvd_cross_rank();
     world_gather(&mine, cross_rank, sizeof mine);
     CHECK(mine >= 0 && mine < cross_size);
     for (int rank = 0; rank < world.rank; rank++)
@@ -42,8 +42,8 @@ static void check_schedules(void)
 /* Rank r's node is the r-th digit, round and round. */
 static void check_layout(const char *digits)
 {
-    int length = (int)strlen(digits), node_of[MOST_RANKS];
-    char map[2 * MOST_RANKS];
+    int length = (int)strlen(digits), node_of[MAX_RANKS];
+    char map[2 * MAX_RANKS];
     for (int rank = 0; rank < world.size; rank++) {
         node_of[rank] = digits[rank % length] - '0';
         map[2 * rank] = digits[rank % length];
@@ -79,7 +79,7 @@ CASE(hosts, are_found_and_each_schedule_is_right)
 {
     MPI_Comm host;
     MPI_Comm_split_type(world.comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-    int lowest, node_of[MOST_RANKS];
+    int lowest, node_of[MAX_RANKS];
     MPI_Allreduce(&world.rank, &lowest, 1, MPI_INT, MPI_MIN, host);
     MPI_Comm_free(&host);
     world_gather(&lowest, node_of, sizeof lowest);

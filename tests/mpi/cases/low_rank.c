@@ -132,7 +132,7 @@ static void step(tensor *t, pattern *data)
                                 (t->op == HVD_AVERAGE ? world.size : 1));
     for (size_t i = 0; i < count * types[t->type].size; i++)
         t->digest = mix(t->digest, values[i]);
-    uint64_t digests[MOST_RANKS];
+    uint64_t digests[MAX_RANKS];
     world_gather(&t->digest, digests, sizeof t->digest);
     CHECK_THAT(digests[0] == t->digest, "rank 0 got other bytes");
     free(values);

@@ -18,7 +18,7 @@ static int members_of(hvd_process_set set)
 /* Every place is taken once, and the sets are the ranks that share a coordinate. */
 static hvd_mesh_place checked_mesh(int rows, int columns, hvd_mesh_axis busier)
 {
-    hvd_mesh_place mine = {0}, all[MOST_RANKS];
+    hvd_mesh_place mine = {0}, all[MAX_RANKS];
     check_context("%d x %d, axis %d", rows, columns, (int)busier);
     CHECK_OK(hvd_mesh(rows, columns, busier, &mine));
     CHECK(mine.rows == rows && mine.row >= 0 && mine.row < rows);

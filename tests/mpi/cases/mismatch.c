@@ -17,7 +17,7 @@ static void check_mismatch(trial usual, trial odd, const char *field, const char
     }
 }
 
-/* For a call that would ride inline, and for one that would not. */
+/* For a call that is small enough to be eager, and for one that is not. */
 static void check_field(trial usual, trial odd, const char *field, const char *usual_value,
                         const char *odd_value)
 {

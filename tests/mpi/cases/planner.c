@@ -13,7 +13,7 @@ static const trial large = {.count = LARGE, .options.codec = "q4"};
 
 static void check_all_ranks_planned(const hvd_statistics *stats)
 {
-    double all[MOST_RANKS];
+    double all[MAX_RANKS];
     world_gather(&stats->predicted_seconds, all, sizeof *all);
     for (int rank = 0; rank < world.size; rank++)
         CHECK(all[rank] > 0 && all[rank] == all[0]);

@@ -37,7 +37,7 @@ CASE(polling, completes_the_first_call_of_all)
 CASE(polling, completes_the_first_call_of_a_process_set)
 {
     START();
-    int ranks[MOST_RANKS];
+    int ranks[MAX_RANKS];
     for (int rank = 0; rank < world.size; rank++)
         ranks[rank] = rank;
     hvd_process_set set = 0;

@@ -20,7 +20,7 @@ static bool is_in(uint64_t members)
 /* Ranks list the members in different orders. */
 static hvd_process_set add_set(uint64_t members)
 {
-    int order[MOST_RANKS], ranks[MOST_RANKS], count = 0;
+    int order[MAX_RANKS], ranks[MAX_RANKS], count = 0;
     shuffle(order, world.size, (uint64_t)world.rank);
     for (int i = 0; i < world.size; i++)
         if (members >> order[i] & 1)
@@ -133,7 +133,7 @@ CASE(sets, a_barrier_waits_for_members_and_for_no_others)
 {
     START();
     hvd_process_set set = add_set(all_but(0));
-    double times[2] = {0, INFINITY}, all[MOST_RANKS][2];
+    double times[2] = {0, INFINITY}, all[MAX_RANKS][2];
     if (world.rank != 0) {
         pause_for(world_is_last() ? 0.05 : 0);
         times[0] = time_now();

@@ -42,7 +42,7 @@ static void check_with_own_dev_shm(const char *mount_options, const char *link)
         case_skip("the launch has no mount namespace of its own");
         return;
     }
-    char sent[MOST_RANKS] = {0}, received[MOST_RANKS];
+    char sent[MAX_RANKS] = {0}, received[MAX_RANKS];
     MPI_Alltoall(sent, 1, MPI_CHAR, received, 1, MPI_CHAR, world.comm); /* connects every pair */
     world_barrier();
     CHECK(world.rank > 0 || mount("test", "/dev/shm", "tmpfs", 0, mount_options) == 0);

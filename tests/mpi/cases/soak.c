@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { CALLS = 100000, WARMING = 20000, IN_FLIGHT = 5, MOST_COUNT = 40000 };
+enum { CALLS = 100000, WARMING = 20000, IN_FLIGHT = 5, MAX_COUNT = 40000 };
 /* In bytes. A leak of the smallest block in every tenth call would be over the first. */
 enum { HEAP_SLACK = 200 << 10, RESIDENT_SLACK = 2 << 20 };
 
@@ -51,7 +51,7 @@ static void sum_coded(uint64_t seed, void *values, void *room)
     snprintf(name, sizeof name, "%lx", (unsigned long)seed);
     const hvd_options *options = HVD_OPTIONS(.codec = codecs[seed % LENGTH(codecs)], .name = name,
                                              .algorithm = (hvd_algorithm)(seed / 8 % ALGORITHMS));
-    size_t count = seed / 64 % (seed / 1024 % 50 ? 2000 : MOST_COUNT);
+    size_t count = seed / 64 % (seed / 1024 % 50 ? 2000 : MAX_COUNT);
     CHECK_OK(hvd_allreduce(values, room, count, HVD_FLOAT32, HVD_AVERAGE, options));
     CHECK_OK(hvd_state_drop(options));
 }
@@ -60,7 +60,7 @@ static void sum_coded(uint64_t seed, void *values, void *room)
 static int make_calls(uint64_t seed, hvd_process_set set, void *values, void *room)
 {
     size_t count = (size_t)world.size * (seed / 16 % 100);
-    const hvd_room output = {.data = room, .capacity = MOST_COUNT};
+    const hvd_room output = {.data = room, .capacity = MAX_COUNT};
     switch (seed % 12) {
     case 0: sum_at_once(seed, seed & 16 ? set : 0); return IN_FLIGHT;
     case 1: CHECK_OK(hvd_barrier(NULL)); break;
@@ -86,9 +86,9 @@ static int make_calls(uint64_t seed, hvd_process_set set, void *values, void *ro
 CASE(soak, memory_stays_flat)
 {
     start("HVD_SELECTIVE=0");
-    tensor values = tensor_make(0, MOST_COUNT, HVD_FLOAT32),
-           room = tensor_make(1, MOST_COUNT, HVD_FLOAT32);
-    int everyone[MOST_RANKS];
+    tensor values = tensor_make(0, MAX_COUNT, HVD_FLOAT32),
+           room = tensor_make(1, MAX_COUNT, HVD_FLOAT32);
+    int everyone[MAX_RANKS];
     shuffle(everyone, world.size, 1);
     hvd_process_set set = 0;
     CHECK_OK(hvd_add_process_set(everyone, world.size, &set));

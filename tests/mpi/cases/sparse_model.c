@@ -25,7 +25,7 @@ static run piece_of(run whole, size_t index, size_t ways)
 
 static size_t count_slices(void)
 {
-    int sizes[MOST_RANKS], mine = hvd_local_size(), most = 1;
+    int sizes[MAX_RANKS], mine = hvd_local_size(), most = 1;
     world_gather(&mine, sizes, sizeof mine);
     for (int rank = 0; rank < world.size; rank++)
         most = sizes[rank] > most ? sizes[rank] : most;

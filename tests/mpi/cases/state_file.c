@@ -19,7 +19,7 @@ static char folder[PATH / 2], path[PATH], other[PATH];
 static void enter_folder(void)
 {
     char made[sizeof folder] = "/tmp/hvd-state-XXXXXX";
-    char all[MOST_RANKS][sizeof folder];
+    char all[MAX_RANKS][sizeof folder];
     CHECK(world.rank > 0 || mkdtemp(made));
     world_gather(made, all, sizeof made);
     memcpy(folder, all[0], sizeof folder);
@@ -52,7 +52,7 @@ static void check_refused(hvd_status (*call)(const char *), const char *with, hv
     check_context("expecting '%s'", words);
     bytes before = snapshot();
     CHECK_STATUS(call(with), wanted);
-    char said[MOST_RANKS][512];
+    char said[MAX_RANKS][512];
     char mine[sizeof *said];
     snprintf(mine, sizeof mine, "%s", hvd_last_error());
     world_gather(mine, said, sizeof mine);
@@ -128,7 +128,7 @@ static trial large_tensor(void)
 
 static void start_with_a_node_for_each(bool each)
 {
-    char map[3 * MOST_RANKS] = "0";
+    char map[3 * MAX_RANKS] = "0";
     for (int rank = 1; rank < world.size; rank++)
         sprintf(map + strlen(map), ",%d", rank == 2);
     /* Two ranks can only make one node or two, and one needs to be asked for. */

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { COUNT = 3 * 1024 + 5, MOST_POINTS = 64, NAME = 48 };
+enum { COUNT = 3 * 1024 + 5, MAX_POINTS = 64, NAME = 48 };
 
 typedef struct attempt {
     hvd_status status;
@@ -71,9 +71,9 @@ static void sweep(const char *codec, int victim)
     static struct {
         char name[NAME];
         int passes;
-    } mine[MOST_POINTS], all[MOST_RANKS][MOST_POINTS];
+    } mine[MAX_POINTS], all[MAX_RANKS][MAX_POINTS];
     CHECK_OK(attempt_call(codec, NULL, 0).status);
-    for (int i = 0; i < MOST_POINTS; i++) {
+    for (int i = 0; i < MAX_POINTS; i++) {
         sim_point point = sim_point_at(i);
         snprintf(mine[i].name, NAME, "%s", point.name ? point.name : "");
         mine[i].passes = point.passes;
@@ -81,7 +81,7 @@ static void sweep(const char *codec, int victim)
     world_gather(mine, all, sizeof mine);
 
     int points = 0;
-    for (; points < MOST_POINTS && all[victim][points].passes; points++) {
+    for (; points < MAX_POINTS && all[victim][points].passes; points++) {
         check_failure(codec, victim, all[victim][points].name, 1);
         if (all[victim][points].passes > 1)
             check_failure(codec, victim, all[victim][points].name, all[victim][points].passes);

@@ -43,7 +43,7 @@ cudaError_t sim_launch(const sim_kernel *kernel, const void *arguments, size_t b
 {
     SIM_CALL("cudaLaunchKernelEx");
     if (!kernel->blocks || kernel->blocks > INT32_MAX || !kernel->threads ||
-        kernel->threads > SIM_MOST_THREADS)
+        kernel->threads > SIM_MAX_THREADS)
         return sim_error(cudaErrorInvalidConfiguration);
     cudaStream_t stream = sim_stream(handle);
     if (sim_stream_device(stream) != sim_device())

@@ -17,7 +17,7 @@ typedef struct arrival {
 
 static const sim_kernel *running;
 static const void *running_arguments;
-static fiber scheduler, threads[SIM_MOST_THREADS];
+static fiber scheduler, threads[SIM_MAX_THREADS];
 static unsigned exited;
 
 /* The warp that is running; the masks have a bit per lane. */

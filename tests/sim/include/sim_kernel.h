@@ -10,7 +10,7 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-enum { SIM_WARP = 32, SIM_MOST_THREADS = 1024 };
+enum { SIM_WARP = 32, SIM_MAX_THREADS = 1024 };
 
 typedef struct sim_kernel {
     void (*call)(void (*function)(void), const void *arguments); /* knows the function's type */
