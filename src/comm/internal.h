@@ -23,7 +23,7 @@ typedef struct calls {
     task *unready;      /* a list of those of them whose input a stream is still computing */
     uint64_t blocking_count;
     admission admission;
-    call_list batch; /* that the current cycle has started */
+    call_list started; /* by the current cycle, and not yet given to the engine */
 
     /* Under the runtime's submit lock. */
     uint64_t unnamed_count; /* of the asynchronous calls without a name, which match by order */

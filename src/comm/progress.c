@@ -147,7 +147,8 @@ static void propose(communicator *c)
     bool had_joined = negotiator_has_joined(n);
     negotiator_propose(n, negotiator_has_calls(n, &priority) ? engine_horizon(&c->engine, priority)
                                                              : 0);
-    /* A rank that has joined counts the others' blocking calls, in place of its own join. */
+    /* Messages number the blocking calls alike on all ranks. A rank that joins will count the
+     * others' calls from now on, so its join is taken off the count. */
     c->calls.blocking_count -= negotiator_has_joined(n) && !had_joined;
 }
 
@@ -168,7 +169,7 @@ static void start_task(communicator *c, task *t)
     if (t->announcement.role == ROLE_SHUTDOWN)
         negotiator_close(n);
     else if (operation_moves_data(op) && !op->eager)
-        call_list_append(&c->calls.batch, &op->call);
+        call_list_append(&c->calls.started, &op->call);
     else if (t->announcement.role != ROLE_JOIN)
         finish_task(c, t, HVD_OK);
 }
@@ -208,8 +209,8 @@ static bool negotiate(communicator *c, bool overdue)
         return moved;
     progress made = start_matches(c);
     if (made == DONE) {
-        engine_submit(&c->engine, c->calls.batch, negotiator_decision(n)->horizon);
-        c->calls.batch = (call_list){0};
+        engine_submit(&c->engine, c->calls.started, negotiator_decision(n)->horizon);
+        c->calls.started = (call_list){0};
         negotiator_end_cycle(n);
     }
     return moved || made != BLOCKED;

@@ -127,7 +127,7 @@ static void wait_until(runtime *rt, task *t, double deadline, bool may_call_mpi)
 
 /* ---- Blocking calls ------------------------------------------------------------------------ */
 
-static hvd_status run(communicator *c, const request *r, bool only_agrees)
+static hvd_status run(communicator *c, const request *r, bool negotiates_only)
 {
     hvd_status usable = runtime_check_mpi();
     if (latch_error(&usable, uneven_check_not_in_allocator())) {
@@ -136,7 +136,7 @@ static hvd_status run(communicator *c, const request *r, bool only_agrees)
     }
     runtime *rt = c->runtime;
     task t;
-    task_open(&t, c, r, only_agrees);
+    task_open(&t, c, r, negotiates_only);
     t.op.blocking = true;
 
     float_mode callers = float_mode_enter();

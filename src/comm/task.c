@@ -8,12 +8,12 @@
 
 enum { UNNAMED_LINES = 256 };
 
-void task_open(task *t, communicator *c, const request *r, bool only_agrees)
+void task_open(task *t, communicator *c, const request *r, bool negotiates_only)
 {
     memset(t, 0, offsetof(task, op.why) + 1);
     t->comm = c;
     t->submitted = seconds_now();
-    operation_open(&t->op, &c->services, r, only_agrees);
+    operation_open(&t->op, &c->services, r, negotiates_only);
     if (r->refused == HVD_OK && operation_uses_gpu(&t->op))
         operation_refuse(&t->op, device_mark(r->device, r->stream, &t->marker));
 }

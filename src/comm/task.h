@@ -33,7 +33,7 @@ typedef struct task {
 } task;
 
 /* On the caller's thread, right after the request was made. */
-void task_open(task *t, communicator *c, const request *r, bool only_agrees);
+void task_open(task *t, communicator *c, const request *r, bool negotiates_only);
 /* A copy on the heap that owns its name and shape, or NULL. */
 task *task_copy(const task *t);
 

@@ -30,7 +30,7 @@ static size_t tail_count(const call *c)
 static pass base_pass(call *c)
 {
     return (pass){.what = c->what,
-                  .source = {.origin = c->feeds ? FROM_FEED : FROM_INPUTS,
+                  .source = {.origin = c->adds_state ? FROM_FEED : FROM_INPUTS,
                              .feed = c->feed,
                              .state_slicing = c->for_codec.cut},
                   .coding = {.risk = c->risk, .seed = c->seed, .use = c->for_codec.use},

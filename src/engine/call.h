@@ -33,11 +33,11 @@ struct call {
     plan plan;
     overflow_risk risk;
     uint64_t seed;
-    /* What a codec is told of the call. All calls use its slices and its count of the name's uses,
-     * and the rest is for a codec of several rounds. */
+    /* What a codec of several rounds is told of the call. Every call uses two of its fields: `cut`,
+     * which is the buffer's slices, and `use`, which counts the earlier calls under this name. */
     codec_call for_codec;
-    feeding feed; /* the name's state, if `feeds` */
-    bool feeds;   /* the same on all ranks, though some may hold no state */
+    feeding feed;    /* the name's residual and momentum */
+    bool adds_state; /* that to the inputs; the same on all ranks, though some may hold none */
     int priority;
     /* Any collective but an allreduce has this in place of call_unfold. On all ranks it must make
      * passes with as many fragments, and set `status` alike. */

@@ -6,6 +6,9 @@
  *   STEP_RELAY   keep a result that has arrived, and forward its bytes untouched
  *   STEP_REPEAT  send the latest message again, to another node
  *
+ * `adds_input` says that a sum starts from this node's data, and `from_terms` how many nodes' data
+ * the arriving message holds.
+ *
  * The five phases of a step are at the end of this file, with channel_progress, which runs them. */
 #include "src/engine/channel.h"
 
@@ -45,7 +48,7 @@ static int slice_of(const channel *ch)
 
 static span span_of(const channel *ch, const piece *p, const step *s)
 {
-    return pass_piece(p->pass, slice_of(ch), s->part, ch->fragment);
+    return pass_piece_span(p->pass, slice_of(ch), s->part, ch->fragment);
 }
 
 /* The leader of this channel's slice on the node at that position. */
@@ -110,7 +113,7 @@ static void place_piece(const channel *ch, piece *p, int terms)
 {
     const reduction *what = &p->pass->what;
     span of = span_of(ch, p, &ch->step);
-    p->first = of.first;
+    p->offset = of.first;
     p->count = of.count;
     portion at = pass_place(p->pass, slice_of(ch), ch->step.part, of);
     p->input = at.input;
@@ -209,7 +212,8 @@ static progress gather(channel *ch)
     return advance_sequence(ch, p->route.link->gather(p->route.link, ch->pieces));
 }
 
-/* The leader adds those up, with any residual and momentum. An exact merge needs no such step. */
+/* The leader adds those up, with any residual and momentum. A lone exact piece skips this, because
+ * the exact kernel adds the node's ranks in the merge. The timeline shows this as "prepare". */
 static progress sum_node(channel *ch)
 {
     const pass *p = first_pass(ch);
@@ -256,7 +260,7 @@ static progress merge(channel *ch)
         trace(ch, "transfer", ch->waiting_since, start);
     /* The two copies do nothing, unless GPU data is staged through host memory. */
     queue_copy(ch, in->data, in->wire, bytes_used(first_pass(ch), in->wire, in->bytes));
-    merge_queue(ch->pieces, s, ch->pipeline->layout->node, in->data, out.data);
+    merge_step(ch->pieces, s, ch->pipeline->layout->node, in->data, out.data);
     queue_copy(ch, out.wire, out.data, out.bytes);
     count_work(ch, activity_of(ch), start);
     ch->outgoing = s->kind == STEP_RELAY ? *in : out;
@@ -316,7 +320,7 @@ static void reset_mailbox(channel *ch, const pass *p)
     /* Messages of varying size need more room. They take the other buffers, which such a pass does
      * not use. */
     if (pass_varies(p) && w->message_room < LARGEST_VARYING_GROUP)
-        mailbox_reset(&ch->mailbox, room->gathered, NULL, LARGEST_VARYING_GROUP);
+        mailbox_reset(&ch->mailbox, room->node_sum, NULL, LARGEST_VARYING_GROUP);
     else
         mailbox_reset(&ch->mailbox, room->messages, staging_for(p, room), w->message_room);
 }
@@ -355,7 +359,7 @@ static bool send_orders(channel *ch)
     for (; ch->orders_unsent > 0 && mailbox_can_send(&ch->mailbox); ch->orders_unsent--) {
         int server = first_pass(ch)->shape.parts - ch->orders_unsent;
         message order = mailbox_message(&ch->mailbox, &ch->order, sizeof ch->order);
-        if (pass_piece(first_pass(ch), slice_of(ch), server, ch->fragment).count > 0 &&
+        if (pass_piece_span(first_pass(ch), slice_of(ch), server, ch->fragment).count > 0 &&
             latch_error(ch->failure, mailbox_send(&ch->mailbox, order, rank_at(ch, server))))
             return false;
     }

@@ -143,7 +143,7 @@ static void fuse_small_calls(engine *e, row *r)
 
 /* In a flat pass each rank uses only its own slice's channel. Those differ between the ranks, so
  * they all take the tag of the row's first. */
-static void start_channels(engine *e, row *r, int first)
+static void start_channels(engine *e, row *r, int first_channel)
 {
     const pipeline *flat = r->passes[0]->placement.flat;
     uint64_t sequence = first_sequence(e, r->passes[0]);
@@ -154,13 +154,15 @@ static void start_channels(engine *e, row *r, int first)
     for (int slice = 0; slice < e->pipeline.slices; slice++) {
         if (!(r->running >> slice & 1))
             continue;
-        channel *ch = &e->channels[first + slice];
+        channel *ch = &e->channels[first_channel + slice];
         ch->pipeline = flat ? flat : &e->pipeline;
-        ch->mailbox.tag = TAG_FIRST_CHANNEL + (flat ? first : ch->number);
+        ch->mailbox.tag = TAG_FIRST_CHANNEL + (flat ? first_channel : ch->number);
         channel_start(ch, r->passes, r->count, sequence, e->nccl_wave.width);
     }
 }
 
+/* It takes the next row of the ring even if another is free, so that all ranks use the same tags.
+ */
 static bool start_row(engine *e, call *c)
 {
     int index = next_row(e);
@@ -181,8 +183,8 @@ static bool start_row(engine *e, call *c)
     return true;
 }
 
-/* Once NCCL has gathered a call's input, a rank can finish the call alone and go to sleep. It would
- * then never negotiate again, and another rank that had stopped at its horizon would stay there. */
+/* A call that NCCL has gathered must not stop at the horizon. Another rank can finish it alone and
+ * go to sleep, and would then never take part in the negotiation that ends the stop. */
 static bool is_past_gathering(const call *c)
 {
     return c && c->plan.body != BODY_PIPELINED && !(c->current.phases_run & WITH_GATHER);

@@ -1,6 +1,6 @@
 /* A step's arithmetic is one of three kinds. An exact merge adds plain values. A coded merge is one
  * kernel that decodes, adds and encodes. A packed merge is an exact one between an unpacking and a
- * packing. merge_queue, at the end of this file, picks among them.
+ * packing. merge_step, at the end of this file, picks among them.
  *
  * The functions here only describe jobs for the kernels. A batch hands those to the executor. */
 #include "src/engine/merge.h"
@@ -14,13 +14,13 @@
 /* Where a channel keeps an unfinished sum between steps. */
 static char *held_sum(const piece *p)
 {
-    return p->pass->route.workspace->channels[p->channel].sum + p->pass->scratch_offset;
+    return p->pass->route.workspace->channels[p->channel].held_sum + p->pass->scratch_offset;
 }
 
 /* Where it keeps the sum of the node's ranks. */
-static char *gathered(const piece *p)
+static char *node_sum_buffer(const piece *p)
 {
-    return p->pass->route.workspace->channels[p->channel].gathered + p->pass->scratch_offset;
+    return p->pass->route.workspace->channels[p->channel].node_sum + p->pass->scratch_offset;
 }
 
 /* Another thread helps only if there is encoding to do, and this one has other fragments. */
@@ -30,14 +30,14 @@ static bool is_worth_offloading(const pass *p)
            p->shape.end_fragment > 1;
 }
 
-static void open_batch(batch *b, const piece *first)
+static void open_batch(batch *b, const piece *pieces)
 {
-    batch_open(b, pass_executor(first->pass), first->channel);
-    b->offloads = is_worth_offloading(first->pass);
+    batch_open(b, pass_executor(pieces->pass), pieces->channel);
+    b->offloads = is_worth_offloading(pieces->pass);
 }
 
 /* The job that adds up the node's ranks into `output`, in the wide type. */
-static exact_job node_sum(const piece *p, void *output)
+static exact_job node_sum_job(const piece *p, void *output)
 {
     exact_job job = exact_job_for(p->count, p->pass->what.op, pass_wide(p->pass), output);
     job.first = p->contribution;
@@ -49,8 +49,8 @@ static exact_job node_sum(const piece *p, void *output)
 
 /* ---- Preparing ----------------------------------------------------------------------------- */
 
-/* An exact kernel takes all the node's ranks at once, but a codec takes only one operand, and the
- * feed kernel only one of the wide type. */
+/* The codec and feed kernels take one input, so the node's ranks are added up for them first. The
+ * exact kernel takes all the ranks at once, and needs none of this. */
 static void queue_node_sum(batch *b, piece *p)
 {
     const pass *of = p->pass;
@@ -59,7 +59,7 @@ static void queue_node_sum(batch *b, piece *p)
     bool is_ready = is_one_operand(p) && (!feeds || p->contribution.kind == pass_wide(of));
     if (is_ready || !(feeds || codes))
         return;
-    exact_job sum = node_sum(p, gathered(p));
+    exact_job sum = node_sum_job(p, node_sum_buffer(p));
     BATCH_ADD(b, exact_kernels, &sum);
     p->contribution = (operand){sum.output, sum.wide, 1};
     p->other_count = 0;
@@ -76,20 +76,20 @@ static void queue_feed(batch *b, piece *p)
                     .kind = element_wide(of->what.type, HVD_SUM),
                     .wide = pass_wide(of),
                     .own = p->contribution.data,
-                    .output = in_residual ? p->state.residual : gathered(p),
+                    .output = in_residual ? p->state.residual : node_sum_buffer(p),
                     .grid = of->source.feedback ? of->coding.grid : 0};
     BATCH_ADD(b, feed_kernels, &job);
     p->contribution = (operand){job.output, job.wide, 1};
 }
 
-void merge_node_sum(piece *first)
+void merge_node_sum(piece *pieces)
 {
     batch b;
-    open_batch(&b, first);
-    EACH_PIECE (p, first)
+    open_batch(&b, pieces);
+    EACH_PIECE (p, pieces)
         if (p->count > 0)
             queue_node_sum(&b, p);
-    EACH_PIECE (p, first)
+    EACH_PIECE (p, pieces)
         if (p->count > 0 && p->pass->source.origin == FROM_FEED)
             queue_feed(&b, p);
     batch_flush(&b);
@@ -106,7 +106,7 @@ static void queue_exact(batch *b, const piece *p, const step *s, const void *inc
         batch_copy(b, p->output, p->input, p->count * element_size(p->pass->what.type));
         return;
     }
-    exact_job job = node_sum(p, outgoing ? outgoing : held_sum(p));
+    exact_job job = node_sum_job(p, outgoing ? outgoing : held_sum(p));
     if (!s->adds_input)
         job.first = (operand){held_sum(p), job.wide, 1};
     job.last = (operand){incoming, incoming_type(p->pass, s), 1};
@@ -187,7 +187,7 @@ static uint32_t seed_of(const pass *p, int sender)
  * adds what it decodes into them, as it would into a residual. */
 static void queue_unsent_sum(batch *b, const piece *p, const step *s, codec_job *adding)
 {
-    exact_job sum = node_sum(p, held_sum(p));
+    exact_job sum = node_sum_job(p, held_sum(p));
     if (s->adds_input)
         BATCH_ADD(b, exact_kernels, &sum);
     adding->own = held_sum(p);
@@ -208,7 +208,7 @@ static void queue_coded(batch *b, const piece *p, const step *s, int node, const
 {
     const pass *of = p->pass;
     codec_job job = codec_job_for(&of->coding.format, p->count, of->what.type);
-    job.first_block = p->first / BLOCK;
+    job.first_block = p->offset / BLOCK;
     job.call_seed = (uint32_t)of->coding.seed;
     job.use = (uint32_t)of->coding.use;
     job.own_seed = seed_of(of, node);
@@ -226,19 +226,22 @@ static void queue_coded(batch *b, const piece *p, const step *s, int node, const
         outgoing = of->route.workspace->channels[p->channel].leaving;
 
     if (s->kind != STEP_RELAY) {
-        job.own = job.sum = held_sum(p);
+        job.sum = held_sum(p);
         job.outgoing =
             codec_encoding(&of->coding.format, outgoing,
                            seed_of(of, s->kind == STEP_FINISH ? NOBODY : node), p->terms);
         job.feedback = of->source.feedback;
         job.momentum = p->state.momentum;
     }
+    /* What the kernel adds the arrival to. */
     if (job.feedback) {
         job.own = p->state.residual;
         job.own_type = (hvd_type)pass_wide(of);
     } else if (s->adds_input) {
         job.own = p->contribution.data;
         job.own_type = (hvd_type)p->contribution.kind;
+    } else {
+        job.own = job.sum;
     }
     if (s->kind != STEP_REDUCE)
         job.output = p->output;
@@ -265,14 +268,14 @@ static void queue_piece(batch *b, sweep now, const piece *p, const step *s, int 
     }
 }
 
-void merge_queue(const piece *first, const step *s, int node, const char *incoming, char *outgoing)
+void merge_step(const piece *pieces, const step *s, int node, const char *incoming, char *outgoing)
 {
     batch b;
-    open_batch(&b, first);
+    open_batch(&b, pieces);
     for (sweep now = CODED; now < SWEEPS; now++) {
         const char *in = incoming;
         char *out = outgoing;
-        EACH_PIECE (p, first) {
+        EACH_PIECE (p, pieces) {
             if (p->count > 0)
                 queue_piece(&b, now, p, s, node, in, out);
             if (in && p->next)

@@ -5,9 +5,9 @@
 #include "src/engine/link.h"
 
 /* After gather: queues what makes each node's contribution ready, with its state brought in. */
-void merge_node_sum(piece *first);
+void merge_node_sum(piece *pieces);
 
 /* Queues the step's kernels. A message that the step lacks is NULL; `node` is this rank's. */
-void merge_queue(const piece *first, const step *s, int node, const char *incoming, char *outgoing);
+void merge_step(const piece *pieces, const step *s, int node, const char *incoming, char *outgoing);
 
 #endif

@@ -69,7 +69,7 @@ static progress gather(node_link *link, piece *p)
     const pass *in = p->pass;
     const workspace *w = in->route.workspace;
     element wide = pass_wide(in);
-    void *sum = in->phases_run & WITH_NETWORK ? w->channels[p->channel].gathered : p->output;
+    void *sum = in->phases_run & WITH_NETWORK ? w->channels[p->channel].node_sum : p->output;
     bool is_new = n->states[p->channel] == TASK_NONE;
     if (is_new && p->count > 0 && (p->contribution.kind != wide || p->contribution.scale != 1)) {
         exact_job job = exact_job_for(p->count, in->what.op, wide, sum);

@@ -106,7 +106,7 @@ static size_t before_fragment(const pass *p, size_t count, size_t fragment)
     return smaller(unit_of(p) * (units / all * fragment + units % all * fragment / all), count);
 }
 
-span pass_piece(const pass *p, int slice, int part, size_t fragment)
+span pass_piece_span(const pass *p, int slice, int part, size_t fragment)
 {
     if (slice >= p->shape.slices)
         return (span){0, 0};

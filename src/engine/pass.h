@@ -134,25 +134,25 @@ typedef struct pass {
 
 enum { MAX_FUSED = 32 }; /* small passes in one row, which then share its messages and launches */
 
-/* The piece that a channel is working on. In a fused row it is one of a list that travels as one.
- */
+/* A piece, with what a channel knows of it during one step. In a fused row it is one of a list that
+ * travels as one. */
 typedef struct piece {
     struct piece *next;
     const pass *pass;
     int channel;
-    bool leads; /* this rank is the channel's leader */
-    size_t first, count;
+    bool leads;           /* this rank is the channel's leader */
+    size_t offset, count; /* in elements */
     const char *input;
     char *output;
     uint64_t sequence; /* an ordered link serves rows in the order of these numbers */
 
     /* What the node contributes. At first that is this rank's input. After the gather, a leader has
-     * the other ranks' too. */
+     * the other ranks' too. An operand is an address, a type and a factor. */
     operand contribution, others;
     int other_count;
     size_t other_stride;
     bool borrowed; /* `others` is the link's memory, until it is released */
-    feeding state; /* at `first`; only for a leader, in a pass that has any */
+    feeding state; /* at `offset`; only for a leader, in a pass that has any */
     int terms;     /* how many nodes' data the step's sum holds */
 } piece;
 
@@ -172,9 +172,9 @@ size_t pass_room(const pass *p, const pipeline *pipe);
 /* Cuts it into slices, parts and fragments, by its other fields. */
 void pass_cut(pass *p, const pipeline *pipe);
 
-/* The piece may be empty. */
-span pass_piece(const pass *p, int slice, int part, size_t fragment);
-/* Where the piece is in the caller's memory; `of` is what pass_piece gave. */
+/* The elements of one piece, which may be none. */
+span pass_piece_span(const pass *p, int slice, int part, size_t fragment);
+/* Where the piece is in the caller's memory; `of` is what pass_piece_span gave. */
 portion pass_place(const pass *p, int slice, int part, span of);
 
 /* The type in which the pass adds. */

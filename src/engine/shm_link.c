@@ -7,7 +7,9 @@
 
 enum { SLOT_BYTES = GROUP_BLOCKS * BLOCK * sizeof(double), PAGE = 4096 };
 
-/* How many pieces a rank has written to its slot, and read from the other side's. */
+/* `written` counts the pieces that a rank has put in its slot. The leader's `read` counts the
+ * rounds of inputs that it has used, and another rank's counts the results that it has fetched. A
+ * rank writes its slot again only once the other side's `read` has caught up with its `written`. */
 typedef struct slot_flags {
     _Alignas(128) atomic_uint written;
     atomic_uint read;
@@ -59,7 +61,8 @@ static void increment(atomic_uint *count)
 
 typedef enum copy_kind { WRITE_INPUT, WRITE_RESULT, READ_RESULT } copy_kind;
 
-/* Takes two calls: the first queues the copies, and the second, once they have run, counts them. */
+/* A GPU's copies run later than they are queued, so this is invoked twice. The first time it queues
+ * the copies. The second, once they have run, it tells the other side by raising `count`. */
 static progress copy_then_signal(shm_link *s, const piece *first, copy_kind kind,
                                  atomic_uint *count)
 {
@@ -90,15 +93,15 @@ static progress gather(node_link *link, piece *p)
     shm_link *s = (shm_link *)link;
     if (pieces_are_empty(p) || slot_count(s) == 1)
         return DONE;
-    slot_flags *all = flags_of(s, p->channel);
+    slot_flags *all = flags_of(s, p->channel), *leader = &all[0];
     if (!p->leads) {
         int number = own_slot(s, p->channel);
-        if (load(&all[0].read) != load(&all[number].written))
+        if (load(&leader->read) != load(&all[number].written))
             return BLOCKED;
         return copy_then_signal(s, p, WRITE_INPUT, &all[number].written);
     }
     for (int number = 1; number < slot_count(s); number++)
-        if (load(&all[number].written) == load(&all[0].read))
+        if (load(&all[number].written) == load(&leader->read))
             return BLOCKED;
     EACH_PIECE (each, p) {
         each->others =
@@ -112,7 +115,7 @@ static progress gather(node_link *link, piece *p)
 
 static void release(node_link *link, const piece *p)
 {
-    increment(&flags_of((shm_link *)link, p->channel)->read);
+    increment(&flags_of((shm_link *)link, p->channel)[0].read);
 }
 
 static progress broadcast(node_link *link, piece *p)
@@ -120,17 +123,17 @@ static progress broadcast(node_link *link, piece *p)
     shm_link *s = (shm_link *)link;
     if (pieces_are_empty(p) || slot_count(s) == 1)
         return DONE;
-    slot_flags *all = flags_of(s, p->channel);
+    slot_flags *all = flags_of(s, p->channel), *leader = &all[0];
     if (!p->leads) {
         int number = own_slot(s, p->channel);
-        if (load(&all[0].written) == load(&all[number].read))
+        if (load(&leader->written) == load(&all[number].read))
             return BLOCKED;
         return copy_then_signal(s, p, READ_RESULT, &all[number].read);
     }
     for (int number = 1; number < slot_count(s); number++)
-        if (load(&all[number].read) != load(&all[0].written))
+        if (load(&all[number].read) != load(&leader->written))
             return BLOCKED;
-    return copy_then_signal(s, p, WRITE_RESULT, &all[0].written);
+    return copy_then_signal(s, p, WRITE_RESULT, &leader->written);
 }
 
 static bool reserve_own_slots(const shm_link *s)

@@ -99,7 +99,7 @@ void transports_route(transports *t, call *c, bool on_gpu, bool blocking)
     bool by_nccl =
         g->nccl && !may_fuse && nccl_reduces(wide, c->what.op) && !extras_of(chosen)->rounds;
     /* Stages that run apart hand their results over in the output buffer. */
-    bool fits_output = wide == (element)c->what.type && !c->feeds;
+    bool fits_output = wide == (element)c->what.type && !c->adds_state;
     if (by_nccl)
         p->route.link = &g->link.link;
     if (t->pipeline.layout->nodes == 1) {

@@ -41,9 +41,9 @@ void workspace_lay_out(workspace *w, const pipeline *p, bool all_widen)
         bool sends = (channel % p->slices == pipeline_own_slice(p) && p->layout->size > 1) ||
                      (leads && p->layout->nodes > 1);
         if (sends || leads || all_widen)
-            own->gathered = take_memory(w, w->sizes.piece_bytes);
+            own->node_sum = take_memory(w, w->sizes.piece_bytes);
         if (sends) {
-            own->sum = take_memory(w, w->sizes.piece_bytes + PIECE_GROUPS * sizeof(int32_t));
+            own->held_sum = take_memory(w, w->sizes.piece_bytes + PIECE_GROUPS * sizeof(int32_t));
             own->arrived = take_memory(w, w->message_room);
             own->leaving = take_memory(w, w->message_room);
             own->messages = take_memory(w, MAILBOX_BUFFERS * w->message_room);

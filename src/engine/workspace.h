@@ -16,8 +16,8 @@ enum {
 
 /* One channel's buffers. The first five lie one after another. */
 typedef struct scratch {
-    char *gathered;          /* a piece, summed over the node */
-    char *sum;               /* a piece, part of the way through a schedule */
+    char *node_sum;          /* a piece, summed over the node */
+    char *held_sum;          /* a piece, part of the way through a schedule */
     char *arrived, *leaving; /* a message, before or after a packer */
     char *messages;          /* a mailbox's buffers */
     char *staging;           /* on a GPU, their twins in pinned host memory */

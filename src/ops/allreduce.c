@@ -12,12 +12,13 @@ static hvd_status prepare(operation *op)
     c->plan = plan_choose(op->services, r, op->blocking);
     c->for_codec = stateful_describe(r, op->services->pipeline);
     TRY(stateful_prepare(op->named, r, c));
-    bool is_plain = !c->plan.codec.codec && !c->feeds;
+    bool is_plain = !c->plan.codec.codec && !c->adds_state;
     op->eager = r->count == 0 || (op->blocking && is_plain && plan_allows_eager(op->services, r));
     return HVD_OK;
 }
 
-/* An exact call needs no memory that the coded one has not taken, so this cannot fail. */
+/* Runs if the ranks find that their sum could overflow, which rules the codec out. It cannot fail,
+ * since an exact call needs no memory that the coded one has not taken. */
 static void replan(operation *op)
 {
     op->call.plan = plan_choose(op->services, &op->request, false);

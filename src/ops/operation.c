@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const collective only_agreeing = {0};
+static const collective negotiation_only = {0};
 
 static const collective *collective_for(const request *r)
 {
@@ -16,14 +16,14 @@ static const collective *collective_for(const request *r)
     case CALL_REDUCESCATTER: return &collective_reducescatter;
     case CALL_ALLGATHER:
     case CALL_ALLTOALL: return &collective_uneven;
-    default: return &only_agreeing;
+    default: return &negotiation_only;
     }
 }
 
-void operation_open(operation *op, const services *s, const request *r, bool only_agrees)
+void operation_open(operation *op, const services *s, const request *r, bool negotiates_only)
 {
     op->request = *r;
-    op->collective = only_agrees ? &only_agreeing : collective_for(r);
+    op->collective = negotiates_only ? &negotiation_only : collective_for(r);
     op->services = s;
     operation_refuse(op, r->refused);
 }

@@ -47,9 +47,9 @@ struct operation {
     char why[ERROR_TEXT]; /* the text of a refusal, or of the call's `status` */
 };
 
-/* `op` must be zeroed up to the first byte of `why`. If it `only_agrees`, it just checks that all
- * ranks have made the same request. The request's `extra` becomes the operation's. */
-void operation_open(operation *op, const services *s, const request *r, bool only_agrees);
+/* `op` must be zeroed up to the first byte of `why`. If it `negotiates_only`, it just checks that
+ * all ranks have made the same request. The request's `extra` becomes the operation's. */
+void operation_open(operation *op, const services *s, const request *r, bool negotiates_only);
 /* Makes this rank refuse the call, with this thread's error. Then it fails on all ranks. */
 void operation_refuse(operation *op, hvd_status status);
 

@@ -51,8 +51,8 @@ hvd_status stateful_prepare(named *n, const request *r, call *made)
 {
     codec_state *s = &n->state;
     usage u = usage_of(s, r, made);
-    made->feeds = u.residual || u.momentum;
-    if ((made->feeds || u.kept_for) && codec_state_holds(s) &&
+    made->adds_state = u.residual || u.momentum;
+    if ((made->adds_state || u.kept_for) && codec_state_holds(s) &&
         (s->count != r->count || s->kind != made->for_codec.wide))
         return REFUSE(
             "the name \"%.80s\" holds state for %zu values in %s, but the call has %zu in "
@@ -93,7 +93,7 @@ void stateful_begin(names *all, named *n, const request *r, call *made)
         s->kept_for = u.kept_for;
         n->next_kept = (store){0};
     }
-    if (made->feeds || u.kept_for) {
+    if (made->adds_state || u.kept_for) {
         s->count = r->count;
         s->kind = made->for_codec.wide;
     }

@@ -136,7 +136,7 @@ static void start_fragment(server *s, int number)
                 .phases_run = WITH_ALL};
     order_read(&a->order, p);
     /* A codec's result is only sent, and never decoded. */
-    p->serving.result = p->coding.format.codec ? NULL : s->workspace.channels[number].gathered;
+    p->serving.result = p->coding.format.codec ? NULL : s->workspace.channels[number].node_sum;
     a->busy = true;
     channel_start(&s->engine.channels[number], &(const pass *){p}, 1, 0, 0);
 }
