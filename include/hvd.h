@@ -25,7 +25,7 @@ extern "C" {
 /* How nodes exchange their parts of a sum. */
 typedef enum hvd_algorithm {
     HVD_ALGORITHM_DEFAULT = 0,  /* as the setting HVD_ALGORITHM says */
-    HVD_ALGORITHM_AUTO = 1,     /* the planner picks */
+    HVD_ALGORITHM_AUTO = 1,     /* the tuner picks */
     HVD_ALGORITHM_RING = 2,     /* the fewest bytes, between neighbours; encodes at every hop */
     HVD_ALGORITHM_TREE = 3,     /* the fewest steps */
     HVD_ALGORITHM_DIRECT = 4,   /* each part straight to its owner; a value is encoded twice */
@@ -274,8 +274,9 @@ typedef struct hvd_statistics {
     /* The plan of the latest of them. */
     char codec[HVD_CODEC_NAME_SIZE]; /* the codec that ran, or "none" */
     const char *bypassed;            /* why a permitted codec did not run, or NULL */
-    const char *algorithm;   /* "ring", "tree", "direct", "two-level", "served"; "inline" if it rode
-                                on the ranks' check; "node" if one node did it all; "none" at first */
+    const char *algorithm;   /* "ring", "tree", "direct", "two-level", "served"; "inline" if it was
+                                small enough to go with the ranks' check; "node" if one node did it
+                                all; "none" at first */
     const char *node_link;   /* "none", "shared memory" or "nccl" */
     const char *route;       /* where MPI finds the bytes: "host", "staged" or "cuda-aware" */
     uint64_t fragment_bytes; /* the largest message */
@@ -288,7 +289,7 @@ typedef struct hvd_statistics {
     /* The latest allreduce's squared error over its sum's energy, as "q:nmse=" has measured it.
      * 0 if the call was exact; NaN under other lossy codecs. */
     double estimated_nmse;
-    double predicted_seconds; /* for the latest allreduce, by the planner; 0 for other calls */
+    double predicted_seconds; /* for the latest allreduce, by the tuner; 0 for other calls */
 } hvd_statistics;
 
 /* For process set 0, though `state_bytes` covers all sets. Not collective. */

@@ -1,7 +1,7 @@
-/* Compares the planner's choice with MPI and with every choice that could be forced.
+/* Compares the tuner's choice with MPI and with every choice that could be forced.
  *
  * At each size a short first pass finds the fastest forced choice whose error is no greater. That
- * one, the planner's and MPI's are then timed again, because the minimum of many noisy times would
+ * one, the tuner's and MPI's are then timed again, because the minimum of many noisy times would
  * favour the forced choice. */
 #include "common/data.h"
 #include "common/fail.h"
@@ -229,8 +229,7 @@ int main(int argc, char **argv)
         thread_level_flag(),
         {0},
     };
-    parse_flags(argc, argv, "Holds the planner against forced choices. Start it with mpirun.",
-                flags);
+    parse_flags(argc, argv, "Holds the tuner against forced choices. Start it with mpirun.", flags);
     if (least < sizeof(float) || most < least || most > (size_t)1 << 30)
         fail("sizes must rise from 4 bytes to at most 1G");
     job_start();

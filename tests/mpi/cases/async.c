@@ -288,7 +288,7 @@ CASE(async, shutdown_completes_what_all_have_made)
     tensor_free(&one);
 }
 
-/* Each of these takes more than one ballot to announce. */
+/* Each of these takes more than one proposal to announce. */
 CASE(async, shutdown_completes_changed_calls_and_very_many)
 {
     enum { MANY = 1500 };

@@ -154,7 +154,7 @@ static hvd_status call_among_others(const trial *t, void *input, void *output)
     return hvd_wait(large);
 }
 
-/* The second time, the names are known and the ballot has only a bit for each. */
+/* The second time, the names are known and the proposal has only a bit for each. */
 CASE(overflow, comes_out_of_an_asynchronous_call_and_leaves_the_others_coded)
 {
     start("HVD_SELECTIVE=0");

@@ -19,7 +19,7 @@ static void check_all_ranks_planned(const hvd_statistics *stats)
         CHECK(all[rank] > 0 && all[rank] == all[0]);
 }
 
-CASE(planner, a_slower_link_lowers_the_size_from_which_a_codec_runs)
+CASE(tuner, a_slower_link_lowers_the_size_from_which_a_codec_runs)
 {
     const trial middling = {.count = 8 << 10, .options.codec = "q4"};
     start("HVD_NODE_MAP=rank HVD_LINK=10mbit,50us");
@@ -29,7 +29,7 @@ CASE(planner, a_slower_link_lowers_the_size_from_which_a_codec_runs)
     run_coded((trial){.count = 8 * LARGE, .options.codec = "q4"}, "q4");
 }
 
-CASE(planner, predicts_the_time_of_a_slow_link)
+CASE(tuner, predicts_the_time_of_a_slow_link)
 {
     start("HVD_NODE_MAP=rank HVD_LINK=10mbit");
     double wire = 2.0 * (world.size - 1) / world.size * LARGE * sizeof(float) / 1.25e6;
@@ -39,7 +39,7 @@ CASE(planner, predicts_the_time_of_a_slow_link)
     CHECK_TEXT(coded.algorithm, "direct"); /* the ring is as fast, with more error */
 }
 
-CASE(planner, fragment_and_depth_decide_neither_codec_nor_algorithm)
+CASE(tuner, fragment_and_depth_decide_neither_codec_nor_algorithm)
 {
     static const char *const links[] = {"1gbit,1ms", "25gbit,2us", "100gbit,20us"};
     for (size_t i = 0; i < LENGTH(links); i++) {
@@ -53,7 +53,7 @@ CASE(planner, fragment_and_depth_decide_neither_codec_nor_algorithm)
     }
 }
 
-CASE(planner, ranks_that_act_as_nodes_share_their_link)
+CASE(tuner, ranks_that_act_as_nodes_share_their_link)
 {
     const trial exact = {.count = LARGE};
     start("HVD_NODE_MAP=rank HVD_LINK=10mbit");
@@ -62,7 +62,7 @@ CASE(planner, ranks_that_act_as_nodes_share_their_link)
     CHECK(fabs(trial_run(exact).stats.predicted_seconds / apart - 2) < 0.02);
 }
 
-CASE(planner, knows_about_how_much_each_codec_sends)
+CASE(tuner, knows_about_how_much_each_codec_sends)
 {
     static const char *const codecs[] = {
         "q2",        "q:nmse=0.001",   "q:nmse=0.2",       "bf16",
@@ -183,7 +183,7 @@ static hvd_status start_with_profile(const char *bandwidth, const char *q4_encod
     return status;
 }
 
-CASE(planner, follows_a_stored_profile)
+CASE(tuner, follows_a_stored_profile)
 {
     CHECK_OK(start_with_profile("1 Gbit/s", "5 GB/s", ""));
     run_coded(large, "q4");
