@@ -59,7 +59,8 @@ void task_release(task *t)
 {
     device_unmark(t->marker);
     operation_release(&t->op);
-    store_free(&t->zeros);
+    if (t->stands_in)
+        store_free(&t->zeros);
 }
 
 /* Calls that can overlap need lines of their own: in different sets, or several without a name. */

@@ -31,7 +31,8 @@ codec_call stateful_describe(const request *r, const pipeline *pipe)
 
 static usage usage_of(const codec_state *s, const request *r, const call *made)
 {
-    if (!request_sums_floats(r) || r->count == 0)
+    bool is_plain = !r->codec.codec && r->codec.momentum == 0 && s->residual_carry == 0;
+    if (is_plain || !request_sums_floats(r) || r->count == 0)
         return (usage){0};
     /* A call that has gone exact for fear of an overflow must not make one of the residual. */
     bool drains = s->residual_carry != 0 && !r->could_overflow;
