@@ -228,10 +228,15 @@ INLINE void w_scatter(void *list, words places, words x, words mask, unsigned by
 INLINE words w_gather(words x, const void *list, words places, words mask, unsigned bytes)
 {
     EACH_PART (p) {
+        unsigned left = part_w_chosen(mask.part[p]);
+        /* A sparse codec chooses no lane of most registers, which then need no trip through memory.
+         */
+        if (PART_LANES > 1 && !left)
+            continue;
         uint32_t place[PART_LANES], lanes[PART_LANES];
         part_w_store(place, places.part[p]);
         part_w_store(lanes, x.part[p]);
-        for (unsigned left = part_w_chosen(mask.part[p]); left; left &= left - 1) {
+        for (; left; left &= left - 1) {
             unsigned i = part_lowest(left);
             if (bytes == 1)
                 lanes[i] = ((const uint8_t *)list)[place[i]];
