@@ -102,6 +102,8 @@ typedef struct serving {
 typedef struct pass_shape {
     int slices, parts;
     size_t piece_elements;
+    /* The fragments that are left. The engine advances the first as it starts them, and in a row's
+     * copy of the pass, it is the one that the row runs. */
     size_t first_fragment, end_fragment;
 } pass_shape;
 
@@ -146,8 +148,9 @@ typedef struct piece {
     char *output;
     uint64_t sequence; /* an ordered link serves rows in the order of these numbers */
 
-    /* What the node contributes. At first that is this rank's input. After the gather, a leader has
-     * the other ranks' too. An operand is an address, a type and a factor. */
+    /* `contribution` starts as this rank's input, and the gather gives a leader the `others`. For a
+     * codec, sum_node adds those in, and points `contribution` at the sum. An operand is an
+     * address, a type and a factor. */
     operand contribution, others;
     int other_count;
     size_t other_stride;
