@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { LARGE = 1 << 18 };
@@ -23,6 +24,16 @@ static void rank_1_hangs(void)
 {
     while (is_rank_1())
         pause();
+}
+
+/* Rank 1 is stuck for good, so its own timeout does not end it either. If two ranks exit at once
+ * while one is in MPI_Finalize, Open MPI 4's mpirun itself can hang or crash. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): it replaces libc's
+__attribute__((visibility("default"))) void _exit(int status)
+{
+    rank_1_hangs();
+    for (;;)
+        syscall(SYS_exit_group, status);
 }
 
 /* Rank 1 hangs at the next call of this function of MPI's. */
