@@ -106,10 +106,10 @@ static bool body_pass(call *c, size_t index, const pipeline *pipe, pass *p)
         return index == 0 || (index == 1 && (p->what.divisor != 1 || p->what.postscale != 1));
 
     size_t window = (size_t)WINDOW_DEPTHS * (size_t)pipe->depth;
-    p->shape.first_fragment = index / 3 * window;
-    if (p->shape.end_fragment > p->shape.first_fragment + window)
-        p->shape.end_fragment = p->shape.first_fragment + window;
-    return p->shape.first_fragment < p->shape.end_fragment;
+    p->shape.next_fragment = index / 3 * window;
+    if (p->shape.end_fragment > p->shape.next_fragment + window)
+        p->shape.end_fragment = p->shape.next_fragment + window;
+    return p->shape.next_fragment < p->shape.end_fragment;
 }
 
 /* ---- Rounds -------------------------------------------------------------------------------- */

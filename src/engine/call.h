@@ -51,7 +51,7 @@ struct call {
     size_t passes_begun;
     enum { ROUND_TO_ASK, ROUND_COMING, NO_MORE_ROUNDS } asked;
     codec_round round;
-    pass current; /* its fragments from `first_fragment` on are still to start */
+    pass current; /* its fragments from `next_fragment` on are still to start */
     pass tail;    /* only for a call in a fused row */
 
     /* Its place in the engine. */

@@ -64,6 +64,8 @@ static bool uses_network(const channel *ch)
     return ch->pieces->leads && (first_pass(ch)->phases_run & WITH_NETWORK);
 }
 
+/* A payload's `place` is the caller's memory if MPI can use that directly, as it never can for a
+ * coded or a fused message. */
 static payload payload_to_receive(const channel *ch, const step *s)
 {
     payload all = {0};
@@ -336,7 +338,7 @@ void channel_start(channel *ch, const pass *const *passes, int count, uint64_t s
                                 .leads = p->undivided || pipeline_leads(ch->pipeline, ch->number),
                                 .sequence = sequence};
     ch->sequence_stride = stride;
-    ch->fragment = p->shape.first_fragment;
+    ch->fragment = p->shape.next_fragment;
     ch->steps = p->serving.nodes
                     ? served_steps(p->serving.counts, own_position(ch))
                     : p->route.schedule->steps(own_position(ch), ch->pipeline->layout->nodes);

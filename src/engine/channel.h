@@ -1,8 +1,8 @@
 /* A channel takes one fragment of one slice through the steps of a schedule, in order.
  *
- * Each channel has its own tag, buffers and queue of work, so channels never wait for one another.
- * If a schedule cannot deadlock, nor can any number of channels that run it. While one waits for a
- * message, the others encode. */
+ * Each channel has its own tag, buffers and queue of work, so channels wait for one another only
+ * where they take turns at NCCL. If a schedule cannot deadlock, nor can any number of channels that
+ * run it. While one waits for a message, the others encode. */
 #ifndef ENGINE_CHANNEL_H
 #define ENGINE_CHANNEL_H
 

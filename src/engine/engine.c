@@ -89,7 +89,7 @@ static uint64_t first_sequence(engine *e, const pass *p)
     if (!p->route.link || !p->route.link->ordered)
         return 0;
     if (e->nccl_wave.left == 0) {
-        uint64_t fragments = p->shape.end_fragment - p->shape.first_fragment;
+        uint64_t fragments = p->shape.end_fragment - p->shape.next_fragment;
         uint64_t depth = (uint64_t)e->pipeline.depth;
         int uses =
             p->shape.parts * (!!(p->phases_run & WITH_GATHER) + !!(p->phases_run & WITH_BROADCAST));
@@ -175,7 +175,7 @@ static bool start_row(engine *e, call *c)
         r->fragment = c->current;
         add_pass(r, c, &r->fragment);
         c->current.fenced = false;
-        c->current.shape.first_fragment++;
+        c->current.shape.next_fragment++;
     }
     start_channels(e, r, index * e->pipeline.slices);
     e->rows_live++;
@@ -195,7 +195,8 @@ static bool is_past_gathering(const call *c)
 static bool start_more(engine *e)
 {
     call *c = e->queue.ready.first;
-    if (c && !is_small(e, c) && c->current.shape.first_fragment == c->current.shape.end_fragment)
+    /* The pass has no fragments left to start. So has a new call's, which is zeroed. */
+    if (c && !is_small(e, c) && c->current.shape.next_fragment == c->current.shape.end_fragment)
         return next_pass(e, c);
     bool may_change = e->nccl_wave.left == 0 && !is_past_gathering(c);
     if (may_change && queue_is_held(&e->queue))

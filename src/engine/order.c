@@ -17,7 +17,7 @@ void order_write(server_order *o, const pass *p)
     memset(o, 0, sizeof *o); /* its padding travels too */
     o->count = p->what.count;
     o->piece_elements = p->shape.piece_elements;
-    o->fragment = p->shape.first_fragment;
+    o->fragment = p->shape.next_fragment;
     o->fragments = p->shape.end_fragment;
     o->type = p->what.type;
     o->op = p->what.op;
@@ -45,7 +45,7 @@ void order_read(const server_order *o, pass *p)
     p->what = (reduction){NULL, NULL, o->count, o->type, o->op, 1, o->postscale, o->divisor};
     p->coding.risk = o->risk;
     p->shape.piece_elements = o->piece_elements;
-    p->shape.first_fragment = o->fragment;
+    p->shape.next_fragment = o->fragment;
     p->shape.end_fragment = o->fragments;
     p->coding.format = (codec_format){numbered(o->coder), o->parameters, o->group_blocks, false};
     p->coding.packer = numbered(o->packer);

@@ -93,7 +93,7 @@ void pass_cut(pass *p, const pipeline *pipe)
         p->serving.nodes ? p->serving.nodes->nodes : p->route.schedule->parts(pipe->layout->nodes);
     size_t longest = BLOCK * quotient_up(longest_part(p), BLOCK);
     p->shape.piece_elements = p->undivided ? longest : smaller(elements_that_fit(p, pipe), longest);
-    p->shape.first_fragment = 0;
+    p->shape.next_fragment = 0;
     p->shape.end_fragment = longest ? quotient_up(longest, p->shape.piece_elements) : 0;
 }
 

@@ -102,9 +102,9 @@ typedef struct serving {
 typedef struct pass_shape {
     int slices, parts;
     size_t piece_elements;
-    /* The fragments that are left. The engine advances the first as it starts them, and in a row's
+    /* The fragments that are left. The engine advances the next as it starts them, and in a row's
      * copy of the pass, it is the one that the row runs. */
-    size_t first_fragment, end_fragment;
+    size_t next_fragment, end_fragment;
 } pass_shape;
 
 /* Which phases of each step a pass runs. An allreduce runs all, unless NCCL's have to be kept apart
