@@ -68,10 +68,10 @@ static hvd_status add_lines(const placing *p, hvd_process_set *first)
         hvd_process_set set = 0;
         hvd_status status = add_line(p, line, &set);
         if (status != HVD_OK) {
-            char why[ERROR_TEXT];
-            snprintf(why, sizeof why, "%s", hvd_last_error());
+            saved_error cause;
+            error_save(&cause, status);
             remove_sets(*first, line);
-            return FAIL(status, "%s", why);
+            return error_restore(&cause);
         }
     }
     return HVD_OK;

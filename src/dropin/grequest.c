@@ -6,7 +6,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -14,8 +13,7 @@ struct grequest {
     grequest *prev, *next;
     MPI_Request handle;
     atomic_bool done;
-    hvd_status status;
-    char why[ERROR_TEXT];
+    saved_error result;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -32,9 +30,7 @@ static int query(void *state, MPI_Status *status)
     PMPI_Status_set_cancelled(status, 0);
     status->MPI_SOURCE = MPI_ANY_SOURCE;
     status->MPI_TAG = MPI_ANY_TAG;
-    hvd_status result = r->done ? r->status : HVD_OK;
-    if (result != HVD_OK)
-        error_set("%s", r->why);
+    hvd_status result = r->done ? error_restore(&r->result) : HVD_OK;
     return status->MPI_ERROR = mpi_error_code(result);
 }
 
@@ -77,9 +73,7 @@ hvd_status grequest_start(grequest **out, MPI_Request *handle)
 void grequest_complete(grequest *r, hvd_status status)
 {
     MPI_Request handle = r->handle;
-    r->status = status;
-    if (status != HVD_OK)
-        snprintf(r->why, sizeof r->why, "%s", hvd_last_error());
+    error_save(&r->result, status);
     completing++;
     r->done = true;
     PMPI_Grequest_complete(handle);

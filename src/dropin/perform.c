@@ -7,8 +7,6 @@
 #include "src/dropin/call_stats.h"
 #include "src/dropin/observe.h"
 
-#include <stdio.h>
-
 static bool keeps_state(const char *text)
 {
     codec_choice parsed;
@@ -77,11 +75,11 @@ hvd_status perform(attachment *a, const sum_call *sum)
     if (status == HVD_OK || comm_failure(c) != HVD_OK)
         return status;
 
-    char why[ERROR_TEXT];
-    snprintf(why, sizeof why, "%s", hvd_last_error());
+    saved_error first;
+    error_save(&first, status);
     hvd_status second = agree_as_if_on_host(c, sum, status);
     if (second != HVD_OK)
-        return comm_failure(c) != HVD_OK ? second : FAIL(status, "%s", why);
+        return comm_failure(c) != HVD_OK ? second : error_restore(&first);
 
     double began = call_stats_start();
     TRY(measure_mpi(c, sum, &(outcome){0}));
