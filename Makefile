@@ -5,6 +5,7 @@
 # make headline   the same against MPI and Gloo on five clusters, into docs/performance.md
 # make gpu-check  the tests and benchmarks on a real GPU
 # make install    see packaging/install.mk, which also has uninstall and dist
+# make wheel      the Python package, for machines without a compiler or an MPI
 # make lint       see .ci/lint.mk, which also writes compile_commands.json
 #
 # MPICC picks the MPI, BUILD the output folder. CUDA=0 leaves GPU support out; CUDA=1 insists.
@@ -117,7 +118,7 @@ $(BUILD)/bin/hvd: $(OBJECT_LIST) $(call product_objects,$(CLI_SOURCES)) $(OBJECT
 clean:
 	rm -rf $(BUILD)
 
-include src/preload/preload.mk
+include src/preload/preload.mk packaging/python.mk
 -include perf/perf.mk tests/tests.mk packaging/install.mk .ci/lint.mk
 -include $(sort $(shell find $(BUILD) -type f -path '*/obj/*.d' 2>/dev/null; \
                         find $(KERNEL_BUILD) -type f -name '*.d' 2>/dev/null))

@@ -1,5 +1,6 @@
-"""Has make build libhvd.so into the Python package. Variables act as for `make install`."""
+"""Has make build the libraries into the Python package. Variables act as for `make install`."""
 
+import importlib.metadata
 import os
 import re
 import shutil
@@ -11,37 +12,79 @@ from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
+COMPILER = os.environ.get("CC", "cc")
+HEADERS = {"hwloc.h": "libhwloc-dev", "uthash.h": "uthash-dev"}
 
-class MakeLibrary(build_ext):
-    def get_ext_filename(self, fullname: str) -> str:
-        return os.path.join(*fullname.split(".")) + ".so"
 
-    def build_extension(self, extension: Extension) -> None:
-        mpicc = os.environ.get("MPICC", "mpicc")
-        if not (found := shutil.which(mpicc)):
-            raise CompileError(f"Halved needs an MPI, but there is no {mpicc}: set PATH or MPICC")
+def succeeds(*command: str) -> bool:
+    return subprocess.run(command, capture_output=True, check=False).returncode == 0
+
+
+def check_tools() -> None:
+    missing = {"make": "make"} if not shutil.which("make") else {}
+    if not shutil.which(COMPILER.split()[0]):
+        missing[f"the C compiler {COMPILER}"] = "gcc"
+    else:
+        preprocess = [*COMPILER.split(), *os.environ.get("CPPFLAGS", "").split(), "-E", "-xc"]
+        for header, package in HEADERS.items():
+            if not succeeds(*preprocess, "-include", header, os.devnull):
+                missing[header] = package
+    if missing:
+        raise CompileError(
+            f"building Halved needs {', '.join(missing)}; on Debian or Ubuntu: "
+            f"apt-get install {' '.join(missing.values())}"
+        )
+
+
+def pypi_mpich() -> tuple[Path, list[Path]]:
+    """Its prefix, and its licences."""
+    try:
+        files = [Path(str(each.locate())) for each in importlib.metadata.files("mpich") or ()]
+    except importlib.metadata.PackageNotFoundError:
+        raise CompileError("building Halved needs PyPI's mpich and patchelf") from None
+    header = next(each for each in files if each.name == "mpi.h")
+    return header.resolve().parents[1], [each for each in files if each.name.startswith("LICENSE")]
+
+
+def open_mpicc() -> str:
+    """Open MPI's compiler wrapper, if there is one. PyPI's MPICH comes before it on PATH."""
+    if (named := os.environ.get("MPICC")) and not shutil.which(named):
+        raise CompileError(f"MPICC names an MPI, but there is no {named}")
+    found = (
+        shutil.which(name, path=folder)
+        for name in (named or "mpicc", "mpicc.openmpi")
+        for folder in os.get_exec_path()
+    )
+    return next((each for each in found if each and succeeds(each, "--showme:version")), "")
+
+
+class MakeLibraries(build_ext):
+    def run(self) -> None:
+        check_tools()
+        prefix, licences = pypi_mpich()
         folder = os.path.relpath(self.build_temp)
-        library = f"{folder}/lib/libhvd.so"
         jobs = os.environ.get("JOBS") or len(os.sched_getaffinity(0))
-        # By its whole path, so that make builds anew when PATH has come to mean another MPI.
         settings = [
             f"BUILD={folder}",
-            f"MPICC={found}",
+            f"MPICC={COMPILER}",  # what is not compiled for each MPI needs none
+            f"PYPI_MPICH={prefix}",
+            f"OPEN_MPICC={open_mpicc()}",
             f"CFLAGS={os.environ.get('CFLAGS', '-O3')}",
             f"CUDA_ARCHS={os.environ.get('CUDA_ARCHS', 'all')}",
         ]
-        try:
-            subprocess.run(["make", "--silent", f"-j{jobs}", *settings, library], check=True)
-        except (OSError, subprocess.CalledProcessError) as error:
-            needs = "Halved needs make, a C compiler, hwloc 2 and uthash"
-            raise CompileError(f"{needs}: {error}") from None
-        target = Path(self.get_ext_fullpath(extension.name))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(library, target)
+        made = Path(folder, "python/lib")
+        shutil.rmtree(made, ignore_errors=True)  # an earlier build may have had other MPIs
+        if subprocess.call(["make", "--silent", f"-j{jobs}", *settings, "python-libraries"]):
+            raise CompileError("make could not build Halved's libraries")
+        target = Path(self.get_ext_fullpath("halved.lib.libhvd")).parent
+        shutil.rmtree(target, ignore_errors=True)
+        shutil.copytree(made, target)
+        for licence in licences:
+            shutil.copy(licence, target / licence.name.replace("LICENSE", "LICENSE.mpich"))
 
 
 class AnyPythonWheel(bdist_wheel):
-    """The library is loaded by ctypes, so it depends on the platform alone."""
+    """The libraries are loaded by ctypes, so they depend on the platform alone."""
 
     def get_tag(self) -> tuple[str, str, str]:
         return "py3", "none", super().get_tag()[2]
@@ -49,7 +92,7 @@ class AnyPythonWheel(bdist_wheel):
 
 setup(
     version=re.findall(r'HVD_VERSION "(.*)"', Path("include/hvd.h").read_text("utf-8"))[0],
-    ext_modules=[Extension("halved.libhvd", sources=[])],
-    cmdclass={"build_ext": MakeLibrary, "bdist_wheel": AnyPythonWheel},
+    ext_modules=[Extension("halved.lib.libhvd", sources=[])],
+    cmdclass={"build_ext": MakeLibraries, "bdist_wheel": AnyPythonWheel},
     options={"build": {"build_base": "build/pip"}},
 )

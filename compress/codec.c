@@ -108,6 +108,13 @@ const char *codec_state_kept(const codec_choice *choice)
     return choice->parameters.feedback ? "feedback" : NULL;
 }
 
+const char *codec_needs_allreduce(const codec_choice *choice)
+{
+    if (extras_of(choice->codec)->rounds)
+        return "takes several rounds";
+    return codec_state_kept(choice) ? "keeps state" : NULL;
+}
+
 static size_t group_bytes(const codec_format *f, size_t blocks, int terms)
 {
     blocks <<= f->doubled;

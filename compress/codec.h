@@ -92,6 +92,8 @@ void codec_suit_name(codec_choice *choice);
 
 /* What it keeps from call to call, as "feedback"; NULL if nothing. */
 const char *codec_state_kept(const codec_choice *choice);
+/* Why no other collective can use it, as in "keeps state"; or NULL. */
+const char *codec_needs_allreduce(const codec_choice *choice);
 
 /* A choice as the ranks of one layout run it. */
 typedef struct codec_format {

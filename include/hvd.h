@@ -236,6 +236,10 @@ HVD_API hvd_status hvd_state_load_any_layout(const char *path);
 HVD_API hvd_status hvd_state_export(void *buffer, size_t capacity, size_t *bytes,
                                     const hvd_options *options);
 HVD_API hvd_status hvd_state_import(const void *buffer, size_t bytes, const hvd_options *options);
+/* As hvd_state_load_any_layout. The buffer has every rank's export, one after another in the order
+ * of their ranks. One name's state may also come from another process set. */
+HVD_API hvd_status hvd_state_import_any_layout(const void *buffer, size_t bytes,
+                                               const hvd_options *options);
 
 /* These act on the name in `options`, or without one on all names, of the one process set in
  * `options`. They do not communicate, but all of its ranks must make them alike, or the name's

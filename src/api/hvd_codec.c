@@ -1,5 +1,6 @@
 /* hvd_codec.h: the codecs' kernels, called directly. */
 #include "compress/codec.h"
+#include "src/api/internal.h"
 #include "src/base/float_mode.h"
 #include "src/base/hash.h"
 #include "src/base/sized.h"
@@ -170,6 +171,15 @@ hvd_status hvd_codec_describe(const char *text, size_t count, hvd_codec_info *in
     made.feedback = parsed.parameters.feedback;
     memcpy(made.name, parsed.name, sizeof made.name);
     return info ? SIZED_WRITE(hvd_codec_info, info, &made) : HVD_OK;
+}
+
+hvd_status hvd_internal_codec_transfers(const char *text, int *can)
+{
+    codec_choice parsed;
+    TRY(parse(text, &parsed));
+    codec_suit_name(&parsed);
+    *can = !codec_needs_allreduce(&parsed);
+    return HVD_OK;
 }
 
 hvd_status hvd_codec_register(const hvd_codec *added)

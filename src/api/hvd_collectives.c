@@ -23,7 +23,7 @@ static hvd_status check_options(const request *r, const hvd_options *given)
     const char *kind = call_kind_name(r->kind);
     if (!request_reduces(r) && (r->prescale != 1 || r->postscale != 1))
         return REFUSE("%s takes no prescale or postscale", kind);
-    const char *obstacle = transfer_cannot_use(&r->codec);
+    const char *obstacle = codec_needs_allreduce(&r->codec);
     if (obstacle && given && given->codec && *given->codec)
         return REFUSE("codec %s %s, and so is for allreduce, not %s", r->codec.name, obstacle,
                       kind);

@@ -1,10 +1,9 @@
-/* hvd.h and hvd_mpi.h: starting and ending the library. */
+/* hvd.h: starting and ending the library. */
 #include "src/api/internal.h"
 #include "src/comm/job.h"
 #include "src/net/library.h"
-#include "src/net/native.h"
 
-#include <hvd_mpi.h>
+#include <string.h>
 
 hvd_status hvd_init(void)
 {
@@ -12,11 +11,12 @@ hvd_status hvd_init(void)
     return job_open(net_world());
 }
 
-hvd_status hvd_init_comm(MPI_Comm comm)
+hvd_status hvd_internal_init_comm(const void *comm)
 {
-    TRY(job_check_can_open(__func__));
-    TRY(mpi_check_intracommunicator(comm));
-    return job_open(net_comm_of(comm));
+    net_comm ranks;
+    TRY(job_check_can_open("hvd_init_comm"));
+    TRY(net_comm_at(comm, &ranks));
+    return job_open(ranks);
 }
 
 hvd_status hvd_shutdown(void)

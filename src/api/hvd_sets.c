@@ -1,4 +1,5 @@
 /* hvd.h: process sets. */
+#include "src/api/internal.h"
 #include "src/api/lookup.h"
 
 hvd_status hvd_add_process_set(const int *ranks, int count, hvd_process_set *set)
@@ -6,6 +7,13 @@ hvd_status hvd_add_process_set(const int *ranks, int count, hvd_process_set *set
     communicator *all = NULL;
     TRY(lookup_default(&all));
     return comm_add_set(all, ranks, count, set);
+}
+
+hvd_status hvd_internal_add_private_set(const int *ranks, int count, hvd_process_set *set)
+{
+    communicator *all = NULL;
+    TRY(lookup_default(&all));
+    return comm_add_private_set(all, ranks, count, set);
 }
 
 hvd_status hvd_remove_process_set(hvd_process_set set)

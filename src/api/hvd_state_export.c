@@ -37,6 +37,7 @@ typedef struct state_buffer {
     size_t bytes;
     size_t *needed;
     const char *only;
+    bool any_layout;
 } state_buffer;
 
 static hvd_status write_memory(void *argument, const void *data, size_t bytes)
@@ -69,8 +70,12 @@ static hvd_status export_from(const archive *a, state_buffer *b)
 
 static hvd_status import_into(archive *a, state_buffer *b)
 {
-    record_source in = {.read = read_memory, .from = b, .what = "the buffer", .bytes = b->bytes};
-    hvd_status status = archive_read(a, &in, false);
+    record_source in = {.read = read_memory,
+                        .from = b,
+                        .what = "the buffer",
+                        .bytes = b->bytes,
+                        .several = b->any_layout};
+    hvd_status status = archive_read(a, &in, b->any_layout);
     if (status == HVD_OK && a->only)
         status = state_replace(a->sets->names, a->only, &a->sets->staged);
     archive_settle(a, status == HVD_OK && !a->only);
@@ -129,4 +134,9 @@ hvd_status hvd_state_export(void *buffer, size_t capacity, size_t *bytes,
 hvd_status hvd_state_import(const void *buffer, size_t bytes, const hvd_options *options)
 {
     return run(import, (state_buffer){.from = buffer, .bytes = bytes}, options);
+}
+
+hvd_status hvd_state_import_any_layout(const void *buffer, size_t bytes, const hvd_options *options)
+{
+    return run(import, (state_buffer){.from = buffer, .bytes = bytes, .any_layout = true}, options);
 }

@@ -28,6 +28,17 @@ net_comm comm_net(const communicator *c)
     return c->net;
 }
 
+bool comm_has_measured(const communicator *c)
+{
+    return c->runtime->communicators->has_measured;
+}
+
+const char *comm_link_origin(const communicator *c)
+{
+    bool is_stated = c->settings.profile || c->settings.link.bytes_per_second > 0;
+    return comm_has_measured(c) ? "measured" : is_stated ? "stated" : "assumed";
+}
+
 uint64_t comm_call_number(const communicator *c)
 {
     return c->calls.blocking_count;

@@ -39,6 +39,9 @@ hvd_status comm_failure(const communicator *c);
 hvd_status comm_check_usable(const communicator *c);
 /* Its private copy of the MPI communicator. */
 net_comm comm_net(const communicator *c);
+bool comm_has_measured(const communicator *c);
+/* Whether the tuner's figures for the network are "measured", "stated" or "assumed". */
+const char *comm_link_origin(const communicator *c);
 
 /* Messages number the blocking calls as the program does. Whoever makes calls of its own between
  * those sets the number back afterwards. */
@@ -82,6 +85,9 @@ waiter comm_waiter(communicator *c, const char *what);
 
 /* Collective and blocking. Measures the network, if the plan of this call depends on that. */
 hvd_status comm_measure_for(communicator *c, const request *r);
+/* As comm_together. Puts an earlier job's measurement in place of this one's, if they are alike. */
+hvd_status comm_resume_profile(communicator *c, const char *what, hvd_status refused,
+                               profile *earlier);
 
 hvd_status comm_start_timeline(communicator *c, const char *path);
 hvd_status comm_stop_timeline(communicator *c);
@@ -91,6 +97,9 @@ hvd_status comm_stop_timeline(communicator *c);
 /* Each set is a communicator of its own on its members. `all` is the default communicator, and the
  * first two of these are collective over it. */
 hvd_status comm_add_set(communicator *all, const int *ranks, int count, hvd_process_set *set);
+/* A private set is added and removed by its members alone, and the other ranks never hear of it. */
+hvd_status comm_add_private_set(communicator *all, const int *ranks, int count,
+                                hvd_process_set *set);
 hvd_status comm_remove_set(communicator *all, hvd_process_set set);
 /* Refuses a set that does not exist, or that this rank is not in. */
 hvd_status comm_of_set(communicator *all, hvd_process_set set, communicator **out);

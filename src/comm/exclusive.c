@@ -66,6 +66,7 @@ static hvd_status measure(communicator *c, void *unused)
     profile measured;
     TRY(profile_measured(&c->monitor, &c->topology, &c->settings, &measured));
     tuner_learn(&c->tuner, &measured);
+    c->has_measured = true;
     log_measured(c);
     return HVD_OK;
 }
@@ -84,6 +85,24 @@ hvd_status comm_measure_for(communicator *c, const request *r)
     TRY(comm_agree(c, r));
     c->calls.blocking_count--; /* messages count the program's own calls */
     return comm_measure(c);
+}
+
+static hvd_status resume_profile(communicator *c, void *earlier)
+{
+    if (!comm_has_measured(c) || !profile_is_like(earlier, tuner_known_profile(&c->tuner)))
+        return HVD_OK;
+    /* The members of all other sets are here too if this is the default communicator. */
+    for (communicator *each = c; each; each = c->set == 0 ? each->next : NULL)
+        tuner_learn(&each->tuner, earlier);
+    return HVD_OK;
+}
+
+hvd_status comm_resume_profile(communicator *c, const char *what, hvd_status refused,
+                               profile *earlier)
+{
+    if (refused == HVD_OK && c->runtime->unfinished > 0)
+        refused = FAIL(HVD_ERR_STATE, "a call in flight has been planned with the present profile");
+    return comm_together(c, what, refused, resume_profile, earlier);
 }
 
 /* ---- The timeline -------------------------------------------------------------------------- */

@@ -51,6 +51,7 @@ struct communicator {
     exchange exchange;
     negotiator negotiator;
     tuner tuner;
+    bool has_measured;
     transports transports;
     engine engine;
     names names;

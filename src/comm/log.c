@@ -53,10 +53,10 @@ static void log_job(const communicator *c)
     }
 }
 
-static void log_link(const communicator *c, const char *how)
+static void log_link(const communicator *c)
 {
     const cost_level *link = &tuner_known_profile(&c->tuner)->cluster.network;
-    say(c, LOG_INFO, "the link between nodes, as %s: %.0f Mbit/s, %.0f us", how,
+    say(c, LOG_INFO, "the link between nodes, as %s: %.0f Mbit/s, %.0f us", comm_link_origin(c),
         link->bandwidth * 8e-6, link->latency * 1e6);
 }
 
@@ -78,9 +78,8 @@ void log_opened(const communicator *c)
     }
     if (is_set)
         return;
-    bool is_stated = c->settings.profile || c->settings.link.bytes_per_second > 0;
     if (l->rank == 0 && l->nodes > 1 && !tuner_wants_measurement(&c->tuner))
-        log_link(c, is_stated ? "stated" : "assumed");
+        log_link(c);
     char host[NET_TEXT];
     net_host_name(host);
     say(c, LOG_INFO, "host %s, node %d, local rank %d of %d; %s kernels%s", host, l->node,
@@ -91,7 +90,7 @@ void log_opened(const communicator *c)
 void log_measured(const communicator *c)
 {
     if (logs(c, LOG_INFO) && c->topology.layout.rank == 0)
-        log_link(c, "measured");
+        log_link(c);
 }
 
 void log_gpu_opened(const communicator *c)

@@ -1,5 +1,5 @@
 /* Process sets. Every rank has a record of each, and its members have a communicator for it, which
- * the default communicator's runtime drives. */
+ * the default communicator's runtime drives. Of a private set only the members have a record. */
 #include "src/base/hash.h"
 #include "src/comm/internal.h"
 #include "src/net/bootstrap.h"
@@ -11,10 +11,14 @@
 
 enum { MAP_ENTRY = 12 }; /* characters for a node's number and a comma */
 
+/* Private sets are numbered from here on, so that the others have the same numbers on all ranks. */
+enum { FIRST_PRIVATE_SET = 1000000000 };
+
 typedef struct process_set {
     struct process_set *next;
     hvd_process_set id;
     int size;
+    bool is_private;
     communicator *comm; /* NULL on a rank that is not a member */
     int *ranks;         /* until the communicator has them */
     char *node_map;
@@ -122,10 +126,12 @@ static hvd_status open_communicator(communicator *all, net_comm members, process
     return HVD_OK;
 }
 
-static void add_to_runtime(runtime *rt, process_set *s)
+static hvd_status add_to_runtime(communicator *all, void *set)
 {
+    runtime *rt = all->runtime;
+    process_set *s = set;
     pthread_mutex_lock(&rt->submit_lock);
-    s->id = ++rt->last_set;
+    s->id = s->is_private ? FIRST_PRIVATE_SET + rt->private_sets_added++ : ++rt->shared_sets_added;
     process_set **link = &rt->sets;
     while (*link)
         link = &(*link)->next;
@@ -136,6 +142,7 @@ static void add_to_runtime(runtime *rt, process_set *s)
     if ((last->next = s->comm))
         s->comm->set = s->id;
     pthread_mutex_unlock(&rt->submit_lock);
+    return HVD_OK;
 }
 
 typedef struct addition {
@@ -143,26 +150,47 @@ typedef struct addition {
     process_set *set;
 } addition;
 
+static bool is_member(const communicator *all, const process_set *s)
+{
+    int rank = comm_net(all).rank;
+    return bsearch(&rank, s->ranks, (size_t)s->size, sizeof rank, ascending);
+}
+
 static hvd_status open_on_members(void *argument)
 {
     communicator *all = ((addition *)argument)->all;
     process_set *s = ((addition *)argument)->set;
     net_comm everyone = comm_net(all);
-    bool is_member = bsearch(&everyone.rank, s->ranks, (size_t)s->size, sizeof(int), ascending);
     net_comm members;
-    TRY(net_split(everyone, is_member ? 0 : NET_NO_COLOUR, everyone.rank, &members));
-    hvd_status status = is_member ? open_communicator(all, members, s) : HVD_OK;
+    if (s->is_private)
+        TRY(net_subset(everyone, s->ranks, s->size, &members));
+    else
+        TRY(net_split(everyone, is_member(all, s) ? 0 : NET_NO_COLOUR, everyone.rank, &members));
+    hvd_status status = members.size > 0 ? open_communicator(all, members, s) : HVD_OK;
     net_free(&members);
-    return fail_together(everyone, status);
+    return s->is_private ? status : fail_together(everyone, status);
 }
 
-static hvd_status add(communicator *all, void *argument)
+static hvd_status open_set(communicator *all, process_set *s)
 {
     watchdog w = watchdog_start("adding a process set is waiting for a rank that does not answer",
                                 limits_for_work(all));
-    TRY(watchdog_run(&w, open_on_members, &(addition){all, argument}, sizeof(addition)));
-    add_to_runtime(all->runtime, argument);
-    return HVD_OK;
+    return watchdog_run(&w, open_on_members, &(addition){all, s}, sizeof(addition));
+}
+
+static hvd_status add(communicator *all, void *set)
+{
+    TRY(open_set(all, set));
+    return add_to_runtime(all, set);
+}
+
+static hvd_status hand_over(process_set *s, hvd_status added, hvd_process_set *set)
+{
+    if (added == HVD_OK && set && s)
+        *set = s->id;
+    else if (added != HVD_ERR_TIMEOUT) /* after which the work may still be using it */
+        set_free(s);
+    return added; // NOLINT(clang-analyzer-unix.Malloc)
 }
 
 hvd_status comm_add_set(communicator *all, const int *ranks, int count, hvd_process_set *set)
@@ -175,12 +203,23 @@ hvd_status comm_add_set(communicator *all, const int *ranks, int count, hvd_proc
         hash = hash_word(hash, (uint64_t)s->ranks[i]);
     char what[96];
     snprintf(what, sizeof what, "hvd_add_process_set of %d ranks, #%016" PRIx64, count, hash);
-    status = comm_together(all, what, status, add, s);
-    if (status == HVD_OK && set && s)
-        *set = s->id;
-    else if (status != HVD_ERR_TIMEOUT) /* after which the work may still be using it */
-        set_free(s);
-    return status; // NOLINT(clang-analyzer-unix.Malloc)
+    return hand_over(s, comm_together(all, what, status, add, s), set);
+}
+
+/* The members wait for one another without the progress lock, since a late one may first need a
+ * call that is in flight here. */
+hvd_status comm_add_private_set(communicator *all, const int *ranks, int count,
+                                hvd_process_set *set)
+{
+    process_set *s = NULL;
+    hvd_status status = describe(&all->topology.layout, ranks, count, &s);
+    if (status == HVD_OK && !is_member(all, s))
+        status = REFUSE("only its members may add a private process set");
+    if (status == HVD_OK) {
+        s->is_private = true;
+        status = open_set(all, s);
+    }
+    return hand_over(s, status == HVD_OK ? comm_locally(all, add_to_runtime, s) : status, set);
 }
 
 /* ---- Removing ------------------------------------------------------------------------------ */
@@ -233,7 +272,7 @@ hvd_status comm_remove_set(communicator *all, hvd_process_set set)
     hvd_status status = s.id ? HVD_OK : REFUSE("there is no process set %d to remove", set);
     if (s.comm && async_has_grouped(s.comm))
         status = FAIL(HVD_ERR_STATE, "process set %d has a call whose group has not ended", set);
-    TRY(comm_together(all, what, status, NULL, NULL));
+    TRY(s.is_private ? status : comm_together(all, what, status, NULL, NULL));
     return end_set(all, s, true);
 }
 

@@ -32,7 +32,7 @@ typedef struct runtime {
     /* Changing these takes both locks. */
     communicator *communicators; /* a list, with the runtime's owner first */
     struct process_set *sets;
-    hvd_process_set last_set;
+    int shared_sets_added, private_sets_added;
 } runtime;
 
 void runtime_open(runtime *rt, communicator *owner);

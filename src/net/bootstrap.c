@@ -1,6 +1,7 @@
 #include "src/net/bootstrap.h"
 
 #include "src/net/native.h"
+#include "src/net/tags.h"
 
 #include <limits.h>
 
@@ -11,6 +12,21 @@ hvd_status net_split(net_comm comm, int colour, int key, net_comm *out)
                                key, &part);
     *out = net_comm_of(code == MPI_SUCCESS ? part : MPI_COMM_NULL);
     return mpi_checked(code);
+}
+
+hvd_status net_subset(net_comm comm, const int *ranks, int count, net_comm *out)
+{
+    MPI_Group all = MPI_GROUP_NULL, some = MPI_GROUP_NULL;
+    MPI_Comm made = MPI_COMM_NULL;
+    TRY_MPI(PMPI_Comm_group(mpi_comm_of(comm), &all));
+    int code = PMPI_Group_incl(all, count, ranks, &some);
+    PMPI_Group_free(&all);
+    TRY_MPI(code);
+    code = PMPI_Comm_create_group(mpi_comm_of(comm), some, TAG_SUBSET, &made);
+    PMPI_Group_free(&some);
+    TRY_MPI(code);
+    *out = net_comm_of(made);
+    return HVD_OK;
 }
 
 hvd_status net_split_by_node(net_comm comm, net_comm *out)

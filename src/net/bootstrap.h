@@ -9,6 +9,8 @@ enum { NET_NO_COLOUR = -1 };
 
 /* As MPI_Comm_split. A rank that has NET_NO_COLOUR gets a zeroed communicator. */
 hvd_status net_split(net_comm comm, int colour, int key, net_comm *out);
+/* A communicator of these ranks, which alone call this. */
+hvd_status net_subset(net_comm comm, const int *ranks, int count, net_comm *out);
 /* Into the groups of ranks that can share memory. */
 hvd_status net_split_by_node(net_comm comm, net_comm *out);
 /* A copy for the library's own messages, ordered by `key`. It and its parts return their errors. */

@@ -57,6 +57,14 @@ bool net_is_world(net_comm comm)
     return mpi_comm_of(comm) == MPI_COMM_WORLD;
 }
 
+hvd_status net_comm_at(const void *address, net_comm *out)
+{
+    MPI_Comm comm = *(const MPI_Comm *)address;
+    TRY(mpi_check_intracommunicator(comm));
+    *out = net_comm_of(comm);
+    return HVD_OK;
+}
+
 static int thread_level(void)
 {
     int level = MPI_THREAD_SINGLE;

@@ -17,6 +17,8 @@ hvd_status net_at_finalize(void (*callback)(void));
 
 net_comm net_world(void);
 bool net_is_world(net_comm comm);
+/* The program's MPI_Comm at this address. Refuses MPI_COMM_NULL and intercommunicators. */
+hvd_status net_comm_at(const void *address, net_comm *out);
 
 /* Whether several threads may be inside MPI at once. */
 bool net_is_thread_safe(void);

@@ -9,6 +9,7 @@ enum {
     TAG_FAILED,
     TAG_CHECKPOINT,
     TAG_PROBE,
+    TAG_SUBSET,
     TAG_FIRST_CHANNEL
 };
 

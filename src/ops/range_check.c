@@ -16,7 +16,7 @@ static const codec *recoder_of(const operation *op)
 {
     const request *r = &op->request;
     const codec *chosen = op->call.plan.codec.codec;
-    if (r->kind == CALL_REDUCESCATTER && !transfer_cannot_use(&r->codec) &&
+    if (r->kind == CALL_REDUCESCATTER && !codec_needs_allreduce(&r->codec) &&
         !plan_rules_out(op->services, r))
         chosen = r->codec.codec;
     return request_reduces(r) && codec_recodes(chosen) ? chosen : NULL;

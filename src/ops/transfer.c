@@ -24,13 +24,6 @@ bool transfer_is_idle(const transfer *t)
            executor_is_idle(&c->plan.route.workspace->executor, LOCAL_QUEUE);
 }
 
-const char *transfer_cannot_use(const codec_choice *wanted)
-{
-    if (extras_of(wanted->codec)->rounds)
-        return "takes several rounds";
-    return codec_state_kept(wanted) ? "keeps state" : NULL;
-}
-
 /* ---- The operation ------------------------------------------------------------------------- */
 
 static size_t most_portions(const transfer *t)
@@ -96,7 +89,7 @@ void transfer_plan(transfer *t, size_t count)
     request like = t->op->request;
     plan *p = &t->op->call.plan;
     like.count = count;
-    p->bypassed = transfer_cannot_use(&like.codec);
+    p->bypassed = codec_needs_allreduce(&like.codec);
     if (p->bypassed)
         return;
     plan chosen = plan_choose(t->op->services, &like, false);

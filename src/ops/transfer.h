@@ -36,9 +36,6 @@ static inline span even_share(size_t count, int index, int ways)
     return (span){at * each + (at < longer ? at : longer), each + (at < longer)};
 }
 
-/* Why a transfer cannot use the codec, or NULL. */
-const char *transfer_cannot_use(const codec_choice *wanted);
-
 /* ---- The functions of a collective --------------------------------------------------------- */
 
 /* The request's `extra` may be NULL. Otherwise the transfer in it must be zeroed. */

@@ -16,7 +16,7 @@ typedef struct archived_set {
 
     /* archive_read's. */
     names staged;
-    uint32_t sections_seen, sections_due;
+    uint32_t sections_seen, sections_due, latest_rank;
 } archived_set;
 
 typedef struct archive {

@@ -52,17 +52,21 @@ static hvd_status read_section(reader *r, const record *from)
     r->name = NULL;
     const section_body *job = &r->into->sets[0].section;
     bool own = r->section.rank == job->rank;
-    archived_set *set = set_of(r->into, &r->section);
+    archived_set *set = r->any_layout && r->into->only ? r->into->sets : set_of(r->into, &r->section);
     /* A set that exists has the rank that wrote this, so only that rank need miss it. */
     r->orphaned = !set && (own || r->section.rank >= job->ranks);
     if (!set)
         return HVD_OK;
 
-    r->shares = r->section.layout != set->section.layout;
+    r->shares =
+        r->section.layout != set->section.layout || r->section.members != set->section.members;
     if (r->shares && !r->any_layout)
         return refuse_layout(r, &set->section);
     set->sections_due = r->shares ? r->section.ranks : 1;
     if (r->shares || own) {
+        if (set->sections_seen > 0 && r->section.rank <= set->latest_rank)
+            return records_damaged(r->in, "a rank comes twice, or out of order");
+        set->latest_rank = r->section.rank;
         r->set = set;
         set->sections_seen++;
         set->staged.unnamed_uses = r->section.unnamed_uses;
@@ -253,22 +257,32 @@ static hvd_status read_run(reader *r, const record *from)
     return store_write(&s->kept, from->run.first, from->run.bytes, bytes);
 }
 
+static hvd_status read_stream(reader *r)
+{
+    record *next = r->into->room;
+    r->section = (section_body){0};
+    TRY(records_open(r->in, next));
+    for (;;) {
+        TRY(records_get(r->in, next));
+        switch (next->kind) {
+        case RECORD_SECTION: TRY(read_section(r, next)); break;
+        case RECORD_NAME: TRY(read_name(r, next)); break;
+        case RECORD_RESIDUAL:
+        case RECORD_MOMENTUM:
+        case RECORD_KEPT: TRY(read_run(r, next)); break;
+        case RECORD_END: return HVD_OK;
+        default: return records_damaged(r->in, "a record is of no known kind");
+        }
+    }
+}
+
 hvd_status archive_read(archive *a, record_source *in, bool any_layout)
 {
     reader r = {.into = a, .in = in, .any_layout = any_layout, .allowance = in->bytes};
-    TRY(records_open(in, a->room));
-    for (;;) {
-        TRY(records_get(in, a->room));
-        switch (a->room->kind) {
-        case RECORD_SECTION: TRY(read_section(&r, a->room)); break;
-        case RECORD_NAME: TRY(read_name(&r, a->room)); break;
-        case RECORD_RESIDUAL:
-        case RECORD_MOMENTUM:
-        case RECORD_KEPT: TRY(read_run(&r, a->room)); break;
-        case RECORD_END: return check_complete(&r);
-        default: return records_damaged(in, "a record is of no known kind");
-        }
-    }
+    do
+        TRY(read_stream(&r));
+    while (in->at < in->bytes);
+    return check_complete(&r);
 }
 
 void archive_settle(archive *a, bool replace)

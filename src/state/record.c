@@ -70,7 +70,7 @@ hvd_status records_get(record_source *in, record *r)
     in->checksum = checksum(in->checksum, r, RECORD_HEAD + r->bytes);
     if (stated != in->checksum)
         return records_damaged(in, "a checksum is wrong");
-    if (r->kind == RECORD_END && in->at != in->bytes)
+    if (r->kind == RECORD_END && in->at != in->bytes && !in->several)
         return records_damaged(in, "more follows its end");
     return HVD_OK;
 }
@@ -78,6 +78,7 @@ hvd_status records_get(record_source *in, record *r)
 hvd_status records_open(record_source *in, record *room)
 {
     char opening[sizeof magic];
+    in->checksum = 0;
     TRY(get(in, opening, sizeof opening));
     if (memcmp(opening, magic, sizeof magic) != 0)
         return FAIL(HVD_ERR_FILE, "%.200s is not Halved's codec state", in->what);

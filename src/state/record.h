@@ -4,6 +4,8 @@
 
 #include "src/base/error.h"
 
+#include <stdbool.h>
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are written as they lie");
 
 enum { STATE_FORMAT = 1, RECORD_BODY = 1 << 20 };
@@ -75,12 +77,14 @@ typedef struct record_source {
     void *from;
     const char *what; /* for messages */
     uint64_t bytes;   /* in all */
+    bool several;     /* streams may follow one another */
     uint64_t at, checksum;
 } record_source;
 
 /* Reads the opening, and refuses other files and formats. */
 hvd_status records_open(record_source *in, record *room);
-/* Gives a record only once its checksum is right, and RECORD_END only if nothing follows. */
+/* Gives a record only once its checksum is right, and RECORD_END only if nothing follows that
+ * should not. */
 hvd_status records_get(record_source *in, record *r);
 
 hvd_status records_cut_short(const record_source *in);

@@ -41,6 +41,9 @@ void profile_state_link(profile *p, double bytes_per_second, double seconds);
 /* The same machines, in other numbers. */
 void profile_resize(profile *p, int nodes, int ranks);
 
+/* Whether the two could be measurements of one cluster, in a busy moment and in a quiet one. */
+bool profile_is_like(const profile *a, const profile *b);
+
 /* Its cluster, for buffers in either kind of memory. For the kind that the profile is not of, all
  * but the network is typical. */
 cost_cluster profile_cluster(const profile *p, bool on_gpus);

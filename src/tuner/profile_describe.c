@@ -39,6 +39,15 @@ void profile_state_link(profile *p, double bytes_per_second, double seconds)
         network->latency = seconds;
 }
 
+bool profile_is_like(const profile *a, const profile *b)
+{
+    const double noise = 4;
+    const cost_cluster *x = &a->cluster, *y = &b->cluster;
+    return x->nodes == y->nodes && x->ranks == y->ranks &&
+           x->network.bandwidth < noise * y->network.bandwidth &&
+           y->network.bandwidth < noise * x->network.bandwidth;
+}
+
 void profile_resize(profile *p, int nodes, int ranks)
 {
     cost_cluster *c = &p->cluster;

@@ -11,6 +11,7 @@ STRUCTS = {
     "hvd_room": library.CRoom,
     "hvd_mesh_place": library.CMeshPlace,
     "hvd_statistics": library.CStatistics,
+    "hvd_internal_network": library.CNetwork,
 }
 STATUSES = {
     "ARGUMENT": errors.ArgumentError,
@@ -44,7 +45,7 @@ def facts():
         yield f"HVD_ERR_{name}", status_of[kind]
 
 
-lines = ["#include <hvd.h>", "#include <stddef.h>"]
+lines = ['#include "src/api/internal.h"', "#include <stddef.h>"]
 lines += [f'_Static_assert({left} == {right}, "{left}");' for left, right in facts()]
-compiler = [os.environ.get("CC", "cc"), "-Iinclude", "-fsyntax-only", "-xc", "-"]
+compiler = [os.environ.get("CC", "cc"), "-Iinclude", "-I.", "-fsyntax-only", "-xc", "-"]
 subprocess.run(compiler, input="\n".join(lines), text=True, check=True)

@@ -1,15 +1,18 @@
 # make test-python   installs what is missing, then does `make check-python`
-# make check-python  tests the Python package, on NumPy and with PyTorch
+# make check-python  tests the Python package: on NumPy, with PyTorch, its launchers and its frameworks
 # make headline      runs perf/compare_peers.py with that PyTorch, and rewrites its page and plot
 #
-# TORCH_PYTHON names an interpreter that has torch, matplotlib and pytest. Without it, micromamba
-# makes one, and makes it afresh when the list of packages changes.
+# TORCH_PYTHON names an interpreter that has the packages below. Without it, micromamba makes one, and
+# makes it afresh when the lists change.
 .PHONY: test-python check-python headline
-TORCH_PACKAGES := python=3.12 pytorch-cpu=2.13 numpy matplotlib-base pip mypy ruff pytest
+TORCH_PACKAGES := python=3.12 pytorch-cpu=2.13 numpy psutil matplotlib-base pip mypy ruff pytest
+PIP_PACKAGES := wrapt types-psutil transformers==5.27.* accelerate==1.16.* lightning==2.6.*
+PYTHON_GROUPS ?= python launchers frameworks numpy
 ifndef TORCH_PYTHON
 TORCH_PYTHON := $(abspath $(BUILD))/torch/bin/python
-TORCH_READY := $(BUILD)/torch/complete-$(firstword $(shell echo '$(TORCH_PACKAGES)' | cksum))
+TORCH_READY := $(BUILD)/torch/complete-$(firstword $(shell echo '$(TORCH_PACKAGES) $(PIP_PACKAGES)' | cksum))
 endif
+PIP_INSTALL = $(TORCH_PYTHON) -m pip install --quiet --root-user-action ignore --only-binary :all:
 
 $(BUILD)/torch/complete-%:
 	@command -v micromamba >/dev/null || { echo 'micromamba is needed to install PyTorch; put it' \
@@ -17,14 +20,22 @@ $(BUILD)/torch/complete-%:
 	@echo 'installing from conda-forge into $(@D): $(TORCH_PACKAGES)'
 	@rm -rf $(@D)
 	@micromamba create --yes --quiet --prefix $(abspath $(@D)) -c conda-forge $(TORCH_PACKAGES)
+	@$(PIP_INSTALL) $(PIP_PACKAGES:%='%')
 # conda-forge's would bring an MPI of its own. The wheel loads the default one.
 ifeq ($(MPICC),mpicc)
-	@$(@D)/bin/python -m pip install --quiet --root-user-action ignore --only-binary :all: mpi4py
+	@$(PIP_INSTALL) mpi4py
 endif
 	@touch $@
 
-check-python: $(BUILD)/lib/libhvd.so $(TORCH_READY)
-	@TORCH_PYTHON='$(TORCH_PYTHON)' $(RUN_TESTS) numpy python
+# What pip would provide to build the package, apart from the interpreter, whose mpirun it would hide.
+$(PYPI_MPICH_READY): pyproject.toml | $(TORCH_READY)
+	@rm -rf $(@D)
+	@$(PIP_INSTALL) --no-warn-script-location --ignore-installed --prefix $(@D) patchelf \
+	    $$(grep -o 'mpich==[0-9.]*' pyproject.toml)
+	@touch $@
+
+check-python: $(BUILD)/lib/libhvd.so python-libraries $(TORCH_READY)
+	@TORCH_PYTHON='$(TORCH_PYTHON)' $(RUN_TESTS) $(PYTHON_GROUPS)
 
 test-python:
 	@.ci/setup test

@@ -1,12 +1,15 @@
 """torch.distributed on the backend "halved"."""
 
 import os
+import tempfile
 import time
 from datetime import timedelta
 
 import halved
 import torch
 import torch.distributed as dist
+import torch.distributed.checkpoint as dcp
+from halved.torch.tensors import tensors
 from interrupts import go, interrupted
 from pytest import raises
 from replicas import (
@@ -48,6 +51,9 @@ def every_collective():
     dist.all_gather(results.setdefault("all_gather", blanks(2, 3)), of(rank, 2, 3))
     dist.all_gather_single(results.setdefault("gather single", of(0, size * 2, 3)), of(rank, 2, 3))
     dist.reduce_scatter_single(results.setdefault("scatter single", of(0, 2)), of(rank, size * 2))
+    dist.reduce_scatter_single(
+        results.setdefault("xor", of(0, 2)), of(rank, size * 2), ReduceOp.BXOR
+    )
     dist.reduce_scatter(results.setdefault("reduce_scatter", of(0, 4)), list(of(rank, size, 4)))
     dist.gather(of(rank, 4), gathered := blanks(4) if rank == root else None, root)
     parts = list(of(9, size, 4)) if rank == root else None
@@ -56,6 +62,18 @@ def every_collective():
     leaving, arriving = [to + 1 for to in range(size)], [rank + 1] * size
     uneven = results.setdefault("uneven", of(0, sum(arriving), 2))
     dist.all_to_all_single(uneven, of(rank, sum(leaving), 2), arriving, leaving)
+    after, before = (rank + 1) % size, (rank - 1) % size
+    ring = [
+        (dist.isend, of(rank, 3), after),
+        (dist.irecv, results.setdefault("ring", of(0, 3)), before),
+    ]
+    for work in dist.batch_isend_irecv([dist.P2POp(*each) for each in ring]):
+        work.wait()
+    if rank == 0:
+        dist.send(of(5, 4), root, tag=7)
+    elif rank == root:
+        assert dist.recv(results.setdefault("recv", of(0, 4)), tag=7) == 0
+    dist.monitored_barrier(timeout=timedelta(seconds=60))
     dist.all_reduce(sparse := (of(rank, 6, 2) // 6).float().to_sparse(1))
     results["sparse"] = sparse.to_dense()
     if rank == root:
@@ -88,6 +106,35 @@ def test_what_gloo_lacks():
     whole = torch.zeros(3, size, dtype=torch.long)
     dist.all_gather_single(whole.t(), of(rank, 1, 3))
     assert torch.equal(whole.t(), torch.cat([of(r, 1, 3) for r in range(size)]))
+
+
+@started()
+def test_premul_sum_takes_each_ranks_own_factor():
+    rank, size = halved.rank(), halved.size()
+    op, wanted = ReduceOp.PREMUL_SUM(rank + 0.5), sum(r + 0.5 for r in range(size))
+    dist.all_reduce(total := torch.ones(3), op)
+    dist.reduce_scatter_single(share := torch.zeros(2), given := torch.ones(2 * size), op)
+    dist.reduce_scatter(part := torch.zeros(rank + 1), [torch.ones(r + 1) for r in range(size)], op)
+    assert (flat([total, share, part]) == wanted).all() and (given == 1).all()
+
+
+@started()
+def test_a_monitored_barrier_names_who_is_missing():
+    group = dist.new_group()
+    if halved.rank() == 0:
+        with raises(RuntimeError, match="Rank 1 failed to pass"):
+            dist.monitored_barrier(group, timedelta(seconds=0.2))
+
+
+@started()
+def test_async_save():
+    folder = [tempfile.mkdtemp() if halved.rank() == 0 else None]
+    dist.broadcast_object_list(folder)
+    for index, group in enumerate([None, dist.new_group(), dist.new_group(backend="gloo")]):
+        saved, loaded, path = {"w": of(index, 8)}, {"w": of(9, 8)}, f"{folder[0]}/{index}"
+        dcp.async_save(saved, checkpoint_id=path, process_group=group).result()
+        dcp.load(loaded, checkpoint_id=path)
+        torch.testing.assert_close(loaded, saved)
 
 
 @started()
@@ -138,10 +185,6 @@ def test_errors_leave_it_usable():
     with raises(halved.MismatchError, match="rank"):
         dist.all_reduce(torch.ones(5 + halved.rank()))
     dist.barrier()
-    with raises(NotImplementedError, match="send and recv"):
-        dist.send(torch.ones(1), (halved.rank() + 1) % halved.size())
-    with raises(halved.ArgumentError, match="no BOR"):
-        dist.reduce_scatter_single(of(0, 1), of(0, halved.size()), ReduceOp.BOR)
     if halved.rank() > 0:
         go()
     work = dist.all_reduce(total := torch.ones(1), async_op=True)
@@ -169,6 +212,33 @@ def test_subgroups():
         dist.broadcast(value := torch.tensor(halved.rank()), ends[1], group)
         assert value == ends[1]
         assert_rounding_apart(backward(replicated(process_group=group), 0), mean_gradient(0, ends))
+
+
+@started()
+def test_a_subgroup_has_the_backend_and_the_order_that_it_asks_for():
+    calls = halved.stats().calls
+    dist.all_reduce(torch.ones(1), group=(gloo := dist.new_group(backend="gloo")))
+    assert dist.get_backend(gloo) == "gloo" and not hasattr(gloo, "process_set")
+    assert halved.stats().calls == calls
+    backwards = list(range(halved.size()))[::-1]
+    group = dist.new_group(backwards, sort_ranks=False)
+    dist.all_gather_single(seen := of(0, halved.size()), torch.tensor([halved.rank()]), group)
+    assert seen.tolist() == backwards
+
+
+def test_only_its_members_need_make_a_subgroup():
+    ends = [0, halved.size() - 1]
+    for default in "halved", "gloo":
+        with started(default):
+            if halved.rank() in ends:
+                group = dist.new_group(ends, backend="halved", use_local_synchronization=True)
+                dist.all_reduce(total := torch.tensor(halved.rank() + 1), group=group)
+                assert total == 1 + halved.size()
+                assert halved.stats_of(process_set=group.process_set).calls == 1
+    # Sets that all ranks add still have one number on all.
+    number = halved.add_process_set([0])
+    assert (tensors.allgather(torch.tensor([number])) == number).all()
+    halved.remove_process_set(number)
 
 
 @started()

@@ -120,7 +120,7 @@ def test_subgroups():
                 model = replicated(process_group=group)
                 if backend == "gloo" and halved.size() > 2:
                     with raises(halved.StateError, match="2 replicas"):
-                        register(model)
+                        register(model, process_set=0)
                 register(model, "none", process_set=given)
                 assert_rounding_apart(backward(model, 0), mean_gradient(0, ends))
             assert_identical_everywhere(train(hooked()[0], range(2)))
@@ -293,12 +293,13 @@ def test_unused_parameters_as_in_stock_ddp():
 def test_bad_arguments():
     model = replicated()
     for kind, pattern, attempt in [
-        (TypeError, "DistributedDataParallel, not Net", lambda: register(Net())),
+        (TypeError, "DistributedDataParallel, or .*, not Net", lambda: register(Net())),
         (ValueError, "q44", lambda: register(model, "q44")),
         (ValueError, "matches 'fist", lambda: register(model, {"fist.*": "q4"})),
         (TypeError, "codec must be", lambda: register(model, 4)),
         (TypeError, "codec must be", lambda: register(model, lambda *_: None)),
         (ValueError, "warmup", lambda: register(model, warmup=-1)),
+        (ValueError, "never gathers its weights", lambda: register(model, weights="q8")),
         (TypeError, "GradScaler", lambda: register(model, scaler=1024.0)),
     ]:
         with raises(kind, match=pattern):

@@ -1,7 +1,6 @@
 """Ctrl-C in the calls that have no asynchronous form. Python handles no signal while in C."""
 
 import contextlib
-import ctypes
 import signal
 import threading
 from collections.abc import Iterator
@@ -9,9 +8,8 @@ from concurrent.futures import Future
 from typing import Any
 
 from .errors import StateError
-from .library import call, check_not_forked, lib
-
-MPI_THREAD_MULTIPLE = 3
+from .launch import loader
+from .library import call, check_not_forked, is_initialized
 
 _latest: Future[None] | None = None
 
@@ -21,10 +19,7 @@ def _on_main_thread() -> bool:
 
 
 def any_thread_may_call() -> bool:
-    level = ctypes.c_int()
-    if lib.hvd_size() > 0:
-        lib.PMPI_Query_thread(ctypes.byref(level))
-    return level.value == MPI_THREAD_MULTIPLE
+    return is_initialized() and loader.load().is_thread_safe()
 
 
 def is_abandoned() -> bool:

@@ -6,11 +6,12 @@ import math
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from .errors import ArgumentError, FinalError
-from .library import call, check_not_forked
+from .launch import supervisor
+from .library import call, check_not_forked, process_set_in
 
 T = TypeVar("T")
 
@@ -42,6 +43,7 @@ class Handle(Generic[T]):
         """Starts hvd_FUNCTION. `finish` makes the result, once it has succeeded."""
         self.calls_python = calls_python
         self._keep = keep, arguments
+        self._process_set = process_set_in(arguments)
         self._finish: Callable[[], T] | None = finish
         self._rows = rows
         self._error: Exception | None = None
@@ -88,14 +90,30 @@ class Handle(Generic[T]):
             if self._finish and not self._error:
                 if not self._freed and not self._poll(seconds):
                     return False
-                self._collect(self._finish)
+                if not self._error:
+                    self._collect(self._finish)
             return True
         finally:
             self._lock.release()
 
     def _poll(self, seconds: float) -> bool:
         done = ctypes.c_int()
+        if supervisor.is_on():
+            return self._poll_supervised(seconds, done)
         call("poll_for", self._number, seconds, done)
+        return bool(done.value)
+
+    def _poll_supervised(self, seconds: float, done: ctypes.c_int) -> bool:
+        """Also true if a rank is lost, which is then the call's error."""
+        try:
+            call("poll", self._number, done)  # which needs no other thread
+            if not done.value:
+                supervisor.check(self._process_set)
+                if seconds > 0:
+                    call("poll_for", self._number, seconds, done)
+        except FinalError as error:
+            self._error = error
+            return True
         return bool(done.value)
 
     def _collect(self, finish: Callable[[], T]) -> None:
@@ -113,10 +131,18 @@ class Handle(Generic[T]):
         in_flight.discard(self)
 
 
+def wait_for_all(handles: Sequence[Handle[Any]]) -> None:
+    """Raises the first error, but only once no call is left in flight."""
+    for handle in handles:
+        handle.done(math.inf)
+    for handle in handles:
+        handle.wait()
+
+
 def _explained(error: Exception) -> Exception:
     if refuser := re.match(rf"rank \d+(?=: type {NO_TYPE} )", str(error)):
         return ArgumentError(f"{refuser[0]} refused its arguments, and its own error says why")
-    return error
+    return supervisor.explained(error)
 
 
 @contextlib.contextmanager

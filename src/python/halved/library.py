@@ -1,13 +1,14 @@
-"""hvd.h, as ctypes sees it. Every call into the library releases the GIL."""
+"""hvd.h, as ctypes sees it. The library loads at its first use, and every call releases the GIL."""
 
 import ctypes
 import enum
+import functools
 import os
 from ctypes import POINTER, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
-from pathlib import Path
 from typing import Any
 
 from .errors import BY_STATUS, Error, StateError
+from .launch import loader, supervisor
 
 
 class Op(enum.IntEnum):
@@ -91,6 +92,15 @@ class CStatistics(ctypes.Structure):
     )
 
 
+class CNetwork(ctypes.Structure):
+    _fields_ = (
+        ("nodes", c_int),
+        ("share", c_double),
+        ("bandwidth", c_double),
+        ("origin", c_char_p),
+    )
+
+
 _OPTIONS = POINTER(COptions)
 _START = (_OPTIONS, POINTER(c_uint64))
 _BETWEEN = (c_void_p, c_void_p, c_size_t, c_int, c_int, *_START)
@@ -99,7 +109,7 @@ _BETWEEN = (c_void_p, c_void_p, c_size_t, c_int, c_int, *_START)
 # since only a wait in slices lets Python run its signal handlers.
 _CALLS: dict[str, tuple[Any, ...]] = {
     "init": (),
-    "init_comm": (c_void_p,),
+    "internal_init_comm": (c_void_p,),
     "shutdown": (),
     "allreduce_async": _BETWEEN,
     "broadcast_async": _BETWEEN,
@@ -109,10 +119,12 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "barrier": (_OPTIONS,),
     "join": (_OPTIONS, POINTER(c_int)),
     "wait": (c_uint64,),
+    "poll": (c_uint64, POINTER(c_int)),
     "poll_for": (c_uint64, c_double, POINTER(c_int)),
     "group_start": (),
     "group_end": (),
     "add_process_set": (POINTER(c_int), c_int, POINTER(c_int)),
+    "internal_add_private_set": (POINTER(c_int), c_int, POINTER(c_int)),
     "remove_process_set": (c_int,),
     "mesh": (c_int, c_int, c_int, POINTER(CMeshPlace)),
     "mesh_free": (POINTER(CMeshPlace),),
@@ -121,6 +133,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "state_load_any_layout": (c_char_p,),
     "state_export": (c_void_p, c_size_t, POINTER(c_size_t), _OPTIONS),
     "state_import": (c_void_p, c_size_t, _OPTIONS),
+    "state_import_any_layout": (c_void_p, c_size_t, _OPTIONS),
     "state_rescale": (c_double, _OPTIONS),
     "state_mark": (_OPTIONS,),
     "state_rollback": (_OPTIONS,),
@@ -129,42 +142,38 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "stop_timeline": (),
     "stats": (POINTER(CStatistics),),
     "stats_of": (_OPTIONS, POINTER(CStatistics)),
+    "internal_network_of": (_OPTIONS, POINTER(CNetwork)),
+    "internal_profile_export": (c_char_p, c_size_t, _OPTIONS),
+    "internal_profile_resume": (c_char_p, _OPTIONS),
     "codec_describe": (c_char_p, c_size_t, c_void_p),
+    "internal_codec_transfers": (c_char_p, POINTER(c_int)),
 }
 
+# These neither call MPI nor wait for a thread that does. Python calls `wait` only on a finished call.
+_NEVER_STUCK = {
+    *(name for name in _CALLS if name.endswith("_async") or "codec" in name),
+    *("poll", "wait", "group_start", "group_end"),
+}
 
-def _load() -> ctypes.CDLL:
-    path = os.environ.get("HALVED_LIBRARY") or str(Path(__file__).with_name("libhvd.so"))
-    try:
-        return ctypes.CDLL(path)
-    except OSError as error:
-        raise ImportError(
-            f"Halved's library does not load: {error}. It needs the MPI that it was built with; "
-            "for another, install halved again from source with that MPI's mpicc on PATH."
-        ) from None
-
-
-def _declare(name: str, arguments: tuple[Any, ...]) -> Any:
-    function = lib[f"hvd_{name}"]
-    function.argtypes = arguments
-    return function
-
-
-lib = _load()
-lib.hvd_last_error.restype = c_char_p
-_functions = {name: _declare(name, arguments) for name, arguments in _CALLS.items()}
 _forked = False
 
 
-def mpi_version() -> str:
-    text = ctypes.create_string_buffer(1 << 16)  # MPICH's limit is the largest, at 8 KiB
-    lib.PMPI_Get_library_version(text, ctypes.byref(c_int()))
-    return text.value.decode(errors="replace")
+@functools.cache
+def lib() -> ctypes.CDLL:
+    loaded = loader.load().halved
+    loaded.hvd_last_error.restype = c_char_p
+    for name, arguments in _CALLS.items():
+        getattr(loaded, f"hvd_{name}").argtypes = arguments
+    return loaded
+
+
+def is_initialized() -> bool:
+    return loader.is_loaded() and bool(lib().hvd_size() > 0)
 
 
 def _note_fork() -> None:
     global _forked
-    _forked = lib.hvd_size() > 0
+    _forked = is_initialized()
 
 
 os.register_at_fork(after_in_child=_note_fork)
@@ -183,9 +192,19 @@ def check_not_forked() -> None:
         )
 
 
+def _call(name: str, arguments: tuple[Any, ...]) -> None:
+    if status := getattr(lib(), f"hvd_{name}")(*arguments):
+        raise BY_STATUS.get(status, Error)(lib().hvd_last_error().decode(errors="replace"))
+
+
+def process_set_in(arguments: tuple[Any, ...]) -> int:
+    return next((each.process_set for each in arguments if isinstance(each, COptions)), 0)
+
+
 def call(name: str, *arguments: Any) -> None:
     """Calls hvd_NAME, and raises what it reports."""
     check_not_forked()
-    status = _functions[name](*arguments)
-    if status:
-        raise BY_STATUS.get(status, Error)(lib.hvd_last_error().decode(errors="replace"))
+    if supervisor.is_on() and name not in _NEVER_STUCK:
+        supervisor.run(lambda: _call(name, arguments), process_set_in(arguments))
+    else:
+        _call(name, arguments)

@@ -57,6 +57,13 @@ def check_codec(codec: str) -> None:
     call("codec_describe", text(codec, "codec"), 0, None)
 
 
+def needs_allreduce(codec: str) -> bool:
+    """Whether it keeps state or takes several rounds, as no other collective allows."""
+    can = ctypes.c_int()
+    call("internal_codec_transfers", text(codec, "codec"), can)
+    return not can.value
+
+
 def sizes(values: Sequence[int]) -> "ctypes.Array[ctypes.c_size_t]":
     return (ctypes.c_size_t * len(values))(*values)
 

@@ -37,17 +37,25 @@ def export(name: str | None = None, *, process_set: int = 0) -> NDArray[np.uint8
     options = pack(name=name, process_set=process_set)
     call("state_export", None, 0, size, options)
     data = np.empty(size.value, np.uint8)
-    call("state_export", data.ctypes.data, data.size, size, options)
+    call("state_export", data.ctypes, data.size, size, options)
     return data
 
 
 def restore(
-    data: NDArray[np.uint8] | bytes, name: str | None = None, *, process_set: int = 0
+    data: NDArray[np.uint8] | bytes,
+    name: str | None = None,
+    *,
+    process_set: int = 0,
+    any_layout: bool = False,
 ) -> None:
-    """Replaces that state with what this rank exported, in a job of the same layout."""
+    """Replaces that state with what this rank exported, in a job of the same layout.
+
+    With `any_layout`, the data is all ranks' exports, joined in their order, from any job.
+    """
     global loads
     array = np.frombuffer(data, np.uint8)
-    call("state_import", array.ctypes.data, array.size, pack(name=name, process_set=process_set))
+    function = "state_import_any_layout" if any_layout else "state_import"
+    call(function, array.ctypes, array.size, pack(name=name, process_set=process_set))
     loads += name is None
 
 

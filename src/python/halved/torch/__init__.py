@@ -1,10 +1,13 @@
-"""Halved for PyTorch: a hook and a backend for DDP, and the interface of horovod.torch.
+"""Halved for PyTorch: hooks for DDP and FSDP, a backend, and the interface of horovod.torch.
 
-halved.torch.register(ddp_model, codec="q4")    # in a DDP script
+halved.torch.register(model, codec="q4")        # in a DDP or FSDP script
 import halved.torch as hvd                      # in a Horovod script
 """
 
 from typing import TYPE_CHECKING
+
+# Under `python -m halved` this import brings others from here, so none of them may be half done.
+import torch  # noqa: F401
 
 from ..errors import Error as HorovodInternalError
 from ..job import is_initialized
@@ -61,10 +64,11 @@ from .differentiable import (
     grouped_reducescatter,
     reducescatter,
 )
-from .hook import Hook, register
+from .hook import Hook
 from .optimizer import DistributedOptimizer
 from .pending import poll, synchronize
 from .process_sets import ProcessSet, add_process_set, global_process_set, remove_process_set
+from .registration import hook_of, register
 from .replicate import (
     allgather_object,
     broadcast_object,
@@ -136,6 +140,7 @@ __all__ = [
     "grouped_allreduce_async_",
     "grouped_reducescatter",
     "grouped_reducescatter_async",
+    "hook_of",
     "init",
     "is_initialized",
     "join",

@@ -1,4 +1,7 @@
-"""The torch.distributed backend "halved". It is exact, whatever HVD_CODEC says."""
+"""The torch.distributed backend "halved". It is exact, whatever HVD_CODEC says.
+
+Halved makes the collectives. Each group also has a Gloo backend, which carries the rest.
+"""
 
 # PyTorch's stubs list overloads that torch.distributed never calls.
 # mypy: disable-error-code="override"
@@ -7,8 +10,7 @@ import collections
 import functools
 import sys
 from collections.abc import Callable, Sequence
-from datetime import timedelta
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -17,29 +19,25 @@ from torch import Tensor
 from .. import job
 from ..errors import ArgumentError, StateError
 from ..handle import Handle, group
+from ..launch.meeting import Place
 from ..library import Op
 from ..options import Options
-from . import rendezvous
+from . import gloo, rendezvous
+from .reduce_ops import BITWISE, op_name, op_of, premultiplier
 from .sparse import SparseSum
 from .tensors import tensors
-from .work import Work, run_callbacks
+from .work import Work, outside_dynamo, run_callbacks
 
 NAME = "halved"
+DEVICES = ["cpu", "cuda"]
 
-_OPS = {"SUM": Op.SUM, "AVG": Op.AVERAGE, "MIN": Op.MIN, "MAX": Op.MAX, "PRODUCT": Op.PRODUCT}
-_BITWISE = {"BAND": torch.bitwise_and, "BOR": torch.bitwise_or, "BXOR": torch.bitwise_xor}
-
-
-def _op_name(opts: Any) -> str:
-    """Callers give options, a ReduceOp, its type, or nothing."""
-    op = getattr(opts, "reduceOp", opts)
-    return "SUM" if op is None else str(getattr(op, "op", op).name)
+_subsets: list[int] = []  # the process sets of subgroups, which last as long as the default group
 
 
-def _op(opts: Any) -> Op:
-    if (name := _op_name(opts)) not in _OPS:
-        raise ArgumentError(f"the {NAME} backend has no {name} for this collective")
-    return _OPS[name]
+def _premultiplied(tensor: Tensor, opts: Any) -> Tensor:
+    """Not as a prescale, since each rank may have a factor of its own."""
+    factor = premultiplier(opts)
+    return tensor if factor == 1 else tensor.detach() * factor
 
 
 def _listed(given: Tensor | list[Tensor]) -> list[Tensor]:
@@ -63,16 +61,19 @@ def _spread(handle: Handle[Tensor], outputs: Sequence[Tensor]) -> None:
         output.copy_(part.view(output.shape))
 
 
+@outside_dynamo
 class ProcessGroup(dist.ProcessGroup):
     """A process set. Its calls have no names, so they match by order, as PyTorch expects."""
 
-    def __init__(self, process_set: int, name: str, timeout: timedelta) -> None:
-        super().__init__(job.rank(process_set), job.size(process_set))  # type: ignore[call-arg,arg-type]
+    def __init__(self, process_set: int, opts: Any, rest: Any) -> None:
+        super().__init__(opts.group_rank, opts.group_size)  # type: ignore[call-arg]
         self.process_set = process_set
-        self._name = name
-        self._timeout = timeout
+        self._store = opts.store
+        self._timeout = opts.timeout
         self._unfinished: collections.deque[Work] = collections.deque()
-        self._subsets: list[int] = []
+        for device in DEVICES:
+            self._register_backend(torch.device(device), self.BackendType.GLOO, rest)
+        self._set_default_backend(self.BackendType.GLOO)
 
     def _turn(self) -> Options:
         """Waits until the next call may be made, and gives its options."""
@@ -116,11 +117,12 @@ class ProcessGroup(dist.ProcessGroup):
         outputs = _listed(given)
         if outputs[0].is_sparse:
             return self._allreduce_sparse(outputs, opts)
-        if _op_name(opts) in _BITWISE:
-            return self._allreduce_bits(outputs, _BITWISE[_op_name(opts)])
+        if op_name(opts) in BITWISE:
+            return self._allreduce_bits(outputs, BITWISE[op_name(opts)])
         with group():
             handles = [
-                tensors.allreduce_async(t, _op(opts), out=t, **self._turn()) for t in outputs
+                tensors.allreduce_async(_premultiplied(t, opts), op_of(opts), out=t, **self._turn())
+                for t in outputs
             ]
         return self._work(handles, outputs)
 
@@ -129,10 +131,12 @@ class ProcessGroup(dist.ProcessGroup):
 
     def _allreduce_sparse(self, outputs: list[Tensor], opts: Any) -> Work:
         (tensor,) = outputs
-        if _op(opts) not in (Op.SUM, Op.AVERAGE):
+        if op_of(opts) not in (Op.SUM, Op.AVERAGE):
             raise ArgumentError("sparse tensors have only sums and averages")
         run_callbacks()
-        total = SparseSum(tensor, _op(opts) == Op.AVERAGE, process_set=self.process_set)
+        total = SparseSum(
+            _premultiplied(tensor, opts), op_of(opts) == Op.AVERAGE, process_set=self.process_set
+        )
         return self._work(total.handles, outputs, lambda: tensor.copy_(total.wait()))
 
     def _allreduce_bits(self, outputs: list[Tensor], combine: Callable[..., Tensor]) -> Work:
@@ -154,11 +158,21 @@ class ProcessGroup(dist.ProcessGroup):
         (output,), (parts,) = outputs, inputs
         counts = [part.numel() for part in parts]
         whole = _joined(parts)
-        if len(set(counts)) == 1:
+        if len(set(counts)) == 1 and op_name(opts) not in BITWISE:
             return self.reduce_scatter_single(output, whole, opts)
-        handle = tensors.allreduce_async(whole, _op(opts), out=whole, **self._turn())
-        share = torch.split(whole, counts)[self.rank()].view(output.shape)
-        return self._work([handle], outputs, lambda: output.copy_(share))
+        return self._keep_shares(outputs, [whole], [counts], opts)
+
+    def _keep_shares(
+        self, outputs: list[Tensor], wholes: list[Tensor], counts: list[list[int]], opts: Any
+    ) -> Work:
+        """A reduce-scatter by way of an allreduce, which changes `wholes`."""
+        work = self.allreduce(wholes, opts)
+
+        def finish() -> None:
+            for output, whole, each in zip(outputs, work.result(), counts, strict=True):
+                output.copy_(torch.split(whole, each)[self.rank()].view(output.shape))
+
+        return self._work(work.handles, outputs, finish)
 
     def reduce_scatter_single(self, output: Tensor, given: Tensor, opts: Any = None) -> Work:
         return self.reduce_scatter_single_coalesced([output], [given], opts)
@@ -166,8 +180,11 @@ class ProcessGroup(dist.ProcessGroup):
     def reduce_scatter_single_coalesced(
         self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None
     ) -> Work:
-        start = functools.partial(tensors.reducescatter_async, op=_op(opts))
-        return self._into(start, outputs, inputs)
+        if op_name(opts) in BITWISE:
+            counts = [[output.numel()] * self.size() for output in outputs]
+            return self._keep_shares(outputs, [_flat(t).clone() for t in inputs], counts, opts)
+        start = functools.partial(tensors.reducescatter_async, op=op_of(opts))
+        return self._into(start, outputs, [_premultiplied(t, opts) for t in inputs])
 
     # ---- Moving data ----------------------------------------------------------------------------
 
@@ -227,11 +244,6 @@ class ProcessGroup(dist.ProcessGroup):
         handle = tensors.allreduce_async(torch.empty(0, device="cpu"), **self._turn())
         return self._work([handle], [], lambda: [work.wait() for work in earlier])
 
-    def send(self, *arguments: Any) -> NoReturn:
-        raise NotImplementedError(f"the {NAME} backend has collectives only, not send and recv")
-
-    recv = recv_anysource = send  # type: ignore[assignment]
-
     # The names that these had before PyTorch 2.13.
     _allgather_base = all_gather_single  # type: ignore[assignment]
     _reduce_scatter_base = reduce_scatter_single  # type: ignore[assignment]
@@ -244,43 +256,54 @@ class ProcessGroup(dist.ProcessGroup):
     def getBackendName(self) -> str:
         return NAME
 
-    @property
-    def group_name(self) -> Any:
-        return self._name
-
-    def new_group(
-        self, ranks: list[int], *, timeout: timedelta, group_name: str, **_: Any
-    ) -> "ProcessGroup | None":
-        """dist.new_group calls this on all ranks, as adding a process set requires."""
-        if ranks != sorted(ranks) or not group_name.isdecimal():
-            raise ArgumentError(
-                f"the {NAME} backend has neither unsorted ranks nor use_local_synchronization"
-            )
-        self._subsets.append(made := job.add_process_set(ranks))
-        return ProcessGroup(made, group_name, timeout) if job.rank() in ranks else None
+    def get_group_store(self) -> Any:
+        return self._store
 
     def shutdown(self) -> None:
         """Halved itself runs on, since MPI cannot start twice."""
-        if sys.exc_info()[0]:  # this rank may be failing alone, and must wait for no other
+        if self.process_set or sys.exc_info()[0]:  # a rank that is failing must wait for no other
             return
-        while self._subsets and job.is_initialized():
-            job.remove_process_set(self._subsets.pop())
+        while _subsets and job.is_initialized():
+            job.remove_process_set(_subsets.pop())
 
 
-def _create(opts: Any, _: Any) -> ProcessGroup:
-    job.init()
-    if (opts.group_rank, opts.group_size) == (job.rank(), job.size()):
-        return ProcessGroup(0, opts.group_id, opts.timeout)
-    if opts.global_ranks_in_group:
+def _check_same_rank(rank: int, size: int) -> None:
+    if (rank, size) != (job.rank(), job.size()):
         raise StateError(
-            f'a subgroup needs init_process_group("{NAME}"), and PyTorch 2.13 or later'
+            f"PyTorch takes this process for rank {rank} of {size}, but MPI for rank {job.rank()} "
+            f"of {job.size()}. Under mpirun, use MPI's ranks; and keep the first group's."
         )
-    raise StateError(
-        f"PyTorch takes this process for rank {opts.group_rank} of {opts.group_size}, but MPI for "
-        f"rank {job.rank()} of {job.size()}. Start the script with mpirun, and use MPI's ranks."
-    )
+
+
+def _create(opts: Any, _: Any) -> Any:
+    place = Place(opts.store, opts.group_rank, opts.group_size)
+    ranks = list(opts.global_ranks_in_group)
+    if not ranks:
+        job.init_among(place)
+        _check_same_rank(place.rank, place.size)
+        return ProcessGroup(0, opts, gloo.open(place, opts.timeout))
+    if ranks != sorted(ranks):  # a process set has its members in the order of their ranks
+        return gloo.open(place, opts.timeout)
+    job.init()
+    _check_same_rank(dist.get_rank(), dist.get_world_size())
+    _subsets.append(job.add_private_set(ranks))
+    return ProcessGroup(_subsets[-1], opts, gloo.open(place, opts.timeout))
+
+
+def process_set_of(group: dist.ProcessGroup) -> int:
+    """Of a group of any backend. Collective over its ranks, the first time."""
+    if isinstance(group, ProcessGroup):
+        return group.process_set
+    return process_set_among(dist.get_process_group_ranks(group))
+
+
+def process_set_among(ranks: Sequence[int]) -> int:
+    if len(ranks) != job.size():  # else it does not matter who has which rank
+        _check_same_rank(dist.get_rank(), dist.get_world_size())
+    return job.lasting_set(tuple(sorted(ranks)))
 
 
 def install() -> None:
-    dist.Backend.register_backend(NAME, _create, extended_api=True, devices=["cpu", "cuda"])
+    dist.Backend.register_backend(NAME, _create, extended_api=True, devices=DEVICES)
+    gloo.lend_monitored_barrier(NAME)
     rendezvous.install()

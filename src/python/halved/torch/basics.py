@@ -113,7 +113,7 @@ def mpi_threads_supported() -> bool:
 
 
 def cuda_built() -> bool:
-    return bool(lib.hvd_internal_cuda_built())
+    return bool(lib().hvd_internal_cuda_built())
 
 
 def nccl_built() -> int:

@@ -6,10 +6,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from .. import job, state
+from .. import job, measurement, state
 from ..errors import ArgumentError, Error, MismatchError
 from ..handle import group
 from ..library import is_forked
@@ -37,6 +38,20 @@ def _import(share: Share, names: Mapping[str, str], process_set: int) -> None:
             state.restore(share[key].cpu().contiguous().numpy(), name, process_set=process_set)
         else:
             state.drop(name, process_set=process_set)
+
+
+def _import_from_all(
+    shares: list[Share], names: Mapping[str, str], averages: bool, process_set: int
+) -> None:
+    """State is kept for the sum, so an average needs more of it if there are more ranks."""
+    for key, name in names.items():
+        if key not in shares[0]:
+            state.drop(name, process_set=process_set)
+            continue
+        joined = np.concatenate([share[key].cpu().numpy() for share in shares])
+        state.restore(joined, name, process_set=process_set, any_layout=True)
+        if averages:
+            state.rescale(job.size(process_set) / len(shares), name, process_set=process_set)
 
 
 def _gather(mine: Share, process_set: int) -> dict[int, Share]:
@@ -71,15 +86,21 @@ def _own_share(saved: Mapping[str, Any], process_set: int) -> Share | None:
     return saved["codecs"].get(job.rank(process_set)) if same_size else None
 
 
+def _has_all_shares(saved: Mapping[str, Any]) -> bool:
+    return 0 < len(saved["codecs"]) == saved["ranks"]
+
+
 def is_whole(saved: Mapping[str, Any] | None, process_set: int) -> bool:
-    """Collective. Whether every rank has its own share."""
-    return not _on_any_rank(not saved or _own_share(saved, process_set) is None, process_set)
+    """Collective. Whether every rank has its own share, or else all ranks'."""
+    is_enough = saved and (_own_share(saved, process_set) is not None or _has_all_shares(saved))
+    return not _on_any_rank(not is_enough, process_set)
 
 
 def take(names: Mapping[str, str], all_ranks: bool, process_set: int) -> dict[str, Any]:
     mine = _export(names, process_set)
     return {
         "ranks": job.size(process_set),
+        "profile": measurement.export(process_set),
         "needed": holds_state(names.values(), process_set),
         "codecs": _gather(mine, process_set) if all_ranks else {job.rank(process_set): mine},
     }
@@ -90,28 +111,45 @@ def _refuse_other_model(mine: Share, names: Mapping[str, str], alike: set[str]) 
         raise MismatchError(f"the state is of another model: they differ in {', '.join(odd[:5])}")
 
 
+def _import_saved(
+    saved: Mapping[str, Any],
+    names: Mapping[str, str],
+    keys: set[str],
+    averages: bool,
+    process_set: int,
+) -> None:
+    if (mine := _own_share(saved, process_set)) is not None:
+        try:
+            return _import({key: mine[key] for key in keys}, names, process_set)
+        except MismatchError:  # as many ranks as before, but on other nodes
+            if not _has_all_shares(saved):
+                raise
+    shares = [{key: saved["codecs"][rank][key] for key in keys} for rank in range(saved["ranks"])]
+    _import_from_all(shares, names, averages, process_set)
+
+
 def restore(
     saved: Mapping[str, Any],
     names: Mapping[str, str],
     alike: set[str],
     strict: bool,
     process_set: int,
+    averages: bool = True,
 ) -> None:
     """Changes the state on all ranks, or raises on all. Keys in `alike` have the shape saved."""
-    size, mine = job.size(process_set), _own_share(saved, process_set)
     afresh = not is_whole(saved, process_set)
     previous, failure = _export(names, process_set), None
     try:
-        if strict:
+        if strict and saved["codecs"]:
             _refuse_other_model(next(iter(saved["codecs"].values())), names, alike)
         if strict and afresh and saved["needed"]:
             raise MismatchError(
-                f"the codecs keep state on each of {size} ranks, but this state_dict has that of "
+                f"the codecs keep state on each rank, but this state_dict has that of "
                 f"ranks {list(saved['codecs'])} of {saved['ranks']}. Save one on each rank, or "
                 "save state_dict(all_ranks=True); to start afresh, load with strict=False."
             )
-        if mine is not None and not afresh:
-            _import({key: mine[key] for key in alike}, names, process_set)
+        if not afresh:
+            _import_saved(saved, names, alike, averages, process_set)
     except Error as error:
         failure = error
     if _on_any_rank(failure is not None, process_set):
@@ -119,3 +157,4 @@ def restore(
         raise failure or MismatchError("another rank could not load its codec state")
     if afresh:
         _import({}, names, process_set)
+    measurement.resume(saved.get("profile", ""), process_set)

@@ -16,7 +16,7 @@ from .slots import call_name
 class CodecState:
     """`codec` is None if HVD_CODEC decides."""
 
-    def __init__(self, codec: str | None, process_set: int) -> None:
+    def __init__(self, codec: str | None, process_set: int, averages: bool) -> None:
         self.labels: dict[Tensor, str] = {}
         # From load_state_dict, which a script may call on one rank. The next step restores it.
         self.loaded: Mapping[str, Any] | None = None
@@ -26,6 +26,7 @@ class CodecState:
         self.is_marked = False  # on all ranks, in the latest step
         self._names: dict[Tensor, str] = {}
         self._set = process_set
+        self._averages = averages
         self._is_coded = None if codec is None else codec != "none"
 
     def name(self, parameter: Tensor) -> str:
@@ -82,7 +83,7 @@ class CodecState:
         if is_whole:
             names = {label: self.name(parameter) for parameter, label in alike.items()}
             self.scaled.note_load(saved["loss_scale"])
-            checkpoint.restore(saved, names, set(names), False, self._set)
+            checkpoint.restore(saved, names, set(names), False, self._set, self._averages)
             self._is_coded = self._is_coded is not False
         self._is_lost = saved["needed"] and not is_whole
         self.restores_early |= bool(saved.get("restores_early"))

@@ -18,6 +18,7 @@ from torch import Tensor
 from torch._compile import _disable_dynamo
 
 from ..handle import SLICE, group
+from ..library import Op
 from . import in_flight
 from .codec_state import CodecState
 from .compression import split
@@ -66,7 +67,7 @@ class Gradients:
         self._unnamed: list[Tensor] = []
         self._set = how.process_set.number()
         self._size = how.process_set.size()
-        self.codecs = CodecState(split(how.compression)[1], self._set)
+        self.codecs = CodecState(split(how.compression)[1], self._set, how.op == Op.AVERAGE)
         self._group_of = {parameter: members for members in groups for parameter in members}
         self._slots: dict[Tensor, Slot] = {}
         self._reports: Reports | None = None  # None for a rank that trains alone

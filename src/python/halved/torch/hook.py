@@ -1,42 +1,44 @@
-"""The DDP hook. Each parameter is a call of its own, in place in the bucket and under its own name,
-so its state and its result do not depend on how DDP arranges buckets. Small calls share messages.
+"""What the hooks for DDP and for FSDP share: a codec and a name for each parameter, and their state.
+
+Each parameter is a call of its own, so its state and its result do not depend on how PyTorch
+arranges buffers. Small calls share messages.
 """
 
 import dataclasses
 import fnmatch
-import weakref
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch._C._distributed_c10d import GradBucket
 from torch.amp.grad_scaler import GradScaler
-from torch.nn.parallel import DistributedDataParallel
 from torch.optim import Optimizer
 
 from .. import job, state
-from ..arrays import arrays
-from ..errors import ArgumentError, StateError
-from ..handle import Handle, group
+from ..errors import ArgumentError, FileError
 from ..library import Op
 from ..options import check_codec, integer
-from . import backend, checkpoint, element_order, prefixes, scaling
-from .sparse import SparseSum
+from . import checkpoint, checkpoint_files, element_order, prefixes, scaling, summary
 from .tensors import tensors
-from .work import after_backward, gpus_of, is_in_backward
-
-backend.install()
-scaling.install()
 
 Codecs = str | Mapping[str, str] | Callable[[str, Tensor], str]
 EXACT = "none"
 
 
+@dataclasses.dataclass(frozen=True)
+class Choices:
+    """The arguments of `register`, which explains them."""
+
+    codec: Codecs
+    warmup: int
+    scaler: GradScaler | None
+    name: str | None
+
+
 @dataclasses.dataclass
 class Gradient:
-    """What the hook knows of one parameter."""
+    """What a hook knows of one parameter."""
 
     name: str
     codec: str
@@ -49,62 +51,28 @@ class Gradient:
         self.used |= parameter.grad is not None
 
 
-@dataclasses.dataclass
-class Step:
-    """One backward pass's calls."""
-
-    scale: float  # that codecs must not see
-    # Under model.join(): what brings this rank's gradients to the others' loss scale, and what turns
-    # a mean over all ranks into one over those that have not joined.
-    to_common: float = 1.0
-    to_active: float = 1.0
-    handles: list[Handle[Tensor]] = dataclasses.field(default_factory=list)
-    buckets: list[tuple[torch.futures.Future[Tensor], Callable[[], Tensor]]] = dataclasses.field(
-        default_factory=list
-    )
-    # For each parameter that this rank did not use: its place in the bucket, and what was there.
-    idle: dict[Tensor, tuple[Tensor, Tensor | None]] = dataclasses.field(default_factory=dict)
-
-
 class Hook(scaling.Observer):
     """What `register` returns. `step` counts the backward passes that have been averaged."""
 
-    def __init__(
-        self,
-        model: DistributedDataParallel,
-        codecs: Codecs,
-        warmup: int,
-        scaler: GradScaler | None,
-        name: str | None,
-        process_set: int,
-    ) -> None:
-        if integer(warmup, "warmup") < 0:
-            raise ArgumentError(f"warmup must be a number of steps, not {warmup}")
-        if scaler is not None and not hasattr(scaler, "get_scale"):
-            raise TypeError(f"scaler must be a GradScaler, not {type(scaler).__name__}")
+    def __init__(self, named: Mapping[str, Tensor], choices: Choices, process_set: int) -> None:
+        if integer(choices.warmup, "warmup") < 0:
+            raise ArgumentError(f"warmup must be a number of steps, not {choices.warmup}")
+        if choices.scaler is not None and not hasattr(choices.scaler, "get_scale"):
+            raise TypeError(f"scaler must be a GradScaler, not {type(choices.scaler).__name__}")
         self.step = 0
-        self.warmup = warmup
+        self.warmup = choices.warmup
         self.process_set = process_set
-        self._gradients = _choose(model, codecs)
-        self._state = scaling.ScaledState(process_set, scaler)
+        self.is_default = False  # from `python -m halved`, and so one that a script may replace
+        self._gradients = _choose(named, choices.codec)
+        self._state = scaling.ScaledState(process_set, choices.scaler)
         self._is_unscaled = True  # since the last pass, so that the next one begins a step
         self._has_optimizer = False
         self._scaler_state: dict[str, Any] = {}  # of a given one, when this last looked
-        self._open: Step | None = None
-        # The model is not kept: it holds this hook from C++, where no cycle is collected.
-        self._model = weakref.ref(model)
-        self._may_idle = model.find_unused_parameters or model.static_graph
-        self._may_skip = getattr(model, "skip_all_reduce_unused_params", False)
-        self._in_place = model.gradient_as_bucket_view
-        self._prefix = prefixes.claim(self, name, self.codecs, process_set)
+        self._prefix = prefixes.claim(self, choices.name, self.codecs, process_set)
         self._coded = {p: self.name_of(p) for p, it in self._gradients.items() if it.codec != EXACT}
         self._loads = 0  # of halved.state, which may have come before this hook
+        self._totals: list[summary.Totals] = []  # after each of the first coded steps
         self._learn_order()
-        if self._may_idle:
-            for parameter, gradient in self._gradients.items():
-                is_trained = parameter.requires_grad  # only then does it take a hook
-                parameter.requires_grad_(True).register_post_accumulate_grad_hook(gradient.note_use)  # type: ignore[no-untyped-call]
-                parameter.requires_grad_(is_trained)
         super().__init__()
 
     @property
@@ -114,119 +82,40 @@ class Hook(scaling.Observer):
 
     def name_of(self, parameter: Tensor) -> str:
         """The name of its calls, for halved.stats_of and in the timeline."""
-        return self._prefix + self._gradients[parameter].name
+        return self._prefix + self._gradients[self._key_of(parameter)].name
+
+    def _key_of(self, parameter: Tensor) -> Tensor:
+        """The parameter as it was when this hook was made."""
+        return parameter
 
     # ---- A step ---------------------------------------------------------------------------------
 
-    def reduce(self, bucket: GradBucket) -> torch.futures.Future[torch.Tensor]:
-        """Starts the bucket's calls. The last bucket waits for all, here in Python, so that errors
-        and Ctrl-C reach the program."""
-        step = self._open or self._begin()
-        buffer, parameters = bucket.buffer(), bucket.parameters()
-        future = torch.futures.Future[Tensor](devices=gpus_of([buffer]))
-        if buffer.is_sparse:
-            buffer = buffer if step.to_common == 1 else buffer * step.to_common
-            total = SparseSum(buffer, True, self.name_of(parameters[0]), self.process_set)
-            step.handles += total.handles
-            step.buckets.append((future, total.wait))
-        else:
-            counts = [p.numel() * (2 if p.is_complex() else 1) for p in parameters]
-            with group():
-                for parameter, values in zip(parameters, torch.split(buffer, counts), strict=True):
-                    self._start(step, parameter, values)
-            step.buckets.append((future, lambda: buffer))
-        if bucket.is_last():
-            self._end()
-        return future
-
-    def _begin(self) -> Step:
-        # A rank that has joined comes here outside any backward pass, and its scaler is out of date.
-        own = scale = self._state.loss_scale() if is_in_backward() else 0.0
-        to_active = 1.0
-        self._watch_scaler()
-        if model := self._joinable():
-            scale, active = self._agree_under_join(own)
-            if not model._divide_by_initial_world_size:
-                to_active = job.size(self.process_set) / active
+    def _begin_state(self, scale: float, mark: bool = False) -> float:
+        """Comes ahead of a pass's calls. Gives the loss scale that codecs must not see."""
         self._learn_order()
         self._undo_skipped()
-        # _start's marks replace the scaler's, so all must be renewed for ranks to have the same.
-        self._state.begin(self._coded, scale, mark=self._is_unscaled or self._may_idle)
+        self._state.begin(self._coded, scale, mark=self._is_unscaled or mark)
         self._is_unscaled = False
-        hidden = scale if scale and self._state.given else 1.0
-        self._open = Step(hidden, scale / own if own else 1.0, to_active)
-        if self._may_skip:  # the last bucket may never come
-            after_backward(self._end)
-        return self._open
+        return scale if scale and self._state.given else 1.0
 
-    def _start(self, step: Step, parameter: Tensor, values: Tensor) -> None:
-        gradient, name = self._gradients[parameter], self.name_of(parameter)
-        codec = gradient.codec if self.step >= self.warmup else EXACT
-        values = _shaped(values, parameter, gradient.in_memory_order)
-        if self._may_idle and not gradient.used:
-            state.mark(name, process_set=self.process_set)
-            is_grad = self._in_place and parameter.grad is not None
-            step.idle[parameter] = values, values.clone() if is_grad else None
-        if step.to_common != 1:
-            values *= step.to_common
-        # Codecs see unscaled values, so their state and their tolerances outlast a change of scale.
-        scale = 1.0 if codec == EXACT else step.scale
-        step.handles.append(
-            tensors.allreduce_async(
-                values,
-                Op.AVERAGE,
-                out=values,
-                name=name,
-                codec=codec,
-                prescale=1 / scale,
-                postscale=scale,
-                process_set=self.process_set,
-            )
-        )
+    def _codec_now(self, gradient: Gradient) -> str:
+        return gradient.codec if self.step >= self.warmup else EXACT
 
-    def _end(self) -> None:
-        step, self._open = self._open, None
-        if not step:
-            return
-        usage = self._count_users() if self._may_idle else None
-        for handle in step.handles:  # all of them, before any error is raised
-            handle.done(float("inf"))
-        used = usage.wait().tolist() if usage else []
-        for handle in step.handles:
-            handle.wait()
-        results = [result() for _, result in step.buckets]
-        if (factor := step.to_active / step.to_common) != 1:
-            for result in results:
-                result *= factor
-        for parameter, anywhere in zip(self._gradients, used, strict=False):
-            if not anywhere and parameter in step.idle:
-                self._undo(parameter, *step.idle[parameter])
+    def _count_step(self, calls: Iterable[summary.Call]) -> None:
         self.step += 1
-        for (future, _), result in zip(step.buckets, results, strict=True):
-            future.set_result(result)
-
-    # ---- Steps that must leave no trace ---------------------------------------------------------
-
-    def _count_users(self) -> Handle[Tensor]:
-        mine = torch.tensor([each.used for each in self._gradients.values()], device="cpu")
-        for gradient in self._gradients.values():
-            gradient.used = False
-        return tensors.allreduce_async(
-            mine, name=self._prefix, codec=EXACT, process_set=self.process_set
-        )
-
-    def _undo(self, parameter: Tensor, values: Tensor, before: Tensor | None) -> None:
-        """DDP discards the result for a parameter that no rank used, with the residual in it."""
-        state.rollback(self.name_of(parameter), process_set=self.process_set)
-        if before is not None:
-            values.copy_(before)
+        if self.step > self.warmup and len(self._totals) < 2 and job.rank() == 0:
+            self._totals.append(summary.totals_of(calls))
+            if len(self._totals) == 2:
+                before, after = self._totals
+                summary.log.info(summary.describe(before, after, self.process_set))
 
     # ---- Loss scaling ---------------------------------------------------------------------------
 
     def note_unscale(
         self, scaler: GradScaler, optimizer: Optimizer, flags: scaling.Overflows
     ) -> None:
-        checked = [p for p in scaling.parameters_of(optimizer) if p in self._gradients]
+        keys = map(self._key_of, scaling.parameters_of(optimizer))
+        checked = [key for key in keys if key in self._gradients]
         self._has_optimizer |= bool(checked)
         if scaler is self._state.given and not self._has_optimizer:
             checked = list(self._gradients)  # the optimiser steps copies of them, as in float32
@@ -253,26 +142,10 @@ class Hook(scaling.Observer):
         for gradient in self._gradients.values():
             gradient.skipped = False
 
-    def _joinable(self) -> DistributedDataParallel | None:
-        """The model, if it has been put under model.join()."""
-        model = self._model()
-        return model if model is not None and model._join_config.enable else None
-
-    def _agree_under_join(self, scale: float) -> tuple[float, int]:
-        """Tells ranks that have joined what the others' scalers did. Gives the loss scale, and how
-        many ranks have not joined."""
-        gradients = self._gradients.values()
-        mine = [scale, self._state.units, self._is_unscaled, *(it.skipped for it in gradients)]
-        name, ranks = f"{self._prefix}/join", self.process_set
-        with group():
-            facts = arrays.allreduce_async(np.array(mine), Op.MAX, name=name, process_set=ranks)
-            active = np.array(int(is_in_backward()))
-            count = arrays.allreduce_async(active, name=f"{name}/ranks", process_set=ranks)
-        scale, self._state.units, is_unscaled, *skipped = facts.wait().tolist()
-        self._is_unscaled = bool(is_unscaled)
-        for gradient, anywhere in zip(gradients, skipped, strict=True):
-            gradient.skipped = bool(anywhere)
-        return scale, int(count.wait())
+    def _settle_skipped(self) -> None:
+        """Comes before the state is saved or replaced."""
+        self._watch_scaler()
+        self._undo_skipped()
 
     # ---- Checkpoints ----------------------------------------------------------------------------
 
@@ -303,11 +176,10 @@ class Hook(scaling.Observer):
     def state_dict(self, all_ranks: bool = False) -> dict[str, Any]:
         """The step count and this rank's codec state, for torch.save.
 
-        With `all_ranks` it is collective and has every rank's, so that one rank can save for all.
+        With `all_ranks` it is collective and has every rank's, so that one rank can save for all,
+        and any number can load it.
         """
-        self._watch_scaler()
-        if not self._joinable():  # where a rank that has joined would not know to
-            self._undo_skipped()
+        self._settle_skipped()
         self._learn_order()
         return {
             "step": self.step,
@@ -319,9 +191,7 @@ class Hook(scaling.Observer):
 
     def load_state_dict(self, saved: Mapping[str, Any], strict: bool = True) -> None:
         """Collective. Unless `strict`, a parameter starts afresh if any rank lacks its state."""
-        self._watch_scaler()
-        if not self._joinable():
-            self._undo_skipped()
+        self._settle_skipped()
         self._state.note_load(self._state.units)
         self._is_unscaled = True
         alike = {key for key, shape in self._shapes().items() if saved["shapes"].get(key) == shape}
@@ -333,41 +203,35 @@ class Hook(scaling.Observer):
             gradient.in_memory_order = gradient.name in in_memory_order
         self._note_order()
 
+    def save(self, folder: str | os.PathLike[str], label: str = "model") -> None:
+        """Writes this rank's state_dict into a file of its own there. Call it on all ranks."""
+        checkpoint_files.write(self.state_dict(), folder, label, self.process_set)
 
-def _shaped(values: Tensor, parameter: Tensor, in_memory_order: bool) -> Tensor:
-    """A gradient's part of a bucket, where DDP lays it out as the parameter is, unless that has
-    gaps or overlaps."""
-    like = torch.view_as_real(parameter) if parameter.is_complex() else parameter
-    if like.is_contiguous():
-        return values if parameter.is_complex() else values.view(like.shape)
-    outermost_first = like.permute(sorted(range(like.dim()), key=like.stride, reverse=True))
-    if not outermost_first.is_contiguous():
-        return values.view(like.shape)
-    like = outermost_first if in_memory_order else like
-    return values.as_strided(like.shape, like.stride())
-
-
-def _averaged(model: DistributedDataParallel) -> dict[str, Tensor]:
-    """DDP averages what was trainable when it was made, even if that has been frozen since."""
-    named = {
-        name: p
-        for name, p in model.module.named_parameters()
-        if p.dtype.is_floating_point or p.is_complex()
-    }
-    known = {parameter for parameter in named.values() if parameter.requires_grad}
-    if len(known) < len(named):
+    def load(self, folder: str | os.PathLike[str], label: str = "model") -> bool:
+        """Collective. Takes what any number of ranks saved. False if no rank finds anything."""
+        saved, failure = None, None
         try:
-            buckets = model.reducer._get_zeros_like_grad_buckets()
-            known.update(parameter for bucket in buckets for parameter in bucket.parameters())
-        except RuntimeError:  # with a sparse gradient, DDP tells only how many there are
-            logged = model._get_ddp_logging_data()  # type: ignore[no-untyped-call]
-            if logged["num_parameter_tensors"] != len(known):
-                known.update(named.values())
-    return {name: parameter for name, parameter in named.items() if parameter in known}
+            saved = checkpoint_files.read(folder, label, self.process_set)
+        except FileError as error:
+            failure = error
+        facts = [
+            bool(failure),
+            bool(saved),
+            saved["step"] if saved else 0,
+            saved["needed"] if saved else 0,
+        ]
+        fails, is_found, step, needed = tensors.allreduce(
+            torch.tensor(facts, device="cpu"), Op.MAX, name="ddp/load", process_set=self.process_set
+        ).tolist()
+        if fails:
+            raise failure or FileError(f"another rank could not read its codec state in {folder}")
+        if is_found:
+            nothing = {"shapes": self._shapes(), "ranks": 0, "codecs": {}}
+            self.load_state_dict((saved or nothing) | {"step": step, "needed": needed})
+        return bool(is_found)
 
 
-def _choose(model: DistributedDataParallel, codecs: Codecs) -> dict[Tensor, Gradient]:
-    named = _averaged(model)
+def _choose(named: Mapping[str, Tensor], codecs: Codecs) -> dict[Tensor, Gradient]:
     if isinstance(codecs, str):
         chosen = dict.fromkeys(named, codecs)
     elif isinstance(codecs, Mapping):
@@ -383,42 +247,3 @@ def _choose(model: DistributedDataParallel, codecs: Codecs) -> dict[Tensor, Grad
     for codec in set(chosen.values()):
         check_codec(codec)
     return {parameter: Gradient(name, chosen[name]) for name, parameter in named.items()}
-
-
-def _process_set_of(model: DistributedDataParallel, given: int | None) -> int:
-    if given is None:
-        given = getattr(model.process_group, "process_set", 0)
-    replicas = model.process_group.size()
-    if replicas != job.size(given):
-        raise StateError(
-            f"the model has {replicas} replicas, but Halved would average over {job.size(given)} "
-            "ranks. Start the script with mpirun, and for a subgroup give its process_set."
-        )
-    return given
-
-
-def register(
-    model: DistributedDataParallel,
-    codec: Codecs = "q4",
-    *,
-    warmup: int = 0,
-    scaler: GradScaler | None = None,
-    name: str | None = None,
-    process_set: int | None = None,
-) -> Hook:
-    """Has Halved average the model's gradients, beside any backend. Call it on all ranks.
-
-    codec        one for all parameters; or one for each pattern of names, where the first match
-                 counts and the rest stay exact; or a function of the name and the parameter
-    warmup       how many steps go exact first
-    scaler       the GradScaler, if codecs are to see unscaled values; their state follows it anyway
-    name         comes before the parameters' names; by default ddp0, ddp1 and so on
-    process_set  the replicas' ranks, if they are a subgroup of another backend
-    """
-    model = getattr(model, "_orig_mod", model)  # as torch.compile wraps it
-    if not isinstance(model, DistributedDataParallel):
-        raise TypeError(f"expected a DistributedDataParallel, not {type(model).__name__}")
-    job.init()
-    hook = Hook(model, codec, warmup, scaler, name, _process_set_of(model, process_set))
-    model.register_comm_hook(hook, Hook.reduce)
-    return hook

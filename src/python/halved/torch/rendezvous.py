@@ -1,4 +1,4 @@
-"""Lets init_process_group start under mpirun, with any backend and none of torchrun's variables.
+"""Lets init_process_group start under mpirun or srun, with any backend and none of torchrun's variables.
 
 PyTorch's own env:// rendezvous runs whenever it has all that it needs.
 """
@@ -17,6 +17,7 @@ from torch._C._distributed_c10d import Store, TCPStore
 
 from .. import job
 from ..arrays import arrays
+from ..launch import launcher
 
 # There is no public way to replace a handler.
 _handlers = importlib.import_module("torch.distributed.rendezvous")._rendezvous_handlers
@@ -48,6 +49,7 @@ def _rendezvous(
     url: str, timeout: timedelta = dist.default_pg_timeout, **more: Any
 ) -> Iterator[tuple[Store, int, int]]:
     given = {key.upper(): value for key, value in parse_qsl(urlparse(url).query)}
+    launcher.adopt_srun()
     known = {**os.environ, **given}
     if not all(known.get(name) for name in ("RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT")):
         job.init()

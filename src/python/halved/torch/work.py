@@ -1,6 +1,7 @@
 """Halved's handles as torch.distributed's Work and Future."""
 
 import collections
+import inspect
 import math
 import threading
 import time
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch._compile import _disable_dynamo
 
 from ..blocking import any_thread_may_call
 from ..errors import Error
@@ -22,6 +24,14 @@ NAP = 0.001
 T = TypeVar("T")
 
 _chained: "set[Future]" = set()  # those whose callbacks have yet to run
+
+
+def outside_dynamo(kind: type[T]) -> type[T]:
+    """PyTorch's C++ calls this class's methods, and Dynamo would trace them if it were at work."""
+    for name, method in list(vars(kind).items()):
+        if inspect.isfunction(method) and hasattr(kind.__base__, name) and name != "__init__":
+            setattr(kind, name, _disable_dynamo(method))
+    return kind
 
 
 def gpus_of(tensors: Sequence[Tensor]) -> list[Any]:
@@ -77,6 +87,7 @@ def run_callbacks() -> None:
             future.settled.wait()
 
 
+@outside_dynamo
 class Work(dist.Work):
     """Some calls, and what must follow them before `outputs` hold the result."""
 
@@ -88,7 +99,7 @@ class Work(dist.Work):
         timeout: timedelta,
     ) -> None:
         super().__init__()
-        self._handles = handles
+        self.handles = handles
         self._outputs = outputs
         self._finish = finish
         self._timeout = timeout
@@ -103,12 +114,12 @@ class Work(dist.Work):
 
     def _done(self, within: float = 0) -> bool:
         deadline = time.monotonic() + within
-        if not all(handle.done(deadline - time.monotonic()) for handle in self._handles):
+        if not all(handle.done(deadline - time.monotonic()) for handle in self.handles):
             return False
         with self._lock:
             if not self._ended.is_set():
                 try:
-                    for handle in self._handles:
+                    for handle in self.handles:
                         handle.wait()
                     if self._finish:
                         inferred = any(output.is_inference() for output in self._outputs)

@@ -1,0 +1,40 @@
+"""The Gloo backend beside each group of Halved's, for what compression adds nothing to."""
+
+import functools
+from datetime import timedelta
+from typing import Any
+
+import torch.distributed as dist
+from torch._C._distributed_c10d import ProcessGroupGloo
+from torch.distributed import distributed_c10d as c10d
+
+from ..launch import network
+from ..launch.meeting import Meeting, Place
+
+
+def open(place: Place, timeout: timedelta) -> Any:
+    """Collective. Gloo would go by the host's name, which often stands for a loopback address."""
+    interface = network.survey(Meeting(place))[place.rank].interface
+    options: Any = ProcessGroupGloo._Options()  # type: ignore[attr-defined]
+    options._devices = [ProcessGroupGloo.create_device(hostname=interface.address)]
+    options._timeout, options._threads = timeout, 2
+    store = dist.PrefixStore("gloo", place.store)
+    return ProcessGroupGloo(store, place.rank, place.size, options)
+
+
+def lend_monitored_barrier(backend: str) -> None:
+    """PyTorch refuses it by the name of the group's backend, before it asks the group."""
+    stock: Any = c10d.monitored_barrier
+
+    @functools.wraps(stock)
+    def monitored_barrier(
+        group: Any = None, timeout: timedelta | float | None = None, wait_all_ranks: bool = False
+    ) -> Any:
+        if c10d._rank_not_in_group(group) or dist.get_backend(group) != backend:
+            return stock(group, timeout, wait_all_ranks)
+        if not isinstance(timeout, timedelta):
+            timeout = dist.default_pg_timeout if timeout is None else timedelta(seconds=timeout)
+        return (group or c10d._get_default_group()).monitored_barrier(timeout, wait_all_ranks)
+
+    for module in dist, c10d:
+        vars(module)["monitored_barrier"] = monitored_barrier

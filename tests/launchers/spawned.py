@@ -1,0 +1,25 @@
+"""A plain script that spawns three ranks, of which two have a model, and one a hook of its own."""
+
+import sys
+
+import torch.distributed as dist
+import torch.multiprocessing as mp
+from job import network, say, train
+from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
+from torch.nn.parallel import DistributedDataParallel
+
+
+def rank_main(rank, path):
+    dist.init_process_group("gloo", f"file://{path}", rank=rank, world_size=3)
+    group = dist.new_group([0, 2])
+    if rank != 1:
+        train(DistributedDataParallel(network(), process_group=group), group=group)
+        model = DistributedDataParallel(network(), process_group=group)
+        model.register_comm_hook(group, allreduce_hook)
+        train(model, group=group)
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    say(f"{sys.argv[2:]}, unbuffered: {sys.stdout.write_through}")
+    mp.spawn(rank_main, sys.argv[1:2], 3)
