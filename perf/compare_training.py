@@ -1,15 +1,11 @@
 #!/usr/bin/env python3
-"""Train two networks under netlab, with Halved's DDP hook and with PyTorch's own, and compare.
+"""Fine-tune distilgpt2 under netlab, with Halved's DDP hook and with PyTorch's own, and compare.
 
-The transformer predicts bytes, with 2 layers of width 128, 4 heads and 64 bytes of context. Each
-rank's batch is 8 passages, and 256 passages from the last tenth of the text validate it. The convnet
-has 3 x 3 convolutions of 32 and 64 filters, each with pooling, and then 128 hidden units. Each rank's
-batch is 32 images, and the first 2,000 test images validate it.
-
-The loss is cross-entropy, in nats. AdamW's learning rate rises over the first 5% of the steps, to
-0.003 for the transformer and 0.002 for the convnet, and then follows a cosine down to a tenth. It was
-not tuned for any contender. A seed fixes the first weights and the batches. Each rank computes on
-one thread, and a run fails unless its replicas end with the same bits.
+The model has 82 million parameters, and learns from The Devil's Dictionary. Each rank's batch is 4
+passages of 64 tokens, and 32 passages from the last tenth of the text validate it. The loss is
+cross-entropy, in nats. AdamW's learning rate rises over the first 5% of the steps, to 0.00005. It was
+not tuned for any contender. A seed fixes the batches. torchrun starts one rank on each host, which
+computes on one thread, and a run fails unless its replicas end with the same bits.
 
 All contenders are DDP on Gloo. PowerSGD has error feedback, a warm start and a single bucket, and
 starts after 10% of the steps, as PyTorch advises. Halved's hook uses q4 from the first step.
@@ -17,13 +13,17 @@ starts after 10% of the steps, as PyTorch advises. Halved's hook uses q4 from th
 The target is the highest final loss of the uncompressed runs. The time to reach it is interpolated
 between 12 validations, during which the clock stops. A run that falls short goes on for up to half as
 many steps again; if it still does, its time is a lower bound. Bytes sent are the kernel's count for
-one host. Estimated times take the same runs' steps at the pace measured on the other link.
+one host. Steps with Halved are also timed in turns with steps under a hook that does nothing.
 
-The hook's cost is the time from one large gradient being computed to the end of the backward pass,
-less that time under a hook that does nothing. It is compared with all_reduce_perf.
+--model also offers two small networks that learn from scratch, whose rates follow a cosine down to a
+tenth. The transformer predicts bytes of the same text, with 2 layers of width 128, from a rate of
+0.003. The convnet sorts Fashion-MNIST, from a rate of 0.002.
 
-It needs a Python with halved, torch and matplotlib. BUILD names the build folder, and MPIRUN the
-launcher.
+--hook-mib times one large gradient from its computing to the end of the backward pass, less that time
+under a hook that does nothing. It is compared with all_reduce_perf, from the folder BUILD and under
+the launcher MPIRUN.
+
+It needs a Python with halved, torch, transformers and matplotlib.
 """
 
 import argparse
@@ -37,20 +37,30 @@ from pathlib import Path
 
 from compare.measure import BIN, TOP, Failure, exit_with, run
 from compare.page import Slot, add_write_flag
-from training.method import CODEC, DATA_FILES, HOSTS, STEPS, CallCost, HookCost, Pace, Plan
+from training.method import (
+    CODEC,
+    DATA_FILES,
+    HOSTS,
+    PRETRAINED,
+    STEPS,
+    CallCost,
+    HookCost,
+    Plan,
+    StepCost,
+)
 from training.results import Machine, Results
-from training.tables import estimated_race, hook_overhead, race, summary
+from training.tables import hook_overhead, race, step_verdict, summary
 
 
-def lab(rate: str) -> list[str]:
-    return [str(TOP / "perf/netlab"), "--hosts", str(HOSTS), "--rate", rate, "--"]
+def lab(rate: str, *flags: str) -> list[str]:
+    return [str(TOP / "perf/netlab"), "--hosts", str(HOSTS), "--rate", rate, *flags, "--"]
 
 
 def check_ready(plan: Plan) -> None:
-    for module in "torch", "halved":
+    for module in "torch", "halved", *["transformers"] * ("distilgpt2" in plan.steps):
         if not find_spec(module):
             raise Failure(f"{sys.executable} lacks the package {module}")
-    if not (BIN / "all_reduce_perf").exists():
+    if plan.hook_mib and not (BIN / "all_reduce_perf").exists():
         raise Failure(f"{BIN} lacks all_reduce_perf: run make")
     for package in (DATA_FILES[model] for model in plan.steps):
         for path in (Path(plan.data, path) for path in package.paths):
@@ -58,15 +68,22 @@ def check_ready(plan: Plan) -> None:
                 raise Failure(f"{path} is missing: install Debian's package {package.name}")
 
 
-def measure_in_torch(results: Results, rate: str, *flags: str) -> None:
+def measure_in_torch(results: Results, plan: Plan) -> None:
+    if "distilgpt2" in plan.steps:  # the hosts have no route out
+        from huggingface_hub import snapshot_download
+
+        snapshot_download(PRETRAINED, allow_patterns=["*.json", "*.txt", "model.safetensors"])
     search = filter(None, [str(TOP / "perf"), os.environ.get("PYTHONPATH")])
-    # Hooks compute on Gloo's threads too, which torch.set_num_threads need not reach.
-    settings = {"PYTHONPATH": os.pathsep.join(search), "OMP_NUM_THREADS": "1"}
-    with tempfile.TemporaryDirectory() as folder:
-        rank = [sys.executable, "-m", "training", str(results.folder), f"file://{folder}/gloo"]
-        rank += ["--terminal"] if sys.stderr.isatty() else []
-        job = subprocess.run([*lab(rate), *rank, *flags], env=os.environ | settings, check=False)
-    if job.returncode:
+    settings = {
+        "PYTHONPATH": os.pathsep.join(search),
+        "OMP_NUM_THREADS": "1",  # hooks compute on Gloo's threads too
+        "HF_HUB_OFFLINE": "1",
+        "TORCH_CPP_LOG_LEVEL": "ERROR",
+    }
+    torchrun = ["sh", "-c", 'PET_NODE_RANK=$NODE_RANK exec "$@"', "-", sys.executable]
+    torchrun += ["-m", "torch.distributed.run", f"--nnodes={HOSTS}", "--master-addr=host0"]
+    rank = ["-m", "training", str(results.folder), *["--terminal"] * sys.stderr.isatty()]
+    if subprocess.call([*lab(plan.rate, "--no-mpi"), *torchrun, *rank], env=os.environ | settings):
         raise Failure("the job failed; --resume goes on from the runs that it finished")
 
 
@@ -90,9 +107,9 @@ def start(given: argparse.Namespace) -> Results:
         return results
     if results.has(Plan):
         raise Failure(f"{results.folder} holds results: remove it, or use --resume or --results")
-    steps = {model: given.steps or STEPS[model] for model in given.model or STEPS}
+    steps = {model: given.steps or STEPS[model] for model in given.model or ["distilgpt2"]}
     data = str(given.data.resolve())
-    plan = Plan(given.rate, given.other_rate, steps, given.seeds, data, given.hook_mib, given.iters)
+    plan = Plan(given.rate, steps, given.seeds, data, given.hook_mib, given.iters)
     check_ready(plan)
     results.folder.mkdir(parents=True, exist_ok=True)
     results.save(plan)
@@ -102,8 +119,9 @@ def start(given: argparse.Namespace) -> Results:
 def overview(results: Results) -> str:
     """What the manual shows."""
     plan, machine = results.load(Plan), results.load(Machine)
-    return (
-        f"{summary({model: results.runs(model) for model in plan.steps})}\n"
+    tables = [summary(results.runs(model), results.load(StepCost, model)) for model in plan.steps]
+    return "\n".join(tables) + (
+        "\n"
         f"{HOSTS} emulated hosts on {plan.rate} links, with PyTorch {machine.torch}.\n"
         f"They share {machine.cores} cores of: {machine.cpu}.\n"
     )
@@ -111,14 +129,14 @@ def overview(results: Results) -> str:
 
 def details(results: Results) -> str:
     plan = results.load(Plan)
-    sections = {f"The {model}": race(results.runs(model)) for model in plan.steps}
-    for model in plan.steps:
-        sections[f"The {model} at {plan.other_rate}, estimated"] = estimated_race(
-            results.runs(model), results.load(Pace, model)
+    sections = {
+        model: race(results.runs(model)) + step_verdict(results.load(StepCost, model))
+        for model in plan.steps
+    }
+    if plan.hook_mib:
+        sections[f"{plan.hook_mib} MiB through the hook"] = hook_overhead(
+            results.load(HookCost), results.load(CallCost)
         )
-    sections[f"{plan.hook_mib} MiB through the hook"] = hook_overhead(
-        results.load(HookCost), results.load(CallCost)
-    )
     return "".join(f"\n### {title}\n\n{text}" for title, text in sections.items())
 
 
@@ -149,13 +167,14 @@ def parse_arguments() -> argparse.Namespace:
     )
     plan = parser.add_argument_group("the plan, which --resume takes from the results instead")
     plan.add_argument("--rate", default="1gbit", help="of each host's link (1gbit)")
-    plan.add_argument("--other-rate", default="200mbit", help="for the estimates (200mbit)")
-    plan.add_argument("--model", action="append", choices=STEPS, help="may be repeated (both)")
+    plan.add_argument(
+        "--model", action="append", choices=STEPS, help="may be repeated (distilgpt2)"
+    )
     plan.add_argument("--steps", type=positive, help=f"({', '.join(map(str, STEPS.values()))})")
-    plan.add_argument("--seeds", type=positive, default=3, help="how many, from 1 up (3)")
+    plan.add_argument("--seeds", type=positive, default=1, help="how many, from 1 up (1)")
     plan.add_argument("--data", type=Path, default="/usr/share", help="(/usr/share)")
-    plan.add_argument("--hook-mib", type=positive, default=64, help="the large gradient (64)")
-    plan.add_argument("--iters", type=positive, default=20, help="of the short timings (20)")
+    plan.add_argument("--hook-mib", type=positive, help="also time one gradient of this size")
+    plan.add_argument("--iters", type=positive, default=20, help="of the timings in turns (20)")
     return parser.parse_args()
 
 
@@ -166,17 +185,15 @@ def compare(given: argparse.Namespace) -> None:
         slot = Slot(given.write / "training.md", "perf/compare_training.py")
     results = start(given)
     plan = results.load(Plan)
-    if results.missing() or not results.has(HookCost):
-        measure_in_torch(results, plan.rate)
-    if not results.has(CallCost):
+    if results.missing() or (plan.hook_mib and not results.has(HookCost)):
+        measure_in_torch(results, plan)
+    if plan.hook_mib and not results.has(CallCost):
         results.save(measure_in_c(plan))
-    if not all(results.has(Pace, model) for model in plan.steps):
-        measure_in_torch(results, plan.other_rate, "--paces")
     text = overview(results)
     print(text + details(results), end="")
     if given.write:
         models = {model: results.runs(model) for model in plan.steps}
-        slot.fill(f"![Validation loss against wall time](training-time.svg)\n\n{text}")
+        slot.fill(f"![Held-out loss against wall time](training-time.svg)\n\n{text}")
         plot(by_time, models, given.write / "training-time.svg")
         plot(by_steps, models, results.folder / "training-steps.svg")
         plot(by_phase, models, results.folder / "training-phases.svg")

@@ -1,4 +1,4 @@
-"""The two data sets, as Debian's packages lay them out. Each gives examples and their answers."""
+"""The data sets, as Debian's packages lay them out. Each gives examples and their answers."""
 
 import gzip
 import struct
@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from training.method import DATA_FILES
+from training.method import DATA_FILES, DICTIONARY, PRETRAINED
 
 CONTEXT = 64
 VALIDATION_PASSAGES = 256
@@ -36,13 +36,28 @@ def passages(text: Tensor, stride: int) -> Examples:
     return Examples(windows[:, :-1], windows[:, 1:])
 
 
-def dictionary(root: Path) -> tuple[Examples, Examples]:
-    """Each byte's answer is the next. The last tenth of the text is kept for validation."""
-    (path,) = DATA_FILES["transformer"].paths
-    text = as_tensor(b" ".join(gzip.decompress((root / path).read_bytes()).split())).long()
+def split(text: Tensor, held_out: int) -> tuple[Examples, Examples]:
+    """Each token's answer is the next. The last tenth of the text is kept for validation."""
     cut = len(text) * 9 // 10
-    stride = max(CONTEXT, (len(text) - cut - CONTEXT) // VALIDATION_PASSAGES)
-    return passages(text[:cut], 1), passages(text[cut:], stride)[:VALIDATION_PASSAGES]
+    stride = max(CONTEXT, (len(text) - cut - CONTEXT) // held_out)
+    return passages(text[:cut], 1), passages(text[cut:], stride)[:held_out]
+
+
+def dictionary(root: Path) -> bytes:
+    (path,) = DICTIONARY.paths
+    return b" ".join(gzip.decompress((root / path).read_bytes()).split())
+
+
+def dictionary_as_bytes(root: Path) -> tuple[Examples, Examples]:
+    return split(as_tensor(dictionary(root)).long(), VALIDATION_PASSAGES)
+
+
+def dictionary_as_tokens(root: Path) -> tuple[Examples, Examples]:
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(PRETRAINED)
+    tokens = tokenizer.encode(dictionary(root).decode(errors="replace"), verbose=False)
+    return split(torch.tensor(tokens), VALIDATION_PASSAGES // 8)
 
 
 def read_idx(path: Path) -> Tensor:

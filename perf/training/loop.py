@@ -23,10 +23,10 @@ def loss_of(network: nn.Module, examples: Examples) -> Tensor:
     return nn.functional.cross_entropy(logits.flatten(end_dim=-2), examples.answers.flatten())
 
 
-def learning_rate_factor(step: int, planned: int) -> float:
-    """Up over a twentieth of the planned steps, then down a cosine to a tenth, where it stays."""
+def learning_rate_factor(step: int, planned: int, last: float) -> float:
+    """Up over a twentieth of the planned steps, then down a cosine to `last`, where it stays."""
     decay = (1 + math.cos(math.pi * min(1, step / planned))) / 2
-    return min(1, 20 * (step + 1) / planned) * (0.1 + 0.9 * decay)
+    return min(1, 20 * (step + 1) / planned) * (last + (1 - last) * decay)
 
 
 def sent_bytes() -> int:
@@ -62,8 +62,9 @@ class Trainer:
         start = perf_counter()
         loss = loss_of(self.contender.model, self.batch(step))
         moments = [start, perf_counter(), *self.stopwatch.backward(loss)]
+        factor = learning_rate_factor(step, self.planned, self.task.last_rate)
         for group in self.optimizer.param_groups:
-            group["lr"] = self.task.learning_rate * learning_rate_factor(step, self.planned)
+            group["lr"] = self.task.learning_rate * factor
         self.optimizer.step()
         self.optimizer.zero_grad()
         return [end - begin for begin, end in pairwise([*moments, perf_counter()])]

@@ -1,14 +1,17 @@
 """What is compared, and by which rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from statistics import median
 
 HOSTS = 2
 CODEC = "q4"
-STEPS = {"transformer": 400, "convnet": 400}
+PRETRAINED = "distilbert/distilgpt2"
+STEPS = {"distilgpt2": 24, "transformer": 400, "convnet": 400}
 VALIDATIONS = 12  # in the planned steps
 OVERTIME = 1.5  # a run that has not reached the target goes on, to this many times its steps
 HOOK_ALLOWANCE = 1.1  # of the C call's time
+STEP_ALLOWANCE = 1.12  # of a step without communication
 
 PLAIN = "Gloo"
 FP16 = "Gloo, fp16"
@@ -25,8 +28,10 @@ class Package:
     paths: list[str]  # under /usr/share
 
 
+DICTIONARY = Package("dict-devil", ["dictd/devil.dict.dz"])
 DATA_FILES = {
-    "transformer": Package("dict-devil", ["dictd/devil.dict.dz"]),
+    "distilgpt2": DICTIONARY,
+    "transformer": DICTIONARY,
     "convnet": Package(
         "dataset-fashion-mnist",
         [
@@ -41,12 +46,11 @@ DATA_FILES = {
 @dataclass(frozen=True)
 class Plan:
     rate: str
-    other_rate: str  # where only the pace is measured
     steps: dict[str, int]  # by model
     seeds: int
     data: str
-    hook_mib: int
-    iterations: int  # of the hook, of the C call, and of a step at the other rate
+    hook_mib: int | None
+    iterations: int  # of the timings in turns, and of the C call
 
 
 @dataclass(frozen=True)
@@ -79,18 +83,14 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Pace:
-    """One model's steps on another link."""
+class StepCost:
+    """Seconds of one model's steps, taken in turns, each the longest over ranks."""
 
-    seconds: dict[str, float]  # of a step, by contender, once it compresses
-    codecs: dict[str, int]
+    halved: list[float]
+    idle: list[float]  # under a hook that does nothing
 
-    def retime(self, run: Run) -> Run:
-        """Estimates the run's times on this link, which does not change its losses."""
-        late = powersgd_start(run.planned_steps) if run.contender in POWERSGD else 0
-        plain, own = self.seconds[PLAIN], self.seconds[run.contender]
-        seconds = [min(step, late) * plain + max(0, step - late) * own for step in run.steps]
-        return replace(run, seconds=seconds)
+    def ratio(self) -> float:
+        return median(ours / idle for ours, idle in zip(self.halved, self.idle, strict=True))
 
 
 @dataclass(frozen=True)

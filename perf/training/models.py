@@ -1,4 +1,4 @@
-"""The two networks, each with its data and its training settings."""
+"""The networks, each with its data and its training settings."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,29 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from training.data import CONTEXT, Examples, dictionary, fashion_mnist
+from training.data import (
+    CONTEXT,
+    Examples,
+    dictionary_as_bytes,
+    dictionary_as_tokens,
+    fashion_mnist,
+)
+from training.method import PRETRAINED
+
+
+class Pretrained(nn.Module):
+    """Predicts each next token. It has no dropout, as is usual in so short a run."""
+
+    def __init__(self) -> None:
+        from transformers import AutoModelForCausalLM, logging
+
+        super().__init__()
+        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        self.model = AutoModelForCausalLM.from_pretrained(PRETRAINED)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        logits: Tensor = self.model(tokens, use_cache=False).logits
+        return logits
 
 
 class Transformer(nn.Module):
@@ -66,9 +88,11 @@ class Task:
     data: Callable[[Path], tuple[Examples, Examples]]
     batch: int  # of one rank
     learning_rate: float
+    last_rate: float = 0.1  # as a share of that
 
 
 TASKS = {
-    "transformer": Task(Transformer, dictionary, batch=8, learning_rate=3e-3),
+    "distilgpt2": Task(Pretrained, dictionary_as_tokens, batch=4, learning_rate=5e-5, last_rate=1),
+    "transformer": Task(Transformer, dictionary_as_bytes, batch=8, learning_rate=3e-3),
     "convnet": Task(ConvNet, fashion_mnist, batch=32, learning_rate=2e-3),
 }

@@ -22,7 +22,7 @@ def curves(axes: Axes, runs: list[Run], along: Callable[[Run], Sequence[float]])
         lines = [axes.plot(along(run), run.losses, c=colour, lw=1)[0] for run in group]
         lines[0].set_label(name)
     axes.axhline(target(runs), c=black, ls=":", lw=1, label="target")
-    axes.set_ylabel("validation loss")
+    axes.set_ylabel("held-out loss")
     axes.set_xlim(left=0)
 
 

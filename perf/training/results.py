@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from training.method import CONTENDERS, CallCost, HookCost, Pace, Plan, Run
+from training.method import CONTENDERS, CallCost, HookCost, Plan, Run, StepCost
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Machine:
     torch: str
 
 
-Record = TypeVar("Record", Plan, Machine, Run, Pace, HookCost, CallCost)
+Record = TypeVar("Record", Plan, Machine, Run, StepCost, HookCost, CallCost)
 
 
 class Results:

@@ -13,10 +13,11 @@ from training.method import (
     HOOK_ALLOWANCE,
     PHASES,
     PLAIN,
+    STEP_ALLOWANCE,
     CallCost,
     HookCost,
-    Pace,
     Run,
+    StepCost,
     target,
 )
 
@@ -29,8 +30,8 @@ def phase_ms(runs: list[Run]) -> list[float]:
     return [1000 * mean(run.phase_seconds[phase] for run in runs) for phase in range(len(PHASES))]
 
 
-def sent_kb(runs: list[Run]) -> str:
-    return f"{mean(run.sent_bytes for run in runs) / 1000:,.0f}"
+def sent_mb(runs: list[Run]) -> str:
+    return f"{mean(run.sent_bytes for run in runs) / 1e6:.3g}"
 
 
 @dataclass(frozen=True)
@@ -100,17 +101,21 @@ def what_ran(codecs: dict[str, int]) -> str:
     return f"Halved's codecs, by its statistics and as shares of the values: {tally(codecs)}."
 
 
-def summary(models: dict[str, list[Run]]) -> str:
-    """One row for each contender, over all models, with no verdict."""
-    header, rows = [""], {name: [name] for name in CONTENDERS}
-    for model, runs in models.items():
-        header += [f"{model}: final loss", "seconds", "kB a step"]
-        arrivals = arrivals_of(runs)
-        for name, group in by_contender(runs).items():
-            losses = [run.final_loss for run in group]
-            spread = f"{min(losses):#.3g} to {max(losses):#.3g}"
-            rows[name] += [spread, str(arrivals[name]), sent_kb(group)]
-    return table(header, list(rows.values()))
+def summary(runs: list[Run], cost: StepCost) -> str:
+    """All runs of one model, with no verdict."""
+    arrivals, rows = arrivals_of(runs), []
+    for name, group in by_contender(runs).items():
+        losses = sorted({f"{run.final_loss:.3f}" for run in group})
+        spread = " to ".join(dict.fromkeys([losses[0], losses[-1]]))
+        sooner = "" if name == PLAIN else arrivals[PLAIN].over(arrivals[name])
+        step = f"{sum(phase_ms(group)) / 1000:.3g}"
+        rows.append([name, step, sent_mb(group), spread, str(arrivals[name]), sooner])
+    header = ["", "step, s", "sent a step, MB", "final loss", "to Gloo's loss, s", "times sooner"]
+    return (
+        f"{table(header, rows)}\nTaken in turns, a step with `{CODEC}` lasts "
+        f"{median(cost.halved):.3g} s, and one with no communication {median(cost.idle):.3g} s. "
+        f"The median ratio of {len(cost.idle)} pairs is {cost.ratio():.2f}.\n"
+    )
 
 
 def race(runs: list[Run]) -> str:
@@ -123,27 +128,25 @@ def race(runs: list[Run]) -> str:
             ", ".join(f"{run.final_loss:.4f}" for run in group),
             *arrival_cells(name, arrivals),
             f"{sum(phase_ms(group)):.1f}",
-            sent_kb(group),
+            sent_mb(group),
         ]
         for name, group in groups.items()
     ]
     codecs = sum((Counter(run.codecs) for run in groups[HALVED]), Counter[str]())
     return (
         f"{runs[0].parameters:,} parameters, {runs[0].planned_steps} steps, "
-        f"and a target of {target(runs):.4f}.\n\n{table([*header, 'sent a step, kB'], rows)}\n"
+        f"and a target of {target(runs):.4f}.\n\n{table([*header, 'sent a step, MB'], rows)}\n"
         f"- {spread_verdict(runs)}\n- {race_verdict(arrivals)}\n"
         f"- {what_ran(codecs)}\n"
     )
 
 
-def estimated_race(runs: list[Run], pace: Pace) -> str:
-    arrivals = arrivals_of([pace.retime(run) for run in runs])
-    rows = [
-        [name, f"{1000 * pace.seconds[name]:.1f}", *arrival_cells(name, arrivals)]
-        for name in CONTENDERS
-    ]
-    header = ["", "step, ms", "estimated time to target, s", "over Halved's"]
-    return f"{table(header, rows)}\n- {race_verdict(arrivals)}\n- {what_ran(pace.codecs)}\n"
+def step_verdict(cost: StepCost) -> str:
+    verdict = "meets" if cost.ratio() <= STEP_ALLOWANCE else "**misses**"
+    return (
+        f"- A step takes {cost.ratio():.3f} times one with no communication, which {verdict} the "
+        f"target of {STEP_ALLOWANCE:.2f}.\n"
+    )
 
 
 def hook_overhead(hook: HookCost, call: CallCost) -> str:

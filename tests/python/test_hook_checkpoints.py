@@ -45,7 +45,8 @@ def assert_nothing_is_owed(model, hook, delivered):
     for name, codec in stored.CODECS.items():
         decay, momentum, owed = stored.MOMENTUM * ("momentum" in codec), 0, 0
         for step in range(stored.STEPS + 1):
-            mean = sum(stored.gradients_of(rank, step)[name] for rank in (0, 1)) / 2
+            ranks = 2 if step < stored.STEPS else halved.size()
+            mean = sum(stored.gradients_of(rank, step)[name] for rank in range(ranks)) / ranks
             momentum = decay * momentum + mean
             owed += mean + decay * momentum
         total = delivered[name] + coded[name] + rest[name]
@@ -57,14 +58,14 @@ def test_state_dicts_of_release_1_0_0_load_whole():
     facts = torch.load(stored.FOLDER / f"rank{halved.rank() % 2}.pt")
     for saved in facts["hook"], torch.load(stored.FOLDER / "all_ranks.pt"):
         model, hook = stored.hooked()
-        if halved.size() != 2:
+        if halved.size() != 2 and saved is facts["hook"]:
             with raises(halved.MismatchError, match="of 2"):
                 hook.load_state_dict(saved)
             continue
         hook.load_state_dict(saved)
         assert hook.step == stored.STEPS
         again = hook.state_dict()
-        for name, parameter in model.module.named_parameters():
+        for name, parameter in model.module.named_parameters() if halved.size() == 2 else ():
             assert abs(report(hook, parameter).residual_norm / facts["norms"][name] - 1) < 1e-6
             assert torch.equal(*(it["codecs"][halved.rank()][name] for it in (again, saved)))
 

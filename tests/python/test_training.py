@@ -6,8 +6,8 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "perf"))
 
-from training.method import CONTENDERS, CallCost, HookCost, Pace, Run
-from training.tables import hook_overhead, race
+from training.method import CONTENDERS, CallCost, HookCost, Run, StepCost
+from training.tables import hook_overhead, race, step_verdict
 
 
 def judge(*curves):
@@ -36,11 +36,11 @@ def test_a_harmed_loss_is_reported():
         assert "sooner" not in text
 
 
-def test_estimates_count_the_steps_before_powersgd_starts():
-    pace = Pace(dict(zip(CONTENDERS, [10, 5, 1, 2, 3], strict=True)), {})
-    runs = [Run("model", name, 1, 9, 100, [5, 100], [], [], [], 0, {}) for name in CONTENDERS]
-    expected = [[50, 1000], [25, 500], [50, 190], [50, 280], [15, 300]]
-    assert [pace.retime(run).seconds for run in runs] == expected
+def test_a_slow_step_is_reported():
+    assert "1.200 times one with no communication, which **misses**" in step_verdict(
+        StepCost(halved=[1.2, 2.4, 9], idle=[1, 2, 1])
+    )
+    assert "which meets" in step_verdict(StepCost(halved=[1.1], idle=[1]))
 
 
 def test_a_costly_hook_is_reported():

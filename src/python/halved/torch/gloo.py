@@ -1,6 +1,8 @@
 """The Gloo backend beside each group of Halved's, for what compression adds nothing to."""
 
 import functools
+import gc
+import os
 from datetime import timedelta
 from typing import Any
 
@@ -12,8 +14,16 @@ from ..launch import network
 from ..launch.meeting import Meeting, Place
 
 
+@functools.cache
+def _keep_garbage_in_forks() -> None:
+    """A fork, such as a DataLoader worker, would crash in freeing a Gloo backend that its parent
+    has dropped but not yet collected, since it has none of the backend's threads."""
+    os.register_at_fork(after_in_child=gc.freeze)
+
+
 def open(place: Place, timeout: timedelta) -> Any:
     """Collective. Gloo would go by the host's name, which often stands for a loopback address."""
+    _keep_garbage_in_forks()
     interface = network.survey(Meeting(place))[place.rank].interface
     options: Any = ProcessGroupGloo._Options()  # type: ignore[attr-defined]
     options._devices = [ProcessGroupGloo.create_device(hostname=interface.address)]
