@@ -5,7 +5,8 @@ The model has 82 million parameters, and learns from The Devil's Dictionary. Eac
 passages of 64 tokens, and 32 passages from the last tenth of the text validate it. The loss is
 cross-entropy, in nats. AdamW's learning rate rises over the first 5% of the steps, to 0.00005. It was
 not tuned for any contender. A seed fixes the batches. torchrun starts one rank on each host, which
-computes on one thread, and a run fails unless its replicas end with the same bits.
+computes on one thread. Its allocator keeps freed memory, as a GPU's does, or page faults would take a
+fifth of the time. A run fails unless its replicas end with the same bits.
 
 All contenders are DDP on Gloo. PowerSGD has error feedback, a warm start and a single bucket, and
 starts after 10% of the steps, as PyTorch advises. Halved's hook uses q4 from the first step.
@@ -77,6 +78,8 @@ def measure_in_torch(results: Results, plan: Plan) -> None:
     settings = {
         "PYTHONPATH": os.pathsep.join(search),
         "OMP_NUM_THREADS": "1",  # hooks compute on Gloo's threads too
+        "MALLOC_MMAP_MAX_": "0",
+        "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
         "HF_HUB_OFFLINE": "1",
         "TORCH_CPP_LOG_LEVEL": "ERROR",
     }

@@ -52,7 +52,8 @@ static hvd_status read_section(reader *r, const record *from)
     r->name = NULL;
     const section_body *job = &r->into->sets[0].section;
     bool own = r->section.rank == job->rank;
-    archived_set *set = r->any_layout && r->into->only ? r->into->sets : set_of(r->into, &r->section);
+    archived_set *set =
+        r->any_layout && r->into->only ? r->into->sets : set_of(r->into, &r->section);
     /* A set that exists has the rank that wrote this, so only that rank need miss it. */
     r->orphaned = !set && (own || r->section.rank >= job->ranks);
     if (!set)

@@ -99,7 +99,10 @@ def killed(victim):
 
 
 def vanished():
-    """Rank 1 stands still from a little earlier, and for longer."""
+    """Rank 1 stands still from a little earlier, and for longer. Rank 3 waits inside Gloo."""
+    import torch
+
+    torch.distributed.init_process_group("gloo")
     halved.init()
     halved.barrier()
     if halved.rank() == 1:
@@ -109,6 +112,12 @@ def vanished():
         time.sleep(2)
         subprocess.run(["ip", "link", "set", "eth0", "down"], check=True)
         os._exit(0)
+    elif halved.rank() == 3:
+        began = time.monotonic()
+        try:
+            torch.distributed.recv(torch.ones(1), 2)
+        finally:
+            say(f"Gloo raised in time: {time.monotonic() - began < 30}")
     wait_for_lost_rank()
 
 

@@ -1,7 +1,10 @@
-"""A plain script that spawns three ranks, of which two have a model, and one a hook of its own."""
+"""A plain script that spawns three ranks, of which two have models. It hooks two itself."""
 
+import os
+import socket
 import sys
 
+import torch
 import torch.distributed as dist
 import torch.multiprocessing as mp
 from job import network, say, train
@@ -10,12 +13,22 @@ from torch.nn.parallel import DistributedDataParallel
 
 
 def rank_main(rank, path):
+    socket.setdefaulttimeout(60)
     dist.init_process_group("gloo", f"file://{path}", rank=rank, world_size=3)
+    if not (fork := os.fork()):
+        os._exit(0)
+    os.waitpid(fork, 0)
     group = dist.new_group([0, 2])
     if rank != 1:
         train(DistributedDataParallel(network(), process_group=group), group=group)
         model = DistributedDataParallel(network(), process_group=group)
+        with torch.no_grad():
+            model(torch.ones(64))
         model.register_comm_hook(group, allreduce_hook)
+        train(model, group=group)
+        from halved.torch import register
+
+        register(model := DistributedDataParallel(network(), process_group=group), "q4")
         train(model, group=group)
     dist.destroy_process_group()
 

@@ -1,6 +1,7 @@
 """The parts of halved.launch, in one process."""
 
 import itertools
+import os
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -49,6 +50,12 @@ def test_the_innermost_launcher_counts(monkeypatch, variables, name, size, mpi):
     for each in variables.split():
         monkeypatch.setenv(*each.split("="))
     assert launcher.find() == (name, size, mpi)
+
+
+def test_a_shell_under_srun_is_not_taken_for_a_rank(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"SLURM_STEP_NUM_TASKS": "1", "SLURM_LOCALID": "0"})
+    launcher.adopt_srun()
+    assert "LOCAL_RANK" not in os.environ
 
 
 DOCKER, ETH0, ETH1 = (Interface(name, "10.0.0.1") for name in ("docker0", "eth0", "eth1"))

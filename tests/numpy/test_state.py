@@ -42,6 +42,25 @@ def test_one_name_in_a_process_set():
     halved.remove_process_set(twin)
 
 
+def test_all_ranks_exports_load_into_a_set_that_only_its_members_made():
+    sent = np.frombuffer(step("x"), noise(0).dtype)
+    exports = halved.allgather_async(state.export("x"))
+    joined, first = exports.wait(), exports.rows[0]
+    if halved.rank() > 0:
+        rest = halved.job.add_private_set(range(1, halved.size()))
+        for wrong, message in (joined[first:], "lacks state"), (np.tile(joined, 2), "twice"):
+            with raises(halved.Error, match=message):
+                state.restore(wrong, "x", process_set=rest, any_layout=True)
+        state.restore(joined, "x", process_set=rest, any_layout=True)
+        owed = halved.allreduce(0 * noise(0), codec="none", name="x", process_set=rest)
+        total = sum(noise(rank) for rank in range(halved.size()))
+        assert (
+            np.allclose(sent + owed.ravel(), total.ravel(), atol=1e-5) and np.abs(owed).max() > 0.5
+        )
+        halved.remove_process_set(rest)
+    state.drop()
+
+
 def test_wrong_bytes_change_nothing():
     step("a"), step("b")
     saved = state.export("a")

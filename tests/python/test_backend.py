@@ -232,13 +232,41 @@ def test_only_its_members_need_make_a_subgroup():
         with started(default):
             if halved.rank() in ends:
                 group = dist.new_group(ends, backend="halved", use_local_synchronization=True)
+                calls = halved.stats_of(process_set=group.process_set).calls
                 dist.all_reduce(total := torch.tensor(halved.rank() + 1), group=group)
                 assert total == 1 + halved.size()
-                assert halved.stats_of(process_set=group.process_set).calls == 1
+                assert halved.stats_of(process_set=group.process_set).calls == calls + 1
     # Sets that all ranks add still have one number on all.
     number = halved.add_process_set([0])
     assert (tensors.allgather(torch.tensor([number])) == number).all()
     halved.remove_process_set(number)
+
+
+@started()
+def test_a_subgroups_set_serves_again_once_all_have_destroyed_it():
+    first, second = dist.new_group(), dist.new_group()
+    dist.destroy_process_group(first)
+    if halved.rank() == 0:
+        dist.destroy_process_group(second)
+    third, fourth = dist.new_group(), dist.new_group()
+    assert first.process_set == third.process_set
+    assert len({each.process_set for each in (second, third, fourth)}) == 3
+    for group in third, fourth:
+        dist.all_reduce(total := torch.ones(1), group=group)
+        assert total == halved.size()
+
+
+@started()
+def test_a_groups_own_methods_take_single_tensors():
+    group, rank, size, calls = dist.group.WORLD, halved.rank(), halved.size(), halved.stats().calls
+    most, total, sent = (torch.tensor([rank + 1]) for _ in range(3))
+    group.allreduce(most, op=ReduceOp.MAX).wait()
+    group.reduce(total, 0).wait()
+    group.broadcast(sent, root=1).wait()
+    group.allgather(parts := [of(0, 1) for _ in range(size)], torch.tensor([rank])).wait()
+    assert (most, sent, flat(parts).tolist()) == (size, 2, list(range(size)))
+    assert total == (rank + 1 if rank else size * (size + 1) // 2)
+    assert halved.stats().calls == calls + 4
 
 
 @started()
@@ -254,10 +282,14 @@ def test_pytorchs_own_hooks():
     low_rank = powerSGD_hook.PowerSGDState(None, 16, start_powerSGD_iter=2)
     for state, hook, most in [
         (None, default_hooks.fp16_compress_hook, 0.002),
+        (None, dist.BuiltinCommHookType.FP16_COMPRESS, 0.002),
         (low_rank, powerSGD_hook.powerSGD_hook, 0.5),
     ]:
         model = replicated()
-        model.register_comm_hook(state, hook)
+        if callable(hook):
+            model.register_comm_hook(state, hook)
+        else:
+            model._register_builtin_comm_hook(hook)
         for _ in range(3):
             result = backward(model, 0)
         assert 1e-5 < (result - exact).norm() / exact.norm() < most

@@ -118,6 +118,16 @@ def test_an_unused_layer_and_a_model_from_the_meta_device():
 
 
 @started("gloo")
+def test_a_model_with_no_sharded_root_counts_each_pass_once():
+    net = Net()
+    for layer in net.children():
+        fully_shard(layer, mesh=meshes()[0])
+    hook = register(net, "q4", warmup=2)
+    errors = [error_of(sharded_backward(net, step), everyones(step)) for step in range(3)]
+    assert hook.step == 3 and max(errors[:2]) < 1e-6 and errors[2] > 0.02
+
+
+@started("gloo")
 def test_state_moves_between_ddp_and_every_mesh():
     """An exact step with no gradient brings out what is still owed."""
     model, hook = hooked()

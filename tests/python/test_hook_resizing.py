@@ -1,11 +1,13 @@
 """A hook's checkpoint, on another number of ranks."""
 
+import functools
 import tempfile
 from pathlib import Path
 
 import halved
 import torch
 import torch.distributed as dist
+from halved.torch.frameworks import gather_state, resume, stem_of
 from hook_support import hooked, through_a_file
 from pytest import raises
 from replicas import backward, gradients, loss, mean_gradient, started, train
@@ -80,3 +82,26 @@ def test_a_folder_gives_the_same_bits_or_says_what_is_wrong():
         with raises(error, match=message):
             hook.load(folder)
     assert torch.equal(train(model, range(2, 4)), wanted)
+
+
+@started("gloo")
+def test_a_frameworks_checkpoint_keeps_each_subgroups_state_apart():
+    groups = [dist.new_group(ranks) for ranks in ([0], list(range(1, halved.size())))]
+    model, hook = hooked(ddp={"process_group": groups[halved.rank() > 0]})
+    backward(model, 0)
+    gathered = halved.torch.broadcast_object(gather_state(hook))
+    assert sorted(len(each["codecs"]) for each in gathered.values()) == [1, halved.size() - 1]
+    ((rank, mine),) = hook.state_dict()["codecs"].items()
+    torch.testing.assert_close(gathered[stem_of(hook)]["codecs"][rank], mine)
+
+
+@started()
+def test_a_framework_goes_on_from_a_checkpoint_that_one_rank_made():
+    folder, (model, hook) = shared_folder(), hooked()
+    backward(model, 0)
+    if halved.rank() == 0:
+        hook.save(folder)
+    dist.barrier()
+    model, hook = hooked()
+    resume(functools.partial(hook.load, folder))
+    assert hook.step == 1 and not hook.state_dict()["needed"]

@@ -3,10 +3,9 @@
 import atexit
 import contextlib
 import ctypes
-import functools
 import importlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from .blocking import call_aside, call_here, is_abandoned
@@ -20,6 +19,8 @@ from .options import choice, integer, pack
 
 # In seconds: how long a rank that has finished waits for the others, where no MPI launcher runs.
 LINGER = 10.0
+
+at_shutdown: list[Callable[[], None]] = []
 
 # ---- Life cycle ---------------------------------------------------------------------------------
 
@@ -67,8 +68,9 @@ def shutdown() -> None:
     """Collective, and done at exit if left out. Finalizes MPI only if `init` started it."""
     if is_initialized():
         call_here("shutdown")
-        lasting_set.cache_clear()
         supervisor.members.clear()
+        for forget in at_shutdown:
+            forget()
 
 
 def _is_dying() -> bool:
@@ -81,6 +83,8 @@ def _leave_own_mpi() -> None:
     """Python does not tell whether this is `sys.exit(1)`, so the wait for the others has a limit."""
     if not is_initialized() and not supervisor.has_failed():
         return
+    if _is_dying() and (loss := supervisor.unreported_loss()):
+        print(f"halved: {loss}", file=sys.stderr)
     with contextlib.suppress(Error):
         if not (_is_dying() or is_abandoned() or supervisor.has_failed()):
             call("stop_timeline")
@@ -193,12 +197,6 @@ def add_process_set(ranks: Iterable[int]) -> int:
 def add_private_set(ranks: Iterable[int]) -> int:
     """The same for the members alone, who also remove it alone. Its number may differ among them."""
     return _add_set("internal_add_private_set", ranks)
-
-
-@functools.cache
-def lasting_set(ranks: tuple[int, ...]) -> int:
-    """One set for all who need these ranks, in rising order. Collective over them, the first time."""
-    return 0 if len(ranks) == size() else add_private_set(ranks)
 
 
 def remove_process_set(process_set: int) -> None:

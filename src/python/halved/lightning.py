@@ -8,7 +8,7 @@ import importlib.util
 import sys
 from typing import Any
 
-from .torch.frameworks import Registrar, note_fresh_start
+from .torch.frameworks import Registrar, gather_state, resume, stem_of
 
 KEY = "halved"  # in a checkpoint
 
@@ -35,15 +35,20 @@ class Callback(Registrar, *_bases()):  # type: ignore[misc]
             self._checkpoint = checkpoint.get(KEY, {})
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
-        saved, self._checkpoint = self._checkpoint, None
-        if self.hook and saved:
-            self.hook.load_state_dict(saved)
-        elif self.hook and saved is not None:
-            note_fresh_start()
+        hook, gathered, self._checkpoint = self.hook, self._checkpoint, None
+        if not hook or gathered is None:
+            return
+
+        def load(strict: bool) -> bool:
+            if saved := gathered.get(stem_of(hook)):
+                hook.load_state_dict(saved, strict)
+            return bool(saved)
+
+        resume(load)
 
     def on_save_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
         if self.hook and "optimizer_states" in checkpoint:
-            checkpoint[KEY] = self.hook.state_dict(all_ranks=True)
+            checkpoint[KEY] = gather_state(self.hook)
 
     def __getstate__(self) -> dict[str, Any]:
         """For a strategy that spawns its ranks."""

@@ -4,6 +4,7 @@ Trainer(model, arguments, callbacks=[halved.transformers.Callback("q4")])
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from transformers import Trainer, TrainerCallback
@@ -19,34 +20,37 @@ class Callback(Registrar, TrainerCallback):
 
     def on_train_begin(self, *arguments: Any, **keywords: Any) -> None:
         self.hook = self._register(self._trainer.model_wrapped)
-        if self.hook and self._resumed:
-            resume(self.hook, self._resumed)
+        folder, self._resumed = self._resumed, None
+        if self.hook and folder:
+            resume(functools.partial(self.hook.load, folder))
+
+    def _note_trainer(self, trainer: Trainer, *arguments: Any, **keywords: Any) -> None:
+        self._trainer = trainer
+
+    def _note_resume(self, trainer: Trainer, checkpoint: str | None) -> None:
+        self._resumed = checkpoint
+
+    def _save(self, trainer: Trainer, output_dir: str) -> None:
+        if self.hook:
+            self.hook.save(output_dir)
 
 
-def _callbacks_of(trainer: Trainer) -> list[Callback]:
-    return [each for each in trainer.callback_handler.callbacks if isinstance(each, Callback)]
+def _before(method: str, act: Callable[..., None]) -> None:
+    """Has `act` called with each of the trainer's Callbacks, and the method's arguments."""
+    stock = getattr(Trainer, method)
+
+    @functools.wraps(stock)
+    def wrapped(trainer: Trainer, *arguments: Any, **keywords: Any) -> Any:
+        for callback in trainer.callback_handler.callbacks:
+            if isinstance(callback, Callback):
+                act(callback, trainer, *arguments, **keywords)
+        return stock(trainer, *arguments, **keywords)
+
+    setattr(Trainer, method, wrapped)
 
 
-def _install() -> None:
-    """A callback is told neither of the DDP model nor of the folder that a run resumes from, and it
-    hears of a save only when the checkpoint counts as complete."""
-    loop, save = Trainer._inner_training_loop, Trainer._save_optimizer_and_scheduler
-
-    @functools.wraps(loop)
-    def introduce_and_loop(trainer: Trainer, *arguments: Any, **keywords: Any) -> Any:
-        for callback in _callbacks_of(trainer):
-            callback._trainer, callback._resumed = trainer, keywords["resume_from_checkpoint"]
-        return loop(trainer, *arguments, **keywords)
-
-    @functools.wraps(save)
-    def save_with_state(trainer: Trainer, output_dir: str) -> None:
-        for callback in _callbacks_of(trainer):
-            if callback.hook:
-                callback.hook.save(output_dir)
-        save(trainer, output_dir)
-
-    Trainer._inner_training_loop = introduce_and_loop  # type: ignore[method-assign,assignment]
-    Trainer._save_optimizer_and_scheduler = save_with_state  # type: ignore[method-assign,assignment]
-
-
-_install()
+# A callback is told neither of the DDP model nor of the folder that a run resumes from, and it hears
+# of a save only when the checkpoint counts as complete.
+_before("_wrap_model", Callback._note_trainer)
+_before("_load_optimizer_and_scheduler", Callback._note_resume)
+_before("_save_optimizer_and_scheduler", Callback._save)

@@ -94,8 +94,9 @@ def first_host(nodes: str) -> str:
 
 
 def adopt_srun() -> None:
-    """Under srun, sets those of torchrun's variables that are unset. mpirun may itself use srun."""
-    if not _stated("SLURM_STEP_NUM_TASKS") or find().mpi in (OPEN_MPI, MPICH):
+    """Under srun, sets those of torchrun's variables that are unset. mpirun may itself use srun,
+    and a step of one task may be a shell, whose scripts start ranks of their own."""
+    if _stated("SLURM_STEP_NUM_TASKS") < 2 or find().mpi in (OPEN_MPI, MPICH):
         return
     step = 16 * _stated("SLURM_JOB_ID") + _stated("SLURM_STEP_ID")
     for name, value in {

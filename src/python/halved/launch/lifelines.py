@@ -6,12 +6,15 @@ the whole machine goes, keep-alive probes go unanswered.
 """
 
 import contextlib
+import ctypes
+import errno
 import os
 import selectors
 import socket
 import threading
 import time
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import psutil
 
@@ -22,12 +25,23 @@ MOST_PEERS = 128
 # In seconds: a machine is lost after QUIET + PROBES * BETWEEN_PROBES without an answer.
 QUIET, PROBES, BETWEEN_PROBES = 4, 8, 2
 CONNECT_TIMEOUT = 15
+UNREACHABLE = errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETUNREACH, errno.ENETDOWN
+
+
+def _connections() -> list[Any]:
+    return list(psutil.Process().net_connections("tcp"))
 
 
 def listeners() -> set[Address]:
     """Of this process."""
-    connections = psutil.Process().net_connections("tcp")
-    return {(it.laddr.ip, it.laddr.port) for it in connections if it.status == psutil.CONN_LISTEN}
+    return {(it.laddr.ip, it.laddr.port) for it in _connections() if it.status == "LISTEN"}
+
+
+def _hang_up(host: str) -> None:
+    """Gloo and NCCL would wait for a machine that has gone until their timeouts."""
+    for each in _connections():
+        if each.raddr and each.raddr.ip.removeprefix("::ffff:") == host:
+            ctypes.CDLL(None).shutdown(each.fd, socket.SHUT_RDWR)
 
 
 def _connect(address: Address) -> socket.socket:
@@ -54,7 +68,11 @@ def _watch(peers: Mapping[int, Address], report: Callable[[int, str], None]) -> 
         except ConnectionError:
             report(rank, "its process has ended")
         except OSError as error:
-            report(rank, f"its machine does not answer ({error.strerror or error})")
+            # Any other error is this process's own, such as having too many files open.
+            if isinstance(error, TimeoutError) or error.errno in UNREACHABLE:
+                for other in (it for it in peers if peers[it][0] == peers[rank][0]):
+                    report(other, "its machine does not answer")
+                _hang_up(peers[rank][0])
 
     for rank in peers:
         attach(rank)
@@ -67,18 +85,9 @@ def _watch(peers: Mapping[int, Address], report: Callable[[int, str], None]) -> 
 def _let_go(port: int) -> None:
     """A fork, such as a DataLoader worker, would keep this rank's end open after its death."""
     nothing = os.open(os.devnull, os.O_RDONLY)
-    for number in map(int, os.listdir("/proc/self/fd")):
-        with contextlib.suppress(OSError):
-            inherited = socket.socket(fileno=number)
-            try:
-                is_ours = (
-                    inherited.family in (socket.AF_INET, socket.AF_INET6)
-                    and inherited.getsockname()[1] == port
-                )
-            finally:
-                inherited.detach()
-            if is_ours:
-                os.dup2(nothing, number, inheritable=False)
+    for each in _connections():
+        if each.laddr.port == port:
+            os.dup2(nothing, each.fd, inheritable=False)
     os.close(nothing)
 
 

@@ -31,6 +31,8 @@ class Server:
         """MPICH names its shared memory after the job, so no two may have one name."""
         self._job = job
         self._socket, self.client = socket.socketpair()
+        for end in self._socket, self.client:
+            end.setblocking(True)  # whatever socket.setdefaulttimeout says
         self._size = len(nodes)
         self._allgather = allgather
         self._values = {"PMI_process_mapping": process_mapping(nodes)}

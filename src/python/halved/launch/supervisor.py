@@ -46,7 +46,7 @@ def has_failed() -> bool:
 
 
 def report_loss(rank: int, text: str) -> None:
-    _losses[rank] = Loss(time.monotonic(), text)
+    _losses.setdefault(rank, Loss(time.monotonic(), text))
     _some_loss.set()
 
 
@@ -67,6 +67,11 @@ def _lost() -> FinalError:
     (_, first), *later = _losses.copy().items()
     since = f". Since then {listed(rank for rank, _ in later)} went too" if later else ""
     return fail(TransportError(first.text + since))
+
+
+def unreported_loss() -> str | None:
+    """For a process that is failing inside another library, which does not name the rank."""
+    return str(_lost()) if _losses and not _failure else None
 
 
 def check(process_set: int) -> None:

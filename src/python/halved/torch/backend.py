@@ -8,7 +8,6 @@ Halved makes the collectives. Each group also has a Gloo backend, which carries 
 
 import collections
 import functools
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,10 +18,10 @@ from torch import Tensor
 from .. import job
 from ..errors import ArgumentError, StateError
 from ..handle import Handle, group
-from ..launch.meeting import Place
+from ..launch.meeting import Meeting, Place
 from ..library import Op
 from ..options import Options
-from . import gloo, rendezvous
+from . import gloo, rendezvous, subgroups
 from .reduce_ops import BITWISE, op_name, op_of, premultiplier
 from .sparse import SparseSum
 from .tensors import tensors
@@ -31,8 +30,6 @@ from .work import Work, outside_dynamo, run_callbacks
 NAME = "halved"
 DEVICES = ["cpu", "cuda"]
 
-_subsets: list[int] = []  # the process sets of subgroups, which last as long as the default group
-
 
 def _premultiplied(tensor: Tensor, opts: Any) -> Tensor:
     """Not as a prescale, since each rank may have a factor of its own."""
@@ -40,8 +37,17 @@ def _premultiplied(tensor: Tensor, opts: Any) -> Tensor:
     return tensor if factor == 1 else tensor.detach() * factor
 
 
-def _listed(given: Tensor | list[Tensor]) -> list[Tensor]:
-    return [given] if isinstance(given, Tensor) else given
+def _with_short_forms(method: Callable[..., Work]) -> Callable[..., Work]:
+    """A group also takes single tensors and keywords. PyTorch turns those into lists and options,
+    and calls again."""
+    stock = getattr(dist.ProcessGroup, method.__name__)
+
+    @functools.wraps(method)
+    def either(self: "ProcessGroup", *arguments: Any, **keywords: Any) -> Any:
+        is_short = keywords or any(isinstance(each, Tensor) for each in arguments)
+        return (stock if is_short else method)(self, *arguments, **keywords)
+
+    return either
 
 
 def _flat(tensor: Tensor) -> Tensor:
@@ -69,7 +75,7 @@ class ProcessGroup(dist.ProcessGroup):
         super().__init__(opts.group_rank, opts.group_size)  # type: ignore[call-arg]
         self.process_set = process_set
         self._store = opts.store
-        self._timeout = opts.timeout
+        self._rest = rest  # which also has the timeout, where PyTorch can change it
         self._unfinished: collections.deque[Work] = collections.deque()
         for device in DEVICES:
             self._register_backend(torch.device(device), self.BackendType.GLOO, rest)
@@ -89,7 +95,7 @@ class ProcessGroup(dist.ProcessGroup):
         # A program may drop a Work without waiting for it.
         while self._unfinished and self._unfinished[0].is_completed():
             self._unfinished.popleft()
-        work = Work(handles, outputs, finish, self._timeout)
+        work = Work(handles, outputs, finish, self._rest.options._timeout)
         self._unfinished.append(work)
         return work
 
@@ -113,8 +119,8 @@ class ProcessGroup(dist.ProcessGroup):
 
     # ---- Reductions -----------------------------------------------------------------------------
 
-    def allreduce(self, given: Any, opts: Any = None) -> Work:
-        outputs = _listed(given)
+    @_with_short_forms
+    def allreduce(self, outputs: list[Tensor], opts: Any = None) -> Work:
         if outputs[0].is_sparse:
             return self._allreduce_sparse(outputs, opts)
         if op_name(opts) in BITWISE:
@@ -148,10 +154,12 @@ class ProcessGroup(dist.ProcessGroup):
 
         return self._work(handles, outputs, finish)
 
+    @_with_short_forms
     def reduce(self, given: list[Tensor], opts: Any) -> Work:
         is_root = opts.rootRank == self.rank()
         return self.allreduce(given if is_root else [t.clone() for t in given], opts)
 
+    @_with_short_forms
     def reduce_scatter(
         self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any = None
     ) -> Work:
@@ -188,11 +196,13 @@ class ProcessGroup(dist.ProcessGroup):
 
     # ---- Moving data ----------------------------------------------------------------------------
 
-    def broadcast(self, given: Any, opts: Any = 0) -> Work:
-        outputs, root = _listed(given), getattr(opts, "rootRank", opts)
+    @_with_short_forms
+    def broadcast(self, outputs: list[Tensor], opts: Any = None) -> Work:
+        root = opts.rootRank if opts else 0
         handles = [tensors.broadcast_async(t, root, out=t, **self._turn()) for t in outputs]
         return self._work(handles, outputs)
 
+    @_with_short_forms
     def allgather(
         self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any = None
     ) -> Work:
@@ -230,10 +240,12 @@ class ProcessGroup(dist.ProcessGroup):
     def _only_at(self, rank: int, tensor: Tensor) -> list[Tensor]:
         return [tensor if each == rank else tensor.new_empty(0) for each in range(self.size())]
 
+    @_with_short_forms
     def gather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any) -> Work:
         parts = outputs[0] if opts.rootRank == self.rank() else self._only_at(-1, inputs[0])
         return self.alltoall(parts, self._only_at(opts.rootRank, inputs[0]))
 
+    @_with_short_forms
     def scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any) -> Work:
         parts = inputs[0] if opts.rootRank == self.rank() else self._only_at(-1, outputs[0])
         return self.alltoall(self._only_at(opts.rootRank, outputs[0]), parts)
@@ -261,10 +273,8 @@ class ProcessGroup(dist.ProcessGroup):
 
     def shutdown(self) -> None:
         """Halved itself runs on, since MPI cannot start twice."""
-        if self.process_set or sys.exc_info()[0]:  # a rank that is failing must wait for no other
-            return
-        while _subsets and job.is_initialized():
-            job.remove_process_set(_subsets.pop())
+        if self.process_set and all(work.has_ended() for work in self._unfinished):
+            subgroups.release(self.process_set)
 
 
 def _check_same_rank(rank: int, size: int) -> None:
@@ -281,13 +291,13 @@ def _create(opts: Any, _: Any) -> Any:
     if not ranks:
         job.init_among(place)
         _check_same_rank(place.rank, place.size)
-        return ProcessGroup(0, opts, gloo.open(place, opts.timeout))
+        return ProcessGroup(0, opts, gloo.open(Meeting(place), opts.timeout))
     if ranks != sorted(ranks):  # a process set has its members in the order of their ranks
-        return gloo.open(place, opts.timeout)
+        return gloo.open(Meeting(place), opts.timeout)
     job.init()
     _check_same_rank(dist.get_rank(), dist.get_world_size())
-    _subsets.append(job.add_private_set(ranks))
-    return ProcessGroup(_subsets[-1], opts, gloo.open(place, opts.timeout))
+    process_set = subgroups.take(tuple(ranks), members := Meeting(place))
+    return ProcessGroup(process_set, opts, gloo.open(members, opts.timeout))
 
 
 def process_set_of(group: dist.ProcessGroup) -> int:
@@ -300,7 +310,7 @@ def process_set_of(group: dist.ProcessGroup) -> int:
 def process_set_among(ranks: Sequence[int]) -> int:
     if len(ranks) != job.size():  # else it does not matter who has which rank
         _check_same_rank(dist.get_rank(), dist.get_world_size())
-    return job.lasting_set(tuple(sorted(ranks)))
+    return subgroups.shared(tuple(sorted(ranks)))
 
 
 def install() -> None:

@@ -87,7 +87,7 @@ def _own_share(saved: Mapping[str, Any], process_set: int) -> Share | None:
 
 
 def _has_all_shares(saved: Mapping[str, Any]) -> bool:
-    return 0 < len(saved["codecs"]) == saved["ranks"]
+    return bool(0 < len(saved["codecs"]) == saved["ranks"])
 
 
 def is_whole(saved: Mapping[str, Any] | None, process_set: int) -> bool:

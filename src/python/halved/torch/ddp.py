@@ -1,7 +1,6 @@
 """The hook for DistributedDataParallel. It averages each gradient in place, in its bucket."""
 
 import dataclasses
-import functools
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -59,20 +58,16 @@ class DDPHook(Hook):
         self._may_skip = getattr(model, "skip_all_reduce_unused_params", False)
         self._in_place = model.gradient_as_bucket_view
         self._ranks = _ranks_of(model.process_group)
-        self.is_attached = False
+        # DDP takes one hook in its life, so a default one passes buckets on to the script's own.
+        self.successor: Callable[[Any], Any] | None = None
         super().__init__(_averaged(model), choices, _process_set_of(model, process_set))
-        hooks[model.reducer] = self
 
     def attach(self, model: DistributedDataParallel) -> None:
-        """DDP takes one hook in its life, so `python -m halved` leaves this until it must."""
-        self._model = weakref.ref(model)
+        model.register_comm_hook(self, DDPHook.reduce if self._has_buckets else DDPHook.reduce_one)
         if self._has_buckets:
-            model.register_comm_hook(self, DDPHook.reduce)
-            model._comm_hooks.pop()  # which only the Python reducer reads, and pickle would
+            model._comm_hooks.clear()  # which only the Python reducer reads, and pickle would
             model.register_forward_pre_hook(_before_forward)
-        else:
-            model.register_comm_hook(self, DDPHook.reduce_one)
-        self.is_attached = True
+        hooks[model.reducer] = self
         if self._may_idle:
             for parameter, gradient in self._gradients.items():
                 is_trained = parameter.requires_grad  # only then does it take a hook
@@ -85,6 +80,8 @@ class DDPHook(Hook):
     def reduce(self, bucket: GradBucket) -> torch.futures.Future[torch.Tensor]:
         """Starts the bucket's calls. The last bucket waits for all, here in Python, so that errors
         and Ctrl-C reach the program."""
+        if self.successor:
+            return self.successor(bucket)  # type: ignore[no-any-return]
         step = self._open or self._begin()
         buffer, parameters = bucket.buffer(), bucket.parameters()
         future = torch.futures.Future[Tensor](devices=gpus_of([buffer]))
@@ -105,9 +102,10 @@ class DDPHook(Hook):
     def reduce_one(self, bucket):  # type: ignore[no-untyped-def] # DDP refuses true annotations
         """For Dynamo's Python reducer, which has no buckets, and waits for nothing. Compiled
         autograd does not tell when a pass ends, either."""
-        (gradient, parameter), model = bucket, self._model()
-        if model is None or len(model._comm_hooks) > 1:  # the script has since added its own
+        if self.successor:
+            self.successor(bucket)
             return
+        gradient, parameter = bucket
         if self._open and parameter in self._open.started:  # the last pass left some out
             self._end()
         step = self._open or self._begin()
@@ -278,10 +276,6 @@ def hook_of(model: torch.nn.Module) -> DDPHook | None:
     return next((hook for hook in newest_first if parameters >= hook._gradients.keys()), None)
 
 
-def has_comm_hook(model: DistributedDataParallel) -> bool:
-    return bool(model._get_ddp_logging_data().get("comm_hook"))  # type: ignore[no-untyped-call]
-
-
 def _ranks_of(process_group: Any) -> list[int]:
     return sorted(torch.distributed.get_process_group_ranks(process_group))
 
@@ -326,20 +320,3 @@ def _process_set_of(model: DistributedDataParallel, given: int | None) -> int:
             f"the model has {replicas} replicas, but process set {given} has {job.size(given)} ranks"
         )
     return given
-
-
-def install() -> None:
-    stock = DistributedDataParallel._update_process_group
-
-    @functools.wraps(stock)
-    def update(model: DistributedDataParallel, new_process_group: Any) -> None:
-        hook = hook_of(model)
-        if (
-            hook
-            and hook.is_attached
-            and isinstance(new_process_group, torch.distributed.ProcessGroup)
-        ):
-            hook.regroup(model, new_process_group)
-        stock(model, new_process_group)  # type: ignore[no-untyped-call]
-
-    DistributedDataParallel._update_process_group = update  # type: ignore[method-assign,assignment]

@@ -1,27 +1,49 @@
 """What the callbacks for the Hugging Face Trainer and for Lightning share."""
 
 import inspect
-import os
+import io
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+import torch
 import torch.distributed as dist
 from torch import nn
 
 from .. import job
+from ..arrays import arrays
+from ..errors import MismatchError
+from . import checkpoint_files
 from .hook import Codecs, Hook
 from .registration import can_register, hook_of, register
-from .summary import log
+from .summary import note
 
 
-def note_fresh_start() -> None:
-    if job.rank() == 0:
-        log.info("the checkpoint has no codec state, so that starts afresh")
+def resume(load: Callable[..., bool]) -> None:
+    """A run goes on from a checkpoint that was made without Halved, or by one rank alone."""
+    try:
+        if not load(strict=True):
+            note("the checkpoint has no codec state, so that starts afresh")
+    except MismatchError:
+        load(strict=False)
+        note("the checkpoint lacks a rank's or a parameter's codec state, so that starts afresh")
 
 
-def resume(hook: Hook, folder: str | os.PathLike[str], label: str = "model") -> None:
-    """A run may go on from a checkpoint that was made without Halved."""
-    if not hook.load(folder, label):
-        note_fresh_start()
+def gather_state(hook: Hook) -> dict[str, Any]:
+    """Collective over all ranks. Gives rank 0 a state_dict for each set of replicas."""
+    torch.save((stem_of(hook), hook.state_dict()), mine := io.BytesIO())
+    data = np.frombuffer(mine.getbuffer(), np.uint8)
+    splits = [data.size] + [0] * (job.size() - 1)
+    arrived = arrays.alltoall_async(data, splits, name="ddp/checkpoint")
+    gathered: dict[str, Any] = {}
+    for part in np.split(arrived.wait(), np.cumsum(arrived.rows)[:-1]) if job.rank() == 0 else ():
+        stem, saved = torch.load(io.BytesIO(part.data), weights_only=True)
+        checkpoint_files.merge(gathered.setdefault(stem, saved), saved)
+    return gathered
+
+
+def stem_of(hook: Hook) -> str:
+    return checkpoint_files.stem("model", hook.process_set)
 
 
 class Registrar:
@@ -34,11 +56,10 @@ class Registrar:
 
     def _register(self, model: nn.Module) -> Hook | None:
         if not dist.is_initialized() or dist.get_world_size() == 1:
-            log.info("the job has one rank, so there is nothing to compress")
+            note("the job has one rank, so there is nothing to compress")
             return None
         if not can_register(model):
-            if dist.get_rank() == 0:
-                log.info("the model is under neither DDP nor fully_shard, so nothing is compressed")
+            note("the model is under neither DDP nor fully_shard, so nothing is compressed")
             return None
         # `python -m halved` may have prepared a hook, but what a script says comes first.
         present = hook_of(model)

@@ -41,10 +41,14 @@ from .work import Work
 Shard = Any  # FSDP's record of a parameter, an FSDPParam
 
 
+def _states_of(model: nn.Module) -> list[Any]:
+    return [it._get_fsdp_state() for it in model.modules() if isinstance(it, FSDPModule)]
+
+
 def _groups_of(model: nn.Module) -> list[Any]:
     """FSDP's groups of parameters, each of which is reduced in one go."""
-    states = [it._get_fsdp_state() for it in model.modules() if isinstance(it, FSDPModule)]
-    return list(dict.fromkeys(each for state in states for each in state._fsdp_param_groups))
+    groups = (each for state in _states_of(model) for each in state._fsdp_param_groups)
+    return list(dict.fromkeys(groups))
 
 
 def is_sharded(model: nn.Module) -> bool:
@@ -98,6 +102,7 @@ class ShardedHook(Hook):
         self._whole = {s for s in self._keys if self._gradient_of(s).codec in stateful}
         if odd := [name for name, it in named.items() if it in self._whole and ranks[it] != widest]:
             raise ArgumentError(f"{odd[0]} has a mesh of its own, so its codec may keep no state")
+        self._states = _states_of(model)
         self._calls: set[Call] = set()
         self._hidden: float | None = None  # the loss scale that codecs must not see, during a pass
         install()
@@ -129,7 +134,9 @@ class ShardedHook(Hook):
             self._hidden = self._begin_state(self._state.loss_scale())
 
     def end(self) -> None:
-        if self._hidden is not None:
+        """Comes after each of the model's outermost sharded modules has finished."""
+        is_last = not any(it._state_ctx.post_backward_final_callback_queued for it in self._states)
+        if self._hidden is not None and is_last:
             self._hidden = None
             self._count_step(self._calls)
 
@@ -156,11 +163,13 @@ class ShardedHook(Hook):
         self, shards: Sequence[Shard], output: Tensor, given: Tensor, ranks: Any, op: Any
     ) -> None:
         counts = [shard.padded_sharded_param_size.numel() for shard in shards]
-        columns = given.view(ranks.size(), -1).split(counts, dim=1)
+        columns = torch.split(given.view(ranks.size(), -1), counts, dim=1)
         process_set, order = backend.process_set_of(ranks), _row_order(ranks)
         handles, copies = [], []
         with group():
-            for shard, rows, share in zip(shards, columns, output.split(counts), strict=True):
+            for shard, rows, share in zip(
+                shards, columns, torch.split(output, counts), strict=True
+            ):
                 if shard in self._whole:
                     dim = shard.fsdp_placement.dim
                     padded = torch.cat([r.view(shard.padded_sharded_param_size) for r in rows], dim)
@@ -184,7 +193,7 @@ class ShardedHook(Hook):
         self, shards: Sequence[Shard], output: Tensor, ranks: Any, op: Any, is_divided: bool
     ) -> None:
         """Unless the gradients are divided among ranks, there has been no reduce-scatter."""
-        shares = output.split([shard.padded_sharded_param_size.numel() for shard in shards])
+        shares = torch.split(output, [shard.padded_sharded_param_size.numel() for shard in shards])
         process_set = backend.process_set_of(ranks)
         handles = []
         with group():
@@ -273,11 +282,11 @@ def install() -> None:
             given["all_reduce_group"] = None if replicas is None else reduction
         return reduce(**given)
 
-    @functools.wraps(finish)
+    @_disable_dynamo
     def finish_with_hook(state: FSDPState) -> None:
         finish(state)
         if hook := hook_of(state._modules[0]):
             hook.end()
 
     vars(_fsdp_param_group)["foreach_reduce"] = reduce_by_hook
-    FSDPState._root_post_backward_final_callback = _disable_dynamo(finish_with_hook)  # type: ignore[method-assign,assignment]
+    FSDPState._root_post_backward_final_callback = finish_with_hook  # type: ignore[method-assign,assignment]

@@ -7,11 +7,11 @@ from datetime import timedelta
 from typing import Any
 
 import torch.distributed as dist
-from torch._C._distributed_c10d import ProcessGroupGloo
+from torch._C._distributed_c10d import PrefixStore, ProcessGroupGloo
 from torch.distributed import distributed_c10d as c10d
 
 from ..launch import network
-from ..launch.meeting import Meeting, Place
+from ..launch.meeting import Meeting
 
 
 @functools.cache
@@ -21,15 +21,15 @@ def _keep_garbage_in_forks() -> None:
     os.register_at_fork(after_in_child=gc.freeze)
 
 
-def open(place: Place, timeout: timedelta) -> Any:
+def open(members: Meeting, timeout: timedelta) -> Any:
     """Collective. Gloo would go by the host's name, which often stands for a loopback address."""
     _keep_garbage_in_forks()
-    interface = network.survey(Meeting(place))[place.rank].interface
+    interface = network.survey(members)[members.rank].interface
     options: Any = ProcessGroupGloo._Options()  # type: ignore[attr-defined]
     options._devices = [ProcessGroupGloo.create_device(hostname=interface.address)]
     options._timeout, options._threads = timeout, 2
-    store = dist.PrefixStore("gloo", place.store)
-    return ProcessGroupGloo(store, place.rank, place.size, options)
+    store = PrefixStore("gloo", members.store)
+    return ProcessGroupGloo(store, members.rank, members.size, options)
 
 
 def lend_monitored_barrier(backend: str) -> None:
@@ -44,7 +44,8 @@ def lend_monitored_barrier(backend: str) -> None:
             return stock(group, timeout, wait_all_ranks)
         if not isinstance(timeout, timedelta):
             timeout = dist.default_pg_timeout if timeout is None else timedelta(seconds=timeout)
-        return (group or c10d._get_default_group()).monitored_barrier(timeout, wait_all_ranks)
+        group = group or c10d._get_default_group()
+        return group.monitored_barrier(timeout, wait_all_ranks)
 
     for module in dist, c10d:
         vars(module)["monitored_barrier"] = monitored_barrier

@@ -207,7 +207,9 @@ class Hook(scaling.Observer):
         """Writes this rank's state_dict into a file of its own there. Call it on all ranks."""
         checkpoint_files.write(self.state_dict(), folder, label, self.process_set)
 
-    def load(self, folder: str | os.PathLike[str], label: str = "model") -> bool:
+    def load(
+        self, folder: str | os.PathLike[str], label: str = "model", strict: bool = True
+    ) -> bool:
         """Collective. Takes what any number of ranks saved. False if no rank finds anything."""
         saved, failure = None, None
         try:
@@ -227,7 +229,7 @@ class Hook(scaling.Observer):
             raise failure or FileError(f"another rank could not read its codec state in {folder}")
         if is_found:
             nothing = {"shapes": self._shapes(), "ranks": 0, "codecs": {}}
-            self.load_state_dict((saved or nothing) | {"step": step, "needed": needed})
+            self.load_state_dict((saved or nothing) | {"step": step, "needed": needed}, strict)
         return bool(is_found)
 
 

@@ -8,11 +8,11 @@ from torch.nn.parallel import DistributedDataParallel
 
 from .. import job
 from ..errors import ArgumentError, StateError
-from . import backend, ddp, scaling
+from . import backend, ddp, ddp_patches, scaling
 from .hook import EXACT, Choices, Codecs, Hook
 
 backend.install()
-ddp.install()
+ddp_patches.install()
 scaling.install()
 
 
@@ -82,8 +82,8 @@ def register(
         return fsdp.ShardedHook(model, choices, weights)
     if weights != EXACT:
         raise ArgumentError("DDP never gathers its weights, so they take no codec")
-    if ddp.has_comm_hook(model):
-        raise StateError("the model has a communication hook already, and DDP takes only one")
+    if not ddp_patches.takes_a_hook(model):
+        raise StateError("the model has a communication hook already, or delays all of its sums")
     hook = ddp.DDPHook(model, choices, process_set)
     hook.attach(model)
     return hook

@@ -6,6 +6,8 @@ import logging
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import torch.distributed as dist
+
 from ..errors import ArgumentError
 from ..library import CNetwork, call
 from ..options import pack
@@ -17,6 +19,12 @@ if not log.handlers:
     handler.setFormatter(logging.Formatter("halved: %(message)s"))
     log.setLevel(log.level or logging.INFO)
     log.propagate = False
+
+
+def note(text: str) -> None:
+    """On rank 0."""
+    if not dist.is_initialized() or dist.get_rank() == 0:
+        log.info(text)
 
 
 class Call(NamedTuple):

@@ -27,7 +27,7 @@ def _follow_checkpoints(accelerator: Any) -> None:
 
     def load(_models: object, folder: str) -> None:
         for label, hook in _hooks_of(accelerator).items():
-            resume(hook, folder, label)
+            resume(functools.partial(hook.load, folder, label))
 
     accelerator.register_save_state_pre_hook(save)
     accelerator.register_load_state_pre_hook(load)

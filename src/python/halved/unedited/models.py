@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # The script may be in the middle of importing halved.torch, so each function imports what it needs.
 
-_has_registered = False
+_has_model = False
 
 
 def after(owner: Any, name: str, follow: Callable[[Any], object]) -> None:
@@ -33,18 +33,12 @@ def after(owner: Any, name: str, follow: Callable[[Any], object]) -> None:
     setattr(owner, name, followed)
 
 
-def _say(text: str) -> None:
+def _note_if_unused() -> None:
+    from ..torch import ddp
     from ..torch.summary import log
 
-    if job.is_initialized() and job.rank() == 0:
-        log.info(text)
-
-
-def _warn_if_unused() -> None:
-    from ..torch import ddp
-
-    if not _has_registered and not ddp.hooks:
-        _say("the script has made no DDP or fully_shard model, so nothing was compressed")
+    if not _has_model and not ddp.hooks:
+        log.info("these processes have made no DDP or fully_shard model, and compressed nothing")
 
 
 def _starting_halved(init_process_group: Callable[..., None]) -> Callable[..., None]:
@@ -52,52 +46,38 @@ def _starting_halved(init_process_group: Callable[..., None]) -> Callable[..., N
 
     @functools.wraps(init_process_group)
     def init(*arguments: Any, **keywords: Any) -> None:
-        from .. import torch as _  # noqa: F401 - for the backend, and for mpirun's ranks
+        from ..torch.summary import note  # and with it the backend, and mpirun's ranks
 
         init_process_group(*arguments, **keywords)
-        if dist.get_world_size() > 1 and dist.get_backend() != "fake" and not job.is_initialized():
+        if dist.get_world_size() == 1:
+            note("the job has one rank, so there is nothing to compress")
+        elif dist.get_backend() != "fake" and not job.is_initialized():
             job.init()
-            atexit.register(_warn_if_unused)
+            if job.rank() == 0:
+                atexit.register(_note_if_unused)
 
     return init
 
 
 def hook_for(model: nn.Module) -> "Hook | None":
     """The one that it has, or else a new one, if it is a model that takes any."""
-    global _has_registered
-    from ..torch import ddp, hook_of, register
-    from ..torch.hook import Choices
+    global _has_model
+    from ..torch import ddp_patches, hook_of, register
     from ..torch.registration import can_register
 
     if (hook := hook_of(model)) or not job.is_initialized() or not can_register(model):
         return hook
-    _has_registered = True
+    _has_model = True
     codec, warmup, weights = received()
-    model = getattr(model, "_orig_mod", model)
-    if not isinstance(model, DistributedDataParallel):
+    if not isinstance(model := getattr(model, "_orig_mod", model), DistributedDataParallel):
         hook = register(model, codec, warmup=warmup, weights=weights)
-    elif hasattr(model, "reducer"):  # one that delays all of its sums has none
-        hook = ddp.DDPHook(model, Choices(codec, warmup, None, None), None)
-    if hook:
-        hook.is_default = True
-    return hook
-
-
-def _attach(model: DistributedDataParallel) -> None:
-    from ..torch import ddp
-
-    if not (hook := ddp.hook_of(model)) or hook.is_attached:
-        return
-    if ddp.has_comm_hook(model):
-        _say("a model has a communication hook of its own, so its gradients are left to that")
+    elif ddp_patches.takes_a_hook(model):
+        hook = register(model, codec, warmup=warmup)
     else:
-        hook.attach(model)
-
-
-def _prepare(model: DistributedDataParallel) -> None:
-    """The hook is attached at the first pass, since until then the script may give one itself."""
-    if hook_for(model) and getattr(model, "_use_python_reducer", False):
-        _attach(model)
+        ddp_patches.note_own_hook()
+        return None
+    hook.is_default = True
+    return hook
 
 
 def patch_torch(_: object) -> None:
@@ -106,9 +86,7 @@ def patch_torch(_: object) -> None:
     init = _starting_halved(dist.init_process_group)
     for module in dist, dist.distributed_c10d, dist.device_mesh:
         vars(module)["init_process_group"] = init
-    after(DistributedDataParallel, "__init__", _prepare)
-    after(DistributedDataParallel, "_lazy_init", _attach)
-    after(DistributedDataParallel, "join_hook", _attach)  # a rank may join before any pass
+    after(DistributedDataParallel, "__init__", hook_for)
 
 
 def patch_fsdp(_: object) -> None:
