@@ -265,8 +265,8 @@ def test_a_groups_own_methods_take_single_tensors():
     group.broadcast(sent, root=1).wait()
     group.allgather(parts := [of(0, 1) for _ in range(size)], torch.tensor([rank])).wait()
     assert (most, sent, flat(parts).tolist()) == (size, 2, list(range(size)))
-    assert total == (rank + 1 if rank else size * (size + 1) // 2)
-    assert halved.stats().calls == calls + 4
+    assert rank or total == size * (size + 1) // 2
+    assert halved.stats().calls == calls + 3  # PyTorch hands this form of reduce to Gloo
 
 
 @started()
