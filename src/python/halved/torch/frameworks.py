@@ -34,9 +34,10 @@ def gather_state(hook: Hook) -> dict[str, Any]:
     torch.save((stem_of(hook), hook.state_dict()), mine := io.BytesIO())
     data = np.frombuffer(mine.getbuffer(), np.uint8)
     splits = [data.size] + [0] * (job.size() - 1)
-    arrived = arrays.alltoall_async(data, splits, name="ddp/checkpoint")
+    handle = arrays.alltoall_async(data, splits, name="ddp/checkpoint")
+    arrived = handle.wait()
     gathered: dict[str, Any] = {}
-    for part in np.split(arrived.wait(), np.cumsum(arrived.rows)[:-1]) if job.rank() == 0 else ():
+    for part in np.split(arrived, np.cumsum(handle.rows)[:-1]) if job.rank() == 0 else ():
         stem, saved = torch.load(io.BytesIO(part.data), weights_only=True)
         checkpoint_files.merge(gathered.setdefault(stem, saved), saved)
     return gathered
