@@ -33,14 +33,12 @@ class Pretrained(nn.Module):
 
 
 class Transformer(nn.Module):
-    """Predicts each next byte."""
+    """Predicts each next byte. Positions are ALiBi's biases: learnt ones leave the loss on a plateau,
+    and chance then decides how far a short run gets."""
 
     def __init__(self, width: int = 128, layers: int = 2, heads: int = 4) -> None:
         super().__init__()
         self.byte = nn.Embedding(256, width)
-        self.position = nn.Embedding(CONTEXT, width)
-        for table in self.byte, self.position:
-            nn.init.normal_(table.weight, std=0.02)
         self.layers = nn.ModuleList(
             nn.TransformerEncoderLayer(
                 width, heads, 4 * width, dropout=0, batch_first=True, norm_first=True
@@ -48,13 +46,17 @@ class Transformer(nn.Module):
             for _ in range(layers)
         )
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 256))
+        distance = torch.arange(CONTEXT)[:, None] - torch.arange(CONTEXT)
+        slopes = 0.5 ** torch.arange(heads).view(-1, 1, 1)
         # Not a buffer, which DDP would broadcast in every step.
-        self.mask = nn.Transformer.generate_square_subsequent_mask(CONTEXT)
+        self.biases = (-slopes * distance).masked_fill(distance < 0, -torch.inf)
+        # This path of PyTorch's, for inference, takes every bias for a mask.
+        torch.backends.mha.set_fastpath_enabled(False)
 
     def forward(self, text: Tensor) -> Tensor:
-        x = self.byte(text) + self.position(torch.arange(CONTEXT))
+        x, biases = self.byte(text), self.biases.repeat(len(text), 1, 1)
         for layer in self.layers:
-            x = layer(x, self.mask, is_causal=True)
+            x = layer(x, biases)
         logits: Tensor = self.head(x)
         return logits
 
