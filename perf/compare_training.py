@@ -29,65 +29,16 @@ It needs a Python with halved, torch, transformers and matplotlib.
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
-from importlib.util import find_spec
+from dataclasses import replace
 from pathlib import Path
 
-from compare.measure import BIN, TOP, Failure, exit_with, run
+from compare.measure import BIN, exit_with, run
 from compare.page import Slot, add_write_flag
-from training.method import (
-    CODEC,
-    DATA_FILES,
-    HOSTS,
-    PRETRAINED,
-    STEPS,
-    CallCost,
-    HookCost,
-    Plan,
-    StepCost,
-)
+from training.job import add_flags, lab, measure_in_torch, plan_from, positive, start
+from training.method import CODEC, CONTENDERS, HALVED, HOSTS, CallCost, HookCost, Plan, StepCost
 from training.results import Machine, Results
 from training.tables import hook_overhead, race, step_verdict, summary
-
-
-def lab(rate: str, *flags: str) -> list[str]:
-    return [str(TOP / "perf/netlab"), "--hosts", str(HOSTS), "--rate", rate, *flags, "--"]
-
-
-def check_ready(plan: Plan) -> None:
-    for module in "torch", "halved", *["transformers"] * ("distilgpt2" in plan.steps):
-        if not find_spec(module):
-            raise Failure(f"{sys.executable} lacks the package {module}")
-    if plan.hook_mib and not (BIN / "all_reduce_perf").exists():
-        raise Failure(f"{BIN} lacks all_reduce_perf: run make")
-    for package in (DATA_FILES[model] for model in plan.steps):
-        for path in (Path(plan.data, path) for path in package.paths):
-            if not path.exists():
-                raise Failure(f"{path} is missing: install Debian's package {package.name}")
-
-
-def measure_in_torch(results: Results, plan: Plan) -> None:
-    if "distilgpt2" in plan.steps:  # the hosts have no route out
-        from huggingface_hub import snapshot_download
-
-        snapshot_download(PRETRAINED, allow_patterns=["*.json", "*.txt", "model.safetensors"])
-    search = filter(None, [str(TOP / "perf"), os.environ.get("PYTHONPATH")])
-    settings = {
-        "PYTHONPATH": os.pathsep.join(search),
-        "OMP_NUM_THREADS": "1",  # hooks compute on Gloo's threads too
-        "MALLOC_MMAP_MAX_": "0",
-        "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
-        "HF_HUB_OFFLINE": "1",
-        "TORCH_CPP_LOG_LEVEL": "ERROR",
-    }
-    torchrun = ["sh", "-c", 'PET_NODE_RANK=$NODE_RANK exec "$@"', "-", sys.executable]
-    torchrun += ["-m", "torch.distributed.run", f"--nnodes={HOSTS}", "--master-addr=host0"]
-    rank = ["-m", "training", str(results.folder), *["--terminal"] * sys.stderr.isatty()]
-    if subprocess.call([*lab(plan.rate, "--no-mpi"), *torchrun, *rank], env=os.environ | settings):
-        raise Failure("the job failed; --resume goes on from the runs that it finished")
 
 
 def measure_in_c(plan: Plan) -> CallCost:
@@ -96,27 +47,16 @@ def measure_in_c(plan: Plan) -> CallCost:
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "results.json"
         run(
-            *lab(plan.rate), BIN / "all_reduce_perf", "--compare", "-J", output, *flags, settings={}
+            *lab(plan.rates[HALVED]),
+            BIN / "all_reduce_perf",
+            "--compare",
+            "-J",
+            output,
+            *flags,
+            settings={},
         )
         standing = json.loads(output.read_text())["comparisons"][-1]
     return CallCost(standing["time"] / 1e6, standing["plan"])
-
-
-def start(given: argparse.Namespace) -> Results:
-    results = Results(given.results.resolve())
-    if given.resume:
-        if not results.has(Plan):
-            raise Failure(f"{results.folder} holds no results to resume")
-        return results
-    if results.has(Plan):
-        raise Failure(f"{results.folder} holds results: remove it, or use --resume or --results")
-    steps = {model: given.steps or STEPS[model] for model in given.model or ["distilgpt2"]}
-    data = str(given.data.resolve())
-    plan = Plan(given.rate, steps, given.seeds, data, given.hook_mib, given.iters)
-    check_ready(plan)
-    results.folder.mkdir(parents=True, exist_ok=True)
-    results.save(plan)
-    return results
 
 
 def overview(results: Results) -> str:
@@ -125,7 +65,7 @@ def overview(results: Results) -> str:
     tables = [summary(results.runs(model), results.load(StepCost, model)) for model in plan.steps]
     return "\n".join(tables) + (
         "\n"
-        f"{HOSTS} emulated hosts on {plan.rate} links, with PyTorch {machine.torch}.\n"
+        f"{HOSTS} emulated hosts on {plan.rates[HALVED]} links, with PyTorch {machine.torch}.\n"
         f"They share {machine.cores} cores of: {machine.cpu}.\n"
     )
 
@@ -143,12 +83,6 @@ def details(results: Results) -> str:
     return "".join(f"\n### {title}\n\n{text}" for title, text in sections.items())
 
 
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
-
-
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -156,26 +90,8 @@ def parse_arguments() -> argparse.Namespace:
     add_write_flag(
         parser, "put more plots among the results, and the summary into training.md there"
     )
-    parser.add_argument(
-        "--results",
-        type=Path,
-        default=BIN.parent / "training",
-        metavar="FOLDER",
-        help="where each run is saved as it ends (build/training)",
-    )
-    parser.add_argument(
-        "--resume",
-        action="store_true",
-        help="measure only what the results lack, if anything, and report them all",
-    )
-    plan = parser.add_argument_group("the plan, which --resume takes from the results instead")
+    plan = add_flags(parser, "training", "distilgpt2", seeds=1)
     plan.add_argument("--rate", default="1gbit", help="of each host's link (1gbit)")
-    plan.add_argument(
-        "--model", action="append", choices=STEPS, help="may be repeated (distilgpt2)"
-    )
-    plan.add_argument("--steps", type=positive, help=f"({', '.join(map(str, STEPS.values()))})")
-    plan.add_argument("--seeds", type=positive, default=1, help="how many, from 1 up (1)")
-    plan.add_argument("--data", type=Path, default="/usr/share", help="(/usr/share)")
     plan.add_argument("--hook-mib", type=positive, help="also time one gradient of this size")
     plan.add_argument("--iters", type=positive, default=20, help="of the timings in turns (20)")
     return parser.parse_args()
@@ -186,10 +102,13 @@ def compare(given: argparse.Namespace) -> None:
         from training.plots import by_phase, by_steps, by_time, plot
 
         slot = Slot(given.write / "training.md", "perf/compare_training.py")
-    results = start(given)
+    plan = plan_from(given, dict.fromkeys(CONTENDERS, given.rate), ["distilgpt2"])
+    results = start(
+        given, replace(plan, is_race=True, hook_mib=given.hook_mib, iterations=given.iters)
+    )
     plan = results.load(Plan)
-    if results.missing() or (plan.hook_mib and not results.has(HookCost)):
-        measure_in_torch(results, plan)
+    if results.missing(plan.rates[HALVED]) or (plan.hook_mib and not results.has(HookCost)):
+        measure_in_torch(results, plan.rates[HALVED])
     if plan.hook_mib and not results.has(CallCost):
         results.save(measure_in_c(plan))
     text = overview(results)

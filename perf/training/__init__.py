@@ -1,1 +1,1 @@
-"""The parts of compare_training.py."""
+"""The parts of compare_training.py and compare_losses.py."""

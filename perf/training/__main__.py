@@ -1,4 +1,5 @@
-"""One rank of the job that compare_training.py starts. It measures what the results lack."""
+"""One rank of the job that job.py starts. It measures what the results lack
+for its link."""
 
 import argparse
 import gc
@@ -18,7 +19,7 @@ from compare.measure import cpu
 from training.contenders import IDLE
 from training.hook_cost import hook_cost
 from training.loop import Trainer
-from training.method import HALVED, PLAIN, HookCost, Plan, StepCost, target
+from training.method import HALVED, PLAIN, VALIDATIONS, HookCost, Plan, StepCost, target
 from training.models import TASKS
 from training.results import Machine, Results
 
@@ -26,7 +27,8 @@ WARM_UP = 3  # steps, which load the kernels and rebuild DDP's buckets
 
 
 class Job:
-    def __init__(self, results: Results, terminal: bool) -> None:
+    def __init__(self, results: Results, rate: str, terminal: bool) -> None:
+        self.rate = rate
         self.results = results
         self.plan = results.load(Plan)
         self.terminal = terminal
@@ -42,7 +44,7 @@ class Job:
         self.say(f"{title}: step {step}/{planned}, loss {loss:.4f}", final=False)
 
     def train(self, model: str) -> None:
-        missing = [key for key in self.results.missing() if key[0] == model]
+        missing = [key for key in self.results.missing(self.rate) if key[0] == model]
         if not missing:
             return
         data, steps = TASKS[model].data(Path(self.plan.data)), self.plan.steps[model]
@@ -52,7 +54,9 @@ class Job:
             title = f"[{planned.index(key) + 1}/{len(planned)}] {model}, {contender}, seed {seed}"
             gc.collect()  # the last run's model
             goal = math.inf if contender == PLAIN else target(runs)
-            run = Trainer(key, data, steps).train(goal, partial(self.progress, title, steps))
+            progress = partial(self.progress, title, steps)
+            validations = VALIDATIONS if self.plan.is_race else 1
+            run = Trainer(key, data, steps).train(goal, validations, progress)
             runs.append(run)
             if self.first:
                 self.results.save(run, *key)
@@ -75,7 +79,7 @@ class Job:
         if self.first:
             self.results.save(Machine(cpu(), len(os.sched_getaffinity(0)), str(torch.__version__)))
         for model in self.plan.steps:
-            if not self.results.has(StepCost, model):
+            if self.plan.is_race and not self.results.has(StepCost, model):
                 self.time_steps(model)
             self.train(model)
         if self.plan.hook_mib and not self.results.has(HookCost):
@@ -88,13 +92,14 @@ class Job:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
+    parser.add_argument("rate")
     parser.add_argument("--terminal", action="store_true")
     given = parser.parse_args()
     torch.set_num_threads(1)
     logging.getLogger("halved").setLevel(logging.WARNING)
     dist.init_process_group("gloo")
     halved.init()
-    Job(Results(given.results), given.terminal).run()
+    Job(Results(given.results), given.rate, given.terminal).run()
     dist.destroy_process_group()
 
 

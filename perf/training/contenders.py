@@ -9,7 +9,7 @@ from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import fp16_compr
 from torch.distributed.algorithms.ddp_comm_hooks.powerSGD_hook import PowerSGDState, powerSGD_hook
 from torch.nn.parallel import DistributedDataParallel
 
-from training.method import CODEC, FP16, HALVED, POWERSGD, powersgd_start
+from training.method import FP16, POWERSGD, codec_of, powersgd_start
 
 IDLE = "no averaging"
 ONE_BUCKET_MB = 1000
@@ -21,7 +21,8 @@ class Contender:
         # two buckets could come in different orders on two ranks.
         bucket_mb = ONE_BUCKET_MB if name in POWERSGD else None
         self.model = DistributedDataParallel(network, bucket_cap_mb=bucket_mb)
-        self.hook = halved.torch.register(self.model, codec=CODEC) if name == HALVED else None
+        codec = codec_of(name)
+        self.hook = halved.torch.register(self.model, codec) if codec else None
         if name == FP16:
             self.model.register_comm_hook(None, fp16_compress_hook)
         elif name in POWERSGD:
@@ -37,6 +38,6 @@ class Contender:
             return values
         for parameter in self.model.parameters():
             call = halved.stats_of(self.hook.name_of(parameter))
-            why = f" ({call.bypassed})" if call.bypassed else ""
-            values[call.codec + why] += parameter.numel()
+            notes = filter(None, [call.bypassed, call.refined, call.algorithm == "swap" and "swap"])
+            values[call.codec + "".join(f" ({note})" for note in notes)] += parameter.numel()
         return values

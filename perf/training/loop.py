@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from training.contenders import Contender
 from training.data import Examples
-from training.method import OVERTIME, PHASES, VALIDATIONS, Run
+from training.method import OVERTIME, PHASES, Run
 from training.models import TASKS
 from training.stopwatch import BackwardStopwatch
 
@@ -86,10 +86,11 @@ class Trainer:
         if not torch.equal(mine, first):
             raise RuntimeError(f"{self.key}: rank {dist.get_rank()}'s weights are not rank 0's")
 
-    def train(self, target: float, progress: Callable[[int, float], None]) -> Run:
+    def train(self, target: float, validations: int, progress: Callable[[int, float], None]) -> Run:
         """Runs the planned steps, and then overtime until the loss has been down to `target`."""
-        marks = range(1, round(OVERTIME * VALIDATIONS) + 1)
-        stops = sorted({math.ceil(mark * self.planned / VALIDATIONS) for mark in marks})
+        marks = range(1, int(OVERTIME * validations) + 1)
+        stops = sorted({math.ceil(mark * self.planned / validations) for mark in marks})
+        first_loss = self.validate()
         phases: list[list[float]] = []
         seconds: list[float] = []
         losses: list[float] = []
@@ -111,6 +112,7 @@ class Trainer:
             *self.key,
             parameters=sum(parameter.numel() for parameter in self.network.parameters()),
             planned_steps=self.planned,
+            first_loss=first_loss,
             steps=stops[: len(losses)],
             seconds=seconds,
             losses=losses,

@@ -45,12 +45,13 @@ DATA_FILES = {
 
 @dataclass(frozen=True)
 class Plan:
-    rate: str
+    rates: dict[str, str]  # by contender, of each host's link
     steps: dict[str, int]  # by model
     seeds: int
     data: str
-    hook_mib: int | None
-    iterations: int  # of the timings in turns, and of the C call
+    is_race: bool = False  # if not, only the first and the final loss count
+    hook_mib: int | None = None
+    iterations: int = 0  # of the timings in turns, and of the C call
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Run:
     seed: int
     parameters: int
     planned_steps: int
+    first_loss: float
     steps: list[int]  # like the next two, one for each validation
     seconds: list[float]  # the clock stops while validating
     losses: list[float]
@@ -106,6 +108,11 @@ class HookCost:
 class CallCost:
     seconds: float
     plan: str
+
+
+def codec_of(contender: str) -> str | None:
+    library, *words = contender.split(", ")
+    return words[0] if library == "Halved" else None
 
 
 def powersgd_start(steps: int) -> int:

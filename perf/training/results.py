@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from training.method import CONTENDERS, CallCost, HookCost, Plan, Run, StepCost
+from training.method import CallCost, HookCost, Plan, Run, StepCost
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,15 @@ class Results:
     def planned(self) -> list[tuple[str, str, int]]:
         """The model, contender and seed of each run, in the order of running."""
         plan = self.load(Plan)
-        plain, *others = CONTENDERS
+        plain, *others = plan.rates
         seeds = range(1, plan.seeds + 1)
         # Taking turns spreads any drift of the machine over all contenders.
         turns = [(plain, seed) for seed in seeds] + [(c, seed) for seed in seeds for c in others]
         return [(model, contender, seed) for model in plan.steps for contender, seed in turns]
 
-    def missing(self) -> list[tuple[str, str, int]]:
-        return [key for key in self.planned() if not self.has(Run, *key)]
+    def missing(self, rate: str) -> list[tuple[str, str, int]]:
+        rates = self.load(Plan).rates
+        return [key for key in self.planned() if rates[key[1]] == rate and not self.has(Run, *key)]
 
     def runs(self, model: str) -> list[Run]:
         keys = [key for key in self.planned() if key[0] == model and self.has(Run, *key)]

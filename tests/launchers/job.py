@@ -39,6 +39,7 @@ def report_weights(model, group=None):
     digest = hashlib.sha256(b"".join(p.detach().numpy().tobytes() for p in whole)).hexdigest()
     dist.all_gather_object(digests := [None] * dist.get_world_size(group), digest, group)
     assert set(digests) == {digest}
+    dist.barrier(group)  # a thread of Gloo's needs the GIL to free that call's tensors
     if dist.get_rank(group) == 0:
         say(f"{len(digests)} equal replicas: {digest}")
 

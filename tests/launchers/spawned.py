@@ -30,6 +30,9 @@ def rank_main(rank, path):
 
         register(model := DistributedDataParallel(network(), process_group=group), "q4")
         train(model, group=group)
+        # If DDP outlives its group, PyTorch ends Gloo's threads while it holds the GIL, and hangs
+        # if one is still freeing a tensor.
+        del model
     dist.destroy_process_group()
 
 
