@@ -19,6 +19,8 @@ enum {
 #define MANY_PEERS 1.05    /* such a link idles now and then: on 8 hosts, 3% to 8% of the time */
 #define WORTH_CODING 1.05
 #define WORTH_TUNING 1.02
+#define SPARE_LOAD 0.75 /* up to this, more work does not hold up the link, though speeds vary */
+#define MOST_DELAY 1.25
 
 static double at_rate(double bytes, double rate)
 {
@@ -159,7 +161,7 @@ cost cost_predict(const cost_call *call, cost_choice choice)
         [BOUND_CPU] = fmax(processor_seconds(counts->most, &prices) + node.processor,
                            all_work / cluster->cores),
     };
-    cost made = {.choice = choice};
+    cost made = {.choice = choice, .load = busy[BOUND_CPU] / busy[BOUND_LINK]};
     for (int b = 0; b < BOUNDS; b++)
         if (busy[b] > busy[made.bound])
             made.bound = b;
@@ -265,6 +267,19 @@ cost cost_best_coded(const cost_call *call, const cost_codec *codec, const workl
     /* The model is not true to within a message, and a tie should go to the exact call. */
     double limit = exact_seconds / WORTH_CODING - call->cluster->network.latency;
     return best_under(limit, call, codec, schedules, count);
+}
+
+cost cost_refine(const cost_call *call, const cost *first, const cost_choice *others, int count,
+                 double exact_seconds)
+{
+    double limit = fmin(first->seconds * MOST_DELAY, exact_seconds / WORTH_CODING);
+    cost best = *first;
+    for (const cost_choice *other = others; other < others + count; other++) {
+        cost each = cost_tune(call, other->codec, other->workload);
+        if (each.error < best.error && each.load <= SPARE_LOAD && each.seconds <= limit)
+            best = each;
+    }
+    return best;
 }
 
 cost cost_choose(const cost_call *call, const cost_codec *codec, const workload *schedules,

@@ -77,6 +77,7 @@ typedef struct cost {
     double wire_bytes;     /* that the busiest node sends */
     double scratch, state; /* bytes on one rank: for any call, and kept for this one's name */
     double error;          /* |result - exact|^2 / |exact|^2 */
+    double load;           /* how long the processor is busy, over how long the link is */
     cost_bound bound;      /* what most of the time goes to */
 } cost;
 
@@ -97,6 +98,12 @@ cost cost_best_exact(const cost_call *call, const workload *schedules, int count
  * would undo it. */
 cost cost_best_coded(const cost_call *call, const cost_codec *codec, const workload *schedules,
                      int count, double exact_seconds);
+
+/* Of `first` and other ways to send as many bytes, the one with the least error whose work the link
+ * hides. Nothing hides a call's first and last fragments, so a short one may take a quarter longer,
+ * but must still beat `exact_seconds`. */
+cost cost_refine(const cost_call *call, const cost *first, const cost_choice *others, int count,
+                 double exact_seconds);
 
 /* The best way to run a call that permits `codec`, which may be NULL. */
 cost cost_choose(const cost_call *call, const cost_codec *codec, const workload *schedules,

@@ -30,6 +30,7 @@ typedef struct step {
     int from, to;    /* members, or NOBODY */
     bool adds_input; /* the sum starts from this member's own data, and not from the held sum */
     int from_terms;  /* how many members' data are added up in what arrives; 0 if nothing does */
+    bool adds_sent;  /* the sum starts from what this member's latest message decodes to */
 } step;
 
 typedef struct schedule {
@@ -43,6 +44,10 @@ typedef struct schedule {
 
 /* With one member, each has one part and the single step "finish my own data". */
 extern const schedule schedule_ring, schedule_tree, schedule_direct, schedule_two_level;
+
+/* For a codec between two members. Each sends its codes of everything, and adds up both. That is as
+ * many bytes as the others send, and no sum is encoded. */
+extern const schedule schedule_swap;
 
 /* These are not allreduces. A part that only one member has is "finished" by it, without adding. */
 extern const schedule schedule_reducescatter; /* member m ends with the sum of part m */

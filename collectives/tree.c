@@ -67,7 +67,8 @@ static step *interior_steps(step *next, int part, int size, const family *f)
 {
     int deeper = f->child[f->children - 1];
     for (int i = 0; i < f->children; i++)
-        *next++ = (step){STEP_REDUCE, part, f->child[i], NOBODY, i == 0, f->child_terms[i]};
+        *next++ =
+            (step){STEP_REDUCE, part, f->child[i], NOBODY, i == 0, .from_terms = f->child_terms[i]};
     if (f->parent == NOBODY) {
         next[-1].kind = STEP_FINISH;
         next[-1].to = deeper;

@@ -117,6 +117,10 @@ static void add_up(walk *w, walker *me, const step *s)
     int terms = (s->adds_input ? 1 : me->held_terms) + s->from_terms;
     if (s->from != NOBODY)
         work(me, COST_ADD);
+    if (s->adds_sent) {
+        work(me, COST_DECODE);
+        return;
+    }
     if (w->size == 1 || (s->to == NOBODY && !finishes)) {
         me->held_terms = terms;
         return;

@@ -16,7 +16,8 @@ static const codec *const built_in[] = {
     &codec_q,          &codec_bf16,      &codec_fp16,         &codec_lossless, &codec_abs,
     &codec_onebit,     &codec_tbq,       &codec_terngrad,     &codec_minmax,   &codec_dithering,
     &codec_topk,       &codec_graddrop,  &codec_dgc,          &codec_randomk,  &codec_qsgd_mn,
-    &codec_qsgd_mn_ts, &codec_grandk_mn, &codec_grandk_mn_ts, &codec_powersgd, &codec_q_nmse};
+    &codec_qsgd_mn_ts, &codec_grandk_mn, &codec_grandk_mn_ts, &codec_powersgd, &codec_q_nmse,
+    &codec_q_trellis};
 enum { BUILT_IN = sizeof built_in / sizeof(const codec *) };
 
 /* Filled from the front and never emptied, so readers need no lock. */

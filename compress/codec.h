@@ -34,6 +34,11 @@ typedef struct hvd_codec_extras {
     /* If not 0, the codec always has feedback, and momentum of this much by default. That is then
      * plain and not Nesterov's. */
     double own_momentum;
+    /* The share of the residual that each call leaves for later ones. Only without rounds. */
+    double deferred;
+    /* A codec with the same parameters and bytes, and less error for more work; may be NULL, or the
+     * codec itself. Where there is one, the planner turns idle time into a smaller error. */
+    const codec *refined;
 } codec_extras;
 
 static inline const codec_extras *extras_of(const codec *c)
@@ -65,6 +70,7 @@ static inline bool codec_runs_on_gpu(const codec *c)
 }
 
 extern const codec codec_q_nmse; /* which "q:nmse=" names */
+extern const codec codec_q_trellis;
 
 /* The registered codecs in turn, then NULL. */
 const codec *codec_at(size_t index);
@@ -105,11 +111,12 @@ typedef struct codec_format {
 
 codec_format codec_format_for(const codec_choice *choice, int nodes);
 
-/* A codec whose size varies sends values as they are, and states its sizes for float32. */
+/* A codec whose size varies sends values as they are, and states its sizes for float32. Scratch
+ * holds no more than GROUP_BLOCKS of doubles. */
 static inline codec_format codec_format_for_doubles(codec_format format)
 {
     format.doubled = extras_of(format.codec)->varies;
-    format.group_blocks >>= format.doubled;
+    format.group_blocks >>= format.doubled || format.group_blocks > GROUP_BLOCKS;
     return format;
 }
 

@@ -2,6 +2,8 @@
 #include "compress/items.h"
 #include "compress/kernel.h"
 
+#include <math.h>
+
 enum { CHUNK = 8192 };
 
 SPECIALISED double within(double x, bool doubles)
@@ -27,6 +29,14 @@ SPECIALISED float carried(float stored, double carry, bool rescales)
     return rescales ? (float)within(stored * carry, false) : stored;
 }
 
+/* The share of a stored value that a job takes. A share of a denormal could round back to it for
+ * ever, so none of one is deferred. */
+SPECIALISED float share_taken(const feed_job *job, bool denormal)
+{
+    float deferred = denormal ? 0 : job->deferred;
+    return job->takes_deferred ? deferred : 1 - deferred;
+}
+
 /* What most calls do. It keeps to float32, since conversions take longer than the memory does, and
  * has no branches, so that it vectorises. */
 SPECIALISED void float_loop(const feed_job *job, size_t first, size_t end, bool moves, bool carries,
@@ -37,6 +47,7 @@ SPECIALISED void float_loop(const feed_job *job, size_t first, size_t end, bool 
     any_u32 *momentum = (any_u32 *)job->by.momentum;
     any_u32 *output = (any_u32 *)job->output;
     float decay = (float)job->by.decay;
+    float usual_share = share_taken(job, false), denormal_share = share_taken(job, true);
     uint32_t nesterov = -(uint32_t)job->by.nesterov;
     INDEPENDENT EACH_IN_TEAM (i, first, end)
     {
@@ -49,8 +60,11 @@ SPECIALISED void float_loop(const feed_job *job, size_t first, size_t end, bool 
             momentum[i] = chosen(finite, m, old);
             y = float_of(chosen(nesterov, saturated(x + decay * m), m));
         }
-        if (carries)
-            y = saturated(y + carried(residual[i], job->by.residual_carry, rescales));
+        if (carries) {
+            float old = carried(residual[i], job->by.residual_carry, rescales);
+            uint32_t normal = -(uint32_t)((bits_of(residual[i]) & INFINITY_BITS) != 0);
+            y = saturated(y + old * float_of(chosen(normal, usual_share, denormal_share)));
+        }
         output[i] = chosen(finite, y, x);
     }
 }
@@ -65,6 +79,8 @@ SPECIALISED void double_loop(const feed_job *job, size_t first, size_t end, bool
     double grid = job->grid;
     bool wide = job->wide == HVD_FLOAT64;
     bool doubles = job->kind == HVD_FLOAT64;
+    double least = doubles ? DBL_MIN : FLT_MIN;
+    double usual_share = share_taken(job, false), denormal_share = share_taken(job, true);
     INDEPENDENT EACH_IN_TEAM (i, first, end)
     {
         double x = get(own, i, wide);
@@ -76,8 +92,10 @@ SPECIALISED void double_loop(const feed_job *job, size_t first, size_t end, bool
             put(by.momentum, i, doubles, finite ? m : old);
             y = by.nesterov ? within(x + by.decay * m, doubles) : m;
         }
-        if (carries)
-            y += get(by.residual, i, doubles) * by.residual_carry;
+        if (carries) {
+            double old = get(by.residual, i, doubles);
+            y += old * by.residual_carry * (fabs(old) < least ? denormal_share : usual_share);
+        }
         y = finite ? within(y, wide) : x;
         if (leaves) {
             double steps = y / grid;
@@ -96,7 +114,7 @@ INLINE void feed_chunk(const feed_job *job, size_t index)
     size_t end = job->count - first < CHUNK ? job->count : first + CHUNK;
     bool moves = job->by.momentum;
     bool carries = job->by.residual && job->by.residual_carry != 0;
-    bool leaves = job->by.residual && job->by.residual != job->output;
+    bool leaves = job->by.residual && job->by.residual != job->output && job->deferred == 0;
     bool rescales =
         (moves && job->by.momentum_carry != 1) || (carries && job->by.residual_carry != 1);
     if (job->wide == HVD_FLOAT64 || leaves)

@@ -124,6 +124,10 @@ typedef struct feed_job {
     const void *own;
     void *output;
     double grid;
+    /* If not 0, the residual is only read, and nothing is rounded. The job leaves out this share of
+     * it, or with `takes_deferred`, all but this share. */
+    float deferred;
+    bool takes_deferred;
 } feed_job;
 
 /* ---- Copies -------------------------------------------------------------------------------- */

@@ -23,6 +23,11 @@ INLINE uint32_t tag_of(bitmap zeros)
     return count == 1 ? ONLY_ZERO + bitmap_next(&zeros) : count % BLOCK;
 }
 
+INLINE uint32_t zeros_in(uint32_t tag)
+{
+    return tag < ONLY_ZERO ? tag : 1;
+}
+
 /* ---- Outlines: a tag and the sizes that follow from it, a byte each -------------------------- */
 
 enum { OUTLINE_TAG = 0, OUTLINE_ROWS = 8, OUTLINE_MAP = 16, OUTLINE_THIN = 24 };

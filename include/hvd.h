@@ -278,9 +278,9 @@ typedef struct hvd_statistics {
     /* The plan of the latest of them. */
     char codec[HVD_CODEC_NAME_SIZE]; /* the codec that ran, or "none" */
     const char *bypassed;            /* why a permitted codec did not run, or NULL */
-    const char *algorithm;   /* "ring", "tree", "direct", "two-level", "served"; "inline" if it was
-                                small enough to go with the ranks' check; "node" if one node did it
-                                all; "none" at first */
+    const char *algorithm;   /* "ring", "tree", "direct", "two-level", "swap", "served"; "inline" if
+                                it was small enough to go with the ranks' check; "node" if one node
+                                did it all; "none" at first */
     const char *node_link;   /* "none", "shared memory" or "nccl" */
     const char *route;       /* where MPI finds the bytes: "host", "staged" or "cuda-aware" */
     uint64_t fragment_bytes; /* the largest message */
@@ -294,6 +294,7 @@ typedef struct hvd_statistics {
      * 0 if the call was exact; NaN under other lossy codecs. */
     double estimated_nmse;
     double predicted_seconds; /* for the latest allreduce, by the tuner; 0 for other calls */
+    const char *refined;      /* a codec that the tuner ran in the place of `codec`, or NULL */
 } hvd_statistics;
 
 /* For process set 0, though `state_bytes` covers all sets. Not collective. */

@@ -3,9 +3,10 @@
  * A message is a tallied_head, then a group as q has it, without the padding. Each encoder sees
  * what the ones before it have spent of the target, and the last spends the rest. The result is
  * then checked, in error_target.c. */
+#define HAS_PLAIN_STAGES
 #define NEEDS_REGISTERS
 
-#include "compress/rotated.h"
+#include "compress/rotated_block.h"
 #include "compress/tally.h"
 
 /* Widths are chosen by their mean error, which a group may exceed by chance. */
@@ -23,8 +24,8 @@ typedef struct encoder {
     bool plain;
 } encoder;
 
-/* After the head: for each block its widest codes, a bitmap, and a unit for its header and its tag;
- * and the headers that fill up the last batch. */
+/* After the head: for each block its widest codes, a bitmap, and a unit for its header, offset and
+ * tag; and the headers that fill up the last batch. */
 EVERYWHERE size_t max_bytes(size_t blocks)
 {
     return blocks * (MAX_WIDTH * UNIT + BITMAP_WORDS * WORD + UNIT) + header_bytes(LANES);
@@ -128,15 +129,18 @@ INLINE void allot(encoder *e, const group *g)
     allotment *a = &e->blocks;
     floats energy = f_splat(0);
     EACH_BATCH (b, g) {
+        drop_offsets_beside_zeros(a, g, b);
         key_batch(a, g, b, plain_energy(e, g, b));
+        floats offset = offsets_of(a, g, b);
         energy = f_add(energy, w_as_floats(plain_energy(e, g, b)));
+        energy = f_fma(offset, f_scale(offset, BLOCK), energy);
     }
     float allowed = allowance(e, g, f_sum(energy));
 
     costs c = costs_for(e, g);
     uint32_t threshold = 0; /* below every key; raised as far as the allowance goes */
     NOT_UNROLLED
-    for (uint32_t step = 1U << 24; step > 0; step /= 2) {
+    for (uint32_t step = 1U << (KEY_BITS - 1); step > 0; step /= 2) {
         floats error = f_splat(0);
         EACH_BATCH (b, g) {
             floats cost = cost_of(width_at(w_load(&a->key[b]), threshold + step, c), c);
@@ -155,14 +159,22 @@ INLINE void allot(encoder *e, const group *g)
     e->plain = !unusual;
 }
 
+/* All of its residual comes back in the next call, so with feedback a block must contract. */
+INLINE void pack_as(encoder *e, const group *g, unsigned b, uint32_t place, block x,
+                    uint8_t *encoded)
+{
+    pack_block(&e->blocks, g, b, place, x, encoded + sizeof(tallied_head), g->parameters->feedback,
+               &e->miss[b]);
+}
+
 APART void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encoded)
 {
-    pack_block(&e->blocks, g, b, x, encoded + sizeof(tallied_head), &e->miss[b], false);
+    pack_as(e, g, b, e->blocks.place[b], x, encoded);
 }
 
 INLINE void pack_plain(encoder *e, const group *g, unsigned b, block x, uint8_t *encoded)
 {
-    pack_block(&e->blocks, g, b, x, encoded + sizeof(tallied_head), &e->miss[b], true);
+    pack_as(e, g, b, as_plain(e->blocks.place[b]), x, encoded);
 }
 
 INLINE void seal(encoder *e, const group *g, uint8_t *encoded)
@@ -172,7 +184,7 @@ INLINE void seal(encoder *e, const group *g, uint8_t *encoded)
     EACH_BATCH (b, g) {
         floats energy = w_as_floats(plain_energy(e, g, b));
         words width = w_mask(w_load(&e->blocks.place[b]), PLACE_WIDTH);
-        tags = w_sub(tags, w_above(w_mask(w_load(&e->blocks.place[b]), PLACE_ZEROS), w_splat(0)));
+        tags = w_sub(tags, has_flag(w_load(&e->blocks.place[b]), PLACE_ZEROS));
         error = f_fma(energy, f_load(&e->miss[b]), error);
         dropped = f_fma(energy, unless_below(width, 1, f_splat(0), 1), dropped);
     }
@@ -193,12 +205,12 @@ INLINE void unseal(decoder *d, const group *g, const uint8_t *encoded)
 
 APART block unpack(const decoder *d, const group *g, unsigned b, const uint8_t *encoded)
 {
-    return unpack_block(d, g, b, encoded + sizeof(tallied_head), false);
+    return unpack_block(d, g, b, d->place[b], encoded + sizeof(tallied_head));
 }
 
 INLINE block unpack_plain(const decoder *d, const group *g, unsigned b, const uint8_t *encoded)
 {
-    return unpack_block(d, g, b, encoded + sizeof(tallied_head), true);
+    return unpack_block(d, g, b, as_plain(d->place[b]), encoded + sizeof(tallied_head));
 }
 
 #include <hvd/driver.h>
@@ -240,7 +252,7 @@ INLINE void run_tallied(const codec_job *job, size_t index)
     if (job->own && team_thread() == 0)
         inherit(&e, job, &g, index);
     /* A loop, so that the residual's two decodings share their code. */
-    int turns = job->outgoing.data ? 2 : 1;
+    int turns = job->own && job->outgoing.data ? 2 : 1;
     NOT_UNROLLED
     for (int sent = 0; sent < turns; sent++) {
         if (sent) {

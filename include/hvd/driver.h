@@ -253,38 +253,55 @@ APART words inspect_all(encoder *e, const group *g, source s)
     return peaks;
 }
 
-INLINE void pack_blocks(encoder *e, const group *g, source s, uint8_t *encoded, bool plain)
+/* A CPU has this group in cache, and uses the lull to fetch its next one. */
+INLINE block load_to_pack(source s, const group *g, unsigned b)
 {
-    EACH_BLOCK (b, g) {
-        /* A CPU has this group in cache, and uses the lull to fetch its next one. */
-        prefetch_block(
-            source_address(s, b + (TEAM_THREADS == 1 ? g->blocks : (unsigned)PREFETCH_BLOCKS)));
-        if (plain) {
-            pack_plain(e, g, b, source_load(s, b), encoded);
-            continue;
-        }
-        pack(e, g, b, source_load(s, b), encoded);
+    prefetch_block(
+        source_address(s, b + (TEAM_THREADS == 1 ? g->blocks : (unsigned)PREFETCH_BLOCKS)));
+    return source_load(s, b);
+}
+
+#ifdef PACKS_CHAINS
+
+APART void pack_group(encoder *e, const group *g, source s, uint8_t *encoded)
+{
+    for (unsigned first = team_warp() * LANES; first < g->blocks; first += TEAM_WARPS * LANES) {
+        unsigned end = first + LANES < g->blocks ? first + LANES : g->blocks;
+        chain links;
+        open_chain(&links);
+        for (unsigned b = first; b < end; b++)
+            extend_chain(&links, e, g, b, load_to_pack(s, g, b), encoded);
+        close_chain(&links, e, first, end, encoded);
     }
 }
 
-/* Gives the compiler `feedback` as a constant. */
-INLINE void pack_knowing(encoder *e, group g, source s, uint8_t *encoded, bool feedback)
+#else
+
+INLINE void pack_plain_blocks(encoder *e, const group *g, source s, uint8_t *encoded)
 {
-    hvd_parameters known = *g.parameters;
-    known.feedback = feedback;
-    g.parameters = &known;
-    pack_blocks(e, &g, s, encoded, true);
+    EACH_BLOCK (b, g)
+        pack_plain(e, g, b, load_to_pack(s, g, b), encoded);
 }
 
-APART void pack_plain_blocks(encoder *e, group g, source s, uint8_t *encoded)
+APART void pack_plain_group(encoder *e, group g, source s, uint8_t *encoded)
 {
-    if (g.parameters->feedback)
-        pack_knowing(e, g, s, encoded, true);
-    else if (is_usual(s))
-        pack_knowing(e, g, as_usual(s), encoded, false);
+    if (is_usual(s))
+        pack_plain_blocks(e, &g, as_usual(s), encoded);
     else
-        pack_knowing(e, g, s, encoded, false);
+        pack_plain_blocks(e, &g, s, encoded);
 }
+
+INLINE void pack_group(encoder *e, const group *g, source s, uint8_t *encoded)
+{
+    if (IS_PLAIN(e)) {
+        pack_plain_group(e, *g, s, encoded);
+        return;
+    }
+    EACH_BLOCK (b, g)
+        pack(e, g, b, load_to_pack(s, g, b), encoded);
+}
+
+#endif
 
 /* The bits of the group's largest magnitude. A codec's bound serves in its place where nothing
  * depends on the difference; elsewhere this gives infinity, and the group is surveyed. */
@@ -337,10 +354,7 @@ INLINE void encode(encoder *e, const codec_job *job, group *g, source s, words p
     team_sync();
     PIN_ADDRESS(s.data);
     PIN_ADDRESS(encoded);
-    if (IS_PLAIN(e))
-        pack_plain_blocks(e, *g, s, encoded + GROUP_PREFIX);
-    else
-        pack_blocks(e, g, s, encoded + GROUP_PREFIX, false);
+    pack_group(e, g, s, encoded + GROUP_PREFIX);
     team_sync();
     if (team_warp() == 0)
         seal(e, g, encoded + GROUP_PREFIX);

@@ -9,6 +9,9 @@
  *                        the largest magnitude, or else 0 or infinity. Only with KEEPS_NON_FINITE.
  *   HAS_PLAIN_STAGES     A macro, if allot and unseal set a field `plain` for the groups that
  *                        pack_plain and unpack_plain can take in place of pack and unpack.
+ *   PACKS_CHAINS         A macro, if a block's codes depend on the blocks before it in its run of
+ *                        32. A type `chain` and open_chain, extend_chain and close_chain then take
+ *                        the place of pack. One warp takes each run, in order.
  *   encoder, decoder     Types: a group's working state, shared by the team.
  *
  *   void analyse(encoder *, unsigned b, block x)                          each block

@@ -52,7 +52,8 @@ static void describe_plan(const call *test, char *words, size_t room)
     if (plan.bypassed)
         snprintf(coding, sizeof coding, "bypassed (%s)", plan.bypassed);
     else if (plan.encodings > 0)
-        snprintf(coding, sizeof coding, "%s encoded %dx", plan.codec, plan.encodings);
+        snprintf(coding, sizeof coding, "%s encoded %dx%s%s", plan.codec, plan.encodings,
+                 plan.refined ? " as " : "", plan.refined ? plan.refined : "");
     else
         snprintf(coding, sizeof coding, "%s", strcmp(plan.codec, "none") ? plan.codec : "exact");
     if (test->place->on_gpu)

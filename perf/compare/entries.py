@@ -40,6 +40,7 @@ def entries_for(count: int, rms: float) -> list[Entry]:
     side = math.sqrt(count)
     return [
         *(Entry("q", f"q{bits}", bits) for bits in (1, 2, 3, 4, 6, 8)),
+        *(Entry("trellis", f"q-trellis:{bits}", bits) for bits in (2, 4)),
         Entry("plain", "q-nmse:0.01", None),
         Entry("plain", "bf16", 16),
         Entry("plain", "fp16", 16),

@@ -47,6 +47,8 @@ static pass tail(call *c, const pipeline *pipe)
     p.what.input = (const char *)c->what.input + p.source.offset * element_size(c->what.type);
     p.what.output = (char *)c->what.output + p.source.offset * element_size(c->what.type);
     p.what.count = tail_count(c);
+    if (p.route.schedule == &schedule_swap) /* which is only for codes */
+        p.route.schedule = &schedule_direct;
     /* Its phases overlap, so it must not use CUDA-aware MPI beside NCCL. */
     p.route.staged |= c->plan.body == BODY_ALTERNATING;
     pass_cut(&p, pipe);
@@ -70,7 +72,10 @@ pass call_body(call *c, const pipeline *pipe)
     const codec *chosen = c->plan.codec.codec;
     if (codec_recodes(chosen) && chosen->group_bytes)
         p.coding.format = codec_format_for(&c->plan.codec, pipe->layout->nodes);
+    if (p.coding.format.codec && p.what.type == HVD_FLOAT64 && !rounds_of(c))
+        p.coding.format = codec_format_for_doubles(p.coding.format);
     p.source.feedback = c->plan.codec.parameters.feedback;
+    p.source.deferred = p.source.feedback ? extras_of(chosen)->deferred : 0;
     p.coding.packer = codec_packs(chosen) ? chosen : NULL;
     p.coding.on_grid = p.coding.packer && chosen->extras->tolerance;
     p.coding.tolerance =
@@ -197,6 +202,8 @@ bool call_unfold_small(call *c, const pipeline *pipe)
     const plan *p = &c->plan;
     if (c->unfold || rounds_of(c) || codec_packs(p->codec.codec) || p->body != BODY_PIPELINED ||
         p->exclusive || p->with_servers || (p->route.link && p->route.link->ordered))
+        return false;
+    if (p->route.schedule == &schedule_swap && tail_count(c) > 0) /* a row has one schedule */
         return false;
     pass body = call_body(c, pipe);
     bool between_nodes = pipe->layout->nodes > 1;

@@ -192,6 +192,8 @@ static const char *activity_of(const channel *ch)
         return codes ? "decode" : "copy";
     if (ch->step.from == NOBODY)
         return codes ? "encode" : "copy";
+    if (ch->step.adds_sent)
+        return "decode";
     return codes ? "decode, add, encode" : "add";
 }
 
@@ -225,7 +227,7 @@ static progress sum_node(channel *ch)
     if (is_plain || !has_input || only_gathers)
         return DONE;
     double start = seconds_now();
-    merge_node_sum(ch->pieces);
+    merge_node_sum(ch->pieces, &ch->step);
     count_work(ch, "prepare", start);
     return DONE;
 }
@@ -262,7 +264,8 @@ static progress merge(channel *ch)
         trace(ch, "transfer", ch->waiting_since, start);
     /* The two copies do nothing, unless GPU data is staged through host memory. */
     queue_copy(ch, in->data, in->wire, bytes_used(first_pass(ch), in->wire, in->bytes));
-    merge_step(ch->pieces, s, ch->pipeline->layout->node, in->data, out.data);
+    merge_step(ch->pieces, s, ch->pipeline->layout->node, in->data,
+               s->adds_sent ? mailbox_latest_sent(&ch->mailbox).data : out.data);
     queue_copy(ch, out.wire, out.data, out.bytes);
     count_work(ch, activity_of(ch), start);
     ch->outgoing = s->kind == STEP_RELAY ? *in : out;

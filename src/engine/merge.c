@@ -10,6 +10,7 @@
 #include "src/engine/payload.h"
 
 #include <float.h>
+#include <math.h>
 
 /* Where a channel keeps an unfinished sum between steps. */
 static char *held_sum(const piece *p)
@@ -65,24 +66,34 @@ static void queue_node_sum(batch *b, piece *p)
     p->other_count = 0;
 }
 
+/* Where a codec with feedback makes the step's sum, and leaves what it drops. That is the residual
+ * itself, unless part of it is deferred and so must be kept apart. */
+static void *sum_with_feedback(const piece *p, const step *s)
+{
+    if (p->pass->source.deferred == 0)
+        return p->state.residual;
+    bool is_held = !s->adds_input || (s->kind == STEP_REDUCE && s->to == NOBODY);
+    return is_held ? held_sum(p) : node_sum_buffer(p);
+}
+
 /* Adds the name's residual and momentum to the node's contribution. */
-static void queue_feed(batch *b, piece *p)
+static void queue_feed(batch *b, piece *p, const step *s)
 {
     const pass *of = p->pass;
-    /* With feedback, all but the packers work in the residual itself. */
-    bool in_residual = of->source.feedback && !of->coding.packer;
+    bool is_coded = of->source.feedback && !of->coding.packer;
     feed_job job = {.count = p->count,
                     .by = p->state,
                     .kind = element_wide(of->what.type, HVD_SUM),
                     .wide = pass_wide(of),
                     .own = p->contribution.data,
-                    .output = in_residual ? p->state.residual : node_sum_buffer(p),
-                    .grid = of->source.feedback ? of->coding.grid : 0};
+                    .output = is_coded ? sum_with_feedback(p, s) : node_sum_buffer(p),
+                    .grid = of->source.feedback ? of->coding.grid : 0,
+                    .deferred = (float)of->source.deferred};
     BATCH_ADD(b, feed_kernels, &job);
     p->contribution = (operand){job.output, job.wide, 1};
 }
 
-void merge_node_sum(piece *pieces)
+void merge_node_sum(piece *pieces, const step *s)
 {
     batch b;
     open_batch(&b, pieces);
@@ -91,7 +102,7 @@ void merge_node_sum(piece *pieces)
             queue_node_sum(&b, p);
     EACH_PIECE (p, pieces)
         if (p->count > 0 && p->pass->source.origin == FROM_FEED)
-            queue_feed(&b, p);
+            queue_feed(&b, p, s);
     batch_flush(&b);
 }
 
@@ -183,6 +194,15 @@ static uint32_t seed_of(const pass *p, int sender)
     return (uint32_t)hash_word(p->coding.seed, (uint64_t)(p->placement.copies ? NOBODY : sender));
 }
 
+/* A job for the result, from decoded operands whose noise may exceed its range. */
+static exact_job result_of_decoded(const piece *p)
+{
+    exact_job job = exact_job_for(p->count, HVD_SUM, HVD_FLOAT64, NULL);
+    job.slack = p->pass->coding.risk == RESULT_MAY_OVERFLOW ? 0 : DBL_MAX;
+    reduction_finish(&p->pass->what, &job, p->output);
+    return job;
+}
+
 /* A reduce-scatter's sums stay on their node, and so need not be encoded again. The codec's kernel
  * adds what it decodes into them, as it would into a residual. */
 static void queue_unsent_sum(batch *b, const piece *p, const step *s, codec_job *adding)
@@ -196,11 +216,50 @@ static void queue_unsent_sum(batch *b, const piece *p, const step *s, codec_job 
     BATCH_ADD(b, p->pass->coding.format.codec->kernels, adding);
     if (s->kind != STEP_FINISH)
         return;
-    exact_job result = exact_job_for(p->count, HVD_SUM, HVD_FLOAT64, NULL);
+    exact_job result = result_of_decoded(p);
     result.first = (operand){held_sum(p), sum.wide, 1};
-    result.slack = p->pass->coding.risk == RESULT_MAY_OVERFLOW ? 0 : DBL_MAX;
-    reduction_finish(&p->pass->what, &result, p->output);
     BATCH_ADD(b, exact_kernels, &result);
+}
+
+static operand queue_decoding(batch *b, const piece *p, codec_job job, encoding of, void *to)
+{
+    job.incoming = of;
+    job.output = to;
+    BATCH_ADD(b, p->pass->coding.format.codec->kernels, &job);
+    return (operand){to, job.type, 1};
+}
+
+/* Two nodes have swapped their codes. Each decodes both, and a sum of two has no order. */
+static void queue_swapped_sum(batch *b, const piece *p, codec_job job, encoding sent)
+{
+    /* Mostly each term fits the output once it is scaled, and the sum needs no care. */
+    bool is_plain =
+        (element)job.type == pass_wide(p->pass) && fabs(job.scale) <= 1 && job.risk != NO_OVERFLOW;
+    exact_job sum = exact_job_for(p->count, HVD_SUM, job.type, p->output);
+    if (!is_plain) { /* halves, so that an average cannot overflow */
+        job.type = (hvd_type)pass_wide(p->pass);
+        job.scale = 0.5;
+        sum = result_of_decoded(p);
+        sum.postscale *= 2;
+    }
+    sum.first = queue_decoding(b, p, job, sent, is_plain ? p->output : node_sum_buffer(p));
+    sum.last = queue_decoding(b, p, job, job.incoming, held_sum(p));
+    BATCH_ADD(b, exact_kernels, &sum);
+}
+
+/* What an encoding has dropped joins the part of the residual that was deferred. */
+static void queue_new_residual(batch *b, const piece *p, const step *s)
+{
+    feed_job job = {
+        .count = p->count,
+        .by = {.residual = p->state.residual, .residual_carry = p->state.residual_carry},
+        .kind = pass_wide(p->pass),
+        .wide = pass_wide(p->pass),
+        .own = sum_with_feedback(p, s),
+        .output = p->state.residual,
+        .deferred = (float)p->pass->source.deferred,
+        .takes_deferred = true};
+    BATCH_ADD(b, feed_kernels, &job);
 }
 
 static void queue_coded(batch *b, const piece *p, const step *s, int node, const void *incoming,
@@ -218,6 +277,11 @@ static void queue_coded(batch *b, const piece *p, const step *s, int node, const
     job.incoming =
         codec_encoding(&of->coding.format, incoming,
                        seed_of(of, s->kind == STEP_RELAY ? NOBODY : s->from), s->from_terms);
+    if (s->adds_sent) {
+        queue_swapped_sum(b, p, job,
+                          codec_encoding(&of->coding.format, outgoing, seed_of(of, node), 1));
+        return;
+    }
     if (of->placement.portions && !of->placement.copies && !outgoing) {
         queue_unsent_sum(b, p, s, &job);
         return;
@@ -226,7 +290,7 @@ static void queue_coded(batch *b, const piece *p, const step *s, int node, const
         outgoing = of->route.workspace->channels[p->channel].leaving;
 
     if (s->kind != STEP_RELAY) {
-        job.sum = held_sum(p);
+        job.sum = of->source.deferred > 0 ? NULL : held_sum(p);
         job.outgoing =
             codec_encoding(&of->coding.format, outgoing,
                            seed_of(of, s->kind == STEP_FINISH ? NOBODY : node), p->terms);
@@ -235,7 +299,7 @@ static void queue_coded(batch *b, const piece *p, const step *s, int node, const
     }
     /* What the kernel adds the arrival to. */
     if (job.feedback) {
-        job.own = p->state.residual;
+        job.own = sum_with_feedback(p, s);
         job.own_type = (hvd_type)pass_wide(of);
     } else if (s->adds_input) {
         job.own = p->contribution.data;
@@ -252,7 +316,7 @@ static void queue_coded(batch *b, const piece *p, const step *s, int node, const
 
 /* A fused row's pieces are visited once for each kind of job, so that jobs for the same kernel come
  * together and can share a launch. */
-typedef enum sweep { CODED, EXACT, COPIES, SWEEPS } sweep;
+typedef enum sweep { CODED, RESIDUALS, EXACT, COPIES, SWEEPS } sweep;
 
 static void queue_piece(batch *b, sweep now, const piece *p, const step *s, int node,
                         const void *incoming, void *outgoing)
@@ -260,10 +324,12 @@ static void queue_piece(batch *b, sweep now, const piece *p, const step *s, int 
     if (p->pass->coding.format.codec) {
         if (now == CODED)
             queue_coded(b, p, s, node, incoming, outgoing);
+        else if (now == RESIDUALS && p->pass->source.deferred > 0 && outgoing && !s->adds_sent)
+            queue_new_residual(b, p, s);
     } else if (p->pass->coding.packer) {
         if (now == CODED)
             queue_packed(b, p, s, incoming, outgoing);
-    } else if (now != CODED) {
+    } else if (now >= EXACT) {
         (now == EXACT ? queue_exact : queue_copies)(b, p, s, incoming, outgoing);
     }
 }

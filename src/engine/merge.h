@@ -5,9 +5,10 @@
 #include "src/engine/link.h"
 
 /* After gather: queues what makes each node's contribution ready, with its state brought in. */
-void merge_node_sum(piece *pieces);
+void merge_node_sum(piece *pieces, const step *s);
 
-/* Queues the step's kernels. A message that the step lacks is NULL; `node` is this rank's. */
+/* Queues the step's kernels. A message that the step lacks is NULL; `node` is this rank's. A
+ * step that `adds_sent` gets that message as `outgoing`. */
 void merge_step(const piece *pieces, const step *s, int node, const char *incoming, char *outgoing);
 
 #endif

@@ -63,7 +63,8 @@ typedef struct source {
         FROM_RESIDUAL /* an earlier pass has left it there */
     } origin;
     feeding feed;
-    bool feedback; /* the residual keeps what is dropped; otherwise it is sent, and cleared */
+    bool feedback;   /* the residual keeps what is dropped; otherwise it is sent, and cleared */
+    double deferred; /* with feedback, the share of the residual that stays for later calls */
     slicing state_slicing; /* the slices that the name's state is laid out in */
     size_t offset;         /* of the pass's first element in the call's buffer */
 } source;

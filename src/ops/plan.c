@@ -2,6 +2,8 @@
 
 #include "src/ops/stateful.h"
 
+#include <math.h>
+
 /* ---- Rules --------------------------------------------------------------------------------- */
 
 bool plan_allows_eager(const services *s, const request *r)
@@ -63,6 +65,14 @@ static bool servers_could_take(const servers *all, const request *r)
            request_sums_floats(r) && r->count * element_size(r->type) >= MIN_SERVED_BYTES;
 }
 
+/* A swap has no owner that sees a sum whole, to tell its overflow from noise or to keep what the
+ * output cannot hold. So it is for averages, in types with range to spare. */
+static bool may_swap(const services *s, const request *r)
+{
+    double gain = fabs(r->prescale * r->postscale) * (r->op == HVD_AVERAGE ? 1 : s->layout->size);
+    return r->kind == CALL_ALLREDUCE && r->type != HVD_FLOAT16 && gain <= 1 + 0x1p-20;
+}
+
 plan plan_choose(const services *s, const request *r, bool blocking)
 {
     const servers *all = &s->transports->servers;
@@ -77,6 +87,8 @@ plan plan_choose(const services *s, const request *r, bool blocking)
                       .must_code = settings_decide_coding(s->settings),
                       .on_gpu = r->device != HOST_MEMORY,
                       .may_be_eager = blocking && plan_allows_eager(s, r),
+                      .overlaps = !blocking,
+                      .may_swap = may_swap(s, r),
                       .servers_if_exact = servable,
                       .servers_if_coded = servable && servers_can_run(all, &r->codec)};
     /* A packer is served just when the exact call is, so its servers must know it. */
@@ -88,6 +100,8 @@ plan plan_choose(const services *s, const request *r, bool blocking)
         p.codec = r->codec;
     else if (permitted)
         p.bypassed = best.latency_bound ? "small call" : "fast link";
+    if (best.refined) /* the name stays the caller's */
+        p.codec.codec = extras_of(r->codec.codec)->refined;
     p.route = (route){.schedule = best.schedule, .message_bytes = best.fragment_bytes};
     p.with_servers = best.served ? &all->nodes : NULL;
     p.predicted_seconds = best.seconds;

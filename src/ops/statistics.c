@@ -28,6 +28,7 @@ static void add(hvd_statistics *s, const operation *op, const pipeline *pipe, si
     s->codec_seconds += op->call.counters.work_seconds;
 
     memcpy(s->codec, p->codec.name, sizeof s->codec);
+    s->refined = p->codec.codec && p->codec.codec != r->codec.codec ? p->codec.codec->name : NULL;
     s->bypassed = p->bypassed;
     s->algorithm = between_nodes ? p->route.schedule->name : op->eager ? "inline" : "node";
     s->algorithm = p->with_servers ? "served" : s->algorithm;

@@ -117,8 +117,8 @@ static bool is_credible(const name_body *b)
 /* hvd_statistics hands out text that lasts. */
 static const char *lasting_algorithm(const char *text)
 {
-    static const char *const known[] = {"ring",   "tree",   "direct", "two-level",
-                                        "served", "inline", "node"};
+    static const char *const known[] = {"ring", "tree",   "direct", "two-level",
+                                        "swap", "served", "inline", "node"};
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
         if (strcmp(text, known[i]) == 0)
             return known[i];

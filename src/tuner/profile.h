@@ -61,6 +61,8 @@ hvd_status profile_try_usual(profile *p, lane_set lanes);
 
 /* Without running anything (figures.c). */
 cost_codec profile_figures(const profile *p, const codec_choice *chosen, element type, bool on_gpu);
+/* Those of the codec's `refined`, in proportion to its own. */
+cost_codec profile_refined_figures(cost_codec figures, const codec_choice *chosen);
 
 /* ---- As text (profile_file.c) -------------------------------------------------------------- */
 

@@ -5,6 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#define REFINED_ERROR 0.6 /* q-trellis's over q's, on gradients */
+
 /* Speeds are in GB/s of float32 on a core with SIMD, in the proportions of docs/codecs.md. */
 typedef struct assumption {
     const char *name;
@@ -34,6 +36,7 @@ static double to_meet(double target, double exact_bytes)
 
 static const assumption assumptions[] = {
     {"q", 5, 9, NULL, 0},
+    {"q-trellis", 1.4, 6.5, NULL, 0},
     {"bf16", 11, 20, NULL, 0},
     {"fp16", 9, 15, NULL, 0},
     {"q-nmse", 3.3, 9, to_meet, 1},
@@ -65,11 +68,17 @@ static double pace_of(const profile *p)
     return q4 && q4->encode > 0 ? q4->encode / assumptions->encode : 1e9;
 }
 
-static cost_codec assumed(const profile *p, const codec_choice *chosen, element type)
+static const assumption *assumption_for(const codec *c)
 {
     const assumption *a = assumptions;
-    while (a->name && strcmp(a->name, chosen->codec->name) != 0)
+    while (a->name && strcmp(a->name, c->name) != 0)
         a++;
+    return a;
+}
+
+static cost_codec assumed(const profile *p, const codec_choice *chosen, element type)
+{
+    const assumption *a = assumption_for(chosen->codec);
     cost_codec made = {
         .encode = a->encode * pace_of(p), .decode = a->decode * pace_of(p), .group = BLOCK};
     if (a->bytes)
@@ -93,4 +102,15 @@ cost_codec profile_figures(const profile *p, const codec_choice *chosen, element
     if (on_gpu && !listed)
         made.encode = made.decode = PROFILE_GPU_RATE;
     return made;
+}
+
+cost_codec profile_refined_figures(cost_codec figures, const codec_choice *chosen)
+{
+    codec_choice refined = *chosen;
+    refined.codec = extras_of(chosen->codec)->refined;
+    figures.encode *= assumption_for(refined.codec)->encode / assumption_for(chosen->codec)->encode;
+    figures.decode *= assumption_for(refined.codec)->decode / assumption_for(chosen->codec)->decode;
+    figures.error *= refined.codec == chosen->codec ? 1 : REFINED_ERROR;
+    figures.group = codec_format_for(&refined, 1).group_blocks * BLOCK;
+    return figures;
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define LONG_CALL ((size_t)1 << 28) /* values */
+#define FINE_ERROR 0.03 /* a codec whose limit is lower, such as q4, trains as float32 does */
 
 int tuner_depth(const profile *stated, const settings *s, const layout *nodes)
 {
@@ -50,7 +51,8 @@ hvd_status tuner_open(tuner *t, const profile *stated, const settings *s, const 
     defaults.depth = 0;
     defaults.fragment_bytes = 0;
     pipeline usual = pipeline_for(l, tuner_depth(stated, &defaults, nodes));
-    if (usual.depth == 0 || !workload_count_all(l->nodes, t->workloads))
+    if (usual.depth == 0 || !workload_count_all(l->nodes, t->workloads) ||
+        (l->nodes == 2 && !workload_count(&schedule_swap, 2, &t->swap)))
         return FAIL(HVD_ERR_MEMORY, "no memory to walk the schedules");
     for (int on_gpu = 0; on_gpu < 2; on_gpu++) {
         t->untuned[on_gpu] = limits_in_force(&defaults, &usual, on_gpu);
@@ -112,6 +114,31 @@ static tuning tuning_from(cost_call call, const cost_engine *in_force, cost best
                     .seconds = best.seconds};
 }
 
+/* On a host, a call that overlaps takes its time from the caller's computing. */
+static bool may_refine(const tuning_query *q, const cost *coded)
+{
+    const codec *c = q->codec->codec;
+    if (!extras_of(c)->refined || !coded->choice.codec || coded->choice.workload->servers > 0)
+        return false;
+    return !q->overlaps || q->on_gpu || c->limit(&q->codec->parameters, GROUP_BLOCKS) > FINE_ERROR;
+}
+
+/* Turns the time that the link leaves idle into a smaller error. */
+static tuning refined_tuning(const tuner *t, const tuning_query *q, cost_call call, cost coded,
+                             const cost *exact)
+{
+    const cost_codec *plain = coded.choice.codec;
+    cost_codec refined = profile_refined_figures(*plain, q->codec);
+    const cost_choice others[] = {{.codec = &refined, .workload = coded.choice.workload},
+                                  {.codec = plain, .workload = &t->swap},
+                                  {.codec = &refined, .workload = &t->swap}};
+    bool swaps = q->may_swap && t->swap.schedule && q->algorithm == HVD_ALGORITHM_AUTO;
+    cost best = cost_refine(&call, &coded, others, swaps ? 3 : 1, exact->seconds);
+    tuning made = tuning_from(call, &t->in_force[q->on_gpu], best, exact);
+    made.refined = best.choice.codec == &refined;
+    return made;
+}
+
 static tuning consult_model(const tuner *t, const tuning_query *q)
 {
     const cost_engine *in_force = &t->in_force[q->on_gpu];
@@ -135,6 +162,8 @@ static tuning consult_model(const tuner *t, const tuning_query *q)
         codeds = (candidates){{*chosen}, 1};
     cost coded = cost_best_coded(&call, &figures, codeds.list, codeds.count,
                                  q->must_code ? INFINITY : exact.seconds);
+    if (may_refine(q, &coded))
+        return refined_tuning(t, q, call, coded, &exact);
     return tuning_from(call, in_force, coded.choice.codec ? coded : exact, &exact);
 }
 
@@ -142,7 +171,7 @@ tuning tuner_choose(tuner *t, const tuning_query *q)
 {
     uint64_t small = q->type | q->wide << 8 | q->algorithm << 16 | q->must_code << 24 |
                      q->on_gpu << 25 | q->may_be_eager << 26 | q->servers_if_exact << 27 |
-                     q->servers_if_coded << 28;
+                     q->servers_if_coded << 28 | q->overlaps << 29 | q->may_swap << 30;
     uint64_t key = hash_word(hash_word(0, small), q->count);
     if (q->codec)
         key = hash_word(hash_text(key, q->codec->name), q->codec->parameters.feedback);

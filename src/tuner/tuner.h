@@ -20,12 +20,15 @@ typedef struct tuning_query {
     bool must_code;
     bool on_gpu;
     bool may_be_eager;
+    bool overlaps; /* the caller goes on with its work, and may make other calls */
+    bool may_swap;
     bool servers_if_exact, servers_if_coded; /* whether they could take it */
 } tuning_query;
 
 typedef struct tuning {
     uint64_t key; /* a hash of the query */
     bool coded;
+    bool refined;       /* by the codec's `refined` */
     bool latency_bound; /* the exact call would be */
     bool served;
     const schedule *schedule;
@@ -37,6 +40,7 @@ typedef struct tuner {
     profile stated, known;
     bool informed; /* there is nothing to measure, or no more */
     workload workloads[WORKLOADS];
+    workload swap; /* has no schedule unless there are two nodes */
     int servers;
     int sharing; /* how many of the pipeline's nodes are behind one link */
     /* For host memory, and for a GPU's. What decides a result's bits is chosen as if the fragment

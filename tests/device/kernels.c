@@ -14,6 +14,8 @@ static const char *const codecs[] = {"q1",
                                      "q6",
                                      "q7",
                                      "q8",
+                                     "q-trellis:2",
+                                     "q-trellis:6.5",
                                      "bf16",
                                      "fp16",
                                      "onebit",
@@ -33,6 +35,7 @@ typedef enum pattern {
     GRADIENTS,
     ZEROS,
     CONSTANT,
+    OFFSET,
     SPARSE,
     LARGEST,
     SUBNORMAL,
@@ -41,8 +44,9 @@ typedef enum pattern {
     PATTERNS
 } pattern;
 
-static const char *const pattern_names[PATTERNS] = {
-    "gradients", "zeros", "constant", "sparse", "largest", "subnormal", "non-finite", "any bits"};
+static const char *const pattern_names[PATTERNS] = {"gradients", "zeros",      "constant",
+                                                    "offset",    "sparse",     "largest",
+                                                    "subnormal", "non-finite", "any bits"};
 
 static long double value_in(pattern kind, hvd_type type, int rank, size_t index)
 {
@@ -51,6 +55,7 @@ static long double value_in(pattern kind, hvd_type type, int rank, size_t index)
     switch (kind) {
     case ZEROS: return index % 3 ? 0.0 : -0.0;
     case CONSTANT: return 0.75;
+    case OFFSET: return index % 211 ? 50 + x : 0;
     case SPARSE: return index % 301 == 7 ? x : 0;
     case LARGEST: return types[type].largest * (index % 5 ? x / 2 : 1);
     case SUBNORMAL: return types[type].tiniest * x * 300;

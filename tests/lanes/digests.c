@@ -90,7 +90,9 @@ static void try_small_kernels(int trial, uint64_t *seed)
                      .kind = kind,
                      .wide = kind,
                      .own = values[0],
-                     .output = values[1]};
+                     .output = values[1],
+                     .deferred = trial % 5 < 2 ? 0 : 0.75F,
+                     .takes_deferred = trial % 5 == 4};
     feed_kernels[lanes](&feed, NULL);
     print("residual", trial, values[1], bytes);
     print("momentum", trial, values[2], bytes);

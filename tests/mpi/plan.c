@@ -16,7 +16,7 @@ outcome run_coded(trial t, const char *codec)
     outcome o = trial_run(t);
     CHECK_TEXT(o.stats.codec, codec);
     CHECK_THAT(!o.stats.bypassed, "bypassed: %s", o.stats.bypassed);
-    CHECK(o.stats.encodings >= 2);
+    CHECK(o.stats.encodings >= (strcmp(o.stats.algorithm, "swap") == 0 ? 1 : 2));
 
     size_t tail = t.count % HVD_BLOCK;
     double bits = codec[0] == 'q' ? strtod(codec + 1, NULL) : 16;

@@ -26,7 +26,8 @@ static double call_and_book(const trial *t, books *b, uint64_t *digest)
     memory_download(b->host, b->output, bytes);
     double energy = 0;
     for (size_t i = 0; i < t->count; i++) {
-        double value = (double)value_load(t->type, b->host, i);
+        double value =
+            (double)value_load(t->type, b->host, i) * (t->op == HVD_AVERAGE ? world.size : 1);
         uint64_t bits = 0;
         memcpy(&bits, &value, sizeof bits);
         *digest = mix(*digest, bits);

@@ -7,7 +7,7 @@
 #include "tests/mpi/trial.h"
 
 typedef struct series {
-    trial each; /* count, type, options, data and in_place; step s has its seed plus s */
+    trial each; /* count, type, op, options, data and in_place; step s has its seed plus s */
     int steps;
     double momentum; /* Nesterov's, as the codec string states it */
     /* May change the options ahead of a step, or be NULL. */

@@ -60,7 +60,7 @@ trial_data typical;
 trial_data constant;
 
 /* Every family, with each parameter that takes a path of its own. Some need a name. */
-enum { SAMPLE_CODECS = 30 };
+enum { SAMPLE_CODECS = 31 };
 extern const char *const sample_codecs[SAMPLE_CODECS];
 
 /* The algorithms that can be forced, and their names in hvd_stats. */

@@ -29,7 +29,7 @@ static inline void fill(void *values, size_t count, hvd_type type, bool finite, 
         double size = ldexp(1, centre - (int)(draw(seed) % spread));
         uint64_t character = draw(seed) % 16;
         for (size_t i = 0; i < BLOCK; i++) {
-            double value = character == 0 ? 1 : draw_gaussian(seed);
+            double value = character == 0 ? 1 : draw_gaussian(seed) + (character % 7 == 4 ? 5 : 0);
             bool zero = character == 1 || (character == 2 && draw(seed) % 32) ||
                         (!finite && character >= 10 && draw(seed) % 256 < 6U << (character - 10));
             fill_one(values, first + i, type, zero ? 0 : value * size);

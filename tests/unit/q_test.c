@@ -4,6 +4,7 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -23,10 +24,10 @@ static size_t round_trip(const char *codec, uint64_t seed)
     return bytes;
 }
 
-/* The top 4 bits of a block's header, which stand in the byte plane of its batch of 32. */
+/* The top 4 bits of a block's header, which stand in the last plane of its batch of 32. */
 static int width_of(int block)
 {
-    return encoded[GROUP_PREFIX + block / 32 * 96 + 64 + block % 32] >> 4;
+    return encoded[GROUP_PREFIX + block / 32 * 80 + 64 + block % 16] >> block % 32 / 16 * 4 & 15;
 }
 
 static double error_of(int first_block, int blocks)
@@ -46,20 +47,25 @@ static void fill_gaussian(int octaves)
         values[i] = (float)ldexp(draw_gaussian(&seed), -(i / BLOCK % octaves));
 }
 
-static void the_budget_is_spent_to_the_last_unit_even_on_constant_data(void **state)
+static void fill_with_equal_energies(void)
+{
+    for (int i = 0; i < COUNT; i++)
+        values[i] = i % 2 ? 1 : -1;
+}
+
+static void the_budget_is_spent_to_the_last_unit_even_on_equal_energies(void **state)
 {
     (void)state;
     const struct {
         const char *codec;
         double bits;
     } cases[] = {{"q1", 1}, {"q2.5", 2.5}, {"q4", 4}, {"q8", 8}};
-    for (int i = 0; i < COUNT; i++)
-        values[i] = 1;
+    fill_with_equal_energies();
     for (size_t c = 0; c < sizeof cases / sizeof *cases; c++) {
         size_t bytes = round_trip(cases[c].codec, 1);
-        size_t spent = GROUP_PREFIX;
+        size_t spent = GROUP_PREFIX + GROUP_BLOCKS * 20 / 8;
         for (int block = 0; block < GROUP_BLOCKS; block++)
-            spent += 3 + 16 * (size_t)width_of(block);
+            spent += 16 * (size_t)width_of(block);
         assert_int_equal(bytes, GROUP_PREFIX + (size_t)(cases[c].bits * COUNT / 8));
         assert_int_equal(spent, bytes);
     }
@@ -68,8 +74,7 @@ static void the_budget_is_spent_to_the_last_unit_even_on_constant_data(void **st
 static void ties_go_to_other_blocks_in_other_calls(void **state)
 {
     (void)state;
-    for (int i = 0; i < COUNT; i++)
-        values[i] = 1;
+    fill_with_equal_energies();
     int times_coded[GROUP_BLOCKS] = {0};
     for (uint64_t call = 0; call < 20; call++) {
         round_trip("q1", call);
@@ -86,14 +91,45 @@ static void each_width_is_near_the_best_quantiser_of_its_size(void **state)
     /* Lloyd-Max for a Gaussian up to 4 bits, and the best uniform step above. */
     static const double best[] = {0,      0.3634,  0.1175,  0.03454, 0.009497,
                                   0.0035, 0.00104, 3.04e-4, 8.77e-5};
-    const char *const codecs[] = {NULL,      "q1.1875", "q2.1875", "q3.1875",
-                                  "q4.1875", "q5.1875", "q6.1875", "q7.1875"};
+    const char *const codecs[] = {NULL,       "q1.15625", "q2.15625", "q3.15625",
+                                  "q4.15625", "q5.15625", "q6.15625", "q7.15625"};
     fill_gaussian(1);
     for (int width = 1; width < 8; width++) {
         round_trip(codecs[width], 1);
         double unbiased = best[width] / (1 - best[width]);
         assert_true(error_of(0, GROUP_BLOCKS) < 1.1 * unbiased);
     }
+}
+
+/* Lloyd-Max is the best of those. */
+static void the_trellis_beats_every_scalar_quantiser_of_its_size(void **state)
+{
+    (void)state;
+    static const double lloyd_max[] = {0,        0.3634, 0.1175, 0.03454,
+                                       0.009497, 0.0025, 6.3e-4, 1.6e-4};
+    fill_gaussian(1);
+    for (int width = 1; width < 8; width++) {
+        char codec[32];
+        snprintf(codec, sizeof codec, "q-trellis:%d.15625", width);
+        round_trip(codec, 1);
+        double unbiased = lloyd_max[width] / (1 - lloyd_max[width]);
+        assert_true(error_of(0, GROUP_BLOCKS) < (width < 7 ? 0.8 : 0.9) * unbiased);
+    }
+}
+
+/* Dropped, short and non-finite blocks have no part in a chain, and must not break it. */
+static void a_chain_passes_over_odd_blocks(void **state)
+{
+    (void)state;
+    fill_gaussian(1);
+    for (int i = 0; i < COUNT; i++) {
+        int character = i / BLOCK % 6;
+        values[i] = character == 1 || (character == 3 && i % 2) ? 0 : values[i];
+        values[i] = character == 5 ? NAN : values[i];
+    }
+    round_trip("q-trellis:4", 1);
+    for (int block = 0; block < GROUP_BLOCKS; block += 2)
+        assert_true(error_of(block, 1) < 0.002);
 }
 
 static void widths_follow_energy_but_weak_blocks_keep_a_floor(void **state)
@@ -112,14 +148,14 @@ static void widths_follow_energy_but_weak_blocks_keep_a_floor(void **state)
     assert_int_equal(width_of(39), 0);
 }
 
-static void the_mean_of_many_calls_nears_the_input(void **state)
+static void check_unbiased(const char *codec)
 {
-    (void)state;
     enum { CALLS = 64 };
     static double mean[COUNT];
+    memset(mean, 0, sizeof mean);
     fill_gaussian(1);
     for (uint64_t call = 0; call < CALLS; call++) {
-        round_trip("q2", call);
+        round_trip(codec, call);
         for (int i = 0; i < COUNT; i++)
             mean[i] += decoded[i] / CALLS;
     }
@@ -127,6 +163,13 @@ static void the_mean_of_many_calls_nears_the_input(void **state)
     for (int i = 0; i < COUNT; i++)
         decoded[i] = (float)mean[i];
     assert_true(error_of(0, GROUP_BLOCKS) < 1.1 * once / CALLS);
+}
+
+static void the_mean_of_many_calls_nears_the_input(void **state)
+{
+    (void)state;
+    check_unbiased("q2");
+    check_unbiased("q-trellis:2");
 }
 
 static void odd_blocks_keep_to_themselves(void **state)
@@ -196,7 +239,7 @@ static void headers_that_overspend_decode_to_nan(void **state)
     (void)state;
     fill_gaussian(1);
     round_trip("q4", 1);
-    memset(encoded + GROUP_PREFIX, 0xe8, 3 * GROUP_BLOCKS);
+    memset(encoded + GROUP_PREFIX, 0xee, GROUP_BLOCKS * 20 / 8);
     hvd_coding coding = {sizeof coding, "q4", COUNT, HVD_FLOAT32, .seed = 1};
     assert_int_equal(hvd_decode(&coding, encoded, decoded), HVD_OK);
     assert_true(isnan(decoded[COUNT / 2]) && isnan(decoded[COUNT - 1]));
@@ -205,9 +248,11 @@ static void headers_that_overspend_decode_to_nan(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_budget_is_spent_to_the_last_unit_even_on_constant_data),
+        cmocka_unit_test(the_budget_is_spent_to_the_last_unit_even_on_equal_energies),
         cmocka_unit_test(ties_go_to_other_blocks_in_other_calls),
         cmocka_unit_test(each_width_is_near_the_best_quantiser_of_its_size),
+        cmocka_unit_test(the_trellis_beats_every_scalar_quantiser_of_its_size),
+        cmocka_unit_test(a_chain_passes_over_odd_blocks),
         cmocka_unit_test(widths_follow_energy_but_weak_blocks_keep_a_floor),
         cmocka_unit_test(the_mean_of_many_calls_nears_the_input),
         cmocka_unit_test(odd_blocks_keep_to_themselves),

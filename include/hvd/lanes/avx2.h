@@ -44,6 +44,7 @@ typedef __m256i word_part;
 #define part_w_min _mm256_min_epi32
 #define part_w_max _mm256_max_epi32
 #define part_w_above _mm256_cmpgt_epi32
+#define part_w_right_by _mm256_srlv_epi32
 #define part_w_as_floats _mm256_castsi256_ps
 #define part_w_to_floats _mm256_cvtepi32_ps
 #define part_w_chosen(mask) ((unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(mask)))

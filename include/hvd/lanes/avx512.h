@@ -44,6 +44,7 @@ typedef __m512i word_part;
 #define part_w_min _mm512_min_epi32
 #define part_w_max _mm512_max_epi32
 #define part_w_above(a, b) _mm512_movm_epi32(_mm512_cmpgt_epi32_mask(a, b))
+#define part_w_right_by _mm512_srlv_epi32
 #define part_w_as_floats _mm512_castsi512_ps
 #define part_w_to_floats _mm512_cvtepi32_ps
 #define part_w_chosen(mask) ((unsigned)_mm512_movepi32_mask(mask))

@@ -90,7 +90,8 @@ LIFT_BINARY(words, w_or)
 LIFT_BINARY(words, w_xor)
 LIFT_BINARY(words, w_min)
 LIFT_BINARY(words, w_max)
-LIFT_BINARY(words, w_above) /* all ones where a > b */
+LIFT_BINARY(words, w_above)    /* all ones where a > b */
+LIFT_BINARY(words, w_right_by) /* each lane of a by its own count, which is under 32 */
 LIFT(words, w_left, (words x, unsigned bits), x.part[p], bits)
 LIFT(words, w_right, (words x, unsigned bits), x.part[p], bits)
 LIFT_UNARY(floats, w_as_floats, words)

@@ -53,6 +53,7 @@ typedef uint16x4_t UNALIGNED any_u16x4;
 #define part_w_above(a, b) vcgtq_s32(as_signed(a), as_signed(b))
 #define part_w_left(x, bits) ((x) << (bits))
 #define part_w_right(x, bits) ((x) >> (bits))
+#define part_w_right_by(x, bits) ((x) >> (bits))
 #define part_w_as_floats vreinterpretq_f32_u32
 #define part_w_to_floats(x) vcvtq_f32_s32(as_signed(x))
 #define part_w_last(x) vdupq_laneq_u32(x, 3)

@@ -48,6 +48,7 @@ INLINE uint32_t part_w_max(uint32_t a, uint32_t b) { return (int32_t)a > (int32_
 INLINE uint32_t part_w_above(uint32_t a, uint32_t b) { return (int32_t)a > (int32_t)b ? ~0U : 0U; }
 INLINE uint32_t part_w_left(uint32_t x, unsigned bits) { return x << bits; }
 INLINE uint32_t part_w_right(uint32_t x, unsigned bits) { return x >> bits; }
+INLINE uint32_t part_w_right_by(uint32_t x, uint32_t bits) { return x >> bits; }
 INLINE float part_w_as_floats(uint32_t x) { return float_of(x); }
 INLINE float part_w_to_floats(uint32_t x) { return (float)(int32_t)x; }
 INLINE unsigned part_w_chosen(uint32_t mask) { return mask >> 31; }

@@ -36,8 +36,11 @@
 enum { TEAM_THREADS = 512, TEAM_WARPS = TEAM_THREADS / 32 };
 
 /* On an H200 a third team is worth the registers that it costs: it encodes a quarter faster.
- * A source whose kernel would then spill defines NEEDS_REGISTERS ahead of its includes. */
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && !defined(NEEDS_REGISTERS)
+ * A source whose kernel would then spill defines NEEDS_REGISTERS ahead of its includes, or
+ * NEEDS_ALL_REGISTERS for a single team. */
+#ifdef NEEDS_ALL_REGISTERS
+#define TEAMS_PER_PROCESSOR 1
+#elif defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && !defined(NEEDS_REGISTERS)
 #define TEAMS_PER_PROCESSOR 3
 #else
 #define TEAMS_PER_PROCESSOR 2

@@ -89,6 +89,7 @@ class CStatistics(ctypes.Structure):
         ("residual_norm", c_double),
         ("estimated_nmse", c_double),
         ("predicted_seconds", c_double),
+        ("refined", c_char_p),
     )
 
 

@@ -31,6 +31,7 @@ class Statistics:
     residual_norm: float
     estimated_nmse: float
     predicted_seconds: float
+    refined: str | None
 
 
 def _read(function: str, *arguments: object) -> Statistics:

@@ -99,6 +99,9 @@ static void run_each_family(trial t)
         t.options.algorithm = FIRST_SCHEDULE + (c + turn) % 3;
         CHECK_TEXT(trial_run(t).stats.codec, each_family[c]);
     }
+    t.options.algorithm = HVD_ALGORITHM_AUTO; /* on a slow link, two nodes then swap */
+    t.op = HVD_AVERAGE;
+    CHECK_TEXT(trial_run(t).stats.codec, t.options.codec);
 }
 
 static void run_each_family_and_type(trial t)

@@ -2,6 +2,8 @@
 #include "tests/mpi/series.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 CASE(feedback, nothing_is_lost_by_any_family_type_or_schedule)
 {
@@ -65,6 +67,36 @@ CASE(feedback, only_named_calls_with_few_bits_have_it_by_default)
         trial_run(
             (trial){.count = 4096, .options.name = "plain", .data = constant, .no_rounding = true});
     }
+}
+
+static double residual_norm(const char *name)
+{
+    hvd_statistics stats = HVD_STATISTICS_INIT;
+    CHECK_OK(hvd_stats_of(HVD_OPTIONS(.name = name), &stats));
+    return stats.residual_norm;
+}
+
+/* What is sent of it is coded again, so a little more than three quarters stay. */
+CASE(feedback, q_sends_a_quarter_of_its_residual_in_each_call_until_none_is_left)
+{
+    start("HVD_SELECTIVE=0");
+    trial t = {.count = 4096, .options = {.codec = "q4,feedback=1", .name = "deferred"}};
+    trial_run(t);
+    double before = residual_norm("deferred");
+    void *zeros = memset(host_alloc(t.count * sizeof(float)), 0, t.count * sizeof(float));
+    void *buffer = memory_alloc(t.count * sizeof(float));
+    memory_upload(buffer, zeros, t.count * sizeof(float));
+    t.options.size = sizeof t.options;
+    CHECK_OK(trial_call(&t, buffer, buffer));
+    double after = residual_norm("deferred");
+    CHECK_THAT(after >= 0.74 * before && after <= 0.77 * before, "%g after %g", after, before);
+    for (int call = 0; call < (memory_is_device ? 0 : 400); call++) {
+        memory_upload(buffer, zeros, t.count * sizeof(float));
+        CHECK_OK(trial_call(&t, buffer, buffer));
+    }
+    CHECK(memory_is_device || residual_norm("deferred") == 0); /* simulating those is slow */
+    memory_free(buffer);
+    free(zeros);
 }
 
 CASE(feedback, state_needs_a_name_and_one_size)

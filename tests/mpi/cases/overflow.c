@@ -14,8 +14,8 @@ static long double one_spike(const trial *t, int rank, size_t index)
 
 static long double all_large(const trial *t, int rank, size_t index)
 {
-    (void)rank, (void)index;
-    return t->parameter * types[t->type].largest;
+    (void)rank; /* q would code a constant block without noise */
+    return t->parameter * types[t->type].largest * (index % HVD_BLOCK % 3 ? 1 : -1);
 }
 
 static long double spikes_cancel(const trial *t, int rank, size_t index)
@@ -37,6 +37,8 @@ static void run_every_codec(trial t, bool in_range)
     for (size_t c = 0; c < SAMPLE_CODECS; c++, turn++) {
         t.options.codec = sample_codecs[c];
         t.options.algorithm = FIRST_SCHEDULE + turn % 4;
+        if (t.options.codec[0] == 'q' && getenv("HVD_LINK"))
+            t.options.algorithm = HVD_ALGORITHM_AUTO; /* which may swap */
         t.in_place = turn / 4 % 2;
         for (t.type = 0; is_float(t.type); t.type++) {
             if (memory_is_device && (int)t.type != turn % FLOAT_TYPES)
@@ -150,8 +152,11 @@ static hvd_status call_among_others(const trial *t, void *input, void *output)
     hvd_statistics stats = HVD_STATISTICS_INIT;
     CHECK_OK(hvd_stats_of(options, &stats));
     CHECK_TEXT(stats.codec, "onebit");
+    hvd_status status = hvd_wait(large);
+    /* The two may end in either order, and the trial compares the ranks' latest plans. */
+    CHECK_OK(hvd_allreduce(small, small, SMALL, HVD_FLOAT32, HVD_MAX, NULL));
     memory_free(small);
-    return hvd_wait(large);
+    return status;
 }
 
 /* The second time, the names are known and the proposal has only a bit for each. */
