@@ -281,7 +281,7 @@ typedef struct hvd_statistics {
     const char *algorithm;   /* "ring", "tree", "direct", "two-level", "swap", "served"; "inline" if
                                 it was small enough to go with the ranks' check; "node" if one node
                                 did it all; "none" at first */
-    const char *node_link;   /* "none", "shared memory" or "nccl" */
+    const char *node_link;   /* "none", "shared memory", "cuda ipc" or "nccl" */
     const char *route;       /* where MPI finds the bytes: "host", "staged" or "cuda-aware" */
     uint64_t fragment_bytes; /* the largest message */
     int depth;               /* fragments in flight */

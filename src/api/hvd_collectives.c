@@ -1,4 +1,5 @@
 /* hvd.h: broadcast, allgather, reduce-scatter and alltoall, and the checks of their arguments. */
+#include "src/api/internal.h"
 #include "src/api/lookup.h"
 #include "src/base/float_mode.h"
 #include "src/ops/uneven.h"
@@ -192,4 +193,12 @@ hvd_status hvd_alltoall_async(const void *input, size_t count, hvd_type type, co
                               hvd_handle *handle)
 {
     return submit(ARGUMENTS(CALL_ALLTOALL, .room = output, .splits = splits), handle);
+}
+
+void *hvd_internal_allocate(size_t count, void *argument)
+{
+    (void)count;
+    void *memory = NULL;
+    ((void (*)(void **))argument)(&memory);
+    return memory;
 }

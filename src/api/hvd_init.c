@@ -3,8 +3,6 @@
 #include "src/comm/job.h"
 #include "src/net/library.h"
 
-#include <string.h>
-
 hvd_status hvd_init(void)
 {
     TRY(job_start_mpi());
@@ -27,9 +25,4 @@ hvd_status hvd_shutdown(void)
 hvd_status hvd_internal_shutdown_at_exit(void)
 {
     return job_shutdown_at_exit();
-}
-
-int hvd_internal_cuda_built(void)
-{
-    return strcmp(device_support(), "none") != 0;
 }

@@ -37,7 +37,22 @@ HVD_API hvd_status hvd_internal_network_of(const hvd_options *options, hvd_inter
 HVD_API hvd_status hvd_internal_profile_export(char *text, size_t size, const hvd_options *options);
 HVD_API hvd_status hvd_internal_profile_resume(const char *text, const hvd_options *options);
 
+/* An hvd_room's allocator, for a language whose callbacks can be cut short. The argument is a
+ * function void (void **memory), and unless that sets *memory this gives NULL. */
+HVD_API void *hvd_internal_allocate(size_t count, void *argument);
+
 /* Whether this build of the library takes GPU buffers. Needs no hvd_init. */
 HVD_API int hvd_internal_cuda_built(void);
+
+/* Has the library take a GPU's memory from a framework's allocator, on any thread. `allocate` sets
+ * *memory, for use on the stream, and `take_back` sets *is_foreign if the memory is not its own.
+ * Both start as zero. With NULLs, neither is called again. */
+HVD_API void hvd_internal_lend_gpu_memory(void (*allocate)(int ordinal, size_t bytes, void *stream,
+                                                           void **memory),
+                                          void (*take_back)(void *memory, int *is_foreign));
+
+/* That stream, which lasts once memory is lent. The library waits for its work before it writes to
+ * what an hvd_room's allocator has given. */
+HVD_API hvd_status hvd_internal_memory_stream(int ordinal, void **stream);
 
 #endif

@@ -5,6 +5,7 @@
 #include "src/cli/command.h"
 #include "src/config/values.h"
 #include "src/device/device.h"
+#include "src/device/nccl_comm.h"
 #include "src/net/bootstrap.h"
 #include "src/net/library.h"
 #include "src/topo/hardware.h"
@@ -57,7 +58,12 @@ static void print_build(void)
     printf("Halved %s\n  MPI    %s\n  hwloc  %s\n  SIMD  ", HVD_VERSION, mpi, HWLOC_VERSION);
     EACH_HOST_LANE_SET (each)
         printf(" %s", lane_set_name(each));
-    printf("\n  GPU    %s\n", device_support());
+    printf("\n  GPU    %s", device_support());
+    if (nccl_version() > 0)
+        printf(", NCCL %d.%d", nccl_version() / 10000, nccl_version() / 100 % 100);
+    else if (device_check_built() == HVD_OK)
+        printf(", no NCCL");
+    printf("\n");
 }
 
 static void widen(int *width, const char *text)

@@ -36,20 +36,22 @@ static progress check_range(communicator *c)
     return made == DONE ? end_with(c, HVD_OK) : made;
 }
 
-/* The host waits for the input, and not the channels' streams, because CUDA-aware MPI knows nothing
- * of streams and may be the first to read it. */
+/* The progress loop polls for the input and for the name's state. A channel's stream that waited
+ * for them instead would hold up every call behind this one, and those of a higher priority too. */
 static progress await_gpu(communicator *c)
 {
     const task *t = c->calls.admission.task;
     if (t->marker && !device_passed(t->marker, &c->failure.status))
         return BLOCKED;
-    return gpu_is_connected(&c->transports.gpu) ? go_to(c, check_range) : BLOCKED;
+    bool settled = device_memory_is_settled(t->op.request.device, &c->failure.status);
+    return settled ? go_to(c, check_range) : BLOCKED;
 }
 
 static progress open_gpu(communicator *c)
 {
     hvd_status status = HVD_OK;
-    progress made = gpu_open(&c->transports.gpu, &c->exchange, &status);
+    bool blocking = c->calls.admission.task->op.blocking;
+    progress made = gpu_open(&c->transports.gpu, &c->exchange, blocking, &status);
     if (made != DONE)
         return made;
     if (status != HVD_OK)

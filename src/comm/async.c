@@ -1,8 +1,8 @@
 /* Asynchronous calls: their keys, their handles and their groups. */
+#include "src/base/callback.h"
 #include "src/base/hash.h"
 #include "src/comm/internal.h"
 #include "src/net/library.h"
-#include "src/ops/uneven.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -153,7 +153,7 @@ static hvd_status look_up(runtime *rt, hvd_handle handle, task **out)
 /* Keeps the task alive until `let_go`. If this thread `takes` it, no other can find it again. */
 static hvd_status hold(runtime *rt, hvd_handle handle, bool takes, task **out)
 {
-    TRY(uneven_check_not_in_allocator());
+    TRY(callback_check_outside());
     pthread_mutex_lock(&rt->submit_lock);
     hvd_status status = look_up(rt, handle, out);
     if (status == HVD_OK && takes)
@@ -182,7 +182,6 @@ hvd_status comm_wait(communicator *c, hvd_handle handle)
     runtime_wait(c->runtime, t, INFINITY);
     hvd_status status = task_result(t);
     let_go(c->runtime, t, true);
-    device_reclaim();
     return status;
 }
 

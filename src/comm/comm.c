@@ -73,7 +73,8 @@ int comm_numa_domain(communicator *c)
 void comm_count_memory(communicator *c)
 {
     c->statistics.scratch_bytes = sizeof *c + transports_host_bytes(&c->transports);
-    c->statistics.device_bytes = c->transports.gpu.workspace.memory_bytes;
+    const gpu *g = &c->transports.gpu;
+    c->statistics.device_bytes = g->workspace.memory_bytes + g->slots.own_bytes;
 }
 
 /* ---- Opening ------------------------------------------------------------------------------- */
@@ -135,7 +136,7 @@ static hvd_status open_parts(communicator *c, const communicator *parent, const 
 static void close_parts(communicator *c)
 {
     names_free(&c->names);
-    transports_close(&c->transports);
+    transports_disconnect(&c->transports);
     topology_free(&c->topology);
     settings_free(&c->settings);
     free(c->members);
@@ -143,6 +144,7 @@ static void close_parts(communicator *c)
 
 static void free_the_rest(communicator *c)
 {
+    transports_close(&c->transports);
     monitor_close(&c->monitor);
     net_free(&c->net);
     free(c);

@@ -1,18 +1,17 @@
 /* Work that has a communicator to itself, outside the progress loop. */
+#include "src/base/callback.h"
 #include "src/base/float_mode.h"
 #include "src/comm/internal.h"
 #include "src/ops/plan.h"
-#include "src/ops/uneven.h"
 #include "src/tuner/profile_share.h"
 
 hvd_status comm_locally(communicator *c, comm_work *work, void *argument)
 {
-    TRY(uneven_check_not_in_allocator());
+    TRY(callback_check_outside());
     float_mode callers = float_mode_enter();
     runtime_enter(c->runtime);
     hvd_status status = work(c, argument);
     runtime_leave(c->runtime);
-    device_reclaim();
     float_mode_leave(callers);
     return status;
 }

@@ -1,9 +1,9 @@
 #include "src/comm/job.h"
 
+#include "src/base/callback.h"
 #include "src/comm/internal.h"
 #include "src/comm/rendezvous.h"
 #include "src/net/library.h"
-#include "src/ops/uneven.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -110,7 +110,7 @@ static hvd_status spread_failure(communicator *all, void *unused)
 
 hvd_status job_shutdown(void)
 {
-    TRY(uneven_check_not_in_allocator());
+    TRY(callback_check_outside());
     communicator *c = current;
     if (!c && started_mpi) /* hvd_init started MPI, and then failed */
         return job_end_mpi();

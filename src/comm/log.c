@@ -93,13 +93,24 @@ void log_measured(const communicator *c)
         log_link(c);
 }
 
+static const char *usage(bool is_used)
+{
+    return is_used ? "in use" : "not in use";
+}
+
 void log_gpu_opened(const communicator *c)
 {
     const gpu *g = &c->transports.gpu;
-    if (logs(c, LOG_INFO))
-        say(c, LOG_INFO, "GPU %d, with %zu MiB of scratch; NCCL is %s; CUDA-aware MPI is %s",
-            g->ordinal, g->workspace.memory_bytes >> 20, g->nccl ? "in use" : "not in use",
-            g->ready.cuda_aware_mpi ? "available" : "not available");
+    const double *seconds = g->ready.route_seconds;
+    if (!logs(c, LOG_INFO))
+        return;
+    say(c, LOG_INFO,
+        "GPU %d, with %zu MiB of scratch; CUDA IPC is %s; NCCL is %s; CUDA-aware MPI is %s",
+        g->ordinal, (size_t)(c->statistics.device_bytes >> 20), usage(g->ready.cuda_ipc),
+        usage(g->nccl != NULL), usage(g->ready.cuda_aware_mpi));
+    if (seconds[ROUTE_STAGED] > 0 && c->topology.layout.rank == 0)
+        say(c, LOG_INFO, "in a trial, CUDA-aware MPI took %.2g times as long as staging",
+            seconds[ROUTE_CUDA_AWARE] / seconds[ROUTE_STAGED]);
 }
 
 /* ---- debug --------------------------------------------------------------------------------- */

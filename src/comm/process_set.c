@@ -117,8 +117,7 @@ static hvd_status open_communicator(communicator *all, net_comm members, process
 {
     settings agreed = all->settings;
     agreed.node_map = s->node_map;
-    agreed.nccl = false;
-    agreed.cuda_aware = CHOICE_OFF;
+    agreed.nccl = agreed.cuda_aware = CHOICE_OFF;
     TRY(comm_open_within(all, members, &agreed, &s->comm));
     s->comm->topology.crowded |= all->topology.crowded;
     s->comm->members = s->ranks;
@@ -224,11 +223,12 @@ hvd_status comm_add_private_set(communicator *all, const int *ranks, int count,
 
 /* ---- Removing ------------------------------------------------------------------------------ */
 
-static process_set *remove_from_runtime(runtime *rt, hvd_process_set id)
+static hvd_status remove_from_runtime(communicator *all, void *id)
 {
+    runtime *rt = all->runtime;
     pthread_mutex_lock(&rt->submit_lock);
     process_set **link = &rt->sets;
-    while ((*link)->id != id)
+    while ((*link)->id != *(const hvd_process_set *)id)
         link = &(*link)->next;
     process_set *s = *link;
     *link = s->next;
@@ -236,23 +236,38 @@ static process_set *remove_from_runtime(runtime *rt, hvd_process_set id)
         if (c->next == s->comm)
             c->next = s->comm->next;
     pthread_mutex_unlock(&rt->submit_lock);
-    return s;
+    set_free(s);
+    return HVD_OK;
 }
 
-/* After a final error its communicator stays allocated, since MPI or a GPU may still be using its
- * buffers. */
-static hvd_status discard(communicator *all, void *id)
+/* Ranks outside the set must hear of a failure too. A shutdown tells them by itself. */
+static hvd_status spread_failure(communicator *all, void *status)
 {
-    process_set *s = remove_from_runtime(all->runtime, *(const hvd_process_set *)id);
-    bool can_close = s->comm && negotiator_is_closed(&s->comm->negotiator) && !has_failed(s->comm);
-    hvd_status status = can_close ? comm_close(s->comm) : HVD_OK;
-    set_free(s);
-    /* Ranks outside the set must hear of a failure too. A shutdown tells them by itself. */
-    if (status != HVD_OK && !negotiator_is_closed(&all->negotiator) && !has_failed(all)) {
-        all->failure.status = status;
+    if (!negotiator_is_closed(&all->negotiator) && !has_failed(all)) {
+        all->failure.status = *(const hvd_status *)status;
         progress_fail(all);
     }
-    return status;
+    return *(const hvd_status *)status;
+}
+
+static hvd_status close_communicator(communicator *all, void *closed)
+{
+    (void)all;
+    return comm_close(closed);
+}
+
+/* Closing may wait for other ranks and for the whole GPU, so it goes without the progress lock,
+ * unless MPI needs that to keep threads apart. After a final error the communicator stays, since
+ * MPI or a GPU may still be using its buffers. */
+static hvd_status discard(communicator *all, process_set s)
+{
+    TRY(comm_locally(all, remove_from_runtime, &s.id));
+    if (!s.comm || !negotiator_is_closed(&s.comm->negotiator) || has_failed(s.comm))
+        return HVD_OK;
+    hvd_status status = all->runtime->mpi_thread_safe
+                            ? comm_close(s.comm)
+                            : comm_locally(all, close_communicator, s.comm);
+    return status == HVD_OK ? HVD_OK : comm_locally(all, spread_failure, &status);
 }
 
 /* Its members' agreement to close cannot be taken back, so it is sought only once all ranks have
@@ -260,7 +275,7 @@ static hvd_status discard(communicator *all, void *id)
 static hvd_status end_set(communicator *all, process_set s, bool agreed)
 {
     hvd_status status = s.comm && agreed ? comm_agree_to_close(s.comm) : HVD_OK;
-    hvd_status closed = comm_locally(all, discard, &s.id);
+    hvd_status closed = discard(all, s);
     return status == HVD_OK ? closed : status;
 }
 

@@ -247,9 +247,9 @@ bool progress_advance(communicator *c)
         return false;
     if (!gpu_is_bound(g))
         return advance(c);
-    void *callers = device_callers_context();
-    latch_error(&c->failure.status, device_select(g->ordinal));
+    device_visit visit;
+    latch_error(&c->failure.status, device_enter(g->ordinal, &visit));
     bool moved = advance(c);
-    device_restore_context(callers);
+    device_leave(&visit);
     return moved;
 }

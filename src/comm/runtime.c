@@ -1,8 +1,8 @@
+#include "src/base/callback.h"
 #include "src/base/float_mode.h"
 #include "src/base/pause.h"
 #include "src/comm/internal.h"
 #include "src/net/library.h"
-#include "src/ops/uneven.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -130,7 +130,7 @@ static void wait_until(runtime *rt, task *t, double deadline, bool may_call_mpi)
 static hvd_status run(communicator *c, const request *r, bool negotiates_only)
 {
     hvd_status usable = runtime_check_mpi();
-    if (latch_error(&usable, uneven_check_not_in_allocator())) {
+    if (latch_error(&usable, callback_check_outside())) {
         free(r->extra);
         return usable;
     }
@@ -148,7 +148,6 @@ static hvd_status run(communicator *c, const request *r, bool negotiates_only)
     wait_until(rt, &t, INFINITY, true);
     stop_waiting(rt);
     float_mode_leave(callers);
-    device_reclaim();
     return task_result(&t);
 }
 

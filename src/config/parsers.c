@@ -160,17 +160,27 @@ bool parse_shared_memory(parsing *p)
     return word(p, "unlimited|auto|" ON) || bytes(p, 0, SIZE_MAX, &p->into->shared_memory);
 }
 
+static bool on_off_or_auto(parsing *p, choice *into)
+{
+    bool on = false, stated = on_or_off(p, &on);
+    choice forced = on ? CHOICE_ON : CHOICE_OFF;
+    *into = stated ? forced : CHOICE_AUTO;
+    return stated || word(p, "auto");
+}
+
 bool parse_nccl(parsing *p)
 {
-    return on_or_off(p, &p->into->nccl);
+    return on_off_or_auto(p, &p->into->nccl);
+}
+
+bool parse_cuda_ipc(parsing *p)
+{
+    return on_or_off(p, &p->into->cuda_ipc);
 }
 
 bool parse_cuda_aware(parsing *p)
 {
-    bool on = false, stated = on_or_off(p, &on);
-    choice forced = on ? CHOICE_ON : CHOICE_OFF;
-    p->into->cuda_aware = stated ? forced : CHOICE_AUTO;
-    return stated || word(p, "auto");
+    return on_off_or_auto(p, &p->into->cuda_aware);
 }
 
 bool parse_simd(parsing *p)

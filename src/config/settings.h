@@ -28,8 +28,8 @@ typedef struct settings {
     size_t fragment_bytes; /* 0 is automatic */
     int depth;             /* 0 is automatic */
     size_t shared_memory;  /* the most that a node may use, in bytes; SIZE_MAX is any */
-    bool nccl;
-    choice cuda_aware;
+    choice nccl, cuda_aware;
+    bool cuda_ipc;
     lane_set simd;                 /* one that this CPU has */
     int threads;                   /* 0 is automatic */
     double stall_warning, timeout; /* seconds; 0 is never */

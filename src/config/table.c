@@ -39,11 +39,18 @@ const setting setting_table[] = {
      "The most shared memory that a node may use. When it is short the depth is lowered, and at "
      "last every rank acts as its own node.",
      NULL},
-    {"HVD_NCCL", parse_nccl, SHARED, "on", "`on` or `off`",
-     "Whether GPU buffers may go through NCCL inside a node.", NULL},
+    {"HVD_NCCL", parse_nccl, SHARED, "auto", "`auto`, `on` or `off`",
+     "Whether GPU buffers go through NCCL inside a node. `auto` uses it only where it cannot "
+     "deadlock with the program's own NCCL calls. `on` promises that there are none.",
+     NULL},
+    {"HVD_CUDA_IPC", parse_cuda_ipc, SHARED, "on", "`on` or `off`",
+     "Whether the GPUs of a node may copy straight to one another, where NCCL is not used. "
+     "Otherwise they go through host memory.",
+     NULL},
     {"HVD_CUDA_AWARE", parse_cuda_aware, SHARED, "auto", "`auto`, `on` or `off`",
-     "`auto` hands device memory to MPI if MPI supports that and no NCCL communicator is in use. "
-     "`on` does so beside NCCL too, alternating the two. `off` always stages through the host.",
+     "`auto` hands device memory to MPI where that cannot deadlock with NCCL, and is faster in a "
+     "trial. `on` does so whenever MPI allows, and takes turns with Halved's own NCCL calls. `off` "
+     "always stages through the host.",
      NULL},
     {"HVD_SIMD", parse_simd, PER_RANK, "auto", "`auto`, `scalar`, `avx2`, `avx512` or `neon`",
      "The instructions for host kernels; `auto` is the best that the CPU has, and one that it "

@@ -2,14 +2,15 @@
 #ifndef DEVICE_DEVICE_H
 #define DEVICE_DEVICE_H
 
+#include "src/device/driver.h"
 #include "src/device/executor.h"
 
-enum { HOST_MEMORY = -1, BUS_ID = 16, MAX_GPUS = 64 };
+enum { BUS_ID = 16, MAX_GPUS = 64 };
 
-/* For reports: "CUDA 13.0, NCCL 2.28", or "none". */
+/* For reports: "CUDA 13.0", or "none". */
 const char *device_support(void);
-/* The ordinal of the GPU that holds `pointer`, or HOST_MEMORY. This never starts CUDA. */
-int device_of(const void *pointer);
+/* Fails in a build without CUDA, and says how to get one with it. */
+hvd_status device_check_built(void);
 /* The PCI bus ids of the first `most` GPUs; returns how many it wrote. This starts CUDA. */
 int device_list(char (*bus_ids)[BUS_ID], int most);
 hvd_status device_bus_id(int ordinal, char bus_id[BUS_ID]);
@@ -30,28 +31,68 @@ static inline void gpu_list_fill(gpu_list *list)
 
 /* ---- The thread's current GPU -------------------------------------------------------------- */
 
-hvd_status device_select(int ordinal);
-/* These two save and restore the CUDA context that the program's thread had. */
-void *device_callers_context(void);
-void device_restore_context(void *callers);
+/* What a thread had before it entered a GPU. */
+typedef struct device_visit {
+    void *context;
+    int capture_mode;
+    bool entered;
+} device_visit;
+
+/* Makes the GPU current, and exempts this thread from the program's graph captures, which most
+ * calls of CUDA's would otherwise end. Leave even if this fails. */
+hvd_status device_enter(int ordinal, device_visit *visit);
+void device_leave(const device_visit *visit);
+
+/* A communicator that uses a GPU holds it. The last to let go destroys the streams and the events
+ * that they have shared. */
+void device_hold(void);
+void device_let_go(void);
 
 /* Queues a codec's kernel on the current GPU. */
 hvd_status device_launch(const codec *with, const codec_job *job, void *stream);
 
 /* ---- Memory for state ---------------------------------------------------------------------- */
 
-/* These wait for no stream but their own, and leave the current GPU as it was. New memory holds
- * zeros, and a copy may have host memory on either side. */
+/* Each GPU has one stream that orders all of this, so that nothing here waits for the program's
+ * work. What they have queued is done once device_memory_is_settled. */
+hvd_status device_memory_stream(int ordinal, void **stream);
+bool device_memory_is_settled(int ordinal, hvd_status *failure);
+
+/* New memory holds zeros. */
 hvd_status device_allocate(int ordinal, size_t bytes, void **out);
 void device_free(int ordinal, void *memory);
+/* If one side is host memory, it waits for the copy. */
 hvd_status device_copy(int ordinal, void *to, const void *from, size_t bytes);
-/* Hands back to CUDA what device_free has been given. CUDA waits for the whole GPU to take it, so
- * this is for calls that may block, and never for the progress loop. */
-void device_reclaim(void);
+
+/* A framework's allocator, which may have taken the whole GPU for its cache. Results start as zero.
+ */
+typedef struct device_lender {
+    void (*allocate)(int ordinal, size_t bytes, void *stream, void **memory);
+    void (*take_back)(void *memory, int *is_foreign);
+} device_lender;
+
+/* Takes state and scratch from it from now on. NULL ends that, and nothing is freed any more. */
+void device_borrow_from(const device_lender *given);
+
+/* ---- Memory that other processes reach, by CUDA IPC ---------------------------------------- */
+
+typedef struct device_export {
+    bool exists;
+    char handle[64];
+} device_export;
+
+/* On the current GPU, and all may wait for its work. The first two give NULL where the system does
+ * not allow it. An export must outlast its imports. */
+void *device_make_export(size_t bytes, device_export *made);
+/* It tests the mapping, in a place of the memory that `importer` picks. */
+void *device_import(const device_export *theirs, int importer);
+void device_drop_import(void *memory);
+void device_drop_export(void *memory);
 
 /* ---- The program's streams ----------------------------------------------------------------- */
 
-/* A marker is an event that stands for the work now on a stream. Any thread may query it. */
+/* A marker is an event that stands for the work now on a stream. Any thread may query it. A stream
+ * that is being captured is refused. */
 hvd_status device_mark(int ordinal, void *stream, void **marker);
 bool device_passed(void *marker, hvd_status *failure);
 /* Takes NULL. */
@@ -60,9 +101,10 @@ void device_unmark(void *marker);
 /* ---- The library's streams and scratch ----------------------------------------------------- */
 
 typedef struct device_config {
+    int ordinal;
     int channels; /* each gets a stream */
     size_t scratch_bytes, pinned_bytes;
-    void *shared; /* the node's shared memory, or NULL */
+    void *shared; /* host memory that the GPU must reach, or NULL */
     size_t shared_bytes;
     hvd_status *failure; /* where the executor's failures go */
 } device_config;
@@ -78,7 +120,5 @@ typedef struct device {
 hvd_status device_open(device *d, const device_config *config);
 /* Leaves it zeroed, and is safe on one that is. */
 void device_close(device *d);
-/* Destroys the markers that are kept for use again. */
-void device_free_spare_markers(void);
 
 #endif

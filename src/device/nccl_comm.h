@@ -1,4 +1,7 @@
-/* A non-blocking NCCL communicator, with a stream and some events of its own. */
+/* A NCCL communicator, with a stream and some events of its own.
+ *
+ * It is of the blocking kind, since the other starts a thread for every launch. Such a one waits
+ * for other ranks only to connect, which nccl_comm_connect does ahead of any call. */
 #ifndef DEVICE_NCCL_COMM_H
 #define DEVICE_NCCL_COMM_H
 
@@ -21,22 +24,31 @@ typedef struct nccl_task {
     int root;
 } nccl_task;
 
-/* As 22803 for 2.28.3; 0 if NCCL was left out of the build, is not installed, or is too old. */
+/* As 22803 for 2.28.3; 0 if NCCL was left out of the build, is not installed, or is too old. This
+ * loads it. */
 int nccl_version(void);
 bool nccl_reduces(element wide, hvd_op op);
 
-/* On the current GPU. Close *out even if this fails. */
-hvd_status nccl_comm_create(int events, nccl_comm **out);
-/* One rank makes the id, and all start with it. */
+/* On the current GPU, which is `ordinal`. Close *out even if this fails. */
+hvd_status nccl_comm_create(int ordinal, int events, nccl_comm **out);
+/* One rank makes the id, and all connect with it. */
 hvd_status nccl_make_id(nccl_id *id);
-hvd_status nccl_comm_start(nccl_comm *n, const nccl_id *id, int rank, int size);
-/* Whether NCCL has finished connecting, and queueing the latest launch. Nothing else may be asked
- * of it until then. */
-bool nccl_comm_is_ready(nccl_comm *n, hvd_status *failure);
 
-/* Queues the tasks as one group. */
-hvd_status nccl_comm_launch(nccl_comm *n, const nccl_task *tasks, int count);
-hvd_status nccl_comm_record(nccl_comm *n, int event);
+typedef struct nccl_meeting {
+    nccl_id id;
+    int rank, size;
+    void *scratch; /* on the GPU, for trial calls */
+    size_t
+        allreduce_bytes; /* the largest that will be launched, or 0 for none; it fits `scratch` */
+} nccl_meeting;
+
+/* Collective and blocking. */
+hvd_status nccl_comm_connect(nccl_comm *n, const nccl_meeting *meeting);
+/* From another thread: has that give up, if it can. */
+void nccl_comm_interrupt(nccl_comm *n);
+
+/* Queues the tasks as one group, and the event behind them. */
+hvd_status nccl_comm_launch(nccl_comm *n, const nccl_task *tasks, int count, int event);
 bool nccl_comm_has_passed(nccl_comm *n, int event, hvd_status *failure);
 
 /* Stops its kernels, which might otherwise wait for ever. */

@@ -26,9 +26,8 @@ static bool all_ranks_ready(nccl_link *n)
 static void launch(nccl_link *n, int row)
 {
     int slices = n->pipeline.slices;
-    latch_error(n->failure, nccl_comm_launch(n->nccl, &n->tasks[row * slices], slices));
+    latch_error(n->failure, nccl_comm_launch(n->nccl, &n->tasks[row * slices], slices, row));
     set_row(n, row, TASK_LAUNCHED);
-    n->launching = row;
     n->next_sequence++;
 }
 
@@ -36,14 +35,6 @@ static void launch(nccl_link *n, int row)
 static progress advance(nccl_link *n, const piece *p)
 {
     int row = p->channel / n->pipeline.slices;
-    bool finished = n->states[p->channel] == TASK_FINISHED;
-    if (!finished && !nccl_comm_is_ready(n->nccl, n->failure))
-        return BLOCKED;
-    if (!finished && n->launching != NOBODY) {
-        latch_error(n->failure, nccl_comm_record(n->nccl, n->launching));
-        n->launching = NOBODY;
-        return MOVED;
-    }
     if (p->sequence == n->next_sequence && row_is_ready(n, row) && all_ranks_ready(n)) {
         launch(n, row);
         return MOVED;
@@ -101,7 +92,6 @@ void nccl_link_open(nccl_link *n, nccl_comm *nccl, pipeline p, net_comm node, hv
     *n = (nccl_link){.link = {"nccl", SIZE_MAX, true, gather, NULL, broadcast},
                      .nccl = nccl,
                      .pipeline = p,
-                     .node = node,
-                     .launching = NOBODY};
+                     .node = node};
     n->failure = failure;
 }

@@ -19,7 +19,6 @@ typedef struct nccl_link {
 
     net_request barrier;    /* ahead of the next group */
     uint64_t next_sequence; /* the number of that group */
-    int launching;          /* the row whose group NCCL is still queueing, or NOBODY */
     /* Each channel's part in its row's next group. */
     enum { TASK_NONE, TASK_WIDENED, TASK_READY, TASK_LAUNCHED, TASK_FINISHED } states[MAX_CHANNELS];
     nccl_task tasks[MAX_CHANNELS];

@@ -45,8 +45,7 @@ static slot_flags *flags_of(const shm_link *s, int channel)
 
 static char *slot(const shm_link *s, const piece *p, int number)
 {
-    return p->pass->route.workspace->node_memory + slot_offset(s, p->channel, number) +
-           p->pass->scratch_offset;
+    return s->slots[p->channel] + s->link.piece_bytes * (size_t)number + p->pass->scratch_offset;
 }
 
 static unsigned load(atomic_uint *count)
@@ -107,7 +106,7 @@ static progress gather(node_link *link, piece *p)
         each->others =
             (operand){slot(s, each, 1), each->contribution.kind, each->contribution.scale};
         each->other_count = slot_count(s) - 1;
-        each->other_stride = SLOT_BYTES;
+        each->other_stride = link->piece_bytes;
     }
     p->borrowed = true;
     return DONE;
@@ -161,6 +160,14 @@ static hvd_status map_segment(segment *s, net_comm node, size_t bytes)
     return status;
 }
 
+shm_link shm_link_seen_from(const shm_link *s, char *address)
+{
+    shm_link seen = {.link = s->link, .pipeline = s->pipeline, .segment = s->segment};
+    for (int channel = 0; address && channel < pipeline_channels(&s->pipeline); channel++)
+        seen.slots[channel] = address + slot_offset(s, channel, 0);
+    return seen;
+}
+
 hvd_status shm_link_open(shm_link *s, net_comm comm, net_comm node, pipeline p, size_t most_bytes,
                          bool *opened)
 {
@@ -172,8 +179,10 @@ hvd_status shm_link_open(shm_link *s, net_comm comm, net_comm node, pipeline p, 
     int all_have_it = slot_count(s) == 1 || reserve_own_slots(s);
     TRY(net_allreduce(comm, &all_have_it, 1, NET_INT_MIN));
     *opened = all_have_it;
-    if (*opened)
+    if (*opened) {
+        *s = shm_link_seen_from(s, s->segment.memory);
         return HVD_OK;
+    }
     /* A smaller try must find these pages free again. */
     shm_link_close(s);
     return net_barrier(comm);

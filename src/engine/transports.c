@@ -43,9 +43,8 @@ hvd_status transports_allocate(transports *t, const settings *s, const buffer_si
                                int threads, hvd_status *failure)
 {
     TRY(workspace_open_on_host(&t->host, &t->pipeline, sizes[false], s->simd, threads));
-    t->host.node_memory = t->shm.segment.memory;
-    return gpu_prepare(
-        &t->gpu, &(gpu_config){s, &t->pipeline, sizes[true], t->node, &t->shm.segment, failure});
+    return gpu_prepare(&t->gpu,
+                       &(gpu_config){s, &t->pipeline, sizes[true], t->node, &t->shm, failure});
 }
 
 void transports_abandon(transports *t)
@@ -54,13 +53,18 @@ void transports_abandon(transports *t)
     threads_detach(&t->host.executor);
 }
 
-void transports_close(transports *t)
+void transports_disconnect(transports *t)
 {
     workspace_close_on_host(&t->host);
-    gpu_close(&t->gpu);
+    gpu_disconnect(&t->gpu);
     shm_link_close(&t->shm);
     layout_free(&t->flat);
     net_free(&t->node);
+}
+
+void transports_close(transports *t)
+{
+    gpu_close(&t->gpu);
 }
 
 size_t transports_host_bytes(const transports *t)
@@ -77,27 +81,36 @@ static bool has_varying_sizes(const codec *chosen)
     return codec_packs(chosen) || extras_of(chosen)->varies;
 }
 
-/* NCCL and CUDA-aware MPI can deadlock if they run at once. */
-bool transports_must_stage(const transports *t, const codec *chosen)
+/* A blocking call takes its turn at NCCL or at a CUDA-aware MPI in the program's own order. Any
+ * other would take it at any moment, which is safe only if the user says so. */
+static bool may_take_turn(choice setting, bool blocking)
 {
-    return has_varying_sizes(chosen) || !t->gpu.ready.cuda_aware_mpi || t->gpu.nccl;
+    return blocking || setting == CHOICE_ON;
+}
+
+/* NCCL and CUDA-aware MPI can deadlock if they run at once. */
+bool transports_must_stage(const transports *t, const codec *chosen, bool blocking)
+{
+    const gpu *g = &t->gpu;
+    return has_varying_sizes(chosen) || !g->ready.cuda_aware_mpi || g->nccl ||
+           !may_take_turn(g->config.settings->cuda_aware, blocking);
 }
 
 void transports_route(transports *t, call *c, bool on_gpu, bool blocking)
 {
     plan *p = &c->plan;
     p->route.workspace = transports_workspace(t, on_gpu);
-    p->route.link = t->host_link;
+    p->route.link = transports_shared_link(t, on_gpu);
     if (!on_gpu)
         return;
 
     gpu *g = &t->gpu;
     const codec *chosen = p->codec.codec;
     element wide = element_wide(c->what.type, c->what.op);
-    /* NCCL takes one call at a time, whereas shared memory lets small ones travel together. */
+    /* NCCL takes one call at a time, whereas the other link lets small ones travel together. */
     bool may_fuse = !blocking && c->what.count * element_size(c->what.type) < SMALL_ASYNCHRONOUS;
-    bool by_nccl =
-        g->nccl && !may_fuse && nccl_reduces(wide, c->what.op) && !extras_of(chosen)->rounds;
+    bool by_nccl = g->nccl && may_take_turn(g->config.settings->nccl, blocking) && !may_fuse &&
+                   nccl_reduces(wide, c->what.op) && !extras_of(chosen)->rounds;
     /* Stages that run apart hand their results over in the output buffer. */
     bool fits_output = wide == (element)c->what.type && !c->adds_state;
     if (by_nccl)
@@ -110,6 +123,6 @@ void transports_route(transports *t, call *c, bool on_gpu, bool blocking)
     p->exclusive =
         g->nccl && g->ready.cuda_aware_mpi && g->config.settings->cuda_aware == CHOICE_ON;
     bool takes_turns = p->exclusive && (fits_output || !by_nccl) && !has_varying_sizes(chosen);
-    p->route.staged = !takes_turns && transports_must_stage(t, chosen);
+    p->route.staged = !takes_turns && transports_must_stage(t, chosen, blocking);
     p->body = by_nccl && !p->route.staged ? BODY_ALTERNATING : BODY_PIPELINED;
 }

@@ -27,7 +27,9 @@ hvd_status transports_allocate(transports *t, const settings *s, const buffer_si
                                int threads, hvd_status *failure);
 /* After a final error: stops all work on the callers' buffers, and frees nothing. */
 void transports_abandon(transports *t);
-/* Safe at any stage of opening. The servers are left to their own functions. */
+/* Both are safe at any stage of opening, and leave the servers to their own functions. If a GPU has
+ * been used, all ranks must do the first before any does the second. */
+void transports_disconnect(transports *t);
 void transports_close(transports *t);
 
 /* This rank's share of the host memory that they take. */
@@ -38,9 +40,15 @@ static inline workspace *transports_workspace(transports *t, bool on_gpu)
     return on_gpu ? &t->gpu.workspace : &t->host;
 }
 
+/* The node link that any call can take, or NULL. A GPU must be open before it is used. */
+static inline node_link *transports_shared_link(transports *t, bool on_gpu)
+{
+    return on_gpu && t->host_link ? &t->gpu.shared.link : t->host_link;
+}
+
 /* Completes the plan of an allreduce with the route that its bytes take. A GPU must be open. */
 void transports_route(transports *t, call *c, bool on_gpu, bool blocking);
 /* Whether GPU buffers go through pinned host memory in a call that does not use NCCL. */
-bool transports_must_stage(const transports *t, const codec *chosen);
+bool transports_must_stage(const transports *t, const codec *chosen, bool blocking);
 
 #endif

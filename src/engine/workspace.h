@@ -27,7 +27,6 @@ typedef struct workspace {
     executor executor;
     buffer_sizes sizes;
     size_t message_room; /* for the largest message, and at least an encoded group */
-    char *node_memory;   /* the node's shared memory, as this device addresses it */
     /* On a GPU: what the peak kernel finds, and its copy on the host. */
     double *peaks, *staged_peaks;
     scratch channels[MAX_CHANNELS];

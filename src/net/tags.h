@@ -10,6 +10,7 @@ enum {
     TAG_CHECKPOINT,
     TAG_PROBE,
     TAG_SUBSET,
+    TAG_ROUTE_TRIAL,
     TAG_FIRST_CHANNEL
 };
 

@@ -111,6 +111,7 @@ hvd_status request_locate(request *r)
         return REFUSE("input and output are not both in host memory, or both on one GPU");
     if (r->device == HOST_MEMORY)
         return HVD_OK;
+    TRY(device_check_built());
     if (((uintptr_t)r->input | (uintptr_t)r->output) % element_size(r->type) != 0)
         return REFUSE("device buffers must be aligned to their elements");
     if (r->codec.codec && !codec_runs_on_gpu(r->codec.codec))

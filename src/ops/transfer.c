@@ -106,7 +106,8 @@ void transfer_lay_out(transfer *t, const schedule *how)
     bool flat = how == &schedule_alltoall || t->ranks->fullest > usual->slices;
     t->pipe = flat ? &t->flat : usual;
     t->op->call.plan.route.schedule = how;
-    t->op->call.plan.route.link = flat ? NULL : transports_of(t)->host_link;
+    t->op->call.plan.route.link =
+        flat ? NULL : transports_shared_link(transports_of(t), operation_uses_gpu(t->op));
     memset(t->portions, 0, most_portions(t) * sizeof *t->portions);
 
     const layout *l = t->pipe->layout;
@@ -144,8 +145,9 @@ progress transfer_send(transfer *t, size_t longest)
     call *c = &t->op->call;
     bool between_nodes = t->pipe->layout->nodes > 1;
     c->what.count = longest;
-    c->plan.route.staged = operation_uses_gpu(t->op) && between_nodes &&
-                           transports_must_stage(transports_of(t), c->plan.codec.codec);
+    c->plan.route.staged =
+        operation_uses_gpu(t->op) && between_nodes &&
+        transports_must_stage(transports_of(t), c->plan.codec.codec, t->op->blocking);
     pass *p = &c->current;
     *p = call_body(c, t->pipe);
     fit_to_portions(t, p);

@@ -2,6 +2,8 @@
  * then send. The stages stand here in reverse order. */
 #include "src/ops/uneven.h"
 
+#include "src/base/callback.h"
+
 #include <stdio.h>
 
 typedef enum problem { NONE, TOO_LARGE, TOO_SMALL, NOT_GIVEN, MISPLACED, OVERLAPS } problem;
@@ -13,14 +15,6 @@ static const char *const problem_texts[] = {
     [NOT_GIVEN] = "the output's allocator returned NULL",
     [MISPLACED] = "the output's allocator returned memory of another kind, or misaligned",
     [OVERLAPS] = "the input overlaps the output, and is not an allgather's own place in it"};
-
-static _Thread_local bool in_allocator;
-
-hvd_status uneven_check_not_in_allocator(void)
-{
-    return in_allocator ? FAIL(HVD_ERR_STATE, "an hvd_room's allocator cannot make this call")
-                        : HVD_OK;
-}
 
 static void lay_out_allgather(uneven *u)
 {
@@ -54,10 +48,18 @@ static void lay_out_alltoall(uneven *u)
     transfer_plan(t, u->outcome[LONGEST] * (size_t)size);
 }
 
+/* The Python package allocates on the library's own stream, so that it need not wait. */
+static bool room_is_ready(const uneven *u)
+{
+    const operation *op = u->transfer.op;
+    return !u->room.allocate || !operation_uses_gpu(op) ||
+           device_memory_is_settled(op->request.device, op->services->failure);
+}
+
 static progress send_rows(transfer *t)
 {
     uneven *u = (uneven *)t;
-    if (!transfer_is_idle(t))
+    if (!transfer_is_idle(t) || !room_is_ready(u))
         return BLOCKED;
     t->next = NULL;
     if (u->outcome[PROBLEM]) {
@@ -80,9 +82,9 @@ static problem take_room(uneven *u, size_t rows, size_t rows_before)
         return TOO_LARGE;
     size_t count = rows * r->row_count;
     if (room->allocate && (!room->data || room->capacity < count)) {
-        in_allocator = true;
+        callback_begin();
         room->data = room->allocate(count, room->argument);
-        in_allocator = false;
+        callback_end();
         if (count == 0)
             return NONE;
         if (!room->data)

@@ -15,10 +15,6 @@ typedef struct uneven {
     uint64_t leaving[];              /* and for each, with room after them for `arriving` */
 } uneven;
 
-/* HVD_ERR_STATE inside an hvd_room's allocator. That runs in the progress loop, which cannot wait
- * for itself. */
-hvd_status uneven_check_not_in_allocator(void);
-
 static inline bool runs_overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes)
 {
     uintptr_t x = (uintptr_t)a, y = (uintptr_t)b;

@@ -17,4 +17,18 @@ static inline size_t trial_bytes(const trial *t)
     return t->count * types[t->type].size;
 }
 
+static inline cudaStream_t new_stream(unsigned flags)
+{
+    cudaStream_t made = NULL;
+    CHECK_CUDA(cudaStreamCreateWithFlags(&made, flags));
+    return made;
+}
+
+/* For cudaLaunchHostFunc. */
+static inline void CUDART_CB dawdle(void *unused)
+{
+    (void)unused;
+    pause_for(0.05);
+}
+
 #endif

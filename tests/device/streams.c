@@ -1,5 +1,6 @@
 /* A call comes after the work on the caller's stream, and after nothing else. */
 #include "tests/device/gpu.h"
+#include "tests/mpi/tensors.h"
 
 #include <sched.h>
 #include <stdatomic.h>
@@ -12,19 +13,6 @@ static void check_node_link(outcome o)
 {
     if (getenv("EXPECT_NODE_LINK"))
         CHECK_TEXT(o.stats.node_link, getenv("EXPECT_NODE_LINK"));
-}
-
-static cudaStream_t new_stream(unsigned flags)
-{
-    cudaStream_t made = NULL;
-    CHECK_CUDA(cudaStreamCreateWithFlags(&made, flags));
-    return made;
-}
-
-static void CUDART_CB dawdle(void *unused)
-{
-    (void)unused;
-    pause_for(0.05);
 }
 
 /* The input arrives long after the call has begun, just behind the output's previous user. */
@@ -88,7 +76,7 @@ static hvd_status call_beside_busy_stream(const trial *t, void *input, void *out
 }
 
 /* Without a name, a codec of several rounds takes and frees its work memory in each call. */
-CASE(streams, unrelated_work_holds_up_no_poll)
+CASE(streams, unrelated_work_holds_up_no_poll_or_wait)
 {
     start("HVD_SELECTIVE=0");
     trial t = {.count = 20000, .options.codec = "qsgd-mn:4"};
@@ -105,11 +93,33 @@ CASE(streams, unrelated_work_holds_up_no_poll)
                                  HVD_OPTIONS(.codec = t.options.codec), &handle));
     for (int done = 0; !done && hvd_poll(handle, &done) == HVD_OK;)
         sched_yield();
-    CHECK_THAT(atomic_exchange(&state, RELEASED) == BLOCKED, "it waited for an unrelated stream");
     CHECK_OK(hvd_wait(handle));
+    CHECK_THAT(atomic_exchange(&state, RELEASED) == BLOCKED, "it waited for an unrelated stream");
     CHECK_CUDA(cudaStreamSynchronize(busy));
     CHECK_CUDA(cudaStreamDestroy(busy));
     memory_free(buffer);
+}
+
+CASE(streams, submitting_waits_for_no_stream)
+{
+    START();
+    tensor t = tensor_make(0, 20000, HVD_FLOAT32);
+    tensor_submit(&t); /* CUDA itself may wait for the whole GPU when it loads a kernel */
+    tensor_finish(&t);
+    tensor_fill(&t, 1);
+    CHECK_CUDA(cudaStreamSynchronize(NULL));
+
+    atomic_int state = BLOCKED;
+    int done = 0;
+    t.options.stream = new_stream(cudaStreamNonBlocking);
+    CHECK_CUDA(cudaLaunchHostFunc(t.options.stream, block, &state));
+    tensor_submit(&t);
+    CHECK_OK(hvd_poll_for(t.handle, 0.05, &done));
+    CHECK_THAT(!done, "it went ahead of its stream");
+    CHECK_THAT(atomic_exchange(&state, RELEASED) == BLOCKED, "it waited for its stream");
+    tensor_finish(&t);
+    CHECK_CUDA(cudaStreamDestroy(t.options.stream));
+    tensor_free(&t);
 }
 
 CASE(streams, unrelated_work)

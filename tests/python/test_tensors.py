@@ -1,11 +1,9 @@
 """The collectives on tensors, under the backend, the hook and Horovod's interface."""
 
-from types import SimpleNamespace
 from unittest import mock
 
 import halved
 import torch
-from halved import collectives
 from halved.torch.tensors import tensors
 from pytest import raises
 
@@ -33,21 +31,10 @@ def test_other_things_are_refused():
             tensors.allreduce(thing)
 
 
-def test_a_cuda_tensor_passes_its_current_stream():
-    """With a stand-in for one, so this checks only what reaches the library's options."""
-
-    class OnCuda(torch.Tensor):
-        is_cuda = True
-
-    values = torch.ones(6).as_subclass(OnCuda)
-    stream = SimpleNamespace(cuda_stream=0xABC)
+def test_an_allocation_that_is_cut_short_fails_the_call():
     with (
-        mock.patch("torch.cuda.current_stream", return_value=stream),
-        mock.patch.object(collectives, "Handle") as started,
+        mock.patch.object(tensors, "_empty", side_effect=KeyboardInterrupt),
+        mock.patch("sys.unraisablehook"),
+        raises(halved.Error, match="allocator returned NULL"),
     ):
-        for start in (tensors.allreduce_async, tensors.broadcast_async, tensors.alltoall_async):
-            stream.cuda_stream += 1
-            start(values, out=values)
-            assert started.call_args.args[-1].stream == stream.cuda_stream
-        tensors.allreduce_async(torch.ones(6))
-        assert started.call_args.args[-1].stream is None
+        tensors.allgather(torch.ones(3))

@@ -56,6 +56,11 @@ $(SIM)/tests/dropin: $(call sim_objects,tests/dropin/device.c tests/dropin/sums.
 	@mkdir -p $(@D)
 	$(SIM_LINK)
 
+$(SIM)/tests/without-cuda: $(SIM)/obj/tests/sim/without_cuda.o $(HOST_OBJECTS) \
+                           $(call product_objects,$(NO_DEVICE_SOURCES)) $(SIM)/lib/libcuda.so.1
+	@mkdir -p $(@D)
+	$(SIM_LINK) $(HOST_LIBS)
+
 $(SIM)/tests/own-codec: $(call sim_objects,$(OWN_CODEC_SOURCES)) $(EXAMPLE_CODEC) \
                         $(SIM)/obj/examples/codec/absmax.kernel.o $(SIM_LIBS)
 	@mkdir -p $(@D)
@@ -71,8 +76,10 @@ $(SIM_PERF): $(SIM)/bin/%: $(SIM)/obj/perf/%.o $(call sim_objects,$(wildcard per
 	$(SIM_LINK) -ljansson
 
 .PHONY: sim-tests check-sim
-sim-tests: $(addprefix $(SIM)/tests/,device-suite traps dropin own-codec) $(SIM_PERF) \
-           $(SIM)/lib/libnccl.so.2
+sim-tests: $(addprefix $(SIM)/tests/,device-suite traps dropin own-codec without-cuda) \
+           $(SIM_PERF) $(SIM)/lib/libnccl.so.2
+
+check-python: $(SIM_LIBS)
 
 check-sim: sim-tests
 	@$(RUN_TESTS) sim

@@ -188,6 +188,54 @@ static void nccl_shares_gpu()
     reduce_among({0, 0}, {0, 0});
 }
 
+static void nccl_beside_nccl()
+{
+    reduce_among({0, 1}, {0, 0});
+    reduce_among({0, 1}, {0, 0});
+}
+
+static void nccl_aborts_from(int gpu)
+{
+    ncclUniqueId id;
+    ncclComm_t comm = nullptr;
+    ncclGetUniqueId(&id);
+    cudaSetDevice(1);
+    ncclCommInitRank(&comm, 1, id, 0);
+    cudaSetDevice(gpu);
+    ncclCommAbort(comm);
+}
+
+static void query_beside_capture(cudaStreamCaptureMode mode)
+{
+    cudaStream_t captured = nullptr, other = nullptr;
+    cudaGraph_t graph = nullptr;
+    cudaStreamCreateWithFlags(&captured, cudaStreamNonBlocking);
+    cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking);
+    cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal);
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    cudaStreamQuery(other);
+    if (cudaError_t ended = cudaStreamEndCapture(captured, &graph)) {
+        fputs(cudaGetErrorString(ended), stderr);
+        abort();
+    }
+}
+
+static void free_export(bool importer_closes)
+{
+    void *memory = nullptr;
+    cudaIpcMemHandle_t handle;
+    cudaMalloc(&memory, 1 << 16);
+    cudaIpcGetMemHandle(&handle, memory);
+    if (fork() == 0) {
+        cudaIpcOpenMemHandle(&memory, handle, cudaIpcMemLazyEnablePeerAccess);
+        if (importer_closes)
+            cudaIpcCloseMemHandle(memory);
+        _exit(0);
+    }
+    wait(nullptr);
+    cudaFree(memory);
+}
+
 static void nccl_beside_mpi()
 {
     setenv("SIM_CUDA_AWARE", "1", 1);
@@ -227,6 +275,14 @@ static constexpr trap traps[] = {
     {"NCCL ranks disagree", nccl_roots_differ, SIGABRT, "calls differ"},
     {"NCCL ranks share a GPU", nccl_shares_gpu, SIGABRT, "share a GPU"},
     {"NCCL beside CUDA-aware MPI", nccl_beside_mpi, SIGABRT, "can deadlock"},
+    {"NCCL beside NCCL", nccl_beside_nccl, SIGABRT, "two NCCL communicators"},
+    {"NCCL aborts on its own GPU", [] { nccl_aborts_from(1); }, 0, ""},
+    {"NCCL aborts on another", [] { nccl_aborts_from(0); }, SIGABRT, "makes a context"},
+    {"a relaxed query beside a capture", [] { query_beside_capture(cudaStreamCaptureModeRelaxed); },
+     0, ""},
+    {"a plain one", [] { query_beside_capture(cudaStreamCaptureModeGlobal); }, SIGABRT, "capture"},
+    {"an export outlasts its import", [] { free_export(true); }, 0, ""},
+    {"an import outlasts its export", [] { free_export(false); }, SIGABRT, "had it mapped"},
 };
 
 static bool ends_as_listed(const trap &t)

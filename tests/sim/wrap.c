@@ -50,7 +50,8 @@ static transfer *begin(const void *buffer, int count, MPI_Datatype type, bool re
         sim_die("device memory was given to an MPI that is not CUDA-aware");
     if (type != MPI_BYTE)
         sim_die("only MPI_BYTE is simulated for device memory");
-    sim_traffic(TRAFFIC_MPI, 1);
+    sim_traffic(sim_place(buffer, bytes), NULL, 1);
+    sim_dawdle_if_slow("mpi");
     transfer *made = sim_zeroed(sizeof *made + bytes);
     *made = (transfer){MPI_REQUEST_NULL, receives, (unsigned char *)buffer, bytes, transfers};
     sim_memory_open(true);
@@ -79,7 +80,7 @@ static void end(MPI_Request request)
     if (done->receives)
         memcpy(done->device, done->host, done->bytes);
     sim_memory_open(false);
-    sim_traffic(TRAFFIC_MPI, -1);
+    sim_traffic(sim_place(done->device, done->bytes), NULL, -1);
     *link = done->next;
     free(done);
 }

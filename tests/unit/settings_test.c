@@ -49,7 +49,8 @@ static void blank_means_default(void **state)
     const settings *s = with("HVD_TIMEOUT", " \r");
     assert_null(s->codec.codec);
     assert_int_equal(s->algorithm, HVD_ALGORITHM_AUTO);
-    assert_true(s->selective && s->nccl);
+    assert_true(s->selective && s->cuda_ipc);
+    assert_int_equal(s->nccl, CHOICE_AUTO);
     assert_int_equal(s->threshold, THRESHOLD_AUTO);
     assert_true(s->link.bytes_per_second == 0 && s->link.seconds == 0);
     assert_null(s->node_map);
@@ -74,7 +75,9 @@ static void words_are_read_as_people_type_them(void **state)
     assert_int_equal(with("HVD_ALGORITHM", "TWO_LEVEL")->algorithm, HVD_ALGORITHM_TWO_LEVEL);
     assert_false(with("HVD_SELECTIVE", "0")->selective);
     assert_true(with("HVD_SELECTIVE", "True")->selective);
-    assert_false(with("HVD_NCCL", "no")->nccl);
+    assert_int_equal(with("HVD_NCCL", "no")->nccl, CHOICE_OFF);
+    assert_int_equal(with("HVD_NCCL", "yes")->nccl, CHOICE_ON);
+    assert_false(with("HVD_CUDA_IPC", "0")->cuda_ipc);
     assert_int_equal(with("HVD_CUDA_AWARE", "1")->cuda_aware, CHOICE_ON);
     assert_int_equal(with("HVD_CUDA_AWARE", "OFF")->cuda_aware, CHOICE_OFF);
     assert_int_equal(with("HVD_SIMD", "Scalar")->simd, LANES_SCALAR);

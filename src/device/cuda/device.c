@@ -1,9 +1,8 @@
 /* A GPU as an executor, with a stream for each queue, and the scratch memory that goes with it. */
-#include "src/device/device.h"
-
 #include "compress/dots.h"
 #include "compress/peak.h"
 #include "src/device/cuda/checked.h"
+#include "src/device/cuda/internal.h"
 
 #include <stdlib.h>
 
@@ -90,7 +89,7 @@ static void load_kernels(const executor *e)
 static hvd_status take_memory(device *d, const device_config *config)
 {
     if (config->scratch_bytes > 0)
-        TRY(CUDA(cudaMalloc, &d->scratch, config->scratch_bytes));
+        TRY(cuda_take_scratch(config->ordinal, config->scratch_bytes, &d->scratch));
     if (config->pinned_bytes > 0)
         TRY(CUDA(cudaHostAlloc, &d->pinned, config->pinned_bytes, cudaHostAllocDefault));
     if (!config->shared)
@@ -133,7 +132,7 @@ void device_close(device *d)
     if (d->pinned)
         cudaFreeHost(d->pinned);
     if (d->scratch)
-        cudaFree(d->scratch);
+        cuda_free_scratch(d->scratch);
     free(s);
     *d = (device){0};
 }

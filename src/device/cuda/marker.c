@@ -1,6 +1,6 @@
 /* Markers are CUDA events, which are kept for use again. */
 #include "src/device/cuda/checked.h"
-#include "src/device/device.h"
+#include "src/device/cuda/internal.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -46,17 +46,22 @@ static hvd_status take(int ordinal, event **out)
 
 static hvd_status record(int ordinal, void *stream, event **out)
 {
-    TRY(CUDA(cudaSetDevice, ordinal));
+    enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    TRY(CUDA(cudaStreamIsCapturing, stream, &capture));
+    if (capture != cudaStreamCaptureStatusNone)
+        return REFUSE("the stream is being captured, and a CUDA graph cannot hold Halved's calls");
     TRY(take(ordinal, out));
     return CUDA(cudaEventRecord, (*out)->handle, stream);
 }
 
 hvd_status device_mark(int ordinal, void *stream, void **marker)
 {
-    void *callers = device_callers_context();
+    device_visit visit;
     event *made = NULL;
-    hvd_status status = record(ordinal, stream, &made);
-    device_restore_context(callers);
+    hvd_status status = device_enter(ordinal, &visit);
+    if (status == HVD_OK)
+        status = record(ordinal, stream, &made);
+    device_leave(&visit);
     if (status == HVD_OK)
         *marker = made;
     else
@@ -80,7 +85,7 @@ void device_unmark(void *marker)
     pthread_mutex_unlock(&lock);
 }
 
-void device_free_spare_markers(void)
+void cuda_destroy_spare_markers(void)
 {
     for (event *e; (e = take_spare(HOST_MEMORY));) {
         cudaEventDestroy(e->handle);

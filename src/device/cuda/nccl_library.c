@@ -1,24 +1,25 @@
 #include "src/device/cuda/nccl_library.h"
 
 #include "src/device/nccl_comm.h"
+#include "src/device/turns.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 
-enum { FIRST_NON_BLOCKING = 21400 }; /* a blocking communicator cannot be aborted safely */
+enum { OLDEST_VERSION = 21400 };
 
 static nccl_library nccl;
 
 static void load(void)
 {
-    void *library = dlopen("libnccl.so.2", RTLD_LAZY | RTLD_LOCAL);
+    void *library = nccl_open();
     if (!library)
         return;
     bool whole = true;
 #define NCCL_FIND(name) whole &= (nccl.name = dlsym(library, "nccl" #name)) != NULL;
     NCCL_FUNCTIONS(NCCL_FIND)
     int version = 0;
-    if (whole && nccl.GetVersion(&version) == ncclSuccess && version >= FIRST_NON_BLOCKING)
+    if (whole && nccl.GetVersion(&version) == ncclSuccess && version >= OLDEST_VERSION)
         nccl.version = version;
 }
 

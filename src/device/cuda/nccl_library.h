@@ -7,8 +7,8 @@
 // clang-format off
 #define NCCL_FUNCTIONS(X) \
     X(GetVersion) X(GetErrorString) X(GetLastError) \
-    X(GetUniqueId) X(CommInitRankConfig) X(CommGetAsyncError) \
-    X(CommAbort) X(CommFinalize) X(CommDestroy) \
+    X(GetUniqueId) X(CommInitRank) X(CommGetAsyncError) \
+    X(CommAbort) X(CommDestroy) \
     X(GroupStart) X(GroupEnd) X(Reduce) X(AllReduce) X(Broadcast)
 // clang-format on
 

@@ -1,17 +1,18 @@
-"""The collectives, for any kind of array. NumPy and PyTorch each supply four small methods."""
+"""The collectives, for any kind of array. NumPy and PyTorch each supply a few small methods."""
 
 from __future__ import annotations
 
 import abc
+import contextlib
+import ctypes
 import math
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from . import job
 from .errors import ArgumentError
-from .handle import Handle
-from .library import TYPES, Allocator, CRoom, Op
+from .handle import Handle, Order
+from .library import TYPES, Allocator, CRoom, Op, lib
 from .options import Options, integer, op_code, pack, sizes
 from .refusals import shared_refusal
 
@@ -62,6 +63,10 @@ class Collectives(abc.ABC, Generic[A]):
     @abc.abstractmethod
     def _allocator(self, like: A) -> Callable[[tuple[int, ...]], A]:
         """`_empty`, for another thread to call later."""
+
+    def _order(self, array: A) -> Order:
+        """For a call on this array that is being made now."""
+        return Order()
 
     # ---- Asynchronous ---------------------------------------------------------------------------
 
@@ -174,10 +179,11 @@ class Collectives(abc.ABC, Generic[A]):
         dense = self._empty(out, memory.shape)
         return dense, self._describe(dense)
 
-    def _deliver(self, target: A, out: A | None) -> A:
+    def _deliver(self, target: A, out: A | None, order: Order) -> A:
         if out is None or out is target:
             return target
-        self._copy(out, target)
+        with order.finishing():
+            self._copy(out, target)
         return out
 
     def _fixed(
@@ -201,6 +207,7 @@ class Collectives(abc.ABC, Generic[A]):
         else:
             target = self._empty(source, share or given.shape)
             written = self._describe(target)
+        order = self._order(target)
         return Handle(
             function,
             given.address,
@@ -210,7 +217,8 @@ class Collectives(abc.ABC, Generic[A]):
             argument,
             pack(shape, given.stream, **options),
             keep=source,
-            finish=lambda: self._deliver(target, out),
+            finish=lambda: self._deliver(target, out, order),
+            order=order,
         )
 
     def _uneven(
@@ -222,18 +230,18 @@ class Collectives(abc.ABC, Generic[A]):
         row = given.shape[1:]
         rows = sizes([0] * _place(options)[1])
         room = CRoom(rows=rows)
+        order = self._order(source)
         made: list[A] = []
         if out is None:
             allocator = self._allocator(source)
 
-            def allocate(_count: int, _argument: int) -> int | None:
-                try:
+            def allocate(address: Any) -> None:
+                with contextlib.suppress(Exception):  # the library reports it, on all ranks
                     made.append(allocator((sum(rows), *row)))
-                except Exception:  # noqa: BLE001 - the library reports it, on all ranks
-                    return None
-                return self._describe(made[0]).address
+                    address[0] = self._describe(made[0]).address
 
-            room.allocate = Allocator(allocate)
+            room.allocate = ctypes.cast(lib().hvd_internal_allocate, ctypes.c_void_p)
+            room.argument = Allocator(allocate)
         else:
             expected = (*(self._describe(out).shape or (1,))[:1], *row)
             target, written = self._target(out, given, expected)
@@ -246,7 +254,7 @@ class Collectives(abc.ABC, Generic[A]):
         def finish() -> A:
             if out is not None and sum(rows) != expected[0]:
                 raise ArgumentError(f"out has {expected[0]} rows, but only {sum(rows)} came")
-            return self._deliver(made[0], out)
+            return self._deliver(made[0], out, order)
 
         return Handle(
             function,
@@ -258,12 +266,13 @@ class Collectives(abc.ABC, Generic[A]):
             pack(shape, given.stream, **options),
             keep=source,
             finish=finish,
+            order=order,
             rows=rows,
             calls_python=out is None,
         )
 
 
-def _shared_refusal(options: Options) -> AbstractContextManager[None]:
+def _shared_refusal(options: Options) -> contextlib.AbstractContextManager[None]:
     return shared_refusal(options.get("name"), options.get("process_set", 0))
 
 

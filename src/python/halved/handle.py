@@ -25,6 +25,17 @@ NO_TYPE = -1
 in_flight: "set[Handle[Any]]" = set()
 
 
+class Order:
+    """Of the work that completes a call's results. On the host it is done once it has returned."""
+
+    def finishing(self) -> contextlib.AbstractContextManager[None]:
+        """Stands around that work, on whichever thread does it."""
+        return contextlib.nullcontext()
+
+    def join(self, results: Iterable[Any]) -> None:
+        """Has what this thread does next come after it."""
+
+
 class Handle(Generic[T]):
     """An asynchronous call. Its buffers and its name are taken until it is seen to be done.
 
@@ -37,6 +48,7 @@ class Handle(Generic[T]):
         *arguments: Any,
         keep: object,
         finish: Callable[[], T],
+        order: Order | None = None,
         rows: Iterable[int] = (),
         calls_python: bool = False,
     ) -> None:
@@ -45,6 +57,7 @@ class Handle(Generic[T]):
         self._keep = keep, arguments
         self._process_set = process_set_in(arguments)
         self._finish: Callable[[], T] | None = finish
+        self._order = order
         self._rows = rows
         self._error: Exception | None = None
         self._freed = False  # in C; Ctrl-C may then still cut `finish` short
@@ -80,6 +93,8 @@ class Handle(Generic[T]):
         self.done(math.inf)
         if self._error:
             raise self._error
+        if self._order:
+            self._order.join([self._result])
         return self._result
 
     def _advance(self, seconds: float) -> bool:

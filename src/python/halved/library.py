@@ -31,7 +31,10 @@ TYPES = (
 ALGORITHMS = ("default", "auto", "ring", "tree", "direct", "two-level")
 MESH_AXES = ("rows", "columns")
 
-Allocator = ctypes.CFUNCTYPE(c_void_p, c_size_t, c_void_p)
+# A callback that Ctrl-C cuts short returns garbage, so these give their results through pointers.
+Allocator = ctypes.CFUNCTYPE(None, POINTER(c_void_p))
+Lend = ctypes.CFUNCTYPE(None, c_int, c_size_t, c_void_p, POINTER(c_void_p))
+TakeBack = ctypes.CFUNCTYPE(None, c_void_p, POINTER(c_int))
 
 
 class COptions(ctypes.Structure):
@@ -55,8 +58,8 @@ class CRoom(ctypes.Structure):
     _fields_ = (
         ("data", c_void_p),
         ("capacity", c_size_t),
-        ("allocate", Allocator),
-        ("argument", c_void_p),
+        ("allocate", c_void_p),  # hvd_internal_allocate, which calls the next
+        ("argument", Allocator),
         ("rows", POINTER(c_size_t)),
     )
 
@@ -146,6 +149,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "internal_network_of": (_OPTIONS, POINTER(CNetwork)),
     "internal_profile_export": (c_char_p, c_size_t, _OPTIONS),
     "internal_profile_resume": (c_char_p, _OPTIONS),
+    "internal_memory_stream": (c_int, POINTER(c_void_p)),
     "codec_describe": (c_char_p, c_size_t, c_void_p),
     "internal_codec_transfers": (c_char_p, POINTER(c_int)),
 }
@@ -153,7 +157,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
 # These neither call MPI nor wait for a thread that does. Python calls `wait` only on a finished call.
 _NEVER_STUCK = {
     *(name for name in _CALLS if name.endswith("_async") or "codec" in name),
-    *("poll", "wait", "group_start", "group_end"),
+    *("poll", "wait", "group_start", "group_end", "internal_memory_stream"),
 }
 
 _forked = False
@@ -163,6 +167,7 @@ _forked = False
 def lib() -> ctypes.CDLL:
     loaded = loader.load().halved
     loaded.hvd_last_error.restype = c_char_p
+    loaded.hvd_internal_lend_gpu_memory.argtypes = Lend, TakeBack
     for name, arguments in _CALLS.items():
         getattr(loaded, f"hvd_{name}").argtypes = arguments
     return loaded

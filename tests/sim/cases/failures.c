@@ -9,9 +9,13 @@
 
 enum { COUNT = 3 * 1024 + 5, MAX_POINTS = 64, NAME = 48 };
 
+static bool sweeping;
+static uint64_t sound_device_bytes; /* what a rank takes if nothing fails */
+
 typedef struct attempt {
     hvd_status status;
     bool injected;
+    bool fell_back; /* from CUDA IPC to the host's shared memory */
     char message[512];
 } attempt;
 
@@ -35,6 +39,10 @@ static attempt attempt_call(const char *codec, const char *point, int nth)
     sim_disarm();
 
     if (a.status == HVD_OK) {
+        hvd_statistics s = HVD_STATISTICS_INIT;
+        CHECK_OK(hvd_stats(&s));
+        a.fell_back = s.device_bytes < sound_device_bytes;
+        sound_device_bytes = sweeping ? sound_device_bytes : s.device_bytes;
         memory_download(values, buffer, sizeof values);
         size_t wrong = 0;
         for (size_t i = 0; i < COUNT; i++)
@@ -57,7 +65,7 @@ static void check_failure(const char *codec, int victim, const char *point, int 
     attempt a = attempt_call(codec, is_victim ? point : NULL, nth);
 
     /* A peer may have all that it needs before the failure. */
-    if (a.injected || a.status != HVD_OK) {
+    if ((a.injected && !a.fell_back) || a.status != HVD_OK) {
         CHECK_THAT(a.status == HVD_ERR_DEVICE, "status %d: %s", a.status, a.message);
         CHECK_CONTAINS(a.message, SIM_INJECTED);
     }
@@ -72,7 +80,9 @@ static void sweep(const char *codec, int victim)
         char name[NAME];
         int passes;
     } mine[MAX_POINTS], all[MAX_RANKS][MAX_POINTS];
+    sweeping = false;
     CHECK_OK(attempt_call(codec, NULL, 0).status);
+    sweeping = true;
     for (int i = 0; i < MAX_POINTS; i++) {
         sim_point point = sim_point_at(i);
         snprintf(mine[i].name, NAME, "%s", point.name ? point.name : "");

@@ -5,6 +5,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -42,6 +44,18 @@ long sim_setting(const char *name, long otherwise)
 {
     const char *text = getenv(name);
     return text ? strtol(text, NULL, 10) : otherwise;
+}
+
+bool sim_setting_is(const char *name, const char *value)
+{
+    const char *text = getenv(name);
+    return text && strcmp(text, value) == 0;
+}
+
+void sim_dawdle_if_slow(const char *route)
+{
+    if (sim_setting_is("SIM_SLOW", route))
+        usleep(50000);
 }
 
 unsigned sim_random(unsigned below)

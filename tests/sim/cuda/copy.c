@@ -36,6 +36,9 @@ static cudaError_t queue_copy(void *to, const void *from, size_t bytes, enum cud
     if ((uintptr_t)to < (uintptr_t)from + bytes && (uintptr_t)from < (uintptr_t)to + bytes)
         sim_die("a copy of %zu bytes overlaps itself", bytes);
 
+    if (source == PINNED || target == PINNED)
+        sim_dawdle_if_slow("staging");
+
     /* Pageable memory is read at once, yet even cudaMemcpy may return before it has arrived. */
     bool staged = source == PAGEABLE && target >= 0;
     if (staged && blocking)

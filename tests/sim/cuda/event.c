@@ -36,6 +36,8 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t handle)
     cudaStream_t stream = sim_stream(handle);
     if (sim_stream_device(stream) != event->device)
         return sim_error(cudaErrorInvalidResourceHandle);
+    if (sim_is_captured(stream))
+        sim_die("an event was recorded in a graph, where no query can follow it");
     event->recorded = sim_mark(stream);
     return cudaSuccess;
 }

@@ -1,18 +1,20 @@
-/* Errors: injected ones, CUDA's record of them, and the clash of NCCL with CUDA-aware MPI. */
+/* Errors: injected ones, CUDA's record of them, and the clashes of NCCL. */
 #include "tests/sim/cuda/gpu.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { POINTS = 64 };
+enum { POINTS = 64, GPUS = 16 };
 
 static sim_point points[POINTS + 1];
 static sim_point target;
 static bool armed, injected, crashed;
 static const char *held_point;
 static int held_calls;
-static int outstanding[2];
+static struct {
+    const void *comm;
+    int count;
+} outstanding[GPUS];
 static _Thread_local cudaError_t latest;
 
 void sim_inject(const char *point, int nth)
@@ -40,6 +42,15 @@ sim_point sim_point_at(int index)
 {
     SIM_LOCKED;
     return points[index];
+}
+
+int sim_passes(const char *point)
+{
+    SIM_LOCKED;
+    const sim_point *found = points;
+    while (found->name && strcmp(found->name, point) != 0)
+        found++;
+    return found->passes;
 }
 
 void sim_hold(const char *point)
@@ -81,8 +92,7 @@ bool sim_fails(const char *point)
 
 bool sim_drops(const char *call)
 {
-    const char *dropped = getenv("SIM_DROP");
-    return dropped && !strcmp(dropped, call);
+    return sim_setting_is("SIM_DROP", call);
 }
 
 cudaError_t sim_error(cudaError_t error)
@@ -100,22 +110,34 @@ cudaError_t sim_crashed(void)
     return crashed ? sim_error(cudaErrorLaunchFailure) : cudaSuccess;
 }
 
-cudaError_t sim_enter(const char *call)
+void sim_wait_if_held(const char *point)
 {
-    for (; held_point && !strcmp(held_point, call); held_calls--) {
+    for (; held_point && !strcmp(held_point, point); held_calls--) {
         held_calls++;
         sim_unlock(NULL);
         usleep(1000);
         sim_lock();
     }
+}
+
+cudaError_t sim_enter(const char *call)
+{
+    sim_wait_if_held(call);
+    SIM_TRY(sim_check_capture(call));
     return sim_fails(call) ? sim_error(cudaErrorUnknown) : sim_crashed();
 }
 
-void sim_traffic(traffic kind, int change)
+void sim_traffic(int device, const void *comm, int change)
 {
-    outstanding[kind] += change;
-    if (outstanding[TRAFFIC_NCCL] > 0 && outstanding[TRAFFIC_MPI] > 0)
-        sim_die("NCCL and CUDA-aware MPI have work outstanding at once, which can deadlock");
+    const void *other = outstanding[device].comm;
+    if (change > 0 && outstanding[device].count > 0 && comm != other)
+        sim_die("%s have work outstanding at once, which can deadlock",
+                comm && other ? "two NCCL communicators" : "NCCL and CUDA-aware MPI");
+    if (change > 0)
+        outstanding[device].comm = comm;
+    /* sim_recover may have forgotten this work. */
+    if (comm == outstanding[device].comm && outstanding[device].count + change >= 0)
+        outstanding[device].count += change;
 }
 
 cudaError_t cudaGetLastError(void)
@@ -135,6 +157,9 @@ const char *cudaGetErrorString(cudaError_t error)
     case cudaErrorInvalidConfiguration: return "invalid launch configuration";
     case cudaErrorNoDevice: return "no device";
     case cudaErrorInvalidDevice: return "invalid device ordinal";
+    case cudaErrorPeerAccessUnsupported: return "no access between these GPUs";
+    case cudaErrorStreamCaptureUnsupported: return "not allowed during a capture";
+    case cudaErrorStreamCaptureInvalidated: return "the capture has been ended by an error";
     case cudaErrorInvalidResourceHandle: return "stream or event of another device";
     case cudaErrorNotReady: return "not ready";
     case cudaErrorHostMemoryAlreadyRegistered: return "host memory is registered already";

@@ -17,6 +17,9 @@ enum { POISON = 0xff };
 __attribute__((noreturn, format(printf, 1, 2))) void sim_die(const char *format, ...);
 void *sim_zeroed(size_t bytes);
 long sim_setting(const char *name, long otherwise);
+bool sim_setting_is(const char *name, const char *value);
+/* Takes a long time if SIM_SLOW names this route. */
+void sim_dawdle_if_slow(const char *route);
 unsigned sim_random(unsigned below);
 
 int sim_lock(void);
@@ -29,6 +32,8 @@ void sim_unlock(const int *unused);
 /* Counts a pass through `point`, and says whether it is the one to fail. */
 bool sim_fails(const char *point);
 bool sim_drops(const char *call);
+/* Waits, without the lock, for as long as `point` is held. */
+void sim_wait_if_held(const char *point);
 /* Notes an error for cudaGetLastError, and returns it. */
 cudaError_t sim_error(cudaError_t error);
 /* A fault on the GPU is sticky: all work ends, and every later call fails. */
@@ -48,9 +53,14 @@ cudaError_t sim_enter(const char *call);
     SIM_LOCKED;        \
     SIM_TRY(sim_enter(name))
 
-/* NCCL and CUDA-aware MPI can deadlock each other, so only one may have work outstanding. */
-typedef enum traffic { TRAFFIC_NCCL, TRAFFIC_MPI } traffic;
-void sim_traffic(traffic kind, int change);
+/* Any two NCCL communicators can deadlock each other, and so can one and a CUDA-aware MPI. So on a
+ * GPU only one of them may have work outstanding. `comm` is NULL for MPI. */
+void sim_traffic(int device, const void *comm, int change);
+
+/* ---- capture.c ----------------------------------------------------------------------------- */
+
+cudaError_t sim_check_capture(const char *call);
+bool sim_is_captured(cudaStream_t stream);
 
 /* ---- devices.c ----------------------------------------------------------------------------- */
 
@@ -60,6 +70,29 @@ int sim_device(void);
 /* ---- memory.c ------------------------------------------------------------------------------ */
 
 enum { PAGEABLE = -2, PINNED = -1 };
+
+typedef enum origin { FROM_MALLOC, FROM_POOL, FROM_IMPORT, FROM_REGISTERING } origin;
+
+typedef struct region {
+    char *start;
+    size_t bytes;
+    int place;
+    origin origin;
+    char *pages; /* NULL for registered memory; else followed by a page that always faults */
+    size_t page_bytes;
+    _Atomic int *importers; /* NULL unless it is shared between processes */
+    int file;               /* of an export */
+    struct region *next;
+} region;
+
+cudaError_t sim_allocate(void **pointer, size_t bytes, int place, origin from);
+void sim_release(void *pointer, bool on_device, origin from);
+/* NULL for pageable memory. */
+region *sim_region(const void *pointer);
+/* Puts the file in the place of a region's pages. */
+void sim_map_file(const region *r, int file);
+/* ipc.c's part in releasing a region that has `importers`. */
+void sim_end_sharing(region *r);
 
 /* PAGEABLE, PINNED or the GPU's number. Dies if the range leaves the allocation that it starts in.
  */

@@ -9,15 +9,6 @@
 
 enum { ALIGNMENT = 256, POISON_FILE = 4 << 20 };
 
-typedef struct region {
-    char *start;
-    size_t bytes;
-    int place;
-    char *pages; /* NULL for registered memory; else followed by a page that always faults */
-    size_t page_bytes;
-    struct region *next;
-} region;
-
 static region *regions;
 
 static size_t round_up(size_t value, size_t unit)
@@ -58,10 +49,15 @@ static region *overlapping(uintptr_t start, size_t bytes)
     return r;
 }
 
+region *sim_region(const void *pointer)
+{
+    return overlapping((uintptr_t)pointer, 1);
+}
+
 int sim_place(const void *pointer, size_t bytes)
 {
     const char *start = pointer;
-    const region *r = overlapping((uintptr_t)pointer, 1);
+    const region *r = sim_region(pointer);
     if (r && bytes > (size_t)(r->start + r->bytes - start))
         sim_die("%zu bytes at offset %td overrun an allocation of %zu", bytes, start - r->start,
                 r->bytes);
@@ -101,7 +97,23 @@ static void poison(char *pages, size_t bytes)
     }
 }
 
-static cudaError_t allocate(void **pointer, size_t bytes, int place)
+static void protect(const region *r)
+{
+    if (r->place >= 0 && key() >= 0)
+        pkey_mprotect(r->pages, r->page_bytes, PROT_READ | PROT_WRITE, key());
+    else
+        mprotect(r->pages, r->page_bytes, PROT_READ | PROT_WRITE);
+    sim_memory_open(false);
+}
+
+void sim_map_file(const region *r, int file)
+{
+    if (mmap(r->pages, r->page_bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED)
+        sim_die("cannot map %zu shared bytes", r->page_bytes);
+    protect(r);
+}
+
+cudaError_t sim_allocate(void **pointer, size_t bytes, int place, origin from)
 {
     *pointer = NULL;
     if (!bytes)
@@ -111,14 +123,10 @@ static cudaError_t allocate(void **pointer, size_t bytes, int place)
     if (pages == MAP_FAILED)
         return sim_error(cudaErrorMemoryAllocation);
     poison(pages, page_bytes);
-    if (place >= 0 && key() >= 0)
-        pkey_mprotect(pages, page_bytes, PROT_READ | PROT_WRITE, key());
-    else
-        mprotect(pages, page_bytes, PROT_READ | PROT_WRITE);
     /* As close to the faulting page as the alignment allows. */
     *pointer = pages + page_bytes - round_up(bytes, ALIGNMENT);
-    add((region){*pointer, bytes, place, pages, page_bytes, NULL});
-    sim_memory_open(false);
+    add((region){*pointer, bytes, place, from, pages, .page_bytes = page_bytes});
+    protect(regions);
     return cudaSuccess;
 }
 
@@ -131,24 +139,32 @@ static void check_margin(const char *from, const char *to)
     sim_memory_open(false);
 }
 
-static cudaError_t release(void *pointer, bool on_device, bool allocated)
+void sim_release(void *pointer, bool on_device, origin from)
 {
-    if (!pointer)
-        return cudaSuccess;
-    sim_drain();
     region **link = &regions;
     while (*link && (*link)->start != pointer)
         link = &(*link)->next;
     region *r = *link;
-    if (!r || (r->place >= 0) != on_device || (r->pages != NULL) != allocated)
+    if (!r || (r->place >= 0) != on_device || r->origin != from)
         sim_die("%p is released twice, or by the wrong function", pointer);
-    if (allocated) {
+    if (r->importers)
+        sim_end_sharing(r);
+    if (r->pages) {
         check_margin(r->pages, r->start);
         check_margin(r->start + r->bytes, r->pages + r->page_bytes);
         munmap(r->pages, r->page_bytes + page());
     }
     *link = r->next;
     free(r);
+}
+
+/* As CUDA does, it first waits for the whole GPU. */
+static cudaError_t release(void *pointer, bool on_device, origin from)
+{
+    if (pointer) {
+        sim_drain();
+        sim_release(pointer, on_device, from);
+    }
     return cudaSuccess;
 }
 
@@ -156,28 +172,54 @@ void sim_forget_registrations(void)
 {
     for (region *r = regions, *next; r; r = next) {
         next = r->next;
-        if (!r->pages)
-            release(r->start, false, false);
+        if (r->origin == FROM_REGISTERING)
+            sim_release(r->start, false, FROM_REGISTERING);
     }
 }
 
 cudaError_t cudaMalloc(void **pointer, size_t bytes)
 {
     SIM_CALL(__func__);
-    return allocate(pointer, bytes, sim_device());
+    return sim_allocate(pointer, bytes, sim_device(), FROM_MALLOC);
 }
 
 cudaError_t cudaFree(void *pointer)
 {
     SIM_CALL(__func__);
-    return release(pointer, true, true);
+    return release(pointer, true, FROM_MALLOC);
+}
+
+cudaError_t cudaMallocAsync(void **pointer, size_t bytes, cudaStream_t handle)
+{
+    SIM_CALL(__func__);
+    return sim_allocate(pointer, bytes, sim_stream_device(sim_stream(handle)), FROM_POOL);
+}
+
+typedef struct freeing {
+    work work;
+    void *pointer;
+} freeing;
+
+static bool run_freeing(work *self)
+{
+    sim_release(((freeing *)self)->pointer, true, FROM_POOL);
+    return true;
+}
+
+cudaError_t cudaFreeAsync(void *pointer, cudaStream_t handle)
+{
+    SIM_CALL(__func__);
+    freeing *added = sim_zeroed(sizeof *added);
+    *added = (freeing){{.run = run_freeing}, pointer};
+    sim_queue(sim_stream(handle), &added->work);
+    return cudaSuccess;
 }
 
 cudaError_t cudaHostAlloc(void **pointer, size_t bytes, unsigned flags)
 {
     (void)flags;
     SIM_CALL(__func__);
-    return allocate(pointer, bytes, PINNED);
+    return sim_allocate(pointer, bytes, PINNED, FROM_MALLOC);
 }
 
 cudaError_t cudaMallocHost(void **pointer, size_t bytes)
@@ -188,7 +230,7 @@ cudaError_t cudaMallocHost(void **pointer, size_t bytes)
 cudaError_t cudaFreeHost(void *pointer)
 {
     SIM_CALL(__func__);
-    return release(pointer, false, true);
+    return release(pointer, false, FROM_MALLOC);
 }
 
 cudaError_t cudaHostRegister(void *pointer, size_t bytes, unsigned flags)
@@ -199,7 +241,7 @@ cudaError_t cudaHostRegister(void *pointer, size_t bytes, unsigned flags)
         return sim_error(cudaErrorInvalidValue);
     if (overlapping((uintptr_t)pointer, bytes))
         return sim_error(cudaErrorHostMemoryAlreadyRegistered);
-    add((region){.start = pointer, .bytes = bytes, .place = PINNED});
+    add((region){.start = pointer, .bytes = bytes, .place = PINNED, .origin = FROM_REGISTERING});
     return cudaSuccess;
 }
 
@@ -208,7 +250,7 @@ cudaError_t cudaHostUnregister(void *pointer)
     SIM_CALL(__func__);
     if (sim_place(pointer, 0) != PINNED)
         return sim_error(cudaErrorHostMemoryNotRegistered);
-    return release(pointer, false, false);
+    return release(pointer, false, FROM_REGISTERING);
 }
 
 cudaError_t cudaHostGetDevicePointer(void **on_device, void *pointer, unsigned flags)

@@ -22,8 +22,16 @@ static ncclResult_t close_group(void)
     for (collective *c = comm->held; c; c = c->later)
         snprintf(c->call, sizeof c->call, "%s(count %zu, type %d, op %d, root %d), %d of %d",
                  names[c->kind], c->count, c->type, c->op, c->root, ++member, members);
-    /* NCCL connects lazily, so a communicator's first call is always slow. */
-    bool first = comm->issued == (uint64_t)members;
+    if (!comm->blocking)
+        sim_fails(SIM_GROUP_THREAD);
+    /* NCCL connects lazily, so a communicator's first call of each kind waits for the others. */
+    bool first = false;
+    for (const collective *c = comm->held; c; c = c->later) {
+        first |= !comm->connected[c->kind];
+        comm->connected[c->kind] = true;
+    }
+    if (first && comm->blocking)
+        sim_wait_if_held(SIM_CONNECTING);
     return nccl_leave(comm, first ? 4 : sim_random(3));
 }
 
@@ -81,7 +89,7 @@ static ncclResult_t hold(const char *call, collective c, cudaStream_t handle)
         return ncclSuccess;
     check_buffers(&c);
 
-    sim_traffic(TRAFFIC_NCCL, 1);
+    sim_traffic(comm->device, comm, 1);
     c.work.run = nccl_run;
     c.number = comm->issued++;
     collective **end = &comm->held;

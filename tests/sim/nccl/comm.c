@@ -91,7 +91,10 @@ static ncclResult_t finish(ncclComm_t comm)
     ncclResult_t state;
     while ((state = progress(comm)) == ncclInProgress) {
         sim_unlock(NULL);
-        sched_yield();
+        if (comm->joined)
+            sched_yield();
+        else
+            usleep(1000); /* for a rank that has failed, this goes on for ever */
         sim_lock();
     }
     return state;
@@ -196,7 +199,10 @@ ncclResult_t ncclCommFinalize(ncclComm_t comm)
 
 static void leave_table(ncclComm_t comm)
 {
-    sim_traffic(TRAFFIC_NCCL, -(int)(comm->issued - comm->finished));
+    if (sim_device() != comm->device)
+        sim_die("NCCL ends a communicator of GPU %d from GPU %d, and makes a context there",
+                comm->device, sim_device());
+    sim_traffic(comm->device, comm, -(int)(comm->issued - comm->finished));
     munmap(comm->table, SEATS * sizeof(seat));
     comm->table = NULL;
     if (comm->file >= 0)

@@ -45,6 +45,7 @@ struct ncclComm {
     int file;    /* the table's, in the process that made it; else -1 */
     int rank, size, device;
     bool blocking, joined, finalizing;
+    bool connected[ALLREDUCE + 1]; /* for each kind of collective */
     ncclResult_t error;
     unsigned busy;    /* polls until the latest call is no longer in progress */
     collective *held; /* issued, but not on a stream until then */

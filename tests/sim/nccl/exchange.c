@@ -106,6 +106,6 @@ bool nccl_run(work *queued)
         if (!exchange_chunk(c))
             return false;
     comm->finished++;
-    sim_traffic(TRAFFIC_NCCL, -1);
+    sim_traffic(comm->device, comm, -1);
     return true;
 }

@@ -93,7 +93,7 @@ class ProcessGroup(dist.ProcessGroup):
         finish: Callable[[], object] | None = None,
     ) -> Work:
         # A program may drop a Work without waiting for it.
-        while self._unfinished and self._unfinished[0].is_completed():
+        while self._unfinished and self._unfinished[0].poll():
             self._unfinished.popleft()
         work = Work(handles, outputs, finish, self._rest.options._timeout)
         self._unfinished.append(work)

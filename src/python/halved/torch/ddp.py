@@ -20,9 +20,10 @@ from ..library import Op
 from . import backend
 from .hook import EXACT, Choices, Hook
 from .sparse import SparseSum
+from .streams import gpus_of
 from .summary import Call
 from .tensors import tensors
-from .work import after_backward, gpus_of, is_in_backward
+from .work import after_backward, is_in_backward, is_in_node
 
 # By DDP's reducer, which a shallow copy of a model shares with it.
 hooks: "weakref.WeakKeyDictionary[Any, DDPHook]" = weakref.WeakKeyDictionary()
@@ -78,8 +79,8 @@ class DDPHook(Hook):
 
     @_disable_dynamo
     def reduce(self, bucket: GradBucket) -> torch.futures.Future[torch.Tensor]:
-        """Starts the bucket's calls. The last bucket waits for all, here in Python, so that errors
-        and Ctrl-C reach the program."""
+        """Starts the bucket's calls. The wait for them comes once the backward pass has nothing
+        left to do, and in Python, so that errors and Ctrl-C reach the program."""
         if self.successor:
             return self.successor(bucket)  # type: ignore[no-any-return]
         step = self._open or self._begin()
@@ -94,7 +95,8 @@ class DDPHook(Hook):
                     in_memory_order = self._gradients[parameter].in_memory_order
                     self._start(step, parameter, _shaped(values, parameter, in_memory_order))
             step.buckets.append((future, lambda: buffer))
-        if bucket.is_last():
+        # Outside autograd's nodes, as in a static graph's first pass, DDP waits right after this.
+        if bucket.is_last() and not (is_in_node() and after_backward(self._end)):
             self._end()
         return future
 

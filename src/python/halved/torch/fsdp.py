@@ -47,8 +47,12 @@ def _states_of(model: nn.Module) -> list[Any]:
 
 def _groups_of(model: nn.Module) -> list[Any]:
     """FSDP's groups of parameters, each of which is reduced in one go."""
-    groups = (each for state in _states_of(model) for each in state._fsdp_param_groups)
-    return list(dict.fromkeys(groups))
+    groups = (
+        each
+        for state in _states_of(model)  # which in PyTorch 2.11 has at most one
+        for each in getattr(state, "_fsdp_param_groups", None) or [state._fsdp_param_group]
+    )
+    return list(dict.fromkeys(filter(None, groups)))
 
 
 def is_sharded(model: nn.Module) -> bool:

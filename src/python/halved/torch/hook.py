@@ -73,7 +73,14 @@ class Hook(scaling.Observer):
         self._loads = 0  # of halved.state, which may have come before this hook
         self._totals: list[summary.Totals] = []  # after each of the first coded steps
         self._learn_order()
+        self._open_gpu()
         super().__init__()
+
+    def _open_gpu(self) -> None:
+        """A first call takes memory and loads kernels, which is better done before training."""
+        if gpu := next((it.device for it in self._gradients if it.is_cuda), None):
+            one = torch.zeros(1, device=gpu)
+            tensors.allreduce(one, name="ddp/gpu", codec=EXACT, process_set=self.process_set)
 
     @property
     def codecs(self) -> dict[str, str]:
@@ -131,7 +138,7 @@ class Hook(scaling.Observer):
         """A given scaler may check gradients in a way of its own. Still, every update changes its
         state, and one that skipped the step lowers its scale."""
         before = self._scaler_state
-        now = self._scaler_state = self._state.given.state_dict() if self._state.given else {}
+        now = self._scaler_state = scaling.state_of(self._state.given)
         if now != before and not self._is_unscaled:
             self._is_unscaled = True
             for gradient in self._gradients.values():

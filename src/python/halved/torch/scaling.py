@@ -20,6 +20,20 @@ from .. import state
 Overflows = dict[Any, Tensor]  # GradScaler's flag for each device
 
 _latest: weakref.ref[GradScaler] | None = None  # to have scaled a loss
+_states: weakref.WeakKeyDictionary[GradScaler, tuple[Tensor, int, dict[str, Any]]]
+_states = weakref.WeakKeyDictionary()
+
+
+@_disable_dynamo
+def state_of(scaler: GradScaler | None) -> dict[str, Any]:
+    """Its state_dict. Reading that waits for the GPU, so it is kept until the scale is written."""
+    scale = getattr(scaler, "_scale", None)
+    if scaler is None or not isinstance(scale, Tensor) or scale.is_inference():
+        return scaler.state_dict() if scaler else {}
+    known = _states.get(scaler)
+    if not known or known[0] is not scale or known[1] != scale._version:
+        known = _states[scaler] = scale, scale._version, scaler.state_dict()
+    return known[2]
 
 
 def parameters_of(optimizer: Optimizer) -> list[Tensor]:
@@ -47,7 +61,7 @@ class ScaledState:
         """That of the pass under way, or 0. Until a scaler has been seen to unscale these
         gradients, the first pass goes by the one that last scaled a loss."""
         scaler = self.scaler or (_latest() if _latest and self._is_new else None)
-        return float(scaler.state_dict().get("scale", 0)) if scaler else 0.0
+        return float(state_of(scaler).get("scale", 0))
 
     def begin(self, names: Mapping[Tensor, str], scale: float, mark: bool = True) -> None:
         """Comes ahead of a pass's calls."""
@@ -94,7 +108,10 @@ def _noting_scale(scale: Callable[..., Any]) -> Callable[..., Any]:
     def noting(self: GradScaler, *arguments: Any, **keywords: Any) -> Any:
         global _latest
         _latest = weakref.ref(self)
-        return scale(self, *arguments, **keywords)
+        scaled = scale(self, *arguments, **keywords)
+        if _observers:
+            state_of(self)  # now, so that the backward pass need not wait
+        return scaled
 
     return noting
 

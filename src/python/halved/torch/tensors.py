@@ -6,11 +6,17 @@ import torch
 from torch import Tensor
 
 from ..collectives import Collectives, Memory
+from ..handle import Order
+from . import gpu_memory
+from .streams import on_stream, order_for
 
 
-def current_stream(tensor: Tensor) -> int | None:
+def _stream_for(tensor: Tensor) -> int | None:
     """The cudaStream_t whose work a call on this tensor comes after."""
-    return torch.cuda.current_stream(tensor.device).cuda_stream if tensor.is_cuda else None
+    if not tensor.is_cuda:
+        return None
+    gpu_memory.start_lending()
+    return torch.cuda.current_stream(tensor.device).cuda_stream
 
 
 class Tensors(Collectives[Tensor]):
@@ -27,7 +33,7 @@ class Tensors(Collectives[Tensor]):
             str(array.dtype).removeprefix("torch."),
             # A conjugate or negative view has other values than its memory.
             dense=array.is_contiguous() and not array.is_conj() and not array.is_neg(),
-            stream=current_stream(array),
+            stream=_stream_for(array),
         )
 
     def _empty(self, like: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -36,22 +42,22 @@ class Tensors(Collectives[Tensor]):
     def _copy(self, target: Tensor, source: Tensor) -> None:
         # Through .data, as the library itself writes: unseen by autograd and by inference mode.
         target.data.copy_(source.detach())
-        if source.is_cuda:  # whoever waits may be on another stream than the call was
-            source.record_stream(torch.cuda.current_stream(source.device))
 
     def _allocator(self, like: Tensor) -> Callable[[tuple[int, ...]], Tensor]:
         if not like.is_cuda:
             return lambda shape: self._empty(like, shape)
-        stream = torch.cuda.current_stream(like.device)
+        callers, ours = torch.cuda.current_stream(like.device), gpu_memory.stream_on(like.device)
 
         def allocate(shape: tuple[int, ...]) -> Tensor:
-            with torch.cuda.stream(stream):
+            with on_stream(ours, like.device):
                 made = self._empty(like, shape)
-            # The caching allocator hands out blocks that queued kernels may still be using.
-            stream.synchronize()
+            made.record_stream(callers)
             return made
 
         return allocate
+
+    def _order(self, array: Tensor) -> Order:
+        return order_for([array])
 
 
 tensors = Tensors()

@@ -17,6 +17,7 @@ from torch._compile import _disable_dynamo
 from ..blocking import any_thread_may_call
 from ..errors import Error
 from ..handle import Handle
+from .streams import gpus_of, order_for
 
 # Seconds between looks. A thread that waited would spin, on a core that backward needs.
 NAP = 0.001
@@ -34,13 +35,13 @@ def outside_dynamo(kind: type[T]) -> type[T]:
     return kind
 
 
-def gpus_of(tensors: Sequence[Tensor]) -> list[Any]:
-    """For a future, so that its users' streams wait for the stream that completes it."""
-    return list({tensor.device for tensor in tensors if tensor.is_cuda})
-
-
 def is_in_backward() -> bool:
     return torch._C._current_graph_task_id() >= 0
+
+
+def is_in_node() -> bool:
+    """Of the backward pass's graph, and not in one of the callbacks at its end."""
+    return torch._C._current_autograd_node() is not None
 
 
 def after_backward(callback: Callable[[], Any]) -> bool:
@@ -102,6 +103,7 @@ class Work(dist.Work):
         self.handles = handles
         self._outputs = outputs
         self._finish = finish
+        self._order = order_for(outputs)
         self._timeout = timeout
         self._lock = threading.Lock()
         self._ended = threading.Event()
@@ -112,23 +114,34 @@ class Work(dist.Work):
         """Whether some wait or poll has already seen it end."""
         return self._ended.is_set()
 
-    def _done(self, within: float = 0) -> bool:
+    def poll(self, within: float = 0) -> bool:
+        """Whether it has ended. Unlike `is_completed`, this holds up no stream."""
         deadline = time.monotonic() + within
         if not all(handle.done(deadline - time.monotonic()) for handle in self.handles):
             return False
         with self._lock:
             if not self._ended.is_set():
                 try:
-                    for handle in self.handles:
-                        handle.wait()
-                    if self._finish:
-                        inferred = any(output.is_inference() for output in self._outputs)
-                        with torch.inference_mode(inferred), torch.no_grad():
-                            self._finish()
+                    with self._order.finishing():
+                        self._collect()
                 except Exception as error:  # noqa: BLE001 - wait raises it
                     self._error = error
                 self._ended.set()
         return True
+
+    def _collect(self) -> None:
+        for handle in self.handles:
+            handle.wait()
+        if self._finish:
+            inferred = any(output.is_inference() for output in self._outputs)
+            with torch.inference_mode(inferred), torch.no_grad():
+                self._finish()
+
+    def _done(self, within: float = 0) -> bool:
+        """The same for the program, which may use the outputs next."""
+        if done := self.poll(within):
+            self._order.join(self._outputs)
+        return done
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         seconds = (timeout or self._timeout).total_seconds()
@@ -158,7 +171,7 @@ class Work(dist.Work):
         if self._future is None:
             self._future = Future(self._outputs)
             if _completer.is_this_thread() or not any_thread_may_call():
-                self._done(math.inf)
+                self.poll(math.inf)
                 self._complete()
             else:
                 _completer.add(self)
@@ -168,7 +181,8 @@ class Work(dist.Work):
 
     def _complete(self) -> None:
         assert self._future is not None
-        self._future.settle(self._outputs, self._error)
+        with self._order.finishing():  # the future records the current stream
+            self._future.settle(self._outputs, self._error)
 
 
 class Completer:
@@ -200,7 +214,7 @@ class Completer:
     def _run(self) -> None:
         while work := self._next():
             try:
-                while not work._done():
+                while not work.poll():
                     if not threading.main_thread().is_alive():
                         return
                     work._ended.wait(NAP)

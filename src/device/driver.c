@@ -1,16 +1,18 @@
-/* Questions for the driver. They go to the copy that the program has loaded, if it has loaded one:
- * asking the runtime would start CUDA in a job that never meant to use it. */
-#include "src/device/device.h"
+#include "src/device/driver.h"
 
-#include <cuda.h>
 #include <dlfcn.h>
 #include <link.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The numbers that cuda.h gives them. */
+enum { ATTRIBUTE_MEMORY_TYPE = 2, ATTRIBUTE_DEVICE_ORDINAL = 9, MEMORY_TYPE_DEVICE = 2 };
 
 typedef struct driver {
     unsigned long long loads; /* of any library, when the driver was last looked for */
-    __typeof__(cuPointerGetAttributes) *get_attributes;
-    __typeof__(cuCtxGetCurrent) *get_context;
-    __typeof__(cuCtxSetCurrent) *set_context;
+    int (*get_attributes)(unsigned count, int *asked, void **answers, uint64_t pointer);
+    int (*get_context)(void **context);
+    int (*set_context)(void *context);
 } driver;
 
 static int count_loads(struct dl_phdr_info *info, size_t size, void *loads)
@@ -44,28 +46,27 @@ static const driver *loaded_driver(void)
 int device_of(const void *pointer)
 {
     const driver *cuda = loaded_driver();
-    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-                                   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    int asked[] = {ATTRIBUTE_MEMORY_TYPE, ATTRIBUTE_DEVICE_ORDINAL};
     unsigned memory = 0;
     int ordinal = HOST_MEMORY;
     void *answers[] = {&memory, &ordinal};
-    if (!cuda || cuda->get_attributes(2, asked, answers, (CUdeviceptr)pointer) != CUDA_SUCCESS)
+    if (!cuda || cuda->get_attributes(2, asked, answers, (uintptr_t)pointer) != 0)
         return HOST_MEMORY;
-    return memory == CU_MEMORYTYPE_DEVICE ? ordinal : HOST_MEMORY;
+    return memory == MEMORY_TYPE_DEVICE ? ordinal : HOST_MEMORY;
 }
 
-void *device_callers_context(void)
+void *driver_context(void)
 {
     const driver *cuda = loaded_driver();
-    CUcontext callers = NULL;
+    void *context = NULL;
     if (cuda)
-        cuda->get_context(&callers);
-    return callers;
+        cuda->get_context(&context);
+    return context;
 }
 
-void device_restore_context(void *callers)
+void driver_set_context(void *context)
 {
     const driver *cuda = loaded_driver();
     if (cuda)
-        cuda->set_context(callers);
+        cuda->set_context(context);
 }
