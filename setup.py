@@ -36,6 +36,22 @@ def check_tools() -> None:
         )
 
 
+def check_cuda() -> None:
+    """pip hides what make says, so nobody would hear that the GPU's kernels were left out."""
+    homes = os.environ.get("CUDA_HOME", ""), "/usr/local/cuda"
+    names = (
+        [os.environ["NVCC"]]
+        if "NVCC" in os.environ
+        else ["nvcc", *(f"{it}/bin/nvcc" for it in homes)]
+    )
+    is_wanted = os.environ.get("CUDA", "1" if shutil.which("nvidia-smi") else "0") == "1"
+    if is_wanted and not any(shutil.which(name) for name in names):
+        raise CompileError(
+            "building Halved for GPUs needs nvcc, on PATH or under CUDA_HOME; "
+            "to build it for the CPU alone, set CUDA=0"
+        )
+
+
 def pypi_mpich() -> tuple[Path, list[Path]]:
     """Its prefix, and its licences."""
     try:
@@ -61,6 +77,7 @@ def open_mpicc() -> str:
 class MakeLibraries(build_ext):
     def run(self) -> None:
         check_tools()
+        check_cuda()
         prefix, licences = pypi_mpich()
         folder = os.path.relpath(self.build_temp)
         jobs = os.environ.get("JOBS") or len(os.sched_getaffinity(0))

@@ -14,7 +14,7 @@ MYPY ?= mypy
 # Tests need no annotations, and setuptools has none.
 TYPED_PYTHON := $(filter-out tests/% setup.py,$(LINT_PYTHON))
 NEEDS_TORCH := src/python/% examples/% perf/training/% perf/compare_training.py perf/compare_losses.py \
-               perf/peers/__main__.py
+               perf/compare_gpu_step.py perf/peers/__main__.py
 PLAIN_PYTHON := $(filter-out $(NEEDS_TORCH),$(TYPED_PYTHON))
 MYPY_FLAGS := --strict --no-error-summary
 # Headers are checked through the files that include them. Without a toolkit, code that needs

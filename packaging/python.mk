@@ -24,16 +24,17 @@ NET_LIBRARIES := libhvd_net.so libhvd_net.mpich.so $(if $(OPEN_MPICC),libhvd_net
 
 python-libraries: $(addprefix $(PYTHON_LIB)/,libhvd.so $(NET_LIBRARIES))
 
-NET_CC = $(CC) $(C_RULES) -fvisibility=default $(WARNINGS) -DNDEBUG -Iinclude -I. $(CPPFLAGS) \
+# net_cc MPI-FLAGS: they come first, since CPPFLAGS may lead to the mpi.h of another MPI.
+net_cc = $(CC) $1 $(C_RULES) -fvisibility=default $(WARNINGS) -DNDEBUG -Iinclude -I. $(CPPFLAGS) \
          $(CFLAGS) -MMD -MP
 
 $(PYTHON_OBJ)/mpich/%.o: %.c $(CONFIGURATION) $(PYTHON_LIB)/libhvd_mpich.so
 	@mkdir -p $(@D)
-	$(NET_CC) -isystem '$(PYPI_MPICH)/include' -c $< -o $@
+	$(call net_cc,-I'$(PYPI_MPICH)/include') -c $< -o $@
 
 $(PYTHON_OBJ)/openmpi/%.o: %.c $(CONFIGURATION)
 	@mkdir -p $(@D)
-	$(NET_CC) $(shell '$(OPEN_MPICC)' --showme:compile) -c $< -o $@
+	$(call net_cc,$(shell '$(OPEN_MPICC)' --showme:compile)) -c $< -o $@
 
 # What passes between the two parts gets a prefix, or another library's `warning` could take its place.
 $(PYTHON_OBJ)/prefixes: $(NET_SOURCES:%.c=$(PYTHON_OBJ)/mpich/%.o)
@@ -75,12 +76,13 @@ $(PYTHON_LIB)/libhvd_mpich.so: $(or $(PYPI_MPICH_READY),$(PYPI_MPICH)/lib/libmpi
 	    --replace-needed libfabric.so.1 libhvd_fabric.so $@
 	$(PATCHELF) --set-soname $(@F) $@
 
-# auditwheel adds hwloc, and finds the oldest glibc that will do.
+# auditwheel adds hwloc, and finds the oldest glibc that will do. A wheel is for other machines, so it
+# has the GPU's kernels unless CUDA=0 says otherwise.
 WHEEL_TOOLS := $(abspath $(BUILD))/wheel-tools/bin
 wheel:
 	@rm -rf $(BUILD)/wheel
 	@$(or $(PYTHON),python3) -m venv $(BUILD)/wheel-tools
 	@$(WHEEL_TOOLS)/pip install --quiet build auditwheel patchelf
-	$(WHEEL_TOOLS)/python -m build --outdir $(BUILD)/wheel
+	CUDA=$(or $(CUDA),1) $(WHEEL_TOOLS)/python -m build --outdir $(BUILD)/wheel
 	PATH=$(WHEEL_TOOLS):$$PATH auditwheel repair --wheel-dir $(BUILD)/wheel $(BUILD)/wheel/*.whl
 	@rm $(BUILD)/wheel/*-linux_*.whl

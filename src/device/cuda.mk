@@ -1,6 +1,5 @@
 # Finds the CUDA toolkit and NCCL's header, and compiles the kernels for the GPU.
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard $(CUDA_HOME)/bin/nvcc /usr/local/cuda/bin/nvcc))
-ALL_CUDA_ARCHS := 75 80 86 89 90
 
 ifeq ($(CUDA),0)
 CUDA_SUMMARY := CUDA: left out, as CUDA=0 asks
@@ -19,17 +18,25 @@ CUDA_CPPFLAGS := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_INCLUDES
 # loads on a machine that has none of them.
 CUDA_LIBS := $(addprefix -L,$(wildcard $(CUDA_ROOT)/lib64 $(CUDA_ROOT)/lib)) \
              -lcudart_static -lpthread -Wl,--as-needed -lstdc++
-HAVE_NCCL := $(shell $(CC) $(CUDA_CPPFLAGS) $(CPPFLAGS) -include nccl.h -E -xc /dev/null \
+
+# NCCL's header is under NCCL_HOME, or where the compiler looks anyway, or where pip has put it.
+finds_nccl = $(shell $(CC) $(CUDA_CPPFLAGS) $(CPPFLAGS) -include nccl.h -E -xc /dev/null \
                  >/dev/null 2>&1 && echo 1)
+NCCL_HOME ?= $(if $(finds_nccl),,$(shell $(or $(PYTHON),python3) -c \
+                 'import nvidia.nccl as it; print(*it.__path__)' 2>/dev/null))
+NCCL_INCLUDES := $(addsuffix /include,$(firstword $(NCCL_HOME)))
+CUDA_CPPFLAGS := $(addprefix -isystem ,$(NCCL_INCLUDES)) $(CUDA_CPPFLAGS)
+HAVE_NCCL := $(finds_nccl)
 CUDA_CPPFLAGS += $(if $(HAVE_NCCL),-DHAVE_NCCL)
 
-# The library gets machine code for each of CUDA_ARCHS, and PTX of the last, which the driver
-# compiles for any newer card. An installation gets them all. Other builds get what suits this
-# machine's cards. Without a card they get the oldest, or all if they are to be tested on one.
+# The library gets machine code for each of CUDA_ARCHS, and PTX, which the driver compiles for any
+# other card that is no older. An installation gets all that the toolkit knows. Other builds get what
+# suits this machine's cards. Without a card they get the oldest, or all if they are to be tested on one.
+ALL_CUDA_ARCHS := $(filter $(subst compute_,,$(shell $(NVCC) --list-gpu-arch)),75 80 86 89 90 100 120)
 CARDS := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
                  sed -nE 's/^([0-9]+)\.([0-9])$$/\1\2/p')
 newest_for = $(lastword $(foreach arch,$(ALL_CUDA_ARCHS),$(shell [ $(arch) -gt $1 ] || echo $(arch))))
-LOCAL_ARCHS := $(sort $(foreach card,$(sort $(CARDS)),$(call newest_for,$(card))))
+LOCAL_ARCHS := $(filter $(foreach card,$(sort $(CARDS)),$(call newest_for,$(card))),$(ALL_CUDA_ARCHS))
 ifneq ($(filter install $(if $(LOCAL_ARCHS),,gpu-tests gpu-check),$(MAKECMDGOALS)),)
 CUDA_ARCHS ?= all
 endif
@@ -39,12 +46,14 @@ CUDA_SET := cuda$(subst $() ,,$(addprefix -,$(ARCHS)))
 
 CUDA_TOOLKIT := $(shell $(NVCC) --version | grep -o 'release [0-9.]*') at $(CUDA_ROOT)
 CUDA_SUMMARY := CUDA: $(CUDA_TOOLKIT), for $(addprefix sm_,$(ARCHS)) and PTX, \
-                $(if $(HAVE_NCCL),with,without) NCCL
+                $(if $(HAVE_NCCL),with NCCL,without NCCL: set NCCL_HOME to find nccl.h)
 
+# Hopper's PTX also suits the cards that lie between Blackwell's two architectures.
+PTX_ARCH := $(lastword $(or $(filter-out 1%,$(ARCHS)),$(ARCHS)))
 # Line tables, for a profiler, would double the size of a library for many cards.
 NVCC_FLAGS := -O3 -std=c++17 --fmad=false -Iinclude -I. $(if $(word 2,$(ARCHS)),,-lineinfo) \
     $(foreach arch,$(ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
-    -gencode arch=compute_$(lastword $(ARCHS)),code=compute_$(lastword $(ARCHS)) -Xfatbin -compress-all \
+    -gencode arch=compute_$(PTX_ARCH),code=compute_$(PTX_ARCH) -Xfatbin -compress-all \
     -Xcompiler -fPIC,-fvisibility=hidden,-fno-exceptions,-fno-threadsafe-statics \
     -Xptxas -v,--warn-on-spills $(if $(WERROR),-Werror all-warnings)
 

@@ -40,7 +40,8 @@ enum { TEAM_THREADS = 512, TEAM_WARPS = TEAM_THREADS / 32 };
  * NEEDS_ALL_REGISTERS for a single team. */
 #ifdef NEEDS_ALL_REGISTERS
 #define TEAMS_PER_PROCESSOR 1
-#elif defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && !defined(NEEDS_REGISTERS)
+#elif defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && __CUDA_ARCH__ < 1200 && \
+    !defined(NEEDS_REGISTERS)
 #define TEAMS_PER_PROCESSOR 3
 #else
 #define TEAMS_PER_PROCESSOR 2
