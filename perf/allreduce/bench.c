@@ -30,8 +30,14 @@ static void enter_contenders(bench *run)
     contender *next = run->contenders;
     if (given->compare)
         *next++ = mpi_contender(place, given->max_bytes);
-    if (given->compare && place->on_gpu && timed == ALLREDUCE)
+    if (given->compare && place->on_gpu && timed == ALLREDUCE) {
+        /* Halved keeps clear of a NCCL that was loaded before its first call. Here they take turns.
+         */
+        if (hvd_allreduce(run->test.output, run->test.output, 1, HVD_UINT8, HVD_SUM, NULL) !=
+            HVD_OK)
+            fail("%s", hvd_last_error());
         *next++ = nccl_contender(place);
+    }
     if (given->codecs.count == 0)
         *next++ = halved_contender(place, NULL, given->algorithm);
     for (int i = 0; i < given->codecs.count; i++)

@@ -33,15 +33,20 @@ static bool load(void)
 #undef FIND
 }
 
+/* NCCL takes ranks with different NCCL_HOSTIDs to be on different hosts, and uses the network. */
 static bool shares_gpu(const memory *gpu)
 {
-    enum { UUID_BYTES = sizeof gpu->uuid };
-    unsigned char(*uuids)[UUID_BYTES] = allocate((size_t)hvd_size(), UUID_BYTES);
-    MPI_Allgather(gpu->uuid, UUID_BYTES, MPI_BYTE, uuids, UUID_BYTES, MPI_BYTE, job_group());
+    struct seat {
+        unsigned char uuid[sizeof gpu->uuid];
+        char host[64];
+    } own = {0}, *all = allocate((size_t)hvd_size(), sizeof own);
+    memcpy(own.uuid, gpu->uuid, sizeof own.uuid);
+    snprintf(own.host, sizeof own.host, "%s", getenv("NCCL_HOSTID") ? getenv("NCCL_HOSTID") : "");
+    MPI_Allgather(&own, sizeof own, MPI_BYTE, all, sizeof own, MPI_BYTE, job_group());
     int users = 0;
     for (int rank = 0; rank < hvd_size(); rank++)
-        users += memcmp(uuids[rank], gpu->uuid, UUID_BYTES) == 0;
-    free(uuids);
+        users += memcmp(&all[rank], &own, sizeof own) == 0;
+    free(all);
     return users > 1;
 }
 

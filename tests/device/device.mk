@@ -1,7 +1,8 @@
 # The suite under mpirun on device buffers, with the cases that only a GPU has, against real CUDA.
-# `make gpu-tests` only builds; `make gpu-check STEPS=kernels` picks steps.
+# `make gpu-tests` only builds; `make gpu-check STEPS=kernels` picks steps, and TORCH_PYTHON adds
+# those with PyTorch. `make gpu-kit` packs all that a bare machine needs for them.
 DEVICE_SUITE_SOURCES := $(SUITE_SOURCES) $(wildcard tests/device/*.c)
-.PHONY: gpu-tests gpu-check
+.PHONY: gpu-tests gpu-check gpu-kit
 
 ifeq ($(HAVE_CUDA),1)
 $(BUILD)/obj/%.device.o: %.c $(CONFIGURATION)
@@ -21,5 +22,9 @@ gpu-tests:
 	$(error the GPU tests need the CUDA toolkit. $(CUDA_SUMMARY))
 endif
 
-gpu-check: gpu-tests
+gpu-check: gpu-tests $(if $(TORCH_READY),,python-libraries)
 	@BUILD='$(BUILD)' MPIRUN='$(MPIRUN)' tests/device/gpu-check $(STEPS)
+
+gpu-kit:
+	@.ci/setup demo
+	@tests/device/kit/pack '$(BUILD)/gpu-kit'
