@@ -43,7 +43,8 @@ SHARED_FILE := libhvd.so.$(VERSION)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 # Contraction would make results depend on the compiler and the CPU.
 C_RULES := -std=c11 -D_GNU_SOURCE -ffp-contract=off -fno-math-errno -fPIC -fvisibility=hidden
-PUBLIC_CC = $(MPICC) $(C_RULES) $(WARNINGS) -Iinclude $(CPPFLAGS) $(CFLAGS) -MMD -MP
+# Without -MT, ccache would name the target by another path, and make would miss changed headers.
+PUBLIC_CC = $(MPICC) $(C_RULES) $(WARNINGS) -Iinclude $(CPPFLAGS) $(CFLAGS) -MMD -MP -MT $@
 PRIVATE_CC = $(PUBLIC_CC) -I.
 # For programs in $(BUILD)/bin and its sibling folders.
 LINK_HVD = -L$(BUILD)/lib -lhvd -Wl,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)

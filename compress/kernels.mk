@@ -23,7 +23,7 @@ SIMD_KERNELS := $(call kernel_objects,$(SIMD_SETS),$(KERNEL_SOURCES))
 HOST_KERNELS := $(SIMD_KERNELS) $(call kernel_objects,scalar,$(KERNEL_SOURCES))
 
 # Line tables are enough for a profile, and tracking variables through inlined code is slow.
-KERNEL_CC = $(CC) $(C_RULES) $(WARNINGS) -Iinclude -I. $(CPPFLAGS) $(patsubst -g,-g1,$(CFLAGS)) -MMD -MP
+KERNEL_CC = $(CC) $(C_RULES) $(WARNINGS) -Iinclude -I. $(CPPFLAGS) $(patsubst -g,-g1,$(CFLAGS)) -MMD -MP -MT $@
 
 $(KERNEL_CONFIGURATION): FORCE
 	@$(call record,$(CC) $(CPPFLAGS) $(CFLAGS))

@@ -26,7 +26,7 @@ python-libraries: $(addprefix $(PYTHON_LIB)/,libhvd.so $(NET_LIBRARIES))
 
 # net_cc MPI-FLAGS: they come first, since CPPFLAGS may lead to the mpi.h of another MPI.
 net_cc = $(CC) $1 $(C_RULES) -fvisibility=default $(WARNINGS) -DNDEBUG -Iinclude -I. $(CPPFLAGS) \
-         $(CFLAGS) -MMD -MP
+         $(CFLAGS) -MMD -MP -MT $@
 
 $(PYTHON_OBJ)/mpich/%.o: %.c $(CONFIGURATION) $(PYTHON_LIB)/libhvd_mpich.so
 	@mkdir -p $(@D)

@@ -10,7 +10,7 @@ FUZZ_SOURCES := $(sort $(KERNEL_SOURCES) $(NO_DEVICE_SOURCES) tests/pair/pair.c 
 $(FUZZ)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(FUZZ_CC) -fsanitize=fuzzer-no-link $(C_RULES) -Iinclude -I. $(filter -I%,$(shell $(MPICC) -show)) \
-	    -MMD -MP -c $< -o $@
+	    -MMD -MP -MT $@ -c $< -o $@
 
 $(FUZZ)/library.a: $(FUZZ_SOURCES:%.c=$(FUZZ)/obj/%.o)
 	rm -f $@ && $(AR) rcs $@ $^

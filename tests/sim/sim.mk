@@ -4,7 +4,7 @@ SIM := $(BUILD)/sim
 SIM_CPPFLAGS := -Itests/sim/include -DHAVE_NCCL -DTEST_DEVICE
 SIM_CXX = $(MPICC) -x c++ -std=c++17 -ffp-contract=off -fno-math-errno -fPIC -fno-plt \
           -fvisibility=hidden -fno-exceptions -Wall -Wextra -Wshadow $(WERROR) -Iinclude -I. \
-          $(SIM_CPPFLAGS) -O2 -MMD -MP
+          $(SIM_CPPFLAGS) -O2 -MMD -MP -MT $@
 # A GPU faults on a misaligned access.
 SIM_CXX += -fsanitize=alignment -fsanitize-undefined-trap-on-error
 # RPATH, unlike RUNPATH, wins over a real CUDA or NCCL on LD_LIBRARY_PATH.
