@@ -15,7 +15,8 @@
  *   w_store16, w_store8 the low bits of each lane
  *   w_store4            the low bits of lanes i and i + 16, as the low and high half of byte i
  *
- * One that has its own f_compress and f_expand defines LANES_COMPRESS.
+ * One that has its own f_compress and f_expand defines LANES_COMPRESS, and one that has a whole
+ * f_fma defines LANES_FMA.
  *
  * All lanes take the same branches. f_min and f_max are not for NaNs, nor for choosing among
  * zeros; f_round is for magnitudes under 2^22. */
@@ -72,7 +73,9 @@ LIFT_BINARY(floats, f_mul)
 LIFT_BINARY(floats, f_div)
 LIFT_BINARY(floats, f_min)
 LIFT_BINARY(floats, f_max)
+#ifndef LANES_FMA
 LIFT(floats, f_fma, (floats a, floats b, floats c), a.part[p], b.part[p], c.part[p])
+#endif
 LIFT_UNARY(floats, f_sqrt, floats)
 LIFT_UNARY(words, f_bits, floats)
 LIFT_UNARY(words, f_round, floats)

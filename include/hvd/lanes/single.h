@@ -1,4 +1,4 @@
-/* The lane-by-lane operations where a part is a single lane: plain C, and a CUDA thread. */
+/* The lane-by-lane operations where a part is a single lane, as in a CUDA thread. */
 #ifndef HVD_LANES_SINGLE_H
 #define HVD_LANES_SINGLE_H
 

@@ -144,7 +144,7 @@ static int launch_chain(void (*entry)(job_batch<Job>), Teams teams, const Job *j
 #endif
 
 #ifdef TARGET_SCALAR
-/* Inlining code on arrays of 32 lanes gains little, and is slow to compile. */
+/* Inlining everything gains little here, and takes ten times as long to compile. */
 #define INLINE static __attribute__((unused))
 #undef UNROLLED
 #define UNROLLED
