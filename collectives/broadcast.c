@@ -40,5 +40,7 @@ static step fan_step(int member, int size, int index)
     return descend(2, member, size, index);
 }
 
-const schedule schedule_chain = {"ring", one_part, chain_steps, chain_step, schedule_encodes_once};
-const schedule schedule_fan = {"tree", one_part, fan_steps, fan_step, schedule_encodes_once};
+const schedule schedule_chain = {"ring", one_part, chain_steps, chain_step,
+                                 .encodings = schedule_encodes_once};
+const schedule schedule_fan = {"tree", one_part, fan_steps, fan_step,
+                               .encodings = schedule_encodes_once};

@@ -9,8 +9,7 @@ enum {
     PIECE_BUFFERS = 2, /* of a channel: the node's sum, and the running one */
     MESSAGE_BUFFERS = 2 * SCHEDULE_WINDOW + 2, /* its two windows, and one more each way */
     MIN_MESSAGE_BUFFER = 64 << 10,
-    EAGER_IN_A_NODE = 2 << 10, /* under MPI's eager limit there */
-    ALWAYS_EAGER = 8 << 10,    /* between nodes */
+    ALWAYS_EAGER = 8 << 10, /* between nodes */
     BOUNDS = BOUND_CPU + 1
 };
 
@@ -242,9 +241,13 @@ static cost best_under(double limit, const cost_call *call, const cost_codec *co
 size_t cost_eager_bytes(const cost_cluster *cluster, const cost_engine *engine,
                         const workload *schedules, int count)
 {
+    /* Only between two hosts of one rank does an eager call send no more bytes than a schedule.
+     * Others would lose much by a large one, if the link is slower than is assumed. */
     size_t bytes = engine->eager_bytes;
-    if (cluster->nodes == 1)
-        return bytes < EAGER_IN_A_NODE ? bytes : EAGER_IN_A_NODE;
+    if ((cluster->nodes != 2 || cluster->ranks > 1) && bytes > USUAL_EAGER_BYTES)
+        bytes = USUAL_EAGER_BYTES;
+    if (cluster->nodes == 1) /* every doubling copies all of the data once more */
+        return bytes / (size_t)fmax(doublings(cluster->ranks), 1);
     for (; bytes > ALWAYS_EAGER; bytes /= 2) {
         cost_call call = {cluster, engine, bytes / sizeof(float), sizeof(float), 0};
         cost scheduled = best_under(INFINITY, &call, NULL, schedules, count);

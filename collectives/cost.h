@@ -86,6 +86,8 @@ cost cost_predict(const cost_call *call, cost_choice choice);
 /* The best fragment size and depth for one codec and schedule. */
 cost cost_tune(const cost_call *call, const cost_codec *codec, const workload *schedule_taken);
 
+enum { USUAL_EAGER_BYTES = 32 << 10 };
+
 /* The size up to which a call is best made eager, within what the engine allows. */
 size_t cost_eager_bytes(const cost_cluster *cluster, const cost_engine *engine,
                         const workload *schedules, int count);

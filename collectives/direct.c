@@ -41,7 +41,7 @@ static int direct_encodings(int size)
 }
 
 const schedule schedule_direct = {"direct", direct_parts, direct_steps, direct_step,
-                                  direct_encodings};
+                                  .encodings = direct_encodings};
 
 /* ---- One exchange alone -------------------------------------------------------------------- */
 
@@ -90,8 +90,8 @@ static step alltoall_step(int member, int size, int index)
 }
 
 const schedule schedule_reducescatter = {"direct", direct_parts, half_steps, reducescatter_step,
-                                         schedule_encodes_once};
+                                         .encodings = schedule_encodes_once};
 const schedule schedule_allgather = {"direct", direct_parts, half_steps, allgather_step,
-                                     schedule_encodes_once};
+                                     .encodings = schedule_encodes_once};
 const schedule schedule_alltoall = {"direct", alltoall_parts, alltoall_steps, alltoall_step,
-                                    schedule_encodes_once};
+                                    .encodings = schedule_encodes_once};

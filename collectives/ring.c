@@ -32,4 +32,5 @@ static int ring_encodings(int size)
     return size > 1 ? size : 0;
 }
 
-const schedule schedule_ring = {"ring", ring_parts, ring_steps, ring_step, ring_encodings};
+const schedule schedule_ring = {"ring", ring_parts, ring_steps, ring_step,
+                                .encodings = ring_encodings};

@@ -40,6 +40,9 @@ typedef struct schedule {
     step (*step_at)(int member, int size, int index);
     /* The most times that a contribution is encoded on its way into a result; 0 for one member. */
     int (*encodings)(int size);
+    /* May be NULL. The most members, up to `size`, among whom each does as the one `*period` before
+     * it. */
+    int (*regular_size)(int size, int *period);
 } schedule;
 
 /* With one member, each has one part and the single step "finish my own data". */

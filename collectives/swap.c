@@ -21,4 +21,5 @@ static step swap_step(int member, int size, int index)
     return (step){STEP_FINISH, 0, other, NOBODY, .from_terms = 1, .adds_sent = true};
 }
 
-const schedule schedule_swap = {"swap", swap_parts, swap_steps, swap_step, schedule_encodes_once};
+const schedule schedule_swap = {"swap", swap_parts, swap_steps, swap_step,
+                                .encodings = schedule_encodes_once};

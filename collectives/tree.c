@@ -126,4 +126,5 @@ static int tree_encodings(int size)
     return size > 1 ? height(size) + 1 : 0;
 }
 
-const schedule schedule_tree = {"tree", tree_parts, tree_steps, tree_step, tree_encodings};
+const schedule schedule_tree = {"tree", tree_parts, tree_steps, tree_step,
+                                .encodings = tree_encodings};

@@ -187,5 +187,13 @@ static int two_level_encodings(int size)
     return size < SMALLEST_GRID ? schedule_direct.encodings(size) : 3;
 }
 
-const schedule schedule_two_level = {"two-level", two_level_parts, two_level_steps, two_level_step,
-                                     two_level_encodings};
+/* Without guests, all columns are alike. */
+static int two_level_regular_size(int size, int *period)
+{
+    grid in = grid_of(size);
+    *period = in.rows;
+    return in.rows * in.columns;
+}
+
+const schedule schedule_two_level = {"two-level",    two_level_parts,     two_level_steps,
+                                     two_level_step, two_level_encodings, two_level_regular_size};

@@ -5,6 +5,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* A full walk of 16,384 members takes seconds, and every rank makes it as it starts. */
+enum { MOST_WALKED_IN_FULL = 1024 };
+
 /* Prices under which one kind of cost rules, and the others only break ties. */
 #define TIE 0x1p-20
 static const cost_vector rulings[WORKLOAD_CHAINS] = {
@@ -197,6 +200,8 @@ bool workload_count(const schedule *s, int size, workload *out)
 {
     *out = (workload){.schedule = s, .size = size, .parts = s->parts(size)};
     walk w = {.schedule = s, .size = size, .walked = is_symmetric(s, size) ? 1 : size};
+    if (s->regular_size && size > MOST_WALKED_IN_FULL)
+        w.size = s->regular_size(size, &w.walked);
     w.walkers = calloc((size_t)w.walked, sizeof *w.walkers);
     moment last = {0};
     bool finished = w.walkers && walk_through(&w, &last);

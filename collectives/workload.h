@@ -38,7 +38,9 @@ typedef struct workload {
 } workload;
 
 /* If a sample of the members shows that the schedule is symmetric under rotation, this walks only
- * member 0's steps. Returns false if memory is short, or if the schedule does not finish. */
+ * member 0's steps. Among very many it walks one period of the schedule's regular size, which may
+ * leave out a few in a hundred. Returns false if memory is short, or if the schedule does not
+ * finish. */
 bool workload_count(const schedule *s, int size, workload *out);
 
 /* Of every allreduce schedule, the direct one first. */

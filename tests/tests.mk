@@ -17,8 +17,10 @@ $(BUILD)/tests/%_test: $(BUILD)/obj/tests/unit/%_test.o $(OBJECTS)
 	@mkdir -p $(@D)
 	$(MPICC) $(CFLAGS) $^ -lcmocka $(LIBS) -o $@
 
-# It replaces the network with queues in memory.
-$(BUILD)/tests/negotiator_test: private LIBS += \
+# These replace the network with queues in memory.
+WITHOUT_NETWORK := $(BUILD)/tests/negotiator_test $(BUILD)/tests/scale_test
+$(WITHOUT_NETWORK): $(BUILD)/obj/tests/unit/network.o
+$(WITHOUT_NETWORK): private LIBS += \
     -Wl,--wrap=net_isend,--wrap=net_irecv,--wrap=net_iprobe,--wrap=net_has_completed
 
 $(BUILD)/tests/suite: $(SUITE_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/lib/libhvd.so

@@ -6,9 +6,7 @@ hvd_status hvd_allreduce(const void *input, void *output, size_t count, hvd_type
 {
     communicator *c = NULL;
     TRY(lookup_communicator(options, &c));
-    /* A request that is refused still goes to the other ranks, so that the call fails on all. */
-    request r = request_allreduce(input, output, count, type, op, options, comm_settings(c));
-    return comm_run(c, &r);
+    return comm_call(c, &(raw_call){CALL_ALLREDUCE, input, output, count, type, op, options});
 }
 
 hvd_status hvd_allreduce_async(const void *input, void *output, size_t count, hvd_type type,
@@ -24,8 +22,7 @@ hvd_status hvd_barrier(const hvd_options *options)
 {
     communicator *c = NULL;
     TRY(lookup_communicator(options, &c));
-    request r = request_without_data(CALL_BARRIER, options);
-    return comm_run(c, &r);
+    return comm_call(c, &(raw_call){.kind = CALL_BARRIER, .options = options});
 }
 
 hvd_status hvd_join(const hvd_options *options, int *last)

@@ -7,14 +7,21 @@
 #include <stdio.h>
 #include <string.h>
 
+/* The progress thread may be changing it. */
+static hvd_status copy_known_profile(communicator *c, void *to)
+{
+    *(profile *)to = *tuner_known_profile(comm_services(c)->tuner);
+    return HVD_OK;
+}
+
 hvd_status hvd_internal_network_of(const hvd_options *options, hvd_internal_network *out)
 {
     communicator *c = NULL;
     TRY(lookup_communicator(options, &c));
-    const services *s = comm_services(c);
-    const layout *l = s->pipeline->layout;
-    *out = (hvd_internal_network){l->nodes, 1.0 / l->local_size,
-                                  tuner_known_profile(s->tuner)->cluster.network.bandwidth,
+    profile known;
+    TRY(comm_locally(c, copy_known_profile, &known));
+    const layout *l = comm_services(c)->pipeline->layout;
+    *out = (hvd_internal_network){l->nodes, 1.0 / l->local_size, known.cluster.network.bandwidth,
                                   comm_link_origin(c)};
     return HVD_OK;
 }
@@ -26,10 +33,12 @@ hvd_status hvd_internal_profile_export(char *text, size_t size, const hvd_option
     *text = '\0';
     if (!comm_has_measured(c))
         return HVD_OK;
+    profile known;
+    TRY(comm_locally(c, copy_known_profile, &known));
     FILE *to = fmemopen(text, size, "w");
     if (!to)
         return FAIL(HVD_ERR_MEMORY, "out of memory");
-    profile_write(tuner_known_profile(comm_services(c)->tuner), to);
+    profile_write(&known, to);
     return fclose(to) == 0 ? HVD_OK : REFUSE("the profile does not fit %zu bytes", size);
 }
 

@@ -14,6 +14,8 @@
 #define CROWDED_SLEEP_AFTER 300e-6
 #define SLEEP_AFTER 0.01
 #define LONGEST_NAP 0.001
+/* A shorter one saves too little to be worth waking late. */
+#define SHORTEST_SLACK 150e-6
 
 static inline void nap(double seconds)
 {

@@ -8,8 +8,8 @@
 #include "src/comm/join.h"
 #include "src/ops/signature.h"
 
-_Static_assert(sizeof(mismatch) <= EXCHANGE_BYTES, "a mismatch must fit an exchange");
-_Static_assert(sizeof(description) <= EXCHANGE_BYTES, "a description must fit an exchange");
+_Static_assert(sizeof(mismatch) <= OUTBOX_BYTES, "a mismatch must fit an exchange");
+_Static_assert(sizeof(description) <= OUTBOX_BYTES, "a description must fit an exchange");
 
 static progress go_to(communicator *c, progress (*next)(communicator *))
 {
@@ -114,7 +114,7 @@ void admission_begin(communicator *c, match found)
 {
     exchange *e = &c->exchange;
     task *t = found.local ? CONTAINER_OF(found.local, task, announcement) : NULL;
-    c->calls.admission = (admission){.next = choose_checks, .task = t};
+    c->calls.admission = (admission){.next = choose_checks, .task = t, .reduced = found.reduced};
     if (t)
         t->agreed = seconds_now();
     else

@@ -118,10 +118,10 @@ static hvd_status open_parts(communicator *c, const communicator *parent, const 
     TRY(transports_connect(&c->transports, net, &c->topology.layout, &c->settings, depth));
     TRY(fail_together(net, open_tuner_and_buffers(c, &stated)));
     if (parent)
-        tuner_learn(&c->tuner, tuner_known_profile(&parent->tuner));
+        tuner_learn(&c->tuner, tuner_learnt_profile(&parent->tuner));
 
     open_engine(c, net);
-    exchange_open(&c->exchange, net, &c->failure.status);
+    exchange_open(&c->exchange, net, shm_link_outboxes(&c->transports.shm), &c->failure.status);
     negotiator_open(&c->negotiator, &c->exchange, c->settings.simd);
     c->services = (services){&c->settings,   &c->topology.layout, &c->transports.pipeline,
                              &c->tuner,      &c->transports,      &c->names,

@@ -60,6 +60,9 @@ hvd_status comm_run(communicator *c, const request *r);
 /* Only checks that all ranks have made the same request. */
 hvd_status comm_agree(communicator *c, const request *r);
 
+/* Makes the request and runs it, by a shorter way if it is small (shortcut.c). */
+hvd_status comm_call(communicator *c, const raw_call *given);
+
 /* ---- Asynchronous calls (async.c) ---------------------------------------------------------- */
 
 /* As hvd.h describes them. The first takes over the request's `extra`. A communicator and its

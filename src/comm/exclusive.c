@@ -91,8 +91,10 @@ static hvd_status resume_profile(communicator *c, void *earlier)
     if (!comm_has_measured(c) || !profile_is_like(earlier, tuner_known_profile(&c->tuner)))
         return HVD_OK;
     /* The members of all other sets are here too if this is the default communicator. */
-    for (communicator *each = c; each; each = c->set == 0 ? each->next : NULL)
+    for (communicator *each = c; each; each = c->set == 0 ? each->next : NULL) {
         tuner_learn(&each->tuner, earlier);
+        each->link = (link_changes){0};
+    }
     return HVD_OK;
 }
 

@@ -8,12 +8,14 @@
 #include "src/config/time_limits.h"
 #include "src/engine/engine.h"
 #include "src/topo/topology.h"
+#include "src/tuner/link_watch.h"
 
 /* The checks that the decision's current call is going through. */
 typedef struct admission {
     progress (*next)(communicator *c); /* the next one, or NULL once they have ended */
     task *task;                        /* NULL on a rank that has joined, until it has a stand-in */
     hvd_status status;                 /* of the checks */
+    const void *reduced;               /* an eager call's data */
 } admission;
 
 /* The calls that have been taken in and have not finished. */
@@ -38,6 +40,27 @@ typedef struct stall_clock {
     double warned_of_main_thread; /* the start of the latest wait for it that gave a warning */
 } stall_clock;
 
+typedef struct link_changes {
+    double began; /* the engine's present spell, or 0 if that is not being timed */
+    spell spell;
+    link_watch watch;
+} link_changes;
+
+/* A call that is kept prepared. */
+typedef struct shortcut {
+    uint64_t tuner_version; /* that has planned it; 0 if the place is empty */
+    hvd_options options;    /* whose pointers must not be followed */
+    char codec[32];
+    operation op; /* last, as in a task */
+} shortcut;
+
+enum { SHORTCUTS = 8 };
+
+typedef struct shortcuts {
+    shortcut kept[SHORTCUTS];
+    unsigned replaced;
+} shortcuts;
+
 struct communicator {
     runtime *runtime;   /* its own, or for a process set the default communicator's */
     communicator *next; /* of that runtime */
@@ -52,12 +75,14 @@ struct communicator {
     negotiator negotiator;
     tuner tuner;
     bool has_measured;
+    link_changes link;
     transports transports;
     engine engine;
     names names;
     services services; /* points to those that operations use */
 
     calls calls;
+    shortcuts shortcuts;
     stall_clock clock;
     hvd_statistics statistics;
     saved_error failure; /* the final one; its text is set by progress_fail */
@@ -94,7 +119,18 @@ hvd_status comm_measure(communicator *c);
 /* Checks that every rank has come to shut down, and completes the calls that all have made. */
 hvd_status comm_agree_to_close(communicator *c);
 
+/* ---- runtime.c ----------------------------------------------------------------------------- */
+
+/* As comm_run, for a thread that has the progress lock and the library's floating-point mode. It
+ * releases the lock. */
+hvd_status runtime_run_locked(communicator *c, const request *r);
+
 /* ---- progress.c. All of these need the progress lock. -------------------------------------- */
+
+static inline bool progress_has_calls(const communicator *c)
+{
+    return c->calls.blocking || c->calls.asynchronous.count > 0;
+}
 
 /* Prepares a task, and announces it to the other ranks. */
 void progress_take(communicator *c, task *t);
@@ -114,6 +150,16 @@ void admission_begin(communicator *c, match found);
 /* Once this is DONE, the admission has a status, and a task unless it has failed on a rank that has
  * joined. */
 progress admission_progress(communicator *c);
+
+/* ---- link_changes.c ---------------------------------------------------------------------- */
+
+/* Before the engine gets calls, for each that it finishes, and when it has finished all. */
+void link_changes_note_start(communicator *c);
+void link_changes_note_finished(const task *t);
+void link_changes_note_idle(communicator *c);
+/* This rank's shift for the next proposal, and what all ranks do with a decision's. */
+int link_changes_proposal(const communicator *c);
+void link_changes_adopt(communicator *c, int shift);
 
 /* ---- stall.c ------------------------------------------------------------------------------- */
 
@@ -140,6 +186,7 @@ hvd_status process_sets_close(communicator *all, bool agreed);
 
 void log_opened(const communicator *c);
 void log_measured(const communicator *c);
+void log_link_changed(const communicator *c);
 void log_gpu_opened(const communicator *c);
 void log_taken(const task *t);
 void log_finished(const task *t);

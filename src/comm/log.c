@@ -53,10 +53,10 @@ static void log_job(const communicator *c)
     }
 }
 
-static void log_link(const communicator *c)
+static void log_link(const communicator *c, const char *origin)
 {
     const cost_level *link = &tuner_known_profile(&c->tuner)->cluster.network;
-    say(c, LOG_INFO, "the link between nodes, as %s: %.0f Mbit/s, %.0f us", comm_link_origin(c),
+    say(c, LOG_INFO, "the link between nodes, as %s: %.0f Mbit/s, %.0f us", origin,
         link->bandwidth * 8e-6, link->latency * 1e6);
 }
 
@@ -79,7 +79,7 @@ void log_opened(const communicator *c)
     if (is_set)
         return;
     if (l->rank == 0 && l->nodes > 1 && !tuner_wants_measurement(&c->tuner))
-        log_link(c);
+        log_link(c, comm_link_origin(c));
     char host[NET_TEXT];
     net_host_name(host);
     say(c, LOG_INFO, "host %s, node %d, local rank %d of %d; %s kernels%s", host, l->node,
@@ -90,7 +90,13 @@ void log_opened(const communicator *c)
 void log_measured(const communicator *c)
 {
     if (logs(c, LOG_INFO) && c->topology.layout.rank == 0)
-        log_link(c);
+        log_link(c, comm_link_origin(c));
+}
+
+void log_link_changed(const communicator *c)
+{
+    if (logs(c, LOG_INFO) && c->topology.layout.rank == 0)
+        log_link(c, "the calls now find it");
 }
 
 static const char *usage(bool is_used)

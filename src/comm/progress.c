@@ -12,11 +12,6 @@ task *progress_find(const communicator *c, uint64_t key)
     return e ? CONTAINER_OF(e, task, in_flight) : NULL;
 }
 
-static bool has_calls(const communicator *c)
-{
-    return c->calls.blocking || c->calls.asynchronous.count > 0;
-}
-
 /* ---- Taking tasks in ----------------------------------------------------------------------- */
 
 static hvd_status check_can_take(const communicator *c, const task *t)
@@ -41,7 +36,7 @@ void progress_take(communicator *c, task *t)
         task_finish(t, status);
         return;
     }
-    if (!has_calls(c)) {
+    if (!progress_has_calls(c)) {
         c->clock.last_moved = t->submitted;
         c->clock.next_check = t->submitted + FIRST_CHECK;
     }
@@ -98,12 +93,16 @@ static void finish_asynchronous(communicator *c, hvd_status status)
 
 static void finish_what_has_run(communicator *c)
 {
-    for (call *done; !has_failed(c) && (done = engine_take_finished(&c->engine));) {
+    bool some = false;
+    for (call *done; !has_failed(c) && (done = engine_take_finished(&c->engine)); some = true) {
         task *t = CONTAINER_OF(done, task, op.call);
+        link_changes_note_finished(t);
         if (done->status != HVD_OK)
             error_set("%s", t->op.why);
         finish_task(c, t, done->status);
     }
+    if (some && engine_is_idle(&c->engine))
+        link_changes_note_idle(c);
 }
 
 /* A join or a shutdown that the ranks have agreed ends once the engine has nothing left to do. */
@@ -145,26 +144,30 @@ static void propose(communicator *c)
     negotiator *n = &c->negotiator;
     int priority = 0;
     bool had_joined = negotiator_has_joined(n);
-    negotiator_propose(n, negotiator_has_calls(n, &priority) ? engine_horizon(&c->engine, priority)
-                                                             : 0);
+    uint64_t horizon =
+        negotiator_has_calls(n, &priority) ? engine_horizon(&c->engine, priority) : 0;
+    negotiator_propose(n, horizon, link_changes_proposal(c));
     /* Messages number the blocking calls alike on all ranks. A rank that joins will count the
      * others' calls from now on, so its join is taken off the count. */
     c->calls.blocking_count -= negotiator_has_joined(n) && !had_joined;
 }
 
 /* An eager call ends here, since the decision holds its result. Others go to the engine. */
-static void start_task(communicator *c, task *t)
+static void start_task(communicator *c, task *t, const void *reduced)
 {
     negotiator *n = &c->negotiator;
+    const proposal *decision = negotiator_decision(n);
     operation *op = &t->op;
-    if (op->blocking)
-        op->call.counters.wire_bytes = negotiator_sent_bytes(n);
+    bool came_along = task_eager_data(op).count > 0;
+    if (op->blocking || came_along)
+        op->call.counters.wire_bytes =
+            negotiator_sent_bytes(n) / (op->blocking ? 1 : decision->listed_count);
     operation_start(op); /* this calls the collective's `start` */
-    if (!op->blocking && *op->request.name)
+    if (!op->blocking && *op->request.name && !came_along)
         negotiator_remember(n, task_key(t), operation_signature(op));
     if (op->eager)
-        operation_deliver(op, negotiator_decision(n)->arrays,
-                          proposal_bytes(negotiator_decision(n)));
+        operation_deliver(op, reduced, c->net.size > 1 && !(decision->flags & SOME_JOINED),
+                          proposal_bytes(decision));
 
     if (t->announcement.role == ROLE_SHUTDOWN)
         negotiator_close(n);
@@ -188,11 +191,23 @@ static progress start_matches(communicator *c)
         if (admitted != DONE)
             return admitted == MOVED ? MOVED : made;
         if (a->status == HVD_OK)
-            start_task(c, a->task);
+            start_task(c, a->task, a->reduced);
         else if (a->task)
             finish_task(c, a->task, a->status);
     }
     return BLOCKED;
+}
+
+static void end_cycle(communicator *c)
+{
+    const proposal *decision = negotiator_decision(&c->negotiator);
+    if (c->calls.started.first)
+        link_changes_note_start(c);
+    if (decision->link_shift != 0)
+        link_changes_adopt(c, decision->link_shift);
+    engine_submit(&c->engine, c->calls.started, decision->horizon);
+    c->calls.started = (call_list){0};
+    negotiator_end_cycle(&c->negotiator);
 }
 
 static bool negotiate(communicator *c, bool overdue)
@@ -208,11 +223,8 @@ static bool negotiate(communicator *c, bool overdue)
     if (!negotiator_has_decided(n))
         return moved;
     progress made = start_matches(c);
-    if (made == DONE) {
-        engine_submit(&c->engine, c->calls.started, negotiator_decision(n)->horizon);
-        c->calls.started = (call_list){0};
-        negotiator_end_cycle(n);
-    }
+    if (made == DONE)
+        end_cycle(c);
     return moved || made != BLOCKED;
 }
 
@@ -243,7 +255,7 @@ static bool advance(communicator *c)
 bool progress_advance(communicator *c)
 {
     const gpu *g = &c->transports.gpu;
-    if (!has_calls(c))
+    if (!progress_has_calls(c))
         return false;
     if (!gpu_is_bound(g))
         return advance(c);

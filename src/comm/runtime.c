@@ -96,6 +96,16 @@ static void check_on_main_thread(runtime *rt, task *t)
     pthread_mutex_unlock(&rt->progress_lock);
 }
 
+/* The time for which no communicator needs a turn. */
+static double slack_of(const runtime *rt)
+{
+    double least = INFINITY;
+    for (const communicator *c = rt->communicators; c; c = c->next)
+        if (progress_has_calls(c))
+            least = fmin(least, engine_slack(&c->engine));
+    return least < INFINITY ? least : 0;
+}
+
 /* Every wait for a call is this loop. Once the task is finished, another thread may remove its
  * process set, so its communicator is used only under the lock. */
 static void wait_until(runtime *rt, task *t, double deadline, bool may_call_mpi)
@@ -104,12 +114,15 @@ static void wait_until(runtime *rt, task *t, double deadline, bool may_call_mpi)
     double idle_until = 0;
     while (!task_is_finished(t)) {
         bool moved = false;
+        double slack = 0;
         if (!may_call_mpi) {
             check_on_main_thread(rt, t);
         } else if (pthread_mutex_trylock(&rt->progress_lock) == 0) {
             moved = !task_is_finished(t) && runtime_advance(rt);
             if (moved)
                 t->comm->statistics.wait_seconds += idle_until - idle_since;
+            else
+                slack = slack_of(rt);
             pthread_mutex_unlock(&rt->progress_lock);
         }
         if (deadline < INFINITY && seconds_now() >= deadline)
@@ -118,14 +131,38 @@ static void wait_until(runtime *rt, task *t, double deadline, bool may_call_mpi)
             idle_since = idle_until = 0;
         } else if (!task_is_finished(t)) {
             idle_since = idle_since ? idle_since : seconds_now();
-            pause_a_moment(seconds_now() - idle_since, rt->communicators->topology.crowded,
-                           t->op.request.count <= SHORT_CALL);
+            if (slack >= SHORTEST_SLACK)
+                nap(slack);
+            else
+                pause_a_moment(seconds_now() - idle_since, rt->communicators->topology.crowded,
+                               t->op.request.count <= SHORT_CALL);
             idle_until = seconds_now();
         }
     }
 }
 
 /* ---- Blocking calls ------------------------------------------------------------------------ */
+
+/* For a thread that counts as a waiter and has the lock, both of which end here. */
+static hvd_status take_and_wait(runtime *rt, task *t)
+{
+    t->op.blocking = true;
+    progress_take(t->comm, t);
+    /* This thread gives up the lock but still counts as waiting, so the progress thread sleeps. */
+    pthread_mutex_unlock(&rt->progress_lock);
+    wait_until(rt, t, INFINITY, true);
+    stop_waiting(rt);
+    return task_result(t);
+}
+
+hvd_status runtime_run_locked(communicator *c, const request *r)
+{
+    task t;
+    task_open(&t, c, r, false);
+    c->runtime->unfinished++;
+    c->runtime->waiters++;
+    return take_and_wait(c->runtime, &t);
+}
 
 static hvd_status run(communicator *c, const request *r, bool negotiates_only)
 {
@@ -137,18 +174,12 @@ static hvd_status run(communicator *c, const request *r, bool negotiates_only)
     runtime *rt = c->runtime;
     task t;
     task_open(&t, c, r, negotiates_only);
-    t.op.blocking = true;
-
     float_mode callers = float_mode_enter();
     rt->unfinished++;
     runtime_enter(rt);
-    progress_take(c, &t);
-    /* This thread gives up the lock but still counts as waiting, so the progress thread sleeps. */
-    pthread_mutex_unlock(&rt->progress_lock);
-    wait_until(rt, &t, INFINITY, true);
-    stop_waiting(rt);
+    hvd_status status = take_and_wait(rt, &t);
     float_mode_leave(callers);
-    return task_result(&t);
+    return status;
 }
 
 hvd_status comm_run(communicator *c, const request *r)

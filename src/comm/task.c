@@ -32,27 +32,32 @@ task *task_copy(const task *t)
     return copy;
 }
 
-void task_prepare(task *t)
+static void announce(task *t)
 {
     operation *op = &t->op;
-    operation_prepare(op);
-
     const request *r = &op->request;
     announcement *a = &t->announcement;
     a->signature = r->refused == HVD_OK ? operation_signature(op) : NO_SIGNATURE;
     a->role = r->kind == CALL_JOIN       ? ROLE_JOIN
               : r->kind == CALL_SHUTDOWN ? ROLE_SHUTDOWN
                                          : ROLE_ORDINARY;
-    /* A call is announced only once its input is ready, or it would hold up those behind it. */
-    a->state = t->marker && !op->blocking ? CALL_UNREADY : CALL_WAITING;
     a->priority = r->priority;
     a->may_overflow = op->range.large;
-    const reduction *what = &op->call.what;
-    if (op->eager)
-        a->eager = (eager_data){{what->input, what->type, what->prescale},
-                                what->count,
-                                element_wide(what->type, what->op),
-                                what->op};
+    a->eager = task_eager_data(op);
+}
+
+void task_prepare(task *t)
+{
+    operation_prepare(&t->op);
+    announce(t);
+    /* A call is announced only once its input is ready, or it would hold up those behind it. */
+    t->announcement.state = t->marker && !t->op.blocking ? CALL_UNREADY : CALL_WAITING;
+}
+
+void task_prepare_again(task *t)
+{
+    operation_prepare_again(&t->op);
+    announce(t);
 }
 
 void task_release(task *t)

@@ -42,8 +42,19 @@ static inline uint64_t task_key(const task *t)
     return t->announcement.entry.key;
 }
 
+static inline eager_data task_eager_data(const operation *op)
+{
+    const reduction *what = &op->call.what;
+    return (eager_data){{what->input, what->type, what->prescale},
+                        op->eager ? what->count : 0,
+                        element_wide(what->type, what->op),
+                        what->op};
+}
+
 /* Prepares the operation, and fills in the announcement from it. */
 void task_prepare(task *t);
+/* For one that has not been matched, once the tuner has changed. */
+void task_prepare_again(task *t);
 /* Gives back what it holds. Finishing does this too. */
 void task_release(task *t);
 /* Takes this thread's error text. Another thread may free the task as soon as this is done. */

@@ -43,6 +43,11 @@ static const driver *loaded_driver(void)
     return known.get_attributes ? &known : NULL;
 }
 
+bool device_may_be_in_use(void)
+{
+    return loaded_driver();
+}
+
 int device_of(const void *pointer)
 {
     const driver *cuda = loaded_driver();

@@ -4,10 +4,14 @@
 #ifndef DEVICE_DRIVER_H
 #define DEVICE_DRIVER_H
 
+#include <stdbool.h>
+
 enum { HOST_MEMORY = -1 };
 
 /* The ordinal of the GPU that holds `pointer`, or HOST_MEMORY. */
 int device_of(const void *pointer);
+/* False only if all memory is the host's. */
+bool device_may_be_in_use(void);
 
 /* This thread's current context, or NULL. */
 void *driver_context(void);

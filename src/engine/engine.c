@@ -211,13 +211,36 @@ static bool start_more(engine *e)
 bool engine_poll(engine *e)
 {
     int completed = 0;
-    return !latch_error(e->failure, request_set_test(&e->requests, &completed)) && completed > 0;
+    if (latch_error(e->failure, request_set_test(&e->requests, &completed)) || completed == 0)
+        return false;
+    pace_note(&e->pace, completed, e->pipeline.depth);
+    return true;
+}
+
+/* A message may need a handshake. Other ranks of the node, threads and GPUs add a few steps each.
+ */
+double engine_slack(const engine *e)
+{
+    enum { ALONE = 3, WITH_OTHERS = 11 };
+    int wakings = ALONE;
+    for (const row *r = e->rows; r < e->rows + e->pipeline.depth; r++) {
+        const pass *p = r->count > 0 ? r->passes[0] : NULL;
+        if (p && (p->route.link || pass_executor(p)->offload || executor_is_gpu(pass_executor(p))))
+            wakings = WITH_OTHERS;
+    }
+    return pace_slack(&e->pace, e->rows_live, wakings);
 }
 
 /* Within one node only flat passes send messages. */
 static bool poll_if_sending(engine *e)
 {
     return (e->pipeline.layout->nodes == 1 ? e->rows_flat : e->rows_live) > 0 && engine_poll(e);
+}
+
+static bool is_in_mid_pass(const call *c)
+{
+    const pass_shape *shape = c ? &c->current.shape : NULL;
+    return shape && shape->next_fragment > 0 && shape->next_fragment < shape->end_fragment;
 }
 
 static bool advance_row(engine *e, int index)
@@ -241,6 +264,8 @@ static bool advance_row(engine *e, int index)
         r->count = 0;
         e->rows_live--;
         e->rows_flat -= r->is_flat;
+        if (e->rows_live == 0 && !is_in_mid_pass(e->queue.ready.first))
+            e->pace = (pace){0};
     }
     return moved;
 }

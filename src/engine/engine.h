@@ -7,6 +7,7 @@
 #define ENGINE_ENGINE_H
 
 #include "src/engine/channel.h"
+#include "src/engine/pace.h"
 #include "src/engine/queue.h"
 
 /* One fragment of a large call, or the whole of several small ones. */
@@ -25,6 +26,7 @@ typedef struct engine {
     queue queue;
     call_list finished;
     int rows_live, rows_flat;
+    pace pace;
     /* Only NCCL uses this. A wave is the rows that start together, and take turns at it. */
     struct {
         uint64_t width, left;            /* its rows, and how many of them are yet to start */
@@ -48,6 +50,9 @@ void engine_submit(engine *e, call_list batch, uint64_t horizon);
  * does often, because MPI moves data only while it is being called. */
 bool engine_progress(engine *e);
 bool engine_poll(engine *e);
+
+/* How many seconds may pass before the next turn, if this one has moved nothing. */
+double engine_slack(const engine *e);
 
 /* NULL if there is none. */
 call *engine_take_finished(engine *e);

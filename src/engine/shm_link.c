@@ -2,6 +2,7 @@
 
 #include "src/engine/batch.h"
 #include "src/net/bootstrap.h"
+#include "src/net/exchange.h"
 
 #include <stdatomic.h>
 
@@ -27,15 +28,29 @@ static int own_slot(const shm_link *s, int channel)
            slot_count(s);
 }
 
+static size_t whole_pages(size_t bytes)
+{
+    return (bytes + PAGE - 1) / PAGE * PAGE;
+}
+
+/* The segment holds the flags, then the outboxes, and then the slots. */
 static size_t flags_bytes(const shm_link *s)
 {
-    return (sizeof(slot_flags) * pipeline_channels(&s->pipeline) * slot_count(s) + PAGE - 1) /
-           PAGE * PAGE;
+    return whole_pages(sizeof(slot_flags) * pipeline_channels(&s->pipeline) * slot_count(s));
+}
+
+/* Those of one rank. The shallowest pipeline is the last resort where memory is short, and has
+ * none. */
+static size_t outbox_bytes(const shm_link *s)
+{
+    bool has_some = s->pipeline.layout->nodes == 1 && s->pipeline.depth > 1;
+    return has_some ? sizeof(outbox) * exchange_outboxes(slot_count(s)) : 0;
 }
 
 static size_t slot_offset(const shm_link *s, int channel, int number)
 {
-    return flags_bytes(s) + (size_t)SLOT_BYTES * (channel * slot_count(s) + number);
+    return flags_bytes(s) + whole_pages(outbox_bytes(s) * slot_count(s)) +
+           (size_t)SLOT_BYTES * (channel * slot_count(s) + number);
 }
 
 static slot_flags *flags_of(const shm_link *s, int channel)
@@ -138,6 +153,10 @@ static progress broadcast(node_link *link, piece *p)
 static bool reserve_own_slots(const shm_link *s)
 {
     bool reserved = s->segment.memory && segment_reserve(&s->segment, 0, flags_bytes(s));
+    if (reserved && outbox_bytes(s) > 0)
+        reserved = segment_reserve(
+            &s->segment, flags_bytes(s) + outbox_bytes(s) * s->pipeline.layout->local_rank,
+            outbox_bytes(s));
     for (int channel = 0; reserved && channel < pipeline_channels(&s->pipeline); channel++)
         reserved =
             segment_reserve(&s->segment, slot_offset(s, channel, own_slot(s, channel)), SLOT_BYTES);
@@ -186,6 +205,12 @@ hvd_status shm_link_open(shm_link *s, net_comm comm, net_comm node, pipeline p, 
     /* A smaller try must find these pages free again. */
     shm_link_close(s);
     return net_barrier(comm);
+}
+
+outbox *shm_link_outboxes(const shm_link *s)
+{
+    return s->segment.memory && outbox_bytes(s) > 0 ? (outbox *)(s->segment.memory + flags_bytes(s))
+                                                    : NULL;
 }
 
 void shm_link_close(shm_link *s)

@@ -8,6 +8,7 @@
 
 #include "src/engine/link.h"
 #include "src/net/net.h"
+#include "src/net/outbox.h"
 #include "src/shm/segment.h"
 #include "src/shm/slot_writer.h"
 
@@ -27,6 +28,9 @@ hvd_status shm_link_open(shm_link *s, net_comm comm, net_comm node, pipeline p, 
 /* The same link for a GPU that finds the segment at `address`. The two take turns by the same
  * flags, and the copy needs no closing. */
 shm_link shm_link_seen_from(const shm_link *s, char *address);
+/* For the exchange. NULL unless the link is open, this node has all ranks, and memory is not short.
+ */
+outbox *shm_link_outboxes(const shm_link *s);
 /* Safe on a zeroed link. */
 void shm_link_close(shm_link *s);
 

@@ -82,26 +82,54 @@ bool negotiator_has_calls(const negotiator *n, int *priority)
     return n->blocking || n->unmatched.count > 0;
 }
 
+static void widen(const negotiator *n, const eager_data *from, void *to)
+{
+    if (from->input.kind == from->wide && from->input.scale == 1) {
+        memcpy(to, from->input.data, from->count * element_size(from->wide));
+        return;
+    }
+    exact_job job = exact_job_for(from->count, from->op, from->wide, to);
+    job.first = from->input;
+    exact_kernels[n->lanes](&job, NULL);
+}
+
+static bool has_data(const announcement *a)
+{
+    return a->signature != NO_SIGNATURE && a->eager.count > 0;
+}
+
 static void propose_blocking(const negotiator *n, const announcement *a, proposal *p)
 {
     p->signature = a->signature;
     p->flags |= a->may_overflow ? SOME_MAY_OVERFLOW : 0;
-    if (a->signature == NO_SIGNATURE || a->eager.count == 0)
+    if (!has_data(a))
         return;
-    assert(a->eager.count * element_size(a->eager.wide) <= EAGER_BYTES);
-    p->eager_count = (uint16_t)a->eager.count;
+    assert(a->eager.count * element_size(a->eager.wide) <=
+           (n->exchange->outboxes ? SHARED_EAGER_BYTES : EAGER_BYTES));
+    p->eager_count = (uint32_t)a->eager.count;
     p->eager_type = (uint8_t)a->eager.wide;
     p->eager_op = (uint8_t)a->eager.op;
     proposal_bitmap(p)[-1] = 0; /* the padding after the data is sent too */
-    exact_job widen = exact_job_for(a->eager.count, a->eager.op, a->eager.wide, p->arrays);
-    widen.first = a->eager.input;
-    exact_kernels[n->lanes](&widen, NULL);
+    widen(n, &a->eager, p->arrays);
+}
+
+static listed listing_of(const negotiator *n, const announcement *a)
+{
+    listed made = {.key = a->entry.key, .signature = a->signature};
+    if (!has_data(a))
+        return made;
+    assert(a->eager.count * element_size(a->eager.wide) <= SCALAR_BYTES);
+    made.eager_count = (uint32_t)a->eager.count;
+    made.eager_type = (uint16_t)a->eager.wide;
+    made.eager_op = (uint16_t)a->eager.op;
+    widen(n, &a->eager, made.eager);
+    return made;
 }
 
 /* If the list cannot hold all new calls, it ends early, and further cycles take the rest. */
 static void propose_asynchronous(const negotiator *n, proposal *p)
 {
-    p->bitmap_words = (uint16_t)((n->cache.by_key.count + 63) / 64);
+    p->bitmap_words = (uint8_t)((n->cache.by_key.count + 63) / 64);
     memset(proposal_bitmap(p), 0, p->bitmap_words * sizeof(uint64_t));
     EACH_ENTRY (e, &n->unmatched) {
         const announcement *a = announcement_of(e);
@@ -109,12 +137,12 @@ static void propose_asynchronous(const negotiator *n, proposal *p)
             continue;
         p->flags |= a->may_overflow ? SOME_MAY_OVERFLOW : 0;
         int slot = cache_find(&n->cache, e->key);
-        if (slot != NO_SLOT && n->cache.slots[slot].signature == a->signature)
+        if (slot != NO_SLOT && n->cache.slots[slot].signature == a->signature && !has_data(a))
             proposal_bitmap(p)[slot / 64] |= (uint64_t)1 << slot % 64;
         else if (slot != NO_SLOT)
             p->flags |= SOME_STALE;
         else if (e->key >= n->next_key && p->listed_count < MAX_LISTED)
-            proposal_list(p)[p->listed_count++] = (listed){e->key, a->signature};
+            proposal_list(p)[p->listed_count++] = listing_of(n, a);
         else if (e->key >= n->next_key)
             p->last_key = proposal_list(p)[MAX_LISTED - 1].key;
     }
@@ -125,14 +153,30 @@ static bool has_more_to_propose(const negotiator *n, const proposal *p)
     return p->flags & SOME_STALE || p->last_key != UINT64_MAX || (n->next_key != 0 && n->has_news);
 }
 
-void negotiator_propose(negotiator *n, uint64_t horizon)
+static proposal *begin_proposal(negotiator *n, uint64_t horizon, int link_shift)
 {
     assert(n->phase == NEGOTIATOR_IDLE);
     proposal *p = (proposal *)n->exchange->record;
     memset(p, 0, sizeof *p);
     p->horizon = horizon;
+    p->link_shift = (int8_t)link_shift;
     p->last_key = UINT64_MAX;
-    p->newly_joined = can_join(n) ? n->exchange->comm.rank : -1;
+    p->newly_joined = -1;
+    return p;
+}
+
+static void send_proposal(negotiator *n, const proposal *p)
+{
+    n->phase = NEGOTIATOR_EXCHANGING;
+    n->sent_before = n->exchange->sent_bytes;
+    exchange_start(n->exchange, proposal_bytes(p), proposal_merge, &n->lanes);
+}
+
+void negotiator_propose(negotiator *n, uint64_t horizon, int link_shift)
+{
+    proposal *p = begin_proposal(n, horizon, link_shift);
+    if (can_join(n))
+        p->newly_joined = n->exchange->comm.rank;
     n->joined |= can_join(n);
 
     if (n->joined)
@@ -148,9 +192,22 @@ void negotiator_propose(negotiator *n, uint64_t horizon)
 
     /* A list that starts in the middle of the keys may have left out the new call. */
     n->has_news &= n->next_key != 0;
-    n->phase = NEGOTIATOR_EXCHANGING;
-    n->sent_bytes = n->exchange->sent_bytes;
-    exchange_start(n->exchange, proposal_bytes(p), proposal_merge, &n->lanes);
+    send_proposal(n, p);
+}
+
+/* It brings no call to the engine, and so needs no horizon. */
+const proposal *negotiator_try_alone(negotiator *n, const announcement *a, int link_shift)
+{
+    assert(negotiator_is_at_rest(n));
+    proposal *p = begin_proposal(n, 0, link_shift);
+    propose_blocking(n, a, p);
+    send_proposal(n, p);
+    if (exchange_progress(n->exchange) != DONE || p->signature != a->signature || p->flags != 0 ||
+        p->link_shift != 0 || p->last_key != UINT64_MAX)
+        return NULL;
+    n->phase = NEGOTIATOR_IDLE;
+    n->sent_bytes = n->exchange->sent_bytes - n->sent_before;
+    return p;
 }
 
 /* ---- Reading the decision ------------------------------------------------------------------ */
@@ -166,7 +223,7 @@ progress negotiator_progress(negotiator *n)
     const proposal *merged = (const proposal *)n->exchange->record;
     memcpy(n->decision, merged, proposal_bytes(merged));
     n->phase = NEGOTIATOR_DECIDED;
-    n->sent_bytes = n->exchange->sent_bytes - n->sent_bytes;
+    n->sent_bytes = n->exchange->sent_bytes - n->sent_before;
     n->cursor = 0;
     n->next_key = merged->last_key + 1;
     if (merged->newly_joined >= 0)
@@ -177,11 +234,12 @@ progress negotiator_progress(negotiator *n)
 }
 
 /* Position 0 is the blocking call's. The cache's slots follow, and then the list. */
-static bool next_in_decision(negotiator *n, listed *out)
+static bool next_in_decision(negotiator *n, match *out)
 {
     const proposal *d = negotiator_decision(n);
     if (n->cursor++ == 0 && !(d->flags & SOME_NOT_BLOCKING)) {
-        *out = (listed){BLOCKING_KEY, d->signature};
+        *out = (match){
+            .key = BLOCKING_KEY, .mismatched = d->signature == NO_SIGNATURE, .reduced = d->arrays};
         return true;
     }
     size_t slots = (size_t)d->bitmap_words * 64;
@@ -189,25 +247,27 @@ static bool next_in_decision(negotiator *n, listed *out)
     while (at < slots && !(proposal_bitmap(d)[at / 64] >> at % 64 & 1))
         at++;
     n->cursor = at + 2;
-    if (at < slots)
-        *out = (listed){n->cache.slots[at].entry.key, n->cache.slots[at].signature};
-    else if (at - slots < d->listed_count)
-        *out = proposal_list(d)[at - slots];
+    if (at < slots) {
+        *out = (match){.key = n->cache.slots[at].entry.key};
+    } else if (at - slots < d->listed_count) {
+        const listed *each = &proposal_list(d)[at - slots];
+        *out = (match){.key = each->key,
+                       .mismatched = each->signature == NO_SIGNATURE,
+                       .reduced = each->eager};
+    }
     return at < slots + d->listed_count;
 }
 
 bool negotiator_next_match(negotiator *n, match *out)
 {
     assert(n->phase == NEGOTIATOR_DECIDED);
-    listed found = {0};
-    if (!next_in_decision(n, &found))
+    if (!next_in_decision(n, out))
         return false;
-    bool is_join = negotiator_decision(n)->flags & ALL_JOINED;
-    *out = (match){.key = found.key, .mismatched = found.signature == NO_SIGNATURE && !is_join};
+    out->mismatched &= !(negotiator_decision(n)->flags & ALL_JOINED);
     if (n->joined)
         return true;
-    out->local = found.key == BLOCKING_KEY ? n->blocking
-                                           : announcement_of(table_find(&n->unmatched, found.key));
+    out->local = out->key == BLOCKING_KEY ? n->blocking
+                                          : announcement_of(table_find(&n->unmatched, out->key));
     assert(out->local && out->local->state == CALL_WAITING);
     negotiator_remove(n, out->local);
     return true;

@@ -12,7 +12,7 @@
 /* Blocking calls match by order, and the others by a key, which is never this one. */
 enum { BLOCKING_KEY = 0 };
 
-/* The data of a small blocking call, which is reduced in the proposal itself. */
+/* The data of a small call, which is reduced in the proposal itself. */
 typedef struct eager_data {
     operand input;
     size_t count; /* 0 if there is none */
@@ -44,6 +44,7 @@ typedef struct match {
     uint64_t key;
     announcement *local; /* this rank's call, or NULL if it has joined */
     bool mismatched;     /* the signatures differ */
+    const void *reduced; /* the data of an eager call, until the cycle ends */
 } match;
 
 typedef struct negotiator {
@@ -59,8 +60,9 @@ typedef struct negotiator {
     bool joined, closed;
     int last_joined;
 
-    uint64_t sent_bytes; /* for the latest cycle, once it is decided */
-    size_t cursor;       /* in the decision */
+    uint64_t sent_before; /* by the exchange, when the latest cycle began */
+    uint64_t sent_bytes;  /* for the latest cycle, once it is decided */
+    size_t cursor;        /* in the decision */
     _Alignas(16) unsigned char decision[PROPOSAL_BYTES];
 } negotiator;
 
@@ -83,7 +85,7 @@ void negotiator_close(negotiator *n);
 bool negotiator_should_propose(negotiator *n, bool listens);
 /* Whether this rank has an unmatched call, and the highest priority of those that are ready. */
 bool negotiator_has_calls(const negotiator *n, int *priority);
-void negotiator_propose(negotiator *n, uint64_t horizon);
+void negotiator_propose(negotiator *n, uint64_t horizon, int link_shift);
 /* Never blocks. The cycle has its decision when this is DONE. */
 progress negotiator_progress(negotiator *n);
 /* The decision's calls in turn, in the same order on all ranks. False after the last. */
@@ -93,7 +95,19 @@ bool negotiator_next_match(negotiator *n, match *out);
 void negotiator_remember(negotiator *n, uint64_t key, uint64_t signature);
 void negotiator_end_cycle(negotiator *n);
 
+/* A whole cycle for an ordinary blocking call that has not been added, on a negotiator at rest. If
+ * it ends at once and has decided nothing but that call, this gives the decision. Otherwise add the
+ * call, and go on with negotiator_progress. */
+const proposal *negotiator_try_alone(negotiator *n, const announcement *a, int link_shift);
+
 /* ---- Questions ----------------------------------------------------------------------------- */
+
+/* Whether it has no call, and nothing to carry over from earlier cycles. */
+static inline bool negotiator_is_at_rest(const negotiator *n)
+{
+    return n->phase == NEGOTIATOR_IDLE && !n->blocking && n->unmatched.count == 0 &&
+           n->next_key == 0 && !n->joined && !n->closed;
+}
 
 /* Whether a cycle has its decision, and has not been ended. */
 static inline bool negotiator_has_decided(const negotiator *n)

@@ -1,10 +1,20 @@
 #include "src/negotiate/proposal.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
+}
+
+static int common_shift(int a, int b)
+{
+    if (a == ANY_SHIFT || b == ANY_SHIFT)
+        return a == ANY_SHIFT ? b : a;
+    if (a * b <= 0)
+        return 0;
+    return abs(a) < abs(b) ? a : b;
 }
 
 /* Where a proposal's arrays were before the merge, which overwrites one of the two. */
@@ -22,7 +32,24 @@ static view view_of(const proposal *p)
                   proposal_list(p), p->bitmap_words, p->listed_count};
 }
 
-static void intersect_lists(view a, view b, proposal *out)
+static void reduce(lane_set lanes, exact_job job, const void *lower, const void *higher)
+{
+    job.first.data = lower;
+    job.last.data = higher;
+    if (job.count > 0)
+        exact_kernels[lanes](&job, NULL);
+}
+
+static listed merge_listed(lane_set lanes, listed x, listed y)
+{
+    if (x.signature != y.signature)
+        return (listed){.key = x.key, .signature = NO_SIGNATURE};
+    reduce(lanes, exact_job_for(x.eager_count, x.eager_op, x.eager_type, x.eager), x.eager,
+           y.eager);
+    return x;
+}
+
+static void intersect_lists(lane_set lanes, view a, view b, proposal *out)
 {
     listed *kept = proposal_list(out);
     out->listed_count = 0;
@@ -30,8 +57,7 @@ static void intersect_lists(view a, view b, proposal *out)
         listed x = a.list[i];
         listed y = b.list[j];
         if (x.key == y.key)
-            kept[out->listed_count++] =
-                (listed){x.key, x.signature == y.signature ? x.signature : NO_SIGNATURE};
+            kept[out->listed_count++] = merge_listed(lanes, x, y);
         i += x.key <= y.key;
         j += y.key <= x.key;
     }
@@ -43,17 +69,12 @@ static void intersect(lane_set lanes, view a, view b, proposal *out)
     out->signature = a.signature == b.signature ? a.signature : NO_SIGNATURE;
     if (out->signature == NO_SIGNATURE)
         out->eager_count = 0;
-    if (out->eager_count > 0) {
-        exact_job job =
-            exact_job_for(out->eager_count, out->eager_op, out->eager_type, out->arrays);
-        job.first.data = a.eager;
-        job.last.data = b.eager;
-        exact_kernels[lanes](&job, NULL);
-    }
-    out->bitmap_words = (uint16_t)smaller(a.bitmap_words, b.bitmap_words);
+    reduce(lanes, exact_job_for(out->eager_count, out->eager_op, out->eager_type, out->arrays),
+           a.eager, b.eager);
+    out->bitmap_words = (uint8_t)smaller(a.bitmap_words, b.bitmap_words);
     for (size_t i = 0; i < out->bitmap_words; i++)
         proposal_bitmap(out)[i] = a.bitmap[i] & b.bitmap[i];
-    intersect_lists(a, b, out);
+    intersect_lists(lanes, a, b, out);
 }
 
 size_t proposal_merge(void *lanes, const void *lower, const void *higher, void *out)
@@ -65,6 +86,7 @@ size_t proposal_merge(void *lanes, const void *lower, const void *higher, void *
     uint64_t horizon = a->horizon > b->horizon ? a->horizon : b->horizon;
     uint64_t last_key = smaller(a->last_key, b->last_key);
     int32_t newly_joined = a->newly_joined > b->newly_joined ? a->newly_joined : b->newly_joined;
+    int link_shift = common_shift(a->link_shift, b->link_shift);
 
     if ((a->flags | b->flags) & ALL_JOINED) {
         const proposal *active = a->flags & ALL_JOINED ? b : a;
@@ -72,9 +94,10 @@ size_t proposal_merge(void *lanes, const void *lower, const void *higher, void *
     } else {
         intersect(*(const lane_set *)lanes, view_of(a), view_of(b), merged);
     }
-    merged->flags = (uint16_t)flags;
+    merged->flags = (uint8_t)flags;
     merged->horizon = horizon;
     merged->last_key = last_key;
     merged->newly_joined = newly_joined;
+    merged->link_shift = (int8_t)link_shift;
     return proposal_bytes(merged);
 }

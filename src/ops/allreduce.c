@@ -13,7 +13,7 @@ static hvd_status prepare(operation *op)
     c->for_codec = stateful_describe(r, op->services->pipeline);
     TRY(stateful_prepare(op->named, r, c));
     bool is_plain = !c->plan.codec.codec && !c->adds_state;
-    op->eager = r->count == 0 || (op->blocking && is_plain && plan_allows_eager(op->services, r));
+    op->eager = r->count == 0 || (is_plain && plan_allows_eager(op->services, r, op->blocking));
     return HVD_OK;
 }
 

@@ -5,6 +5,7 @@
 #include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const collective negotiation_only = {0};
 
@@ -43,6 +44,13 @@ static bool has_private_entry(const operation *op)
     return !op->blocking && !*op->request.name;
 }
 
+static void hold_name(operation *op, named *n)
+{
+    n->in_flight = true;
+    op->named = n;
+    op->failed_imports = n->failed_imports;
+}
+
 static hvd_status take_name(operation *op)
 {
     named *n = NULL;
@@ -57,9 +65,7 @@ static hvd_status take_name(operation *op)
     }
     if (n->in_flight)
         return REFUSE("a call named \"%.80s\" is still in flight", n->name);
-    n->in_flight = true;
-    op->named = n;
-    op->failed_imports = n->failed_imports;
+    hold_name(op, n);
     return HVD_OK;
 }
 
@@ -89,6 +95,13 @@ static reduction reduction_of(const request *r, int ranks)
     return what;
 }
 
+static hvd_status plan_call(operation *op)
+{
+    TRY(op->collective->prepare(op));
+    range_check_prepare(op);
+    return HVD_OK;
+}
+
 static hvd_status prepare(operation *op)
 {
     if (op->request.device != HOST_MEMORY)
@@ -97,9 +110,7 @@ static hvd_status prepare(operation *op)
     op->call.what = reduction_of(&op->request, op->services->layout->size);
     op->call.counters.name = op->request.name;
     op->call.priority = op->request.priority;
-    TRY(op->collective->prepare(op));
-    range_check_prepare(op);
-    return HVD_OK;
+    return plan_call(op);
 }
 
 void operation_prepare(operation *op)
@@ -108,6 +119,32 @@ void operation_prepare(operation *op)
         operation_refuse(op, prepare(op));
     if (op->request.refused == HVD_OK)
         op->arguments = signature_hash(&op->request);
+}
+
+/* A collective without `replan` consults the tuner only once it runs. */
+void operation_prepare_again(operation *op)
+{
+    if (op->request.refused != HVD_OK || !op->collective->replan)
+        return;
+    op->range = (range_check){0};
+    op->call.risk = NO_OVERFLOW;
+    operation_refuse(op, plan_call(op));
+}
+
+bool operation_reuse(operation *op, const void *input, void *output)
+{
+    request *r = &op->request;
+    if (!operation_moves_data(op))
+        return true;
+    if (request_take_buffers(r, input, output) != HVD_OK || r->device != HOST_MEMORY)
+        return false;
+    op->call.what.input = input;
+    op->call.what.output = output;
+    named *n = names_find(op->services->names, r->name);
+    if (!n || !n->listed || n->in_flight || codec_state_holds(&n->state) || op->call.adds_state)
+        return false;
+    hold_name(op, n);
+    return true;
 }
 
 uint64_t operation_signature(operation *op)
@@ -133,13 +170,20 @@ void operation_start(operation *op)
         op->collective->start(op);
 }
 
-void operation_deliver(operation *op, const void *reduced, size_t bytes)
+void operation_deliver(operation *op, const void *reduced, bool was_merged, size_t bytes)
 {
     const reduction *what = &op->call.what;
     op->eager_bytes = bytes;
     if (what->count == 0)
         return;
-    exact_job job = exact_job_for(what->count, what->op, element_wide(what->type, what->op), NULL);
+    element wide = element_wide(what->type, what->op);
+    /* A kernel takes longer to start than a small call to copy. A merge has made NaNs canonical. */
+    bool is_final = wide == (element)what->type && what->divisor == 1 && what->postscale == 1;
+    if (is_final && was_merged) {
+        memcpy(what->output, reduced, what->count * element_size(wide));
+        return;
+    }
+    exact_job job = exact_job_for(what->count, what->op, wide, NULL);
     job.first.data = reduced;
     reduction_finish(what, &job, what->output);
     exact_kernels[op->services->settings->simd](&job, NULL);

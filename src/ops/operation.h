@@ -66,13 +66,18 @@ static inline bool operation_uses_gpu(const operation *op)
 
 /* A failure to prepare becomes a refusal. */
 void operation_prepare(operation *op);
+/* For one that has not started, once the tuner has changed. */
+void operation_prepare_again(operation *op);
+/* Makes one that has been prepared and released as good as prepared again, on these buffers. False
+ * unless they are sound and on the host, and its name is still known and without state. */
+bool operation_reuse(operation *op, const void *input, void *output);
 /* For one that this rank has not refused. It covers the state of the name too, so once the call has
  * started, it is the signature of the next call like it. */
 uint64_t operation_signature(operation *op);
 void operation_start(operation *op);
 /* Writes the output of an eager operation, from the wide values that negotiation has reduced in a
- * message of `bytes`. */
-void operation_deliver(operation *op, const void *reduced, size_t bytes);
+ * message of `bytes`. Unless they are a single rank's, it `was_merged`. */
+void operation_deliver(operation *op, const void *reduced, bool was_merged, size_t bytes);
 /* For one that has succeeded. */
 void operation_record(operation *op);
 /* Gives back what it holds. */

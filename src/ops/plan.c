@@ -1,15 +1,25 @@
 #include "src/ops/plan.h"
 
+#include "src/net/exchange.h"
 #include "src/ops/stateful.h"
 
 #include <math.h>
 
 /* ---- Rules --------------------------------------------------------------------------------- */
 
-bool plan_allows_eager(const services *s, const request *r)
+bool plan_allows_eager(const services *s, const request *r, bool blocking)
 {
+    size_t room = blocking ? tuner_eager_bytes(s->tuner) : SCALAR_BYTES;
     return r->device == HOST_MEMORY && r->algorithm == HVD_ALGORITHM_AUTO &&
-           r->count <= tuner_eager_bytes(s->tuner) / element_size(element_wide(r->type, r->op));
+           r->count <= room / element_size(element_wide(r->type, r->op));
+}
+
+/* A lossless codec must give the exact call's bits, and an eager call adds in another order. Larger
+ * calls are eager only between two ranks, whose sum has no order. */
+static bool has_an_eager_order(const services *s, const request *r)
+{
+    size_t bytes = r->count * element_size(element_wide(r->type, r->op));
+    return plan_allows_eager(s, r, true) && (bytes <= USUAL_EAGER_BYTES || !request_sums_floats(r));
 }
 
 static const char *why_declined(const services *s, const request *r)
@@ -43,8 +53,7 @@ const char *plan_rules_out(const services *s, const request *r)
         return "less than a block";
     if (r->could_overflow)
         return "could overflow";
-    /* A lossless codec must give the exact call's bits, and an eager call adds in another order. */
-    if (!loses && plan_allows_eager(s, r))
+    if (!loses && has_an_eager_order(s, r))
         return "small call";
     const char *declined = why_declined(s, r);
     if (declined || !s->settings->selective)
@@ -86,7 +95,7 @@ plan plan_choose(const services *s, const request *r, bool blocking)
                       .codec = permitted ? &r->codec : NULL,
                       .must_code = settings_decide_coding(s->settings),
                       .on_gpu = r->device != HOST_MEMORY,
-                      .may_be_eager = blocking && plan_allows_eager(s, r),
+                      .may_be_eager = plan_allows_eager(s, r, blocking),
                       .overlaps = !blocking,
                       .may_swap = may_swap(s, r),
                       .servers_if_exact = servable,

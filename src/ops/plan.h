@@ -14,6 +14,6 @@ plan plan_choose(const services *s, const request *r, bool blocking);
 /* Whether the call's plan depends on a measurement that is still to be taken. */
 bool plan_needs_measurement(const services *s, const request *r);
 /* Whether the data is small enough to be reduced during negotiation, and free to be. */
-bool plan_allows_eager(const services *s, const request *r);
+bool plan_allows_eager(const services *s, const request *r, bool blocking);
 
 #endif

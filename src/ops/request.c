@@ -92,13 +92,14 @@ static hvd_status check_shape(const request *r)
 
 static hvd_status check_buffers(const request *r)
 {
+    ptrdiff_t bytes = 0;
     if (!r->input || !r->output)
         return REFUSE("%s is NULL, but count is %zu", r->input ? "output" : "input", r->count);
-    if (r->count > PTRDIFF_MAX / element_size(r->type))
+    if (__builtin_mul_overflow(r->count, element_size(r->type), &bytes))
         return REFUSE("count %zu is more than memory can hold", r->count);
     uintptr_t in = (uintptr_t)r->input;
     uintptr_t out = (uintptr_t)r->output;
-    if (in != out && (in < out ? out - in : in - out) < r->count * element_size(r->type))
+    if (in != out && (in < out ? out - in : in - out) < (size_t)bytes)
         return REFUSE("input and output overlap without being the same");
     return HVD_OK;
 }
@@ -117,6 +118,17 @@ hvd_status request_locate(request *r)
     if (r->codec.codec && !codec_runs_on_gpu(r->codec.codec))
         return REFUSE("codec %s does not run on a GPU", r->codec.name);
     return HVD_OK;
+}
+
+hvd_status request_take_buffers(request *r, const void *input, void *output)
+{
+    r->input = input;
+    r->output = output;
+    r->device = HOST_MEMORY;
+    if (r->count == 0)
+        return HVD_OK;
+    TRY(check_buffers(r));
+    return device_may_be_in_use() ? request_locate(r) : HVD_OK;
 }
 
 /* Parsing takes longer than a small call inside a node, and most calls repeat the last codec. */
@@ -185,10 +197,7 @@ static hvd_status complete(request *r, const hvd_options *given, const settings 
 {
     TRY(request_take_options(r, given, defaults));
     TRY(check_state(r, defaults));
-    if (r->count == 0)
-        return HVD_OK;
-    TRY(check_buffers(r));
-    return request_locate(r);
+    return request_take_buffers(r, r->input, r->output);
 }
 
 request request_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,
@@ -204,4 +213,12 @@ request request_allreduce(const void *input, void *output, size_t count, hvd_typ
     r.refused = complete(&r, options, defaults);
     float_mode_leave(callers);
     return r;
+}
+
+request request_from(const raw_call *given, const settings *defaults)
+{
+    if (given->kind == CALL_BARRIER)
+        return request_without_data(CALL_BARRIER, given->options);
+    return request_allreduce(given->input, given->output, given->count, given->type, given->op,
+                             given->options, defaults);
 }

@@ -85,6 +85,21 @@ request request_without_data(call_kind kind, const hvd_options *options);
 request request_allreduce(const void *input, void *output, size_t count, hvd_type type, hvd_op op,
                           const hvd_options *options, const settings *defaults);
 
+/* The arguments of an allreduce or a barrier, unchecked. */
+typedef struct raw_call {
+    call_kind kind;
+    const void *input;
+    void *output;
+    size_t count;
+    hvd_type type;
+    hvd_op op;
+    const hvd_options *options;
+} raw_call;
+
+request request_from(const raw_call *given, const settings *defaults);
+
+/* Gives a request these buffers, and checks them. */
+hvd_status request_take_buffers(request *r, const void *input, void *output);
 /* Reads and checks the options, for a request that has its kind, count, type and op. */
 hvd_status request_take_options(request *r, const hvd_options *given, const settings *defaults);
 /* Finds the memory that holds its buffers, of which either may be NULL. */

@@ -8,6 +8,9 @@
 #define FAST_LINK \
     3e9 /* bytes a second; at 10 Gbit/s, handshakes cost fused rows more than they save */
 
+_Static_assert((int)USUAL_EAGER_BYTES <= (int)SHARED_EAGER_BYTES,
+               "a node's eager data must fit an outbox");
+
 enum { USUAL, OTHER };
 
 /* Past the eager limit a message needs a handshake, which on a slow link queues behind data. */

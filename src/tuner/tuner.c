@@ -42,7 +42,7 @@ hvd_status tuner_open(tuner *t, const profile *stated, const settings *s, const 
     const layout *l = pipe->layout;
     t->stated = *stated;
     profile_resize(&t->stated, l->nodes, l->fullest);
-    t->known = t->stated;
+    t->known = t->learnt = t->stated;
     t->informed = nodes->nodes == 1 || s->profile || s->link.bytes_per_second > 0 ||
                   settings_decide_coding(s);
     t->sharing = nodes->nodes > 1 ? nodes->fullest / l->fullest : 1;
@@ -64,18 +64,32 @@ hvd_status tuner_open(tuner *t, const profile *stated, const settings *s, const 
     return HVD_OK;
 }
 
+static void forget_answers(tuner *t)
+{
+    memset(t->cache, 0, sizeof t->cache);
+    t->changes++;
+}
+
 void tuner_learn(tuner *t, const profile *measured)
 {
     t->known = *measured;
     profile_resize(&t->known, t->stated.cluster.nodes, t->stated.cluster.ranks);
+    t->learnt = t->known;
     t->informed = true;
-    memset(t->cache, 0, sizeof t->cache);
+    forget_answers(t);
+}
+
+void tuner_scale_link(tuner *t, double factor)
+{
+    t->known.cluster.network.bandwidth *= factor;
+    t->known.cluster.network.shared *= factor;
+    forget_answers(t);
 }
 
 void tuner_add_servers(tuner *t, int servers)
 {
     t->servers = servers;
-    memset(t->cache, 0, sizeof t->cache);
+    forget_answers(t);
 }
 
 typedef struct candidates {

@@ -38,7 +38,8 @@ typedef struct tuning {
 
 typedef struct tuner {
     profile stated, known;
-    bool informed; /* there is nothing to measure, or no more */
+    profile learnt; /* the known one, before the link changed */
+    bool informed;  /* there is nothing to measure, or no more */
     workload workloads[WORKLOADS];
     workload swap; /* has no schedule unless there are two nodes */
     int servers;
@@ -47,6 +48,7 @@ typedef struct tuner {
      * size and the depth were the defaults, and only then tuned within those in force. */
     cost_engine untuned[2], in_force[2];
     tuning cache[TUNINGS_CACHED];
+    uint64_t changes; /* after which an answer may differ */
 } tuner;
 
 /* The depth to build a pipeline with, which is needed before any measurement. It is 0 if memory is
@@ -56,6 +58,8 @@ int tuner_depth(const profile *stated, const settings *s, const layout *nodes);
 hvd_status tuner_open(tuner *t, const profile *stated, const settings *s, const layout *nodes,
                       const pipeline *pipe);
 void tuner_learn(tuner *t, const profile *measured);
+/* The link has become faster by this factor. */
+void tuner_scale_link(tuner *t, double factor);
 void tuner_add_servers(tuner *t, int servers);
 
 tuning tuner_choose(tuner *t, const tuning_query *q);
@@ -68,6 +72,18 @@ static inline const profile *tuner_stated_profile(const tuner *t)
 static inline const profile *tuner_known_profile(const tuner *t)
 {
     return &t->known;
+}
+
+/* For a new process set, whose members may not all have heard of a change of the link yet. */
+static inline const profile *tuner_learnt_profile(const tuner *t)
+{
+    return &t->learnt;
+}
+
+/* Its answers stay the same for as long as this does. It is never 0. */
+static inline uint64_t tuner_version(const tuner *t)
+{
+    return t->changes + 1;
 }
 
 static inline bool tuner_wants_measurement(const tuner *t)

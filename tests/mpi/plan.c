@@ -41,3 +41,11 @@ outcome run_bypassed(trial t)
     CHECK(o.digest == exact.digest && o.wire_bytes == exact.wire_bytes);
     return o;
 }
+
+void check_all_ranks_planned(const hvd_statistics *stats)
+{
+    double all[MAX_RANKS];
+    world_gather(&stats->predicted_seconds, all, sizeof *all);
+    for (int rank = 0; rank < world.size; rank++)
+        CHECK(all[rank] > 0 && all[rank] == all[0]);
+}

@@ -10,4 +10,7 @@ outcome run_coded(trial t, const char *codec);
 /* Runs `t`, and checks that it went exact although it permitted a codec. */
 outcome run_bypassed(trial t);
 
+/* Checks that all ranks have predicted the same time for a call. */
+void check_all_ranks_planned(const hvd_statistics *stats);
+
 #endif

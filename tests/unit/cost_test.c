@@ -375,9 +375,30 @@ static void test_tuning_suits_the_link(void **unused)
     assert_int_equal(chosen(on, &engine, NULL, 64 * MEBI).choice.fragment, 8 * FRAGMENT);
 }
 
+/* Among very many members only one column of the grid is walked, and its guests are left out. */
+static void test_a_short_walk_counts_as_the_full_one(void **unused)
+{
+    (void)unused;
+    schedule in_full = schedule_two_level;
+    in_full.regular_size = NULL;
+    for (int size = 33 * 32; size <= 34 * 32 - 1; size += 31) {
+        workload brief, full;
+        assert_true(workload_count(&schedule_two_level, size, &brief));
+        assert_true(workload_count(&in_full, size, &full));
+        double slack = size == 33 * 32 ? 1e-9 : 0.05;
+        assert_near(brief.encoded_energy, full.encoded_energy, slack);
+        for (int t = 0; t < COST_KINDS; t++) {
+            assert_near(brief.most.of[t], full.most.of[t], slack);
+            assert_near(brief.mean.of[t], full.mean.of[t], slack);
+        }
+        assert_near(brief.chains[0].of[COST_HOP], full.chains[0].of[COST_HOP], slack);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_short_walk_counts_as_the_full_one),
         cmocka_unit_test(test_ring_and_direct_count_as_their_formulas_say),
         cmocka_unit_test(test_a_full_tree_counts_as_its_formulas_say),
         cmocka_unit_test(test_a_schedule_that_hangs_has_no_workload),

@@ -1,9 +1,9 @@
-/* Negotiation among many ranks in one process. The ranks take turns at random, and their messages
- * go through queues in memory, for which the linker wraps the four functions that an exchange uses.
- */
+/* Negotiation among many ranks in one process, which take turns at random. All of it runs once with
+ * messages, and once with outboxes. */
 #include "src/base/hash.h"
 #include "src/negotiate/negotiator.h"
 #include "tests/unit/draw.h"
+#include "tests/unit/network.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -14,26 +14,13 @@
 
 enum { MAX_RANKS = 13, MAX_CALLS = 2 * MAX_LISTED + 100, VALUES = 5, BLOCKING = MAX_CALLS - 1 };
 
-/* ---- The network --------------------------------------------------------------------------- */
-
-typedef struct letter {
-    struct letter *next;
-    int from;
-    size_t bytes;
-    unsigned char data[];
-} letter;
-
 typedef struct rank {
-    letter *inbox;
-    void *receive_into;
-    int receive_from;
-
-    hvd_status failure;
     exchange exchange;
     negotiator negotiator;
     announcement calls[MAX_CALLS];
     int32_t values[VALUES], sums[VALUES];
     uint64_t horizon, agreed_horizon;
+    int link_shift, agreed_shift;
 
     match matches[MAX_CALLS + 1];
     int cycle_of[MAX_CALLS]; /* in which each was matched */
@@ -42,63 +29,8 @@ typedef struct rank {
 
 static rank *ranks;
 static int size;
+static outbox *outboxes; /* NULL while the ranks send messages */
 static uint64_t seed = 1;
-
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-__typeof__(net_isend) __wrap_net_isend;
-__typeof__(net_irecv) __wrap_net_irecv;
-__typeof__(net_iprobe) __wrap_net_iprobe;
-__typeof__(net_has_completed) __wrap_net_has_completed;
-
-hvd_status __wrap_net_isend(net_comm comm, const void *data, size_t bytes, int to, int tag,
-                            net_request *request)
-{
-    (void)tag;
-    letter **end = &ranks[to].inbox;
-    while (*end)
-        end = &(*end)->next;
-    *end = test_malloc(sizeof **end + bytes);
-    **end = (letter){NULL, comm.rank, bytes};
-    memcpy((*end)->data, data, bytes);
-    request->active = false;
-    return HVD_OK;
-}
-
-hvd_status __wrap_net_irecv(net_comm comm, void *data, size_t room, int from, int tag,
-                            net_request *request)
-{
-    (void)room, (void)tag;
-    ranks[comm.rank].receive_into = data;
-    ranks[comm.rank].receive_from = from;
-    request->active = true;
-    return HVD_OK;
-}
-
-hvd_status __wrap_net_iprobe(net_comm comm, int tag, int *from)
-{
-    (void)tag;
-    *from = ranks[comm.rank].inbox ? ranks[comm.rank].inbox->from : -1;
-    return HVD_OK;
-}
-
-bool __wrap_net_has_completed(net_request *request, hvd_status *failure)
-{
-    rank *r = CONTAINER_OF(failure, rank, failure);
-    letter **link = &r->inbox;
-    while (*link && (*link)->from != r->receive_from)
-        link = &(*link)->next;
-    letter *arrived = *link;
-    if (request->active && arrived) {
-        *link = arrived->next;
-        memcpy(r->receive_into, arrived->data, arrived->bytes);
-        *request = (net_request){.received_bytes = arrived->bytes};
-        test_free(arrived);
-    }
-    return !request->active;
-}
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-
-/* ---- The ranks ----------------------------------------------------------------------------- */
 
 #define EACH_RANK(r) for (rank *r = ranks; r < ranks + size; r++)
 
@@ -106,10 +38,12 @@ static void start(int count)
 {
     free(ranks);
     size = count;
+    network_open(size);
     ranks = calloc((size_t)size, sizeof *ranks);
+    for (int i = 0; outboxes && i < size * exchange_outboxes(size); i++)
+        outboxes[i].number = 0;
     EACH_RANK (r) {
-        exchange_open(&r->exchange, (net_comm){.rank = (int)(r - ranks), .size = size},
-                      &r->failure);
+        network_connect(&r->exchange, (int)(r - ranks), outboxes);
         negotiator_open(&r->negotiator, &r->exchange, LANES_SCALAR);
     }
 }
@@ -144,6 +78,7 @@ static void read_decision(rank *r)
     const proposal *decision = negotiator_decision(n);
     memcpy(r->sums, decision->arrays, decision->eager_count * sizeof(int32_t));
     r->agreed_horizon = decision->horizon;
+    r->agreed_shift = (int)decision->link_shift;
     for (match *m; negotiator_next_match(n, m = &r->matches[r->matched]);) {
         r->cycle_of[r->matched++] = r->cycles;
         if (m->local && m->key != BLOCKING_KEY && !m->mismatched)
@@ -159,7 +94,7 @@ static bool advance(rank *r)
 {
     bool proposes = negotiator_should_propose(&r->negotiator, true);
     if (proposes)
-        negotiator_propose(&r->negotiator, r->horizon);
+        negotiator_propose(&r->negotiator, r->horizon, r->link_shift);
     progress made = negotiator_progress(&r->negotiator);
     if (made == DONE)
         read_decision(r);
@@ -185,7 +120,7 @@ static void expect_matches(int count)
             run_a_little();
     }
     EACH_RANK (r) {
-        assert_null(r->inbox);
+        assert_null(endpoints[r - ranks].inbox);
         assert_int_equal(r->negotiator.phase, NEGOTIATOR_IDLE);
         assert_int_equal(r->matched, count);
         for (int i = 0; i < count; i++) {
@@ -221,6 +156,26 @@ static void test_a_blocking_call_takes_one_cycle_that_sums_its_eager_data(void *
             for (int i = 0; i < VALUES; i++)
                 assert_int_equal(r->sums[i], (i + 1) * ((1 << size) - 1));
         }
+    }
+}
+
+static void test_the_link_shifts_by_the_least_that_all_ranks_ask(void **unused)
+{
+    (void)unused;
+    static const int asked_and_agreed[][4] = {{9, 12, 20, 9},
+                                              {-20, -9, -12, -9},
+                                              {9, 9, 0, 0},
+                                              {9, -9, 9, 0},
+                                              {-9, ANY_SHIFT, ANY_SHIFT, -9}};
+    start(3);
+    for (size_t i = 0; i < sizeof asked_and_agreed / sizeof *asked_and_agreed; i++) {
+        EACH_RANK (r) {
+            r->link_shift = asked_and_agreed[i][r - ranks];
+            add(r, BLOCKING, 5);
+        }
+        expect_matches(1);
+        EACH_RANK (r)
+            assert_int_equal(r->agreed_shift, asked_and_agreed[i][3]);
     }
 }
 
@@ -329,6 +284,22 @@ static void test_a_cached_call_is_proposed_by_one_bit(void **unused)
     }
 }
 
+static void test_a_call_with_data_brings_it_even_if_it_is_cached(void **unused)
+{
+    (void)unused;
+    start(3);
+    add_in_any_order(1, 5);
+    expect_each_once(1);
+    EACH_RANK (r) {
+        r->values[0] = 1 << (r - ranks);
+        call(r, 0, 5)->eager = (eager_data){{r->values, HVD_INT32, 1}, 1, HVD_INT32, HVD_SUM};
+        negotiator_add(&r->negotiator, &r->calls[0]);
+    }
+    expect_matches(1);
+    EACH_RANK (r)
+        assert_memory_equal(r->matches->reduced, &(int32_t){7}, sizeof(int32_t));
+}
+
 static void test_a_cached_call_may_change_its_signature(void **unused)
 {
     (void)unused;
@@ -424,15 +395,20 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_blocking_call_takes_one_cycle_that_sums_its_eager_data),
+        cmocka_unit_test(test_the_link_shifts_by_the_least_that_all_ranks_ask),
         cmocka_unit_test(test_no_call_is_matched_before_the_last_rank_has_made_it),
         cmocka_unit_test(test_one_other_signature_or_refusal_is_a_mismatch_on_all),
         cmocka_unit_test(test_calls_made_in_any_order_are_matched_in_one),
         cmocka_unit_test(test_more_calls_than_a_list_holds_take_more_cycles),
         cmocka_unit_test(test_a_cached_call_is_proposed_by_one_bit),
+        cmocka_unit_test(test_a_call_with_data_brings_it_even_if_it_is_cached),
         cmocka_unit_test(test_a_cached_call_may_change_its_signature),
         cmocka_unit_test(test_an_unready_call_holds_up_no_other),
         cmocka_unit_test(test_a_shutdown_waits_for_every_call_that_all_have_made),
         cmocka_unit_test(test_ranks_that_have_joined_agree_to_the_others_calls),
         cmocka_unit_test(test_a_rank_joins_only_once_its_own_calls_are_matched)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = cmocka_run_group_tests_name("messages", tests, NULL, NULL);
+    outboxes = aligned_alloc(_Alignof(outbox),
+                             sizeof(outbox) * MAX_RANKS * (size_t)exchange_outboxes(MAX_RANKS));
+    return failed + cmocka_run_group_tests_name("outboxes", tests, NULL, NULL);
 }

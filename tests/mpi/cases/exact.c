@@ -41,6 +41,72 @@ CASE(exact, small_calls_are_eager)
         CHECK_TEXT(o.stats.algorithm, "inline");
 }
 
+static hvd_status submit_and_wait(const trial *t, void *input, void *output)
+{
+    hvd_options options = t->options;
+    options.size = sizeof options;
+    hvd_handle handle = 0;
+    hvd_status status =
+        hvd_allreduce_async(input, output, t->count, t->type, t->op, &options, &handle);
+    return status == HVD_OK ? hvd_wait(handle) : status;
+}
+
+/* The name comes again and again, and so could be announced by a bit that brings no data. */
+CASE(exact, asynchronous_scalars_are_eager)
+{
+    START();
+    trial t = {.options.name = "scalar", .call = submit_and_wait};
+    for (t.count = 1; t.count <= 3; t.count++)
+        run_all_pairs(t);
+    t.count = 2;
+    t.options.prescale = 3;
+    for (t.seed = 0; t.seed < 3; t.seed++) {
+        outcome o = trial_run(t);
+        if (world.size > 1 && !memory_is_device)
+            CHECK_TEXT(o.stats.algorithm, "inline");
+    }
+}
+
+static hvd_status call_twice(const trial *t, void *input, void *output)
+{
+    hvd_status first = trial_call(t, input, output);
+    return first == HVD_OK ? trial_call(t, input, output) : first;
+}
+
+/* A small call is kept prepared. Each of these differs from an earlier one in a single argument. */
+CASE(exact, small_calls_that_nearly_repeat)
+{
+    static const trial calls[] = {{.count = 5},
+                                  {.count = 6},
+                                  {.count = 5, .type = HVD_FLOAT64},
+                                  {.count = 5, .op = HVD_MAX},
+                                  {.count = 5, .op = HVD_AVERAGE},
+                                  {.count = 5, .options.prescale = 2},
+                                  {.count = 5, .options.postscale = 4},
+                                  {.count = 5, .options.algorithm = HVD_ALGORITHM_RING},
+                                  {.count = 5, .options.codec = "q4"},
+                                  {.count = 5, .options.codec = "zip", .status = HVD_ERR_ARGUMENT}};
+    START();
+    for (size_t i = 0; i < 2 * LENGTH(calls); i++) {
+        trial t = calls[i % 2 ? i / 2 : 0];
+        t.seed = i;
+        t.call = call_twice;
+        uint64_t before = library_stats().calls;
+        outcome o = trial_run(t);
+        CHECK(o.stats.calls == before + (t.status == HVD_OK ? 2 : 0));
+        CHECK(t.status != HVD_OK || !o.stats.bypassed == !t.options.codec);
+    }
+}
+
+/* Negotiation cuts its record into messages of 62 KiB, and one of these counts fills the last. */
+CASE(exact, eager_calls_of_whole_messages)
+{
+    START();
+    for (size_t messages = 1; messages <= 2 && !memory_is_device; messages++)
+        for (size_t short_by = 6; short_by <= 14; short_by += 2)
+            trial_run((trial){.count = messages * (62 << 10) / sizeof(float) - short_by});
+}
+
 /* Crosses every size at which the plan changes. */
 CASE(exact, sizes_from_one_byte_up)
 {

@@ -20,7 +20,7 @@ static uint64_t ranks_at(int step, int longest)
 static void take_step(int step, uint64_t ranks)
 {
     enum { NAMED = 4, ALL = 6 };
-    const size_t counts[ALL] = {3, 0, 2000, 3000 + scaled(100000), 500, 700};
+    const size_t counts[ALL] = {2, 0, 2000, 3000 + scaled(100000), 500, 700};
     tensor all[ALL];
     for (int i = 0; i < ALL; i++) {
         all[i] = tensor_make(i, counts[i], i % 2 ? HVD_FLOAT32 : HVD_INT32);

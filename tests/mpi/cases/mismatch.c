@@ -21,7 +21,7 @@ static void check_mismatch(trial usual, trial odd, const char *field, const char
 static void check_field(trial usual, trial odd, const char *field, const char *usual_value,
                         const char *odd_value)
 {
-    for (size_t count = 6; count <= 6000; count *= 1000) {
+    for (size_t count = 6; count <= 72000; count *= 12000) {
         usual.count = odd.count = count;
         check_mismatch(usual, odd, field, usual_value, odd_value);
     }

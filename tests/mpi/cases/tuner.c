@@ -11,14 +11,6 @@ enum { LARGE = 1 << 20 };
 
 static const trial large = {.count = LARGE, .options.codec = "q4"};
 
-static void check_all_ranks_planned(const hvd_statistics *stats)
-{
-    double all[MAX_RANKS];
-    world_gather(&stats->predicted_seconds, all, sizeof *all);
-    for (int rank = 0; rank < world.size; rank++)
-        CHECK(all[rank] > 0 && all[rank] == all[0]);
-}
-
 CASE(tuner, a_slower_link_lowers_the_size_from_which_a_codec_runs)
 {
     const trial middling = {.count = 8 << 10, .options.codec = "q4"};

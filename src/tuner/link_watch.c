@@ -1,0 +1,56 @@
+#include "src/tuner/link_watch.h"
+
+#include <math.h>
+#include <stdbool.h>
+
+/* A busy host or the model's own error can account for less. */
+#define SURPRISE 4.0
+/* A token bucket or a buffer lets fewer bytes through at any speed. */
+#define FEWEST_BYTES 128e3
+/* A rank may lose its core for a moment, so a change must last. */
+#define LEAST_SURPRISE_SECONDS 0.5
+enum { FEWEST_SPELLS = 8 };
+
+static int shift_by(double factor)
+{
+    return (int)fmax(fmin(round(4 * log2(factor)), LARGEST_SHIFT), -LARGEST_SHIFT);
+}
+
+/* The link is at least as fast as the spell, and about as fast as its waits at most. A codec can
+ * hide how fast, so a quicker link is given the higher figure. If that is too high, exact calls
+ * will show it, and a slower link is given the lower one. */
+static int shift_for(double believed, const spell *s)
+{
+    double least = s->bytes / s->seconds;
+    double most = s->bytes / fmax(s->seconds - s->work_seconds, s->seconds / 16);
+    if (least > SURPRISE * believed)
+        return shift_by(most / believed);
+    bool is_late = s->seconds > SURPRISE * s->predicted_seconds;
+    return is_late && SURPRISE * most < believed ? shift_by(least / believed) : 0;
+}
+
+void link_watch_note(link_watch *w, double believed, const spell *s)
+{
+    if (s->bytes < FEWEST_BYTES)
+        return;
+    int shift = shift_for(believed, s);
+    if (shift * w->shift <= 0)
+        *w = (link_watch){.shift = shift};
+    w->spells += w->spells < FEWEST_SPELLS;
+    w->shift = (w->shift + shift) / 2;
+    w->surprise_seconds += fabs(s->seconds - s->bytes / believed);
+}
+
+int link_watch_verdict(const link_watch *w)
+{
+    return w->spells == FEWEST_SPELLS && w->surprise_seconds >= LEAST_SURPRISE_SECONDS ? w->shift
+                                                                                       : 0;
+}
+
+double link_shift_factor(int shift)
+{
+    static const double quarters[] = {1, 1.1892071150027210, 1.4142135623730951,
+                                      1.6817928305074290};
+    int within = (shift % 4 + 4) % 4;
+    return ldexp(quarters[within], (shift - within) / 4);
+}
