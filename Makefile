@@ -2,7 +2,7 @@
 # make test       installs what is missing, then runs the quick tests; tests/tests.mk has the others
 # make test-python  the same for the Python package, with PyTorch
 # make demo       installs what is missing, then compares Halved with MPI on two shaped hosts
-# make headline   the same against MPI and Gloo on five clusters, into docs/performance.md
+# make headline   the same against four MPIs and Gloo on five clusters, into docs/performance.md
 # make gpu-check  the tests and benchmarks on a real GPU
 # make install    see packaging/install.mk, which also has uninstall and dist
 # make wheel      the Python package, for machines without a compiler or an MPI

@@ -5,7 +5,8 @@ On each cluster one job holds all contenders: MPI through mpi4py, Gloo through t
 Halved through its own package. They take turns at summing the same data in place, after two untimed
 turns. Gloo's float16 time includes casting both ways, as in DDP's hook. The error is against a float64
 sum. A speed-up is taken within each job, so it need not equal the ratio of two cells. A wire limit is
-the time that a host's bytes take at the link's rate, with their TCP framing.
+the time that a host's bytes take at the link's rate, with their TCP framing. An MPI that --mpi
+adds cannot share that job, and has one of its own right before it, which perf/peers/loop.c times.
 
 It needs a Python with torch, mpi4py and matplotlib, which `make headline` provides. BUILD names the
 build folder, and MPIRUN the launcher. The status is 1 if a target is missed.
@@ -20,7 +21,8 @@ from pathlib import Path
 
 from compare.measure import BIN, TOP, cpu, exit_with, run
 from compare.page import Slot, add_write_flag
-from peers.method import CLUSTERS, Cluster, Race, Standing
+from peers.method import CLUSTERS, Cluster, Race, Standing, positive
+from peers.mpis import BACK_TO_BACK, Mpi, add_mpi_flag, other_mpi
 from peers.tables import times, verdicts
 
 SETTINGS = {
@@ -30,20 +32,17 @@ SETTINGS = {
 }
 
 
-def race(cluster: Cluster, size: int, calls: int) -> Race:
+def race(cluster: Cluster, size: int, calls: int, others: list[Mpi]) -> Race:
     print(f"racing on {cluster.title}", file=sys.stderr)
-    rate = f"{cluster.gbit}gbit" if cluster.gbit else "none"
-    lab = [TOP / "perf/netlab", "--hosts", cluster.hosts, "--slots", cluster.slots, "--rate", rate]
+    standings = {}
+    for mpi in others:
+        took = mpi.time("MPI", cluster, BACK_TO_BACK, [size])[size]
+        ms, cpu_ms = took.microseconds / 1000, took.cpu_microseconds / 1000
+        standings[mpi.name] = Standing(ms, cpu_ms, sent=0, nmse=0, bypassed=False)
     with tempfile.TemporaryDirectory() as folder:
-        run(*lab, "--", sys.executable, "-m", "peers", folder, size, calls, settings=SETTINGS)
+        run(*cluster.netlab, sys.executable, "-m", "peers", folder, size, calls, settings=SETTINGS)
         results = json.loads(Path(folder, "race.json").read_text())
-    return {name: Standing(**figures) for name, figures in results.items()}
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
+    return standings | {name: Standing(**figures) for name, figures in results.items()}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -51,6 +50,7 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add_write_flag(parser, "put the times into performance.md there, and the plot into peers.svg")
+    add_mpi_flag(parser)
     parser.add_argument("--clusters", nargs="+", choices=CLUSTERS, default=CLUSTERS, help="(all)")
     parser.add_argument("--mib", type=positive, default=64, help="size of a call (64)")
     parser.add_argument("--iters", type=positive, default=7, help="timed calls in a job (7)")
@@ -64,10 +64,12 @@ def compare(given: argparse.Namespace) -> int:
 
         slot = Slot(given.write / "performance.md", "perf/compare_peers.py")
     size = given.mib << 20
-    races = {
-        name: [race(CLUSTERS[name], size, given.iters) for _ in range(given.jobs)]
-        for name in given.clusters
-    }
+    with tempfile.TemporaryDirectory() as folder:
+        others = [other_mpi(prefix, Path(folder)) for prefix in given.mpi]
+        races = {
+            name: [race(CLUSTERS[name], size, given.iters, others) for _ in range(given.jobs)]
+            for name in given.clusters
+        }
     judged, missed = verdicts(races, size)
     title = f"Summing {given.mib} MiB of float32"
     text = (

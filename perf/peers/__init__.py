@@ -1,1 +1,1 @@
-"""The parts of compare_peers.py."""
+"""The parts of compare_peers.py and compare_sizes.py."""

@@ -2,13 +2,22 @@
 
 from dataclasses import dataclass
 
+from compare.measure import TOP
+
 MPI, GLOO, GLOO_16 = "MPI", "Gloo", "Gloo, float16"
+BEST = "the best float32 peer"
 # Each with the most NMSE that it may have on these clusters.
 EXACT = 1e-12
 PEERS = {MPI: EXACT, GLOO: EXACT, GLOO_16: 1e-6}
 CODECS = {"none": EXACT, "fp16": 1e-6, "q8": 1e-4, "q4": 0.009, "q2": 0.15}
 WIRE, OWN_WIRE = "the uncompressed wire limit", "the wire limit of its own bytes"
 FRAMING = 1514 / 1448  # of a full TCP segment
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,12 @@ class Cluster:
         if self.hosts == 1:
             return f"{self.slots} ranks in a node"
         return f"{self.hosts} hosts, {f'{self.gbit} Gbit/s' if self.gbit else 'unshaped'}"
+
+    @property
+    def netlab(self) -> list[object]:
+        rate = f"{self.gbit}gbit" if self.gbit else "none"
+        lab = TOP / "perf/netlab"
+        return [lab, "--hosts", self.hosts, "--slots", self.slots, "--rate", rate, "--"]
 
     def wire_ms(self, sent: float) -> float:
         assert self.gbit
@@ -51,6 +66,10 @@ class Standing:
 Race = dict[str, Standing]
 
 
+def best_ms(race: Race) -> float:
+    return min(each.ms for name, each in race.items() if name not in {*CODECS, GLOO_16})
+
+
 @dataclass(frozen=True)
 class Target:
     cluster: str
@@ -62,6 +81,8 @@ class Target:
         cluster, ours = CLUSTERS[self.cluster], race[self.codec]
         if ours.bypassed:
             return 0
+        if self.rival == BEST:
+            return best_ms(race) / ours.ms
         if self.rival in race:
             return race[self.rival].ms / ours.ms
         raw = 2 * size * (cluster.hosts - 1) / cluster.hosts
@@ -74,7 +95,7 @@ TARGETS = [
     Target("8hosts", "q4", WIRE, 6),
     Target("10gbit", "q4", MPI, 3),
     Target("10gbit", "q4", GLOO, 2.3),
-    Target("10gbit", "none", GLOO, 1),
-    Target("10gbit", "none", WIRE, 0.85),
-    Target("node", "none", MPI, 3),
+    Target("10gbit", "none", BEST, 1),
+    Target("10gbit", "none", WIRE, 0.95),
+    Target("node", "none", BEST, 1.5),
 ]

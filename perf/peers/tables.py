@@ -1,5 +1,6 @@
 """The comparison as text. Each cluster has several races."""
 
+from collections.abc import Callable
 from statistics import median, median_low
 
 from compare.page import table
@@ -8,13 +9,12 @@ from peers.method import (
     CLUSTERS,
     CODECS,
     EXACT,
-    GLOO,
     GLOO_16,
-    MPI,
     TARGETS,
     Race,
     Standing,
     Target,
+    best_ms,
 )
 
 Races = dict[str, list[Race]]
@@ -38,10 +38,10 @@ def error(standing: Standing) -> str:
     return "exact" if standing.nmse < EXACT else f"{standing.nmse:.0e}".replace("e-0", "e-")
 
 
-def lead(races: list[Race], rivals: tuple[str, ...]) -> str:
+def lead(races: list[Race], rival_ms: Callable[[Race], float]) -> str:
     if any(race["q4"].bypassed for race in races):
         return "bypassed"
-    return f"{median(min(race[n].ms for n in rivals) / race['q4'].ms for race in races):.1f}×"
+    return f"{median(rival_ms(race) / race['q4'].ms for race in races):.1f}×"
 
 
 def times(races: Races) -> str:
@@ -60,7 +60,7 @@ def times(races: Races) -> str:
         ]
         for name in columns[0]
     ]
-    best_rivals = {"float32": (MPI, GLOO), "float16": (GLOO_16,)}
+    best_rivals = {"float32": best_ms, "float16": lambda race: race[GLOO_16].ms}
     rows += [
         [
             f"`q4` over the best {kind} peer",
