@@ -50,10 +50,12 @@ CUDA_SUMMARY := CUDA: $(CUDA_TOOLKIT), for $(addprefix sm_,$(ARCHS)) and PTX, \
 
 # Hopper's PTX also suits the cards that lie between Blackwell's two architectures.
 PTX_ARCH := $(lastword $(or $(filter-out 1%,$(ARCHS)),$(ARCHS)))
-# Blackwell's machine code is made from Ada's PTX. Made from its own, the kernels spill registers.
-ptx_for = $(if $(filter 1%,$1),89,$1)
+# Blackwell's machine code is made from Ada's PTX. Made from its own, most kernels spill registers.
+# For q on sm_120 it is the other way round.
+ptx_for = $(if $(filter-out $(FROM_OWN_PTX),$(filter 1%,$1)),89,$1)
+$(KERNEL_BUILD)/$(CUDA_SET)/compress/codecs/q.o: FROM_OWN_PTX := 120
 # Line tables, for a profiler, would double the size of a library for many cards.
-NVCC_FLAGS := -O3 -std=c++17 --fmad=false -Iinclude -I. $(if $(word 2,$(ARCHS)),,-lineinfo) \
+NVCC_FLAGS = -O3 -std=c++17 --fmad=false -Iinclude -I. $(if $(word 2,$(ARCHS)),,-lineinfo) \
     $(foreach arch,$(ARCHS),-gencode arch=compute_$(call ptx_for,$(arch)),code=sm_$(arch)) \
     -gencode arch=compute_$(PTX_ARCH),code=compute_$(PTX_ARCH) -Xfatbin -compress-all \
     -Xcompiler -fPIC,-fvisibility=hidden,-fno-exceptions,-fno-threadsafe-statics \
