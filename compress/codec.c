@@ -7,17 +7,17 @@
 
 enum { MAX_CODECS = 64, LONGEST_NAME = 24 };
 
-extern const codec codec_bf16, codec_fp16, codec_q, codec_lossless, codec_abs, codec_onebit,
-    codec_tbq, codec_terngrad, codec_minmax, codec_dithering, codec_topk, codec_graddrop, codec_dgc,
-    codec_randomk, codec_qsgd_mn, codec_qsgd_mn_ts, codec_grandk_mn, codec_grandk_mn_ts,
-    codec_powersgd;
+extern const codec codec_bf16, codec_fp16, codec_fp32, codec_q, codec_lossless, codec_abs,
+    codec_rel, codec_onebit, codec_tbq, codec_terngrad, codec_minmax, codec_dithering, codec_topk,
+    codec_graddrop, codec_dgc, codec_randomk, codec_qsgd_mn, codec_qsgd_mn_ts, codec_grandk_mn,
+    codec_grandk_mn_ts, codec_powersgd;
 
 static const codec *const built_in[] = {
-    &codec_q,          &codec_bf16,      &codec_fp16,         &codec_lossless, &codec_abs,
-    &codec_onebit,     &codec_tbq,       &codec_terngrad,     &codec_minmax,   &codec_dithering,
-    &codec_topk,       &codec_graddrop,  &codec_dgc,          &codec_randomk,  &codec_qsgd_mn,
-    &codec_qsgd_mn_ts, &codec_grandk_mn, &codec_grandk_mn_ts, &codec_powersgd, &codec_q_nmse,
-    &codec_q_trellis};
+    &codec_q,        &codec_bf16,      &codec_fp16,       &codec_fp32,      &codec_lossless,
+    &codec_abs,      &codec_rel,       &codec_onebit,     &codec_tbq,       &codec_terngrad,
+    &codec_minmax,   &codec_dithering, &codec_topk,       &codec_graddrop,  &codec_dgc,
+    &codec_randomk,  &codec_qsgd_mn,   &codec_qsgd_mn_ts, &codec_grandk_mn, &codec_grandk_mn_ts,
+    &codec_powersgd, &codec_q_nmse,    &codec_q_trellis};
 enum { BUILT_IN = sizeof built_in / sizeof(const codec *) };
 
 /* Filled from the front and never emptied, so readers need no lock. */

@@ -18,6 +18,10 @@ typedef struct hvd_codec_extras {
     packing_kernel *packers[LANE_SETS];
     /* With packers: the most that any element of a result may be off; NULL if it is exact. */
     double (*tolerance)(const hvd_parameters *parameters);
+    bool relative; /* the tolerance is a share of the inputs' largest finite magnitude */
+    /* With packers: they round every message of float64, and leave other types alone. What they
+     * drop is not kept, so there is no feedback. */
+    bool narrows;
 
     const codec_rounds *rounds; /* NULL if it has just the one */
     /* A message is one group. After its prefix comes the size of the rest, as a uint32_t that
@@ -60,7 +64,7 @@ static inline bool codec_packs(const codec *c)
 
 static inline bool codec_loses(const codec *c)
 {
-    return codec_recodes(c) || extras_of(c)->tolerance;
+    return codec_recodes(c) || extras_of(c)->tolerance || extras_of(c)->narrows;
 }
 
 /* A codec whose rounds are all exact has no kernel of its own. */

@@ -147,7 +147,7 @@ typedef struct packing_job {
     bool unpacks;
     hvd_type type;
     size_t count; /* at most PACKED_BLOCKS blocks */
-    double grid;  /* that the values were rounded to, or 0 */
+    double grid;  /* that the values were rounded to, or 0; unpacking reads it from the message */
     void *values;
     uint8_t *packed; /* opens with its size in bytes, as a uint32_t */
 } packing_job;
@@ -155,7 +155,7 @@ typedef struct packing_job {
 /* A packed message is at most this much larger than its values. */
 EVERYWHERE size_t packed_header_bytes(size_t count)
 {
-    return sizeof(uint32_t) * (1 + (count / BLOCK + 1) / 2);
+    return sizeof(uint32_t) * (2 + (count / BLOCK + 1) / 2);
 }
 
 /* ---- Kernels ------------------------------------------------------------------------------- */

@@ -1,16 +1,17 @@
 /* Runs a packer over one message, on any device.
  *
- * A packer shrinks the messages of an exact reduction without changing a bit, so their size depends
- * on the data. Its source defines these before it includes this file:
+ * A packer shrinks the messages of an exact reduction, so their size depends on the data. It
+ * changes no bit, unless its codec `narrows`. Its source defines these before it includes this
+ * file:
  *
  *   uint32_t describe(const packing_job *, const char *values)     a block's form, in 16 bits
  *   unsigned packed_size(const packing_job *, uint32_t form)       a multiple of 4; less than raw
  *   void put(const packing_job *, uint32_t form, const char *values, uint8_t *to)
  *   void get(const packing_job *, uint32_t form, const uint8_t *from, char *values)
  *
- * A block of FORM_RAW is copied here. A message is its size, each block's form, the blocks, and the
- * values after the last whole block. One team does it all, as each block starts where the one
- * before it ends. */
+ * A block of FORM_RAW is copied here. A message is its size, its grid, each block's form, the
+ * blocks, and the values after the last whole block. One team does it all, as each block starts
+ * where the one before it ends. */
 #ifndef COMPRESS_PACKER_H
 #define COMPRESS_PACKER_H
 
@@ -54,14 +55,24 @@ INLINE void move_block(const packing_job *job, uint32_t form, char *values, uint
         put(job, form, values, packed);
 }
 
-INLINE void run_message(const packing_job *job, size_t index)
+/* Senders may differ in their grids. A power of two is all in the high word of its float64. */
+INLINE any_u32 *grid_word(const packing_job *job)
+{
+    return (any_u32 *)job->packed + 1;
+}
+
+INLINE void run_message(const packing_job *given, size_t index)
 {
     (void)index;
+    packing_job with_grid = *given;
+    const packing_job *job = &with_grid;
+    if (job->unpacks)
+        with_grid.grid = double_of((uint64_t)*grid_word(job) << 32);
     TEAM_SHARED uint32_t offsets[PACKED_BLOCKS + LANES];
     unsigned blocks = (unsigned)(job->count / BLOCK);
     unsigned raw = BLOCK * float_size(job->type);
     char *values = (char *)job->values;
-    any_u16 *forms = (any_u16 *)(job->packed + sizeof(uint32_t));
+    any_u16 *forms = (any_u16 *)(grid_word(job) + 1);
 
     if (!job->unpacks) {
         for (unsigned b = team_warp(); b < blocks + blocks % 2; b += TEAM_WARPS)
@@ -82,8 +93,10 @@ INLINE void run_message(const packing_job *job, size_t index)
     uint8_t *packed = job->packed + offsets[blocks];
     for (unsigned i = team_thread(); i < rest; i += TEAM_THREADS)
         (job->unpacks ? plain : packed)[i] = (job->unpacks ? packed : plain)[i];
-    if (!job->unpacks && team_thread() == 0)
+    if (!job->unpacks && team_thread() == 0) {
         *(any_u32 *)job->packed = offsets[blocks] + rest;
+        *grid_word(job) = (uint32_t)(bits_of_double(job->grid) >> 32);
+    }
 }
 
 EVERYWHERE size_t job_messages(const packing_job *job)

@@ -171,6 +171,30 @@ static void write_value(text *t, const hvd_parameter *p, double value)
 
 /* ---- Strings ------------------------------------------------------------------------------- */
 
+/* Other libraries' names. Their integer types are only like the codec, so that is only offered. */
+static const struct alias {
+    const char *typed, *meant;
+    bool is_same;
+} aliases[] = {{"off", "none", true},    {"exact", "none", true},    {"float16", "fp16", true},
+               {"half", "fp16", true},   {"bfloat16", "bf16", true}, {"float32", "fp32", true},
+               {"single", "fp32", true}, {"int8", "q8", false},      {"int4", "q4", false},
+               {"int2", "q2", false},    {NULL, NULL, false}};
+
+static text without_alias(reading *r, text typed)
+{
+    size_t length = strcspn(typed.letters, ":,");
+    for (const struct alias *a = aliases; a->typed; a++) {
+        if (strlen(a->typed) != length || strncmp(typed.letters, a->typed, length) != 0)
+            continue;
+        if (!a->is_same)
+            FAULT(r, "the codec that sends %s bits a value is %s", a->meant + 1, a->meant);
+        text meant = {0};
+        append(&meant, "%s%s", a->meant, typed.letters + length);
+        return meant;
+    }
+    return typed;
+}
+
 /* Takes the nearest name, if any is near, and returns what follows it. */
 static char *guess_name(reading *r, char *typed)
 {
@@ -253,7 +277,7 @@ static void list_keys(reading *r)
     double momentum = extras_of(r->codec)->own_momentum;
     if (codec_loses(r->codec))
         r->keys[MOMENTUM] = (hvd_parameter){.key = "momentum", .most = 0.9999, .usual = momentum};
-    if (codec_loses(r->codec) && momentum == 0)
+    if (codec_loses(r->codec) && momentum == 0 && !extras_of(r->codec)->narrows)
         r->keys[FEEDBACK] = (hvd_parameter){
             .key = "feedback", .kind = HVD_WORD, .words = HVD_SWITCH, .usual = r->codec->feedback};
     for (int key = 0; key < KEYS; key++)
@@ -344,6 +368,7 @@ static bool parse(const char *typed, codec_choice *out, char *why, size_t why_si
     reading r = {0};
     text tidied = tidy(typed);
     bool too_long = tidied.length >= LONGEST_TEXT;
+    tidied = without_alias(&r, tidied);
     if (strcmp(tidied.letters, "none") != 0) {
         char *rest = read_name(&r, tidied.letters);
         if (r.codec)

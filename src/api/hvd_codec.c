@@ -150,10 +150,9 @@ hvd_status hvd_encoded_bytes(const hvd_coding *coding, size_t *bytes)
 
 static double stated_limit(const codec_choice *of, size_t count)
 {
-    if (!codec_recodes(of->codec))
-        return 0;
-    size_t blocks = count < BLOCK ? 1 : count / BLOCK;
-    return of->codec->limit ? of->codec->limit(&of->parameters, blocks) : INFINITY;
+    if (of->codec && of->codec->limit)
+        return of->codec->limit(&of->parameters, count < BLOCK ? 1 : count / BLOCK);
+    return codec_recodes(of->codec) ? INFINITY : 0;
 }
 
 hvd_status hvd_codec_describe(const char *text, size_t count, hvd_codec_info *info)
@@ -161,9 +160,9 @@ hvd_status hvd_codec_describe(const char *text, size_t count, hvd_codec_info *in
     codec_choice parsed;
     TRY(parse(text, &parsed));
     const codec_extras *extras = extras_of(parsed.codec);
+    bool is_absolute = extras->tolerance && !extras->relative;
     hvd_codec_info made = {.limit = stated_limit(&parsed, count),
-                           .tolerance =
-                               extras->tolerance ? extras->tolerance(&parsed.parameters) : 0,
+                           .tolerance = is_absolute ? extras->tolerance(&parsed.parameters) : 0,
                            .momentum = parsed.momentum,
                            .nesterov = extras->own_momentum == 0,
                            .needs_name = codec_state_kept(&parsed) != NULL};

@@ -6,6 +6,7 @@
 #include "src/base/table.h"
 #include "src/engine/link.h"
 
+#include <float.h>
 #include <math.h>
 
 enum {
@@ -65,6 +66,18 @@ static double grid_for(const call *c, double tolerance, int nodes)
     return widest < 0x1p-900 ? 0 : ldexp(1, ilogb(fmin(widest, 0x1p900)));
 }
 
+static void put_on_grid(coding *made, const call *c, int nodes)
+{
+    const codec_extras *extras = made->packer->extras;
+    double tolerance = extras->tolerance(&c->plan.codec.parameters);
+    if (extras->relative)
+        tolerance *= c->peak * fabs(c->what.prescale) * fabs(c->what.postscale);
+    made->on_grid = true;
+    made->grid = grid_for(c, tolerance, c->copies ? 1 : nodes);
+    /* A copy cannot truly overflow, and its receivers need not know its sender's tolerance. */
+    made->slack = c->copies ? DBL_MAX : tolerance;
+}
+
 pass call_body(call *c, const pipeline *pipe)
 {
     pass p = base_pass(c);
@@ -77,10 +90,8 @@ pass call_body(call *c, const pipeline *pipe)
     p.source.feedback = c->plan.codec.parameters.feedback;
     p.source.deferred = p.source.feedback ? extras_of(chosen)->deferred : 0;
     p.coding.packer = codec_packs(chosen) ? chosen : NULL;
-    p.coding.on_grid = p.coding.packer && chosen->extras->tolerance;
-    p.coding.tolerance =
-        p.coding.on_grid ? chosen->extras->tolerance(&c->plan.codec.parameters) : 0;
-    p.coding.grid = p.coding.on_grid ? grid_for(c, p.coding.tolerance, pipe->layout->nodes) : 0;
+    if (p.coding.packer && chosen->extras->tolerance)
+        put_on_grid(&p.coding, c, pipe->layout->nodes);
     p.serving.nodes = c->plan.with_servers;
     if (p.serving.nodes)
         p.serving.counts =

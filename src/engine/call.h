@@ -32,6 +32,8 @@ struct call {
     reduction what;
     plan plan;
     overflow_risk risk;
+    double peak; /* the largest finite magnitude that a relative tolerance is a share of */
+    bool copies; /* it adds nothing, so no value is rounded by more than one node */
     uint64_t seed;
     /* What a codec of several rounds is told of the call. Every call uses two of its fields: `cut`,
      * which is the buffer's slices, and `use`, which counts the earlier calls under this name. */

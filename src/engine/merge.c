@@ -173,12 +173,15 @@ static void queue_packed(batch *b, const piece *p, const step *s, const void *in
     batch_flush(b);
     if (outgoing)
         queue_packer(p, false, outgoing_type(of, s), leaving, outgoing);
+    /* The owner of a result takes it from its own message, as the other ranks will. */
+    if (outgoing && s->kind == STEP_FINISH && of->coding.packer->extras->narrows)
+        queue_packer(p, true, outgoing_type(of, s), leaving, outgoing);
 
     /* A result on a grid travels unscaled, so each rank scales and narrows it for itself. */
     if (of->coding.on_grid && s->kind != STEP_REDUCE) {
         exact_job job = exact_job_for(p->count, of->what.op, pass_wide(of), NULL);
         job.first.data = s->kind == STEP_FINISH ? leaving : arrived;
-        job.slack = of->coding.tolerance;
+        job.slack = of->coding.slack;
         reduction_finish(&of->what, &job, p->output);
         BATCH_ADD(b, exact_kernels, &job);
         batch_flush(b);

@@ -49,7 +49,7 @@ typedef struct coding {
     const codec *packer; /* shrinks the messages of an exact merge, or is NULL */
     bool on_grid;        /* each node's contribution is rounded, and sums are float64 */
     double grid;         /* it is rounded to a multiple of this, or if that is 0, not at all */
-    double tolerance;    /* the most that this moves a result */
+    double slack;        /* the most by which this can make a result overflow */
     overflow_risk risk;
     const void *shared; /* what the codec's earlier rounds have agreed, such as a scale */
     uint64_t seed, use;

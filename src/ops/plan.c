@@ -7,6 +7,8 @@
 
 /* ---- Rules --------------------------------------------------------------------------------- */
 
+static const char NO_SMALLER[] = "no smaller than the type";
+
 bool plan_allows_eager(const services *s, const request *r, bool blocking)
 {
     size_t room = blocking ? tuner_eager_bytes(s->tuner) : SCALAR_BYTES;
@@ -47,6 +49,8 @@ const char *plan_rules_out(const services *s, const request *r)
     bool loses = codec_loses(r->codec.codec);
     if (loses && r->op != HVD_SUM && r->op != HVD_AVERAGE)
         return "not a sum or an average";
+    if (extras_of(r->codec.codec)->narrows && r->type != HVD_FLOAT64)
+        return NO_SMALLER;
     if (s->layout->size == 1)
         return "one rank";
     if (r->count < BLOCK)
@@ -63,7 +67,7 @@ const char *plan_rules_out(const services *s, const request *r)
     size_t threshold = s->settings->threshold;
     if (threshold != THRESHOLD_AUTO && r->count * element_size(r->type) < threshold)
         return "small call";
-    return saves_nothing(r) ? "no smaller than the type" : NULL;
+    return saves_nothing(r) ? NO_SMALLER : NULL;
 }
 
 /* ---- The tuner ----------------------------------------------------------------------------- */

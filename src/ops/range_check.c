@@ -11,15 +11,18 @@
 /* More than scales that cancel, or a sum of shares, can be off by rounding. */
 #define ROUNDING 0x1p-20
 
-/* The lossy codec that may run, or NULL. A reduce-scatter chooses only once it has started. */
-static const codec *recoder_of(const operation *op)
+/* The codec that may run, or NULL. A transfer chooses only once it has started, and an uneven one
+ * does not know its size until then. */
+static const codec *likely_codec(const operation *op)
 {
     const request *r = &op->request;
-    const codec *chosen = op->call.plan.codec.codec;
-    if (r->kind == CALL_REDUCESCATTER && !codec_needs_allreduce(&r->codec) &&
-        !plan_rules_out(op->services, r))
-        chosen = r->codec.codec;
-    return request_reduces(r) && codec_recodes(chosen) ? chosen : NULL;
+    if (r->kind == CALL_ALLREDUCE)
+        return op->call.plan.codec.codec;
+    if (!r->codec.codec || codec_needs_allreduce(&r->codec))
+        return NULL;
+    request like = *r;
+    like.count = request_is_uneven(r) ? SIZE_MAX / sizeof(double) : r->count;
+    return plan_rules_out(op->services, &like) ? NULL : r->codec.codec;
 }
 
 static double largest_of(element kind)
@@ -50,7 +53,7 @@ static peak_job peak_job_for(const operation *op, bool of_momentum, double *peak
     const request *r = &op->request;
     const store *momentum = &op->named->state.momentum;
     if (!of_momentum)
-        return (peak_job){(void *)r->input, r->count, r->type, false, peaks};
+        return (peak_job){(void *)r->input, r->input ? r->count : 0, r->type, false, peaks};
     size_t count = momentum_counts(r) ? momentum->bytes / sizeof(float) : 0;
     return (peak_job){momentum->data, count, HVD_FLOAT32, false, peaks + PEAK_TEAMS};
 }
@@ -81,6 +84,8 @@ static double share_of(const operation *op, double *peaks)
 {
     const request *r = &op->request;
     double peak = peak_found(peak_job_for(op, false, peaks));
+    if (op->range.scales)
+        return peak;
     double decay = momentum_counts(r) ? r->codec.momentum : 0;
     double kept = decay * peak_found(peak_job_for(op, true, peaks)) *
                   fabs(op->named->state.momentum_carry * r->postscale) / op->call.what.divisor;
@@ -97,11 +102,28 @@ static bool codec_shows_overflow(const request *r)
            extras->shows_overflow(&r->codec.parameters);
 }
 
+/* Says whether it could. A GPU's input is read later, since its stream has not run yet. */
+static bool read_on_host(operation *op)
+{
+    if (op->request.device != HOST_MEMORY)
+        return false;
+    double peaks[PEAK_ROOM];
+    find_peaks(op, &op->services->transports->host.executor, peaks, NULL);
+    op->range.share = share_of(op, peaks);
+    op->range.stage = RANGE_READ;
+    return true;
+}
+
 void range_check_prepare(operation *op)
 {
     const request *r = &op->request;
     int ranks = op->services->layout->size;
-    if (!recoder_of(op))
+    const codec *likely = likely_codec(op);
+    if (extras_of(likely)->relative) {
+        op->range = (range_check){.needed = true, .large = true, .scales = true};
+        read_on_host(op);
+    }
+    if (!request_reduces(r) || !codec_recodes(likely))
         return;
     if (gain_of(op) * ranks <= 1 + ROUNDING && !momentum_counts(r)) {
         op->call.risk = SUM_MAY_OVERFLOW;
@@ -112,13 +134,8 @@ void range_check_prepare(operation *op)
         return;
     }
     op->range = (range_check){.needed = true, .large = true};
-    if (r->device != HOST_MEMORY)
-        return; /* its stream has not run yet */
-    double peaks[PEAK_ROOM];
-    find_peaks(op, &op->services->transports->host.executor, peaks, NULL);
-    op->range.share = share_of(op, peaks);
-    op->range.large = op->range.share * ranks > 1 - ROUNDING;
-    op->range.stage = RANGE_READ;
+    if (read_on_host(op))
+        op->range.large = op->range.share * ranks > 1 - ROUNDING;
 }
 
 static progress read_on_gpu(operation *op)
@@ -142,17 +159,32 @@ static size_t add_shares(void *argument, const void *lower, const void *higher, 
     return sizeof(double);
 }
 
+static size_t keep_larger(void *argument, const void *lower, const void *higher, void *out)
+{
+    (void)argument;
+    *(double *)out = fmax(*(const double *)lower, *(const double *)higher);
+    return sizeof(double);
+}
+
 progress range_check_progress(operation *op, exchange *e)
 {
     if (op->range.stage < RANGE_READ)
         return read_on_gpu(op);
+    if (op->call.copies) {
+        op->call.peak = op->range.share;
+        return DONE;
+    }
     if (op->range.stage == RANGE_READ) {
         memcpy(e->record, &op->range.share, sizeof(double));
-        exchange_start(e, sizeof(double), add_shares, NULL);
+        exchange_start(e, sizeof(double), op->range.scales ? keep_larger : add_shares, NULL);
         op->range.stage = RANGE_ADDING;
     }
     if (exchange_progress(e) != DONE)
         return BLOCKED;
+    if (op->range.scales) {
+        op->call.peak = *(const double *)e->record;
+        return DONE;
+    }
     op->request.could_overflow = !(*(const double *)e->record <= 1);
     if (op->request.could_overflow && op->collective->replan)
         op->collective->replan(op);

@@ -5,7 +5,8 @@
 
 static int encodings(const plan *p, int nodes)
 {
-    bool recodes = codec_recodes(p->codec.codec) && !extras_of(p->codec.codec)->encodes_once;
+    const codec_extras *extras = extras_of(p->codec.codec);
+    bool recodes = (codec_recodes(p->codec.codec) && !extras->encodes_once) || extras->narrows;
     return recodes ? p->route.schedule->encodings(nodes) : codec_loses(p->codec.codec);
 }
 

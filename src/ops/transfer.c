@@ -56,6 +56,7 @@ hvd_status transfer_prepare(operation *op, transfer_stage *first)
     op->call.plan.codec = (codec_choice){.name = "none"};
     op->call.unfold = unfold;
     op->call.one_way = true;
+    op->call.copies = !request_reduces(&op->request);
     return HVD_OK;
 }
 

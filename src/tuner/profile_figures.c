@@ -34,6 +34,13 @@ static double to_meet(double target, double exact_bytes)
     return (ilogb(3 / target) + 0.5) / 1.77 / 8;
 }
 
+/* Most blocks are weaker than the call's peak, which about pays for the sign and the grid. */
+static double to_resolve(double share, double exact_bytes)
+{
+    (void)exact_bytes;
+    return (ilogb(1 / share) + 1) / 8.0;
+}
+
 static const assumption assumptions[] = {
     {"q", 5, 9, NULL, 0},
     {"q-trellis", 1.4, 6.5, NULL, 0},
@@ -42,6 +49,8 @@ static const assumption assumptions[] = {
     {"q-nmse", 3.3, 9, to_meet, 1},
     {"lossless", 2.7, 4.5, of_exact, 0.85},
     {"abs", 2, 3.7, of_exact, 0.25},
+    {"rel", 1.7, 3.7, to_resolve, 1},
+    {"fp32", 2.7, 4.5, of_exact, 0.45},
     {"topk", 4, 12, of_those_sent, 1.5}, /* each with its place */
     {"graddrop", 4, 12, of_those_sent, 1.5},
     {"dgc", 3, 12, of_those_sent, 1.5},

@@ -26,6 +26,8 @@ static const trial trials[] = {
     {.type = HVD_FLOAT32, .options = {.codec = "bf16", .postscale = 0.1}},
     {.type = HVD_BFLOAT16, .options.codec = "lossless"},
     {.type = HVD_FLOAT32, .op = HVD_AVERAGE, .options.codec = "abs:0.0001"},
+    {.type = HVD_FLOAT64, .options.codec = "rel:1e-12"},
+    {.type = HVD_FLOAT64, .op = HVD_AVERAGE, .options.codec = "fp32"},
 };
 
 CASE(parity, with_the_host)

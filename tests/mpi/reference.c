@@ -1,6 +1,7 @@
 #include "tests/mpi/reference.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static long double input_of(const trial *t, int rank, size_t index)
@@ -172,9 +173,22 @@ static void check_limit(const trial *t, energies mine, const hvd_statistics *sta
                stats->codec, total.error / energy, limit, stats->encodings);
 }
 
+/* The most that the codec lets an element be off, or 0 if it states no such bound. */
+static double bound_of(const trial *t, const char *codec)
+{
+    if (strncmp(codec, "rel:", 4) != 0)
+        return library_describe(codec, t->count).tolerance;
+    long double peak = 0;
+    for (int rank = 0; rank < world.size; rank++)
+        for (size_t i = 0; i < t->count; i++)
+            peak = fmaxl(peak, isfinite(input_of(t, rank, i)) ? fabsl(input_of(t, rank, i)) : 0);
+    long double gain = scale_of(t, t->options.prescale) * scale_of(t, t->options.postscale);
+    return (double)(strtod(codec + 4, NULL) * peak * fabsl(gain));
+}
+
 void reference_check(const trial *t, const void *result, const hvd_statistics *stats)
 {
-    double bound = library_describe(stats->codec, t->count).tolerance;
+    double bound = bound_of(t, stats->codec);
     bool lossy = stats->encodings > 0 && bound == 0;
     /* Under all other codecs the last, partial block travels exact. */
     bool codes_tail = strstr(stats->codec, "powersgd") || strstr(stats->codec, "grandk");

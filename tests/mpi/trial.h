@@ -10,6 +10,7 @@
 #include "tests/mpi/world.h"
 
 #include <hvd_codec.h>
+#include <string.h>
 
 typedef struct trial trial;
 
@@ -60,8 +61,14 @@ trial_data typical;
 trial_data constant;
 
 /* Every family, with each parameter that takes a path of its own. Some need a name. */
-enum { SAMPLE_CODECS = 31 };
+enum { SAMPLE_CODECS = 33 };
 extern const char *const sample_codecs[SAMPLE_CODECS];
+
+/* The others take every float type. */
+static inline bool codec_takes(const char *codec, hvd_type type)
+{
+    return type == HVD_FLOAT64 || strcmp(codec, "fp32") != 0;
+}
 
 /* The algorithms that can be forced, and their names in hvd_stats. */
 enum { FIRST_SCHEDULE = HVD_ALGORITHM_RING, ALGORITHMS = HVD_ALGORITHM_TWO_LEVEL + 1 };

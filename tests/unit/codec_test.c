@@ -49,6 +49,14 @@ static void names_are_read_as_people_type_them(void **state)
                                     {"q 4", "q4"},
                                     {"BF16", "bf16"},
                                     {"None", "none"},
+                                    {"off", "none"},
+                                    {"Exact", "none"},
+                                    {"float16", "fp16"},
+                                    {"half,feedback=1", "fp16,feedback=1"},
+                                    {"bfloat16", "bf16"},
+                                    {"float32", "fp32"},
+                                    {"single", "fp32"},
+                                    {"rel:1d-9", "rel:1e-09"},
                                     {"ABS: 1E-3", "abs:0.001"},
                                     {"abs:0.0000001", "abs:1e-07"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

@@ -77,7 +77,11 @@ static void what_people_type_gets_the_nearest_form(void **state)
     static const char *const cases[][2] = {
         {"q-4", "q4"},
         {"qq2.5", "q2.5"},
-        {"bfloat16", "bf16"},
+        {"bfloat", "bf16"},
+        {"int8", "q8"},
+        {"INT4,feedback=1", "q4,feedback=1"},
+        {"off,feedback=1", "none"},
+        {"fp32,feedback=on", "fp32"},
         {"q4,feedbak=on", "q4,feedback=1"},
         {"q4,feedback", "q4,feedback=1"},
         {"none,feedback=1", "none"},
@@ -105,7 +109,7 @@ static void what_people_type_gets_the_nearest_form(void **state)
 static void a_name_far_from_all_gets_no_suggestion(void **state)
 {
     (void)state;
-    static const char *const cases[] = {"", "4", "zip", "zstd:3", "int8", "fp32", "adam", "half"};
+    static const char *const cases[] = {"", "4", "zip", "zstd:3", "int3", "adam", "double"};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         assert_string_equal(suggested_for("%s", cases[i]).name, "");
 }

@@ -140,7 +140,7 @@ CASE(collectives, exact)
 CASE(collectives, coded)
 {
     start("HVD_SELECTIVE=0");
-    const char *codecs[] = {"q8", "bf16", "lossless", "abs:0.01"};
+    const char *codecs[] = {"q8", "bf16", "lossless", "abs:0.01", "rel:0.001", "rel:1e-9", "fp32"};
     for (kind k = 0; k < KINDS; k++) {
         for (size_t i = 0; i < LENGTH(codecs); i++) {
             try_one(k, i % 3 ? HVD_FLOAT32 : HVD_FLOAT64, scaled(30000) + 2001, i % 2,

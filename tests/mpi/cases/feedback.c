@@ -8,7 +8,7 @@
 CASE(feedback, nothing_is_lost_by_any_family_type_or_schedule)
 {
     static const char *const codecs[] = {"q1", "q4,feedback=1", "bf16,feedback=1",
-                                         "abs:0.01,feedback=1"};
+                                         "abs:0.01,feedback=1", "rel:0.01,feedback=1"};
     start("HVD_SELECTIVE=0");
     for (size_t i = 0; i < LENGTH(codecs) * FLOAT_TYPES; i++) {
         char name[16];

@@ -41,7 +41,8 @@ static void run_every_codec(trial t, bool in_range)
             t.options.algorithm = HVD_ALGORITHM_AUTO; /* which may swap */
         t.in_place = turn / 4 % 2;
         for (t.type = 0; is_float(t.type); t.type++) {
-            if (memory_is_device && (int)t.type != turn % FLOAT_TYPES)
+            if (!codec_takes(t.options.codec, t.type) ||
+                (memory_is_device && (int)t.type != turn % FLOAT_TYPES))
                 continue;
             const char *bypassed = trial_run(t).stats.bypassed;
             if (bypassed)

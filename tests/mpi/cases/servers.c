@@ -81,11 +81,13 @@ CASE(servers, take_their_weighted_share)
 
 static void run_codecs(void)
 {
-    static const char *const codecs[] = {"q4", "q8", "bf16", "terngrad", "abs:0.001"};
+    static const char *const codecs[] = {"q4", "q8", "bf16", "terngrad", "abs:0.001", "rel:1e-4"};
     for (size_t i = 0; i < LENGTH(codecs); i++) {
         run_served((trial){.count = 4 * LARGE, .options.codec = codecs[i]});
         run_served((trial){.count = 4 * LARGE, .type = HVD_FLOAT64, .options.codec = codecs[i]});
     }
+    trial doubles = {.count = 4 * LARGE, .type = HVD_FLOAT64, .options.codec = "fp32"};
+    CHECK_TEXT(run_served(doubles).stats.codec, "fp32");
     CHECK(run_served((trial){.count = LARGE, .options.codec = "lossless"}).digest ==
           run_served((trial){.count = LARGE}).digest);
 }

@@ -41,8 +41,9 @@ CASE(zeros, stay_zeros_under_every_codec_and_schedule)
         for (int algorithm = FIRST_SCHEDULE; algorithm < ALGORITHMS; algorithm++) {
             if (is_low_rank(sample_codecs[c]) || (memory_is_device && (c + algorithm) % 4))
                 continue;
+            hvd_type type = (c / 4 + algorithm) % FLOAT_TYPES;
             check_zeros((trial){.count = (HVD_BLOCK + 1) * HVD_BLOCK,
-                                .type = (c / 4 + algorithm) % FLOAT_TYPES,
+                                .type = codec_takes(sample_codecs[c], type) ? type : HVD_FLOAT64,
                                 .op = c % 2 ? HVD_AVERAGE : HVD_SUM,
                                 .options = {.codec = sample_codecs[c], .algorithm = algorithm},
                                 .data = scattered});
