@@ -18,23 +18,17 @@ enum {
     EXPONENT_AT = 20 /* in the high word of a float64 */
 };
 
-/* Values that have not been rounded may still be zeros, or whole numbers. */
-INLINE double step_of(const packing_job *job)
-{
-    return job->grid == 0 ? 1 : job->grid;
-}
-
 /* Of the largest magnitude, in steps. It may be negative. */
-INLINE int magnitude_bits(const char *values, double step)
+INLINE int magnitude_bits(const char *values, double grid)
 {
     uint32_t high = w_largest(block_peaks(block_load_high_words(values)));
-    return (int)(high >> EXPONENT_AT) - (int)(bits_of_double(step) >> 52) + 1;
+    return (int)(high >> EXPONENT_AT) - (int)(bits_of_double(grid) >> 52) + 1;
 }
 
 /* Whether the values are all points of the grid, and 32 bits of each from bit `shift` up. */
-INLINE bool load_points(const char *values, double step, unsigned shift, codes *points)
+INLINE bool load_points(const char *values, double grid, unsigned shift, codes *points)
 {
-    double per_step = 1 / step;
+    double per_step = 1 / grid;
     words strays = w_splat(0);
     EACH_ROW (r) {
         words stray;
@@ -45,7 +39,7 @@ INLINE bool load_points(const char *values, double step, unsigned shift, codes *
                 double whole = from[i] * per_step + DOUBLE_ROUNDER;
                 point[i] =
                     (uint32_t)((bits_of_double(whole) - bits_of_double(DOUBLE_ROUNDER)) >> shift);
-                off[i] = bits_of_double((whole - DOUBLE_ROUNDER) * step) != bits_of_double(from[i]);
+                off[i] = bits_of_double((whole - DOUBLE_ROUNDER) * grid) != bits_of_double(from[i]);
             }
             points->row[r].part[p] = part_w_load(point);
             stray.part[p] = part_w_load(off);
@@ -55,9 +49,9 @@ INLINE bool load_points(const char *values, double step, unsigned shift, codes *
     return !w_any(w_above(strays, w_splat(0)));
 }
 
-INLINE void store_points(char *values, double step, codes high, codes low, unsigned low_bits)
+INLINE void store_points(char *values, double grid, codes high, codes low, unsigned low_bits)
 {
-    double high_step = step * (1U << low_bits);
+    double high_step = grid * (1U << low_bits);
     EACH_ROW (r) {
         EACH_PART (p) {
             any_double *to = (any_double *)values + (LANES * r + first_lane(p));
@@ -65,7 +59,7 @@ INLINE void store_points(char *values, double step, codes high, codes low, unsig
             part_w_store(highs, high.row[r].part[p]);
             part_w_store(lows, low.row[r].part[p]);
             EACH_LANE (i)
-                to[i] = highs[i] * high_step + lows[i] * step;
+                to[i] = highs[i] * high_step + lows[i] * grid;
         }
     }
 }
@@ -110,10 +104,10 @@ INLINE unsigned width_of(codes c)
 
 INLINE uint32_t describe(const packing_job *job, const char *values)
 {
-    int bits = magnitude_bits(values, step_of(job));
+    int bits = magnitude_bits(values, job->grid);
     unsigned low_bits = bits > LANE_BITS ? (unsigned)bits - LANE_BITS : 0;
     codes points;
-    if (bits > POINT_BITS || !load_points(values, step_of(job), low_bits, &points))
+    if (job->grid == 0 || bits > POINT_BITS || !load_points(values, job->grid, low_bits, &points))
         return FORM_RAW;
     unsigned plain = width_of(points);
     unsigned differenced = width_of(differences(points));
@@ -137,13 +131,13 @@ INLINE void put(const packing_job *job, uint32_t form, const char *values, uint8
     unsigned low_bits = low_bits_of(form);
     codes c;
     if (low_bits > 0) {
-        load_points(values, step_of(job), 0, &c);
+        load_points(values, job->grid, 0, &c);
         EACH_ROW (r)
             c.row[r] = w_mask(c.row[r], (1U << low_bits) - 1);
         codes_store(to, c, low_bits);
         to += (size_t)low_bits * UNIT;
     }
-    load_points(values, step_of(job), low_bits, &c);
+    load_points(values, job->grid, low_bits, &c);
     if (form & DIFFERENCES) {
         *(any_u32 *)(to + (size_t)(form & WIDTH) * UNIT) = w_sum(w_and(c.row[0], is_first_lane()));
         c = differences(c);
@@ -164,7 +158,7 @@ INLINE void get(const packing_job *job, uint32_t form, const uint8_t *from, char
             point += w_sum(steps);
         }
     }
-    store_points(values, step_of(job), c, codes_load(from, low_bits), low_bits);
+    store_points(values, job->grid, c, codes_load(from, low_bits), low_bits);
 }
 
 #include "compress/packer.h"

@@ -14,6 +14,8 @@ enum {
     SMALL_ROUND = 64 << 10 /* bytes; the time of a smaller round among many nodes is latency */
 };
 
+#define FINEST_GRID 0x1p-900
+
 static const codec_rounds *rounds_of(const call *c)
 {
     return extras_of(c->plan.codec.codec)->rounds;
@@ -63,7 +65,7 @@ static pass tail(call *c, const pipeline *pipe)
 static double grid_for(const call *c, double tolerance, int nodes)
 {
     double widest = 2 * (tolerance / nodes) * c->what.divisor / fabs(c->what.postscale);
-    return widest < 0x1p-900 ? 0 : ldexp(1, ilogb(fmin(widest, 0x1p900)));
+    return widest < FINEST_GRID ? 0 : ldexp(1, ilogb(fmin(widest, 0x1p900)));
 }
 
 static void put_on_grid(coding *made, const call *c, int nodes)
@@ -74,6 +76,8 @@ static void put_on_grid(coding *made, const call *c, int nodes)
         tolerance *= c->peak * fabs(c->what.prescale) * fabs(c->what.postscale);
     made->on_grid = true;
     made->grid = grid_for(c, tolerance, c->copies ? 1 : nodes);
+    if (extras->relative && c->peak == 0) /* zeros pack only on a grid, and any will do */
+        made->grid = FINEST_GRID;
     /* A copy cannot truly overflow, and its receivers need not know its sender's tolerance. */
     made->slack = c->copies ? DBL_MAX : tolerance;
 }

@@ -122,13 +122,14 @@ static void abs_sends_wide_points_in_no_more_bits_than_they_have(void **state)
     }
 }
 
-static void abs_needs_no_grid_for_zeros(void **state)
+/* Otherwise its owner would keep a sign that the other ranks lose. */
+static void abs_takes_no_negative_zero_for_a_point(void **state)
 {
     (void)state;
     memset(values, 0, sizeof values);
-    assert_int_equal(round_trip("rel:1e-9", HVD_FLOAT64, MOST, 0), packed_header_bytes(MOST));
+    assert_int_equal(round_trip("abs:1", HVD_FLOAT64, MOST, 1), packed_header_bytes(MOST));
     ((any_double *)values)[5] = -0.0;
-    round_trip("rel:1e-9", HVD_FLOAT64, MOST, 0);
+    round_trip("abs:1", HVD_FLOAT64, MOST, 1);
 }
 
 static void set_value(size_t index, double value, bool is_rounded)
@@ -181,7 +182,7 @@ int main(void)
         cmocka_unit_test(abs_returns_points_of_any_width_and_whatever_is_off_the_grid),
         cmocka_unit_test(abs_takes_differences_where_they_are_narrower),
         cmocka_unit_test(abs_sends_wide_points_in_no_more_bits_than_they_have),
-        cmocka_unit_test(abs_needs_no_grid_for_zeros),
+        cmocka_unit_test(abs_takes_no_negative_zero_for_a_point),
         cmocka_unit_test(fp32_rounds_as_a_cast_does_at_any_exponent),
         cmocka_unit_test(fp32_takes_28_bits_of_gaussians_and_spares_what_it_cannot_round),
     };

@@ -77,7 +77,7 @@ static void what_people_type_gets_the_nearest_form(void **state)
     static const char *const cases[][2] = {
         {"q-4", "q4"},
         {"qq2.5", "q2.5"},
-        {"bfloat", "bf16"},
+        {"bflaot16", "bf16"},
         {"int8", "q8"},
         {"INT4,feedback=1", "q4,feedback=1"},
         {"off,feedback=1", "none"},
