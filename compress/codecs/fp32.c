@@ -133,7 +133,7 @@ DECLARE_KERNELS(packing_kernel, fp32);
 
 const hvd_codec codec_fp32 = {
     .name = "fp32",
-    .summary = "float64 with the digits of float32 on the wire, float64 sums",
+    .summary = "float32's digits on the wire, float64 sums; takes no feedback",
     .limit = limit,
     .extras = &(const codec_extras){.packers = KERNELS(fp32), .narrows = true},
 };

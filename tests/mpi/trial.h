@@ -64,7 +64,7 @@ trial_data constant;
 enum { SAMPLE_CODECS = 33 };
 extern const char *const sample_codecs[SAMPLE_CODECS];
 
-/* The others take every float type. */
+/* Whether it runs on this float type. */
 static inline bool codec_takes(const char *codec, hvd_type type)
 {
     return type == HVD_FLOAT64 || strcmp(codec, "fp32") != 0;

@@ -46,8 +46,8 @@ CASE(async, any_order_type_size_and_priority)
 /* Run 0 makes blocking calls, one at a time. */
 static uint64_t digest_of_run(int run)
 {
-    static const char *const codecs[] = {"q4",   "q1",      "bf16",     "onebit,momentum=0.5",
-                                         "none", "abs:0.5", "qsgd-mn:4"};
+    static const char *const codecs[] = {"q4",   "q1",      "bf16",      "onebit,momentum=0.5",
+                                         "none", "abs:0.5", "qsgd-mn:4", "rel:0.05"};
     start("HVD_SELECTIVE=0 HVD_ALGORITHM=%s HVD_DEPTH=%d", "ring", 1 + run % 3 * 3);
     tensor all[TENSORS];
     uint64_t digest = 0;

@@ -155,8 +155,8 @@ static uint64_t digest_of_run(const char *codec, bool joins)
 
 CASE(join, codecs_and_their_state_go_on_as_if_it_sent_zeros)
 {
-    static const char *const codecs[] = {"q4", "onebit,momentum=0.5", "topk:0.1", "qsgd-mn:4",
-                                         "powersgd:2"};
+    static const char *const codecs[] = {"q4",       "onebit,momentum=0.5", "topk:0.1", "qsgd-mn:4",
+                                         "rel:0.05", "powersgd:2"};
     for (size_t i = 0; i < LENGTH(codecs); i++)
         CHECK_THAT(digest_of_run(codecs[i], true) == digest_of_run(codecs[i], false),
                    "%s gave other bytes", codecs[i]);

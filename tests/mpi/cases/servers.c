@@ -81,7 +81,7 @@ CASE(servers, take_their_weighted_share)
 
 static void run_codecs(void)
 {
-    static const char *const codecs[] = {"q4", "q8", "bf16", "terngrad", "abs:0.001", "rel:1e-4"};
+    static const char *const codecs[] = {"q4", "q8", "bf16", "terngrad", "abs:0.001", "rel:0.0001"};
     for (size_t i = 0; i < LENGTH(codecs); i++) {
         run_served((trial){.count = 4 * LARGE, .options.codec = codecs[i]});
         run_served((trial){.count = 4 * LARGE, .type = HVD_FLOAT64, .options.codec = codecs[i]});

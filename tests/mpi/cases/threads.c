@@ -19,6 +19,7 @@ static int threads_running(void)
 static uint64_t digest_of(const char *codec, hvd_algorithm algorithm)
 {
     trial t = {.count = scaled(1000003),
+               .type = codec_takes(codec, HVD_FLOAT32) ? HVD_FLOAT32 : HVD_FLOAT64,
                .options = {.codec = codec, .name = codec, .algorithm = algorithm}};
     uint64_t first = trial_run(t).digest;
     return mix(first, trial_run(t).digest);
@@ -26,8 +27,8 @@ static uint64_t digest_of(const char *codec, hvd_algorithm algorithm)
 
 CASE(threads, never_change_a_bit)
 {
-    static const char *const codecs[] = {"q4",        "lossless",    "abs:1e-3",   "topk:0.01",
-                                         "qsgd-mn:4", "q:nmse=1e-3", "randomk:0.1"};
+    static const char *const codecs[] = {"q4",        "lossless",    "abs:1e-3",    "topk:0.01",
+                                         "qsgd-mn:4", "q:nmse=1e-3", "randomk:0.1", "fp32"};
     uint64_t alone[LENGTH(codecs)];
     for (int several = 0; several < 2; several++) {
         start("HVD_SELECTIVE=0 HVD_FRAGMENT=16K HVD_THREADS=%d", several ? 4 : 1);
