@@ -33,7 +33,6 @@ struct call {
     plan plan;
     overflow_risk risk;
     double peak; /* the largest finite magnitude that a relative tolerance is a share of */
-    bool copies; /* it adds nothing, so no value is rounded by more than one node */
     uint64_t seed;
     /* What a codec of several rounds is told of the call. Every call uses two of its fields: `cut`,
      * which is the buffer's slices, and `use`, which counts the earlier calls under this name. */
@@ -45,6 +44,7 @@ struct call {
      * passes with as many fragments, and set `status` alike. */
     progress (*unfold)(call *c, const pipeline *p);
     bool one_way; /* one rank may finish it before another has started all its fragments */
+    bool copies;  /* it adds nothing, so no value is rounded by more than one node */
 
     counters counters;
     hvd_status status; /* an error that fails this call, but not the communicator */
