@@ -35,7 +35,10 @@ static const char *why_declined(const services *s, const request *r)
 
 static bool saves_nothing(const request *r)
 {
-    if (!codec_recodes(r->codec.codec) || extras_of(r->codec.codec)->rounds)
+    const codec_extras *extras = extras_of(r->codec.codec);
+    if (extras->relative) /* with their sign and their form, its points fill the type */
+        return ldexp(extras->tolerance(&r->codec.parameters), 8 * (int)element_size(r->type)) < 8;
+    if (!codec_recodes(r->codec.codec) || extras->rounds)
         return false;
     codec_format format = codec_format_for(&r->codec, 1);
     size_t group = format.group_blocks * BLOCK;

@@ -136,6 +136,6 @@ CASE(packers, a_slow_link_has_small_alltoalls_of_doubles_packed)
         t.codec = codecs[i];
         CHECK(share_sent(t) < 0.9);
     }
-    run((transfer){ALLTOALL, HVD_FLOAT32, "rel:1e-12", 4 * t.share, 1, false});
-    CHECK_TEXT(library_stats().codec, "none");
+    run((transfer){ALLTOALL, HVD_FLOAT32, "rel:1e-9", 4 * t.share, 1, false});
+    CHECK_TEXT(library_stats().bypassed, "no smaller than the type");
 }
