@@ -57,9 +57,10 @@ static bool count_or_auto(parsing *p, int most, int *out)
 static bool seconds(parsing *p, double *out)
 {
     uint64_t value = 0;
-    if (word_is(p->text, "never|off|none|inf"))
+    if (word_is(p->text, "never|off|none|inf|infinite|unlimited"))
         p->text = "0";
-    bool valid = quantity(p, duration_units, 0, UINT64_MAX, &value);
+    bool valid = duration_read(p->text, &value);
+    quantity_write(value, duration_units, p->canonical);
     *out = (double)value / NANOSECONDS;
     return valid;
 }

@@ -159,6 +159,35 @@ bool quantity_read(const char *text, size_t length, const unit *units, uint64_t 
     return true;
 }
 
+/* `form` has the marks between the fields, and `seconds` what each field is worth. */
+static bool read_clock(const char *text, const char *form, const uint64_t *seconds, uint64_t *out)
+{
+    unsigned __int128 sum = 0;
+    for (;; text++, form++, seconds++) {
+        decimal field = {0};
+        size_t count = read_digits(text, &field);
+        text += count;
+        if (count == 0 || *text != *form)
+            return false;
+        sum += (unsigned __int128)field.digits * *seconds * GIGA;
+        if (!*form)
+            break;
+    }
+    *out = sum < UINT64_MAX ? (uint64_t)sum : UINT64_MAX;
+    return true;
+}
+
+bool duration_read(const char *text, uint64_t *nanoseconds)
+{
+    static const uint64_t from_days[] = {86400, 3600, 60, 1};
+    return read_clock(text, ":", from_days + 2, nanoseconds) ||
+           read_clock(text, "::", from_days + 1, nanoseconds) ||
+           read_clock(text, "-", from_days, nanoseconds) ||
+           read_clock(text, "-:", from_days, nanoseconds) ||
+           read_clock(text, "-::", from_days, nanoseconds) ||
+           quantity_read(text, strlen(text), duration_units, nanoseconds);
+}
+
 const char *rate_doubt(const char *text)
 {
     const unit *named = NULL;

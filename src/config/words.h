@@ -30,6 +30,10 @@ extern const unit plain_units[], size_units[], rate_units[], duration_units[], l
  * gives 0, and saturates at UINT64_MAX. */
 bool quantity_read(const char *text, size_t length, const unit *units, uint64_t *out);
 
+/* Reads a quantity of duration_units, or one of Slurm's times: M:S, H:M:S, D-H, D-H:M and D-H:M:S.
+ * A bare number is seconds, although Slurm would take it for minutes. */
+bool duration_read(const char *text, uint64_t *nanoseconds);
+
 enum { SLOWEST_RATE = 1000 }; /* in bits a second; anything less is a slip */
 
 /* Says why a rate is refused if it is for the case of its unit, as "100GB/S" is. Otherwise NULL. */

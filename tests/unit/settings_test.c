@@ -108,6 +108,28 @@ static void quantities_are_read_as_people_type_them(void **state)
     assert_true(with("HVD_LINK", "10gbit , 50 us")->link.seconds == 50e-6);
 }
 
+static void slurms_times_are_read(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        double seconds;
+    } times[] = {{"00:30:00", 1800},     {"30:00", 1800},     {"90:05", 5405}, {"48:00:01", 172801},
+                 {"1-12:00:07", 129607}, {"1-12:30", 131400}, {"2-0", 172800}, {" '0:45' ", 45},
+                 {"00:00:00", 0},        {"UNLIMITED", 0},    {"INFINITE", 0}, {"30", 30}};
+    for (size_t i = 0; i < sizeof times / sizeof *times; i++) {
+        assert_true(with("HVD_TIMEOUT", times[i].text)->timeout == times[i].seconds);
+        assert_true(with("HVD_STALL_WARNING", times[i].text)->stall_warning == times[i].seconds);
+    }
+    assert_true(with("HVD_TIMEOUT", "99999999999999999999999-0")->timeout > 1e10);
+    static const char *const bad[] = {"30:",   ":30",   "1:2:3:4", "1-",
+                                      "1-2-3", "1:2-3", "1.5:00",  "1:30h"};
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
+        assert_int_equal(read_one("HVD_TIMEOUT", bad[i]), HVD_ERR_ARGUMENT);
+        assert_error_has("00:30:00");
+    }
+}
+
 static void fortrans_exponents_are_read(void **state)
 {
     (void)state;
@@ -205,6 +227,7 @@ static void ranks_compare_values_not_spellings(void **state)
         {"HVD_NODE_MAP", "0,0,1", "0, 0, 01", "0,1,1"},
         {"HVD_DEPTH", "auto", "AUTO", "4"},
         {"HVD_TIMEOUT", "1800", "0.5h", "1800.001"},
+        {"HVD_TIMEOUT", "1800", "00:30:00", "30:01"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         assert_int_equal(meet(cases[i].name, cases[i].here, cases[i].equal), HVD_OK);
@@ -285,6 +308,7 @@ int main(void)
         cmocka_unit_test(blank_means_default),
         cmocka_unit_test(words_are_read_as_people_type_them),
         cmocka_unit_test(quantities_are_read_as_people_type_them),
+        cmocka_unit_test(slurms_times_are_read),
         cmocka_unit_test(fortrans_exponents_are_read),
         cmocka_unit_test(a_rate_is_bits_or_bytes_beyond_doubt),
         cmocka_unit_test(a_bad_value_is_named),
