@@ -10,6 +10,8 @@
  *   allgather  an exchange in each row hands out the results. */
 #include "collectives/exchange.h"
 
+#include <math.h>
+
 enum {
     SMALLEST_GRID = 4, /* with fewer members it is direct */
     /* Each round adds steps, and spreads the owners' work: the busiest member sends up to
@@ -29,10 +31,7 @@ typedef struct seat {
 
 static grid grid_of(int size)
 {
-    int columns = 0; /* the square root, rounded down */
-    for (int bit = 1 << 15; bit; bit /= 2)
-        if (columns + bit <= size / (columns + bit))
-            columns += bit;
+    int columns = (int)sqrt(size); /* correctly rounded, so never up to a whole number */
     int rows = size / columns;
     return (grid){size, rows, columns, rows < MAX_ROUNDS ? rows : MAX_ROUNDS};
 }

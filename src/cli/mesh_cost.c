@@ -15,10 +15,17 @@ enum { CALLS = 2 };
 static const size_t call_widths[MESH_AXES][CALLS] = {
     [HVD_MESH_ROWS] = {3, 4}, [HVD_MESH_COLUMNS] = {1, 1}};
 
+/* Walking the schedules takes most of the time, and many sets span equally many nodes. */
+typedef struct walked {
+    int count;
+    workload for_nodes[MAX_MESHES * MESH_AXES * MESH_AXES][WORKLOADS];
+} walked;
+
 typedef struct mesh_model {
     const cost_cluster *cluster;
     const cost_engine *engine;
     const layer *work;
+    walked *walked;
     layout layout;
     /* One for each rank. Domains are numbered through all nodes. */
     int *node_of, *domain_of, *placed;
@@ -98,6 +105,16 @@ static cost_cluster share_of(const cost_cluster *whole, int members, spread at)
     return part;
 }
 
+/* NULL if memory is short. */
+static const workload *workloads_for(walked *known, int nodes)
+{
+    for (int i = 0; i < known->count; i++)
+        if (known->for_nodes[i]->size == nodes)
+            return known->for_nodes[i];
+    workload *added = known->for_nodes[known->count++];
+    return workload_count_all(nodes, added) ? added : NULL;
+}
+
 static hvd_status cost_axis(const mesh_model *s, hvd_mesh_axis axis, sets all, axis_cost *out)
 {
     *out = (axis_cost){.nodes = 1};
@@ -106,8 +123,8 @@ static hvd_status cost_axis(const mesh_model *s, hvd_mesh_axis axis, sets all, a
     cost_cluster part = share_of(s->cluster, all.members, spread_of(s, all));
     out->nodes = part.nodes;
 
-    workload counts[WORKLOADS];
-    if (!workload_count_all(part.nodes, counts))
+    const workload *counts = workloads_for(s->walked, part.nodes);
+    if (!counts)
         return FAIL(HVD_ERR_MEMORY, "no memory to model %d nodes", part.nodes);
 
     for (int i = 0; i < CALLS; i++) {
@@ -165,9 +182,13 @@ hvd_status mesh_rank_all(const cost_cluster *cluster, const cost_engine *engine,
     if (ranks > MESH_MAX_RANKS)
         return REFUSE("meshes are ranked for up to %d ranks, not %lld", MESH_MAX_RANKS, ranks);
     int *room = calloc((size_t)ranks, TABLES * sizeof *room);
-    if (!room)
+    walked *known = calloc(1, sizeof *known);
+    if (!room || !known) {
+        free(room);
+        free(known);
         return FAIL(HVD_ERR_MEMORY, "no memory for a mesh of %lld ranks", ranks);
-    mesh_model s = {cluster, engine, work, .node_of = room};
+    }
+    mesh_model s = {cluster, engine, work, known, .node_of = room};
     s.domain_of = s.node_of + ranks;
     s.placed = s.domain_of + ranks;
     s.node_met = s.placed + ranks;
@@ -183,5 +204,6 @@ hvd_status mesh_rank_all(const cost_cluster *cluster, const cost_engine *engine,
         status = cost_all(&s, ranking, count);
     layout_free(&s.layout);
     free(room);
+    free(known);
     return status;
 }

@@ -138,7 +138,7 @@ static int run_plan(int argc, char **argv)
     plan_cluster cluster = {0};
     hvd_status status = described ? plan_described(&asked, &calls, &cluster)
                                   : plan_measured(&asked, &calls, &cluster, &rank);
-    free(calls.counts);
+    free(calls.groups);
     free(cluster.hosts);
     if (status == HVD_OK)
         return EXIT_SUCCESS;
@@ -168,7 +168,8 @@ const command command_plan = {
             "The calls\n"
             "  --size BYTES     one message (64M)\n"
             "  --model MODEL    or a model's gradients: vgg19, resnet50, bert-base, or a file\n"
-            "                   with each tensor's count or shape on a line\n"
+            "                   with each tensor's count or shape on a line, as in 4096,\n"
+            "                   768x3072 or fc1.weight torch.Size([768, 3072])\n"
             "  --bucket BYTES   a model's tensors are joined into calls of this much (25M)\n"
             "  --codec LIST     the codecs to compare (fp16,q8,q4,q2,q1,onebit)\n"
             "Or tensor parallelism\n"

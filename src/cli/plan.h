@@ -29,9 +29,15 @@ extern const struct option plan_options[];
 /* Exits after a mistake. The request points into `argv`. */
 plan_request plan_read_options(int argc, char **argv);
 
+/* Calls that are planned as one size, which is their mean. */
+typedef struct call_group {
+    size_t calls, values; /* in all */
+} call_group;
+
 /* The float32 allreduces to plan for. */
 typedef struct plan_calls {
-    size_t *counts; /* for the caller to free, also after a failure */
+    call_group *groups; /* smallest first; for the caller to free, also after a failure */
+    size_t group_count;
     size_t calls, values;
     size_t bucket; /* bytes */
 } plan_calls;

@@ -34,21 +34,18 @@ static cost choose(const cost_call *call, candidates o)
 static cost total(cost_call call, const plan_calls *calls, candidates o, const workload *only)
 {
     cost sum = {0};
-    size_t largest = 0;
     double max_scratch = 0;
-    for (size_t i = 0; i < calls->calls; i++) {
-        call.count = calls->counts[i];
+    for (const call_group *g = calls->groups; g < calls->groups + calls->group_count; g++) {
+        call.count = (g->values + g->calls / 2) / g->calls;
         cost each = only ? cost_tune(&call, o.coding, only) : choose(&call, o);
-        sum.seconds += each.seconds;
-        sum.wire_bytes += each.wire_bytes;
-        sum.state += each.state;
-        sum.error += each.error * (double)call.count / (double)calls->values;
+        double times = (double)g->values / (double)call.count;
+        sum.seconds += times * each.seconds;
+        sum.wire_bytes += times * each.wire_bytes;
+        sum.state += times * each.state;
+        sum.error += each.error * (double)g->values / (double)calls->values;
         max_scratch = fmax(max_scratch, each.scratch);
-        if (call.count > largest) {
-            largest = call.count;
-            sum.choice = each.choice;
-            sum.bound = each.bound;
-        }
+        sum.choice = each.choice; /* the last group has the largest calls */
+        sum.bound = each.bound;
     }
     sum.scratch = max_scratch;
     return sum;

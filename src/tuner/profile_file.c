@@ -161,6 +161,8 @@ hvd_status profile_save(const profile *p, const char *path)
 
 #define DAMAGED(...) FAIL(HVD_ERR_FILE, __VA_ARGS__)
 
+enum { LONGEST_LINE = 1023 };
+
 typedef struct reader {
     profile *into;
     bool opened, lacks_ending;
@@ -177,6 +179,16 @@ static char *split(char *text, const char *marks)
     if (*rest)
         *rest++ = '\0';
     return text_trim(rest);
+}
+
+/* Takes off a pair of quotes, as TOML, YAML and the shell have them. */
+static char *unquoted(char *text)
+{
+    size_t length = strlen(text);
+    if (length < 2 || !strchr("\"'", *text) || text[length - 1] != *text)
+        return text;
+    text[length - 1] = '\0';
+    return text_trim(text + 1);
 }
 
 static bool read_number(const field *f, const char *text, double *value)
@@ -225,7 +237,7 @@ static hvd_status read_field(reader *r, char *line)
         return DAMAGED("a section such as [cluster] must come before \"%.60s\"", line);
     if (!strpbrk(line, "=:"))
         return DAMAGED("\"%.60s\" is neither KEY = VALUE nor [SECTION]", line);
-    const char *value = split(line, "=:"), *key = text_trim(line);
+    const char *value = unquoted(split(line, "=:")), *key = unquoted(text_trim(line));
     char keys[96] = "";
     for (const field *f = r->fields; f->key; f++) {
         size_t used = strlen(keys);
@@ -261,7 +273,7 @@ static hvd_status read_heading(reader *r, char *line)
         r->seen_here = &r->seen[i];
         return HVD_OK;
     }
-    const char *rest = split(name, BLANKS);
+    const char *rest = unquoted(split(name, BLANKS));
     if (!word_is(name, "codec") || !*rest)
         return DAMAGED("unknown section \"%.60s\"; there are [cluster], [numa], [node], [network] "
                        "and [codec NAME]",
@@ -315,7 +327,7 @@ hvd_status profile_read(FILE *from, const char *path, profile *out)
 {
     *out = (profile){0};
     reader r = {.into = out};
-    TRY(lines_read(from, path, read_line, &r));
+    TRY(lines_read(from, path, LONGEST_LINE, read_line, &r));
     return check_whole(&r, path);
 }
 

@@ -142,6 +142,22 @@ static void test_it_reads_what_an_editor_leaves(void **unused)
     assert_true(found->cost.state == sizeof(float));
 }
 
+static void test_values_may_be_quoted(void **unused)
+{
+    (void)unused;
+    profile p;
+    assert_int_equal(read_text(BUT_NETWORK
+                               "[network]\nlatency = \"50\u00a0us\" # one way\n"
+                               "\"bandwidth\": ' 8 Gbit/s '\n[cluster]\ngpus = \"yes\"\n"
+                               "[codec \"topk:0.01\"]\nbits = \"0.64\"\nencode = '1 GB/s'\n"
+                               "decode = 9 GB/s\nerror = 0.3\n",
+                               &p),
+                     HVD_OK);
+    assert_true(near(p.cluster.network.latency, 50e-6) && near(p.cluster.network.bandwidth, 1e9));
+    assert_true(p.on_gpus && near(p.codecs[0].cost.bytes, 0.08));
+    assert_string_equal(p.codecs[0].name, "topk:0.01");
+}
+
 static void test_a_fault_is_named_with_its_line(void **unused)
 {
     (void)unused;
@@ -164,6 +180,8 @@ static void test_a_fault_is_named_with_its_line(void **unused)
         {WHOLE "eager = 256", "p:17: eager = \"256\" is not valid"},
         {WHOLE "eager = 6 B\n", "p:17: eager = \"6 B\" is not valid"},
         {WHOLE "overhead = -1 us\n", "p:17: overhead = \"-1 us\" is not valid"},
+        {WHOLE "shared = '1 GB/s\n", "p:17: shared = \"'1 GB/s\" is not valid"},
+        {WHOLE "shared = ''\n", "p:17: shared = \"\" is not valid"},
         {WHOLE "shared =\n", "p:17: shared = \"\" is not valid"},
         {WHOLE "latency = 1 us\n", "p:17: latency is given twice"},
         {WHOLE "speed = 1\n", "p:17: unknown key \"speed\"; this section takes latency, band"},
@@ -236,6 +254,7 @@ int main(void)
         cmocka_unit_test(test_a_saved_profile_that_is_cut_anywhere_is_refused),
         cmocka_unit_test(test_profiles_of_release_1_0_0_load_whole),
         cmocka_unit_test(test_it_reads_what_an_editor_leaves),
+        cmocka_unit_test(test_values_may_be_quoted),
         cmocka_unit_test(test_a_fault_is_named_with_its_line),
         cmocka_unit_test(test_codecs_get_their_figures),
         cmocka_unit_test(test_blame_goes_to_the_node_or_the_link),
