@@ -8,6 +8,7 @@
 // NOLINTBEGIN(misc-unused-parameters)
 // clang-format off
 int nccl_version(void) { return 0; }
+const char *nccl_why_absent(void) { return "this build of Halved found no nccl.h"; }
 bool nccl_reduces(element wide, hvd_op op) { return false; }
 hvd_status nccl_comm_create(int ordinal, int events, nccl_comm **out) { return NOT_BUILT; }
 hvd_status nccl_make_id(nccl_id *id) { return NOT_BUILT; }

@@ -27,6 +27,8 @@ typedef struct nccl_task {
 /* As 22803 for 2.28.3; 0 if NCCL was left out of the build, is not installed, or is too old. This
  * loads it. */
 int nccl_version(void);
+/* Once that has given 0, says why. */
+const char *nccl_why_absent(void);
 bool nccl_reduces(element wide, hvd_op op);
 
 /* On the current GPU, which is `ordinal`. Close *out even if this fails. */

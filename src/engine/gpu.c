@@ -57,8 +57,7 @@ static bool can_use_nccl(const gpu *g)
     if (!allows(g, setting) || !has_node_links(g))
         return false;
     if (setting == CHOICE_ON && nccl_version() == 0 && layout_of(g)->local_rank == 0)
-        warning("HVD_NCCL is on, but this build found no nccl.h, or libnccl.so.2 is not on "
-                "LD_LIBRARY_PATH; going on without NCCL");
+        warning("HVD_NCCL is on, but %s; going on without NCCL", nccl_why_absent());
     return nccl_version() > 0;
 }
 

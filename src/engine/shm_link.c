@@ -3,8 +3,12 @@
 #include "src/engine/batch.h"
 #include "src/net/bootstrap.h"
 #include "src/net/exchange.h"
+#include "src/net/library.h"
 
+#include <limits.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
 
 enum { SLOT_BYTES = GROUP_BLOCKS * BLOCK * sizeof(double), PAGE = 4096 };
 
@@ -150,28 +154,28 @@ static progress broadcast(node_link *link, piece *p)
     return copy_then_signal(s, p, WRITE_RESULT, &leader->written);
 }
 
-static bool reserve_own_slots(const shm_link *s)
+static bool reserve_own_slots(const shm_link *s, char why[SEGMENT_WHY])
 {
-    bool reserved = s->segment.memory && segment_reserve(&s->segment, 0, flags_bytes(s));
+    bool reserved = s->segment.memory && segment_reserve(&s->segment, 0, flags_bytes(s), why);
     if (reserved && outbox_bytes(s) > 0)
         reserved = segment_reserve(
             &s->segment, flags_bytes(s) + outbox_bytes(s) * s->pipeline.layout->local_rank,
-            outbox_bytes(s));
+            outbox_bytes(s), why);
     for (int channel = 0; reserved && channel < pipeline_channels(&s->pipeline); channel++)
-        reserved =
-            segment_reserve(&s->segment, slot_offset(s, channel, own_slot(s, channel)), SLOT_BYTES);
+        reserved = segment_reserve(&s->segment, slot_offset(s, channel, own_slot(s, channel)),
+                                   SLOT_BYTES, why);
     return reserved;
 }
 
 /* No name is left behind, and a rank that gets no memory has no error. */
-static hvd_status map_segment(segment *s, net_comm node, size_t bytes)
+static hvd_status map_segment(segment *s, net_comm node, size_t bytes, char why[SEGMENT_WHY])
 {
     char name[SEGMENT_NAME] = "";
     if (node.rank == 0)
-        *s = segment_create(bytes, name);
+        *s = segment_create(bytes, name, why);
     hvd_status status = net_broadcast(node, name, sizeof name, 0);
     if (status == HVD_OK && node.rank != 0 && name[0])
-        *s = segment_attach(bytes, name);
+        *s = segment_attach(bytes, name, why);
     if (status == HVD_OK)
         status = net_barrier(node);
     if (node.rank == 0 && name[0])
@@ -187,24 +191,39 @@ shm_link shm_link_seen_from(const shm_link *s, char *address)
     return seen;
 }
 
+static hvd_status tell_obstacle(net_comm comm, int teller, const char *why,
+                                char obstacle[SHM_OBSTACLE])
+{
+    char host[NET_TEXT] = "";
+    memset(obstacle, 0, SHM_OBSTACLE);
+    if (comm.rank == teller && *why) {
+        net_host_name(host);
+        snprintf(obstacle, SHM_OBSTACLE, "on %.64s, %s", host, why);
+    }
+    return net_broadcast(comm, obstacle, SHM_OBSTACLE, teller);
+}
+
 hvd_status shm_link_open(shm_link *s, net_comm comm, net_comm node, pipeline p, size_t most_bytes,
-                         bool *opened)
+                         bool *opened, char obstacle[SHM_OBSTACLE])
 {
     *s = (shm_link){.link = {"shared memory", SLOT_BYTES, false, gather, release, broadcast},
                     .pipeline = p};
     size_t bytes = slot_offset(s, pipeline_channels(&p), 0);
+    char why[SEGMENT_WHY] = "";
     if (slot_count(s) > 1 && bytes <= most_bytes)
-        TRY(map_segment(&s->segment, node, bytes));
-    int all_have_it = slot_count(s) == 1 || reserve_own_slots(s);
-    TRY(net_allreduce(comm, &all_have_it, 1, NET_INT_MIN));
-    *opened = all_have_it;
+        TRY(map_segment(&s->segment, node, bytes, why));
+    /* Where a node's first rank fails, the others have no cause of their own to give. */
+    int first_without = slot_count(s) == 1 || reserve_own_slots(s, why) ? INT_MAX : comm.rank;
+    TRY(net_allreduce(comm, &first_without, 1, NET_INT_MIN));
+    *opened = first_without == INT_MAX;
     if (*opened) {
         *s = shm_link_seen_from(s, s->segment.memory);
         return HVD_OK;
     }
     /* A smaller try must find these pages free again. */
     shm_link_close(s);
-    return net_barrier(comm);
+    TRY(net_barrier(comm));
+    return tell_obstacle(comm, first_without, why, obstacle);
 }
 
 outbox *shm_link_outboxes(const shm_link *s)

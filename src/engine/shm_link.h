@@ -21,10 +21,13 @@ typedef struct shm_link {
     slot_writer writers[MAX_CHANNELS];
 } shm_link;
 
+enum { SHM_OBSTACLE = SEGMENT_WHY + 80 };
+
 /* Collective over `comm`, and blocking; `node` is this node's part of it. *opened is the same on
- * all ranks, and says whether every node got its memory, using at most `most_bytes`. */
+ * all ranks, and says whether every node got its memory, using at most `most_bytes`. If not,
+ * `obstacle` names a host and the cause, or is empty where the cause is that limit. */
 hvd_status shm_link_open(shm_link *s, net_comm comm, net_comm node, pipeline p, size_t most_bytes,
-                         bool *opened);
+                         bool *opened, char obstacle[SHM_OBSTACLE]);
 /* The same link for a GPU that finds the segment at `address`. The two take turns by the same
  * flags, and the copy needs no closing. */
 shm_link shm_link_seen_from(const shm_link *s, char *address);

@@ -10,18 +10,21 @@ enum { SMALL_ASYNCHRONOUS = 256 << 10 };
 static hvd_status share_memory(transports *t, net_comm comm, const settings *s)
 {
     const layout *nodes = t->pipeline.layout;
+    char obstacle[SHM_OBSTACLE] = "";
     TRY(net_split(comm, nodes->node, nodes->rank, &t->node));
     for (; t->pipeline.depth > 0; t->pipeline.depth /= 2) {
         bool opened = false;
-        TRY(shm_link_open(&t->shm, comm, t->node, t->pipeline, s->shared_memory, &opened));
+        TRY(shm_link_open(&t->shm, comm, t->node, t->pipeline, s->shared_memory, &opened,
+                          obstacle));
         if (opened) {
             t->host_link = &t->shm.link;
             return HVD_OK;
         }
     }
-    if (nodes->rank == 0 && s->shared_memory == SIZE_MAX)
-        warning("/dev/shm is short on some node, so every rank acts as a node of its own, which "
-                "is slower; make it larger, or set HVD_SHARED_MEMORY=off to hide this");
+    if (nodes->rank == 0 && *obstacle)
+        warning("%s. So every rank acts as a node of its own, which is slower; "
+                "HVD_SHARED_MEMORY=off hides this warning",
+                obstacle);
     return HVD_OK;
 }
 

@@ -29,10 +29,12 @@ void *device_make_export(size_t bytes, device_export *made)
     void *memory = NULL;
     cudaIpcMemHandle_t handle;
     *made = (device_export){0};
-    if (cudaMalloc(&memory, bytes) != cudaSuccess) {
-        warning("a GPU has no %zu MiB left for CUDA IPC, so GPUs will exchange their data through "
-                "host memory, which is slower",
-                bytes >> 20);
+    cudaError_t error = cudaMalloc(&memory, bytes);
+    if (error != cudaSuccess) {
+        warning(
+            "a GPU gives no %zu MiB for CUDA IPC (%s), so GPUs will exchange their data through "
+            "host memory, which is slower",
+            bytes >> 20, cudaGetErrorString(error));
         return NULL;
     }
     if (cudaIpcGetMemHandle(&handle, memory) != cudaSuccess ||
