@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { COUNT = 1 << 20 };
 static float gradient[COUNT], exact[COUNT];
@@ -19,8 +20,13 @@ static void check(hvd_status status)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1) {
+        puts("usage: mpirun -np 2 average\n"
+             "Averages a vector exactly and with q4. On one machine, set HVD_SELECTIVE=0.");
+        return strcmp(argv[1], "--help") == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    }
     check(hvd_init());
     srand48(hvd_rank());
     for (int i = 0; i < COUNT; i++)

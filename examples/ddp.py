@@ -3,10 +3,13 @@
 torchrun --nproc-per-node 2 -m halved --codec q4 examples/ddp.py
 """
 
+import argparse
+
 import torch
 import torch.distributed as dist
 from torch import nn
 
+argparse.ArgumentParser(description=__doc__).parse_args()
 dist.init_process_group("gloo")
 layers = nn.Sequential(nn.Linear(64, 2048), nn.ReLU(), nn.Linear(2048, 64))
 model = nn.parallel.DistributedDataParallel(layers)

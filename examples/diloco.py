@@ -20,7 +20,7 @@ from torch import Tensor, nn
 
 CONTEXT = 8
 
-parser = argparse.ArgumentParser()
+parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--codec", default="q4,feedback=1")
 parser.add_argument("--local-steps", type=int, default=30)
 parser.add_argument("--rounds", type=int, default=10)

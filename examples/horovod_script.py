@@ -3,12 +3,16 @@
 mpirun -np 2 python examples/horovod_script.py [CODEC]
 """
 
-import sys
+import argparse
 
 import halved.torch as hvd  # was: import horovod.torch as hvd
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("codec", nargs="?", default=hvd.Compression.none, help="such as q4")
+given = parser.parse_args()
 
 hvd.init()
 torch.manual_seed(0)
@@ -22,7 +26,7 @@ model = nn.Sequential(nn.Linear(3, 256), hvd.SyncBatchNorm(256), nn.ReLU(), nn.L
 optimizer = hvd.DistributedOptimizer(
     torch.optim.Adam(model.parameters(), lr=0.02),
     named_parameters=model.named_parameters(),
-    compression=sys.argv[1] if sys.argv[1:] else hvd.Compression.none,
+    compression=given.codec,
 )
 hvd.broadcast_parameters(model.state_dict(), root_rank=0)
 hvd.broadcast_optimizer_state(optimizer, root_rank=0)

@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { HIDDEN = 240, WIDE = 4 * HIDDEN, CHUNK = 32, CHUNKS = 4, TOKENS = CHUNKS * CHUNK };
 enum { X, A, B };
@@ -129,8 +130,11 @@ static double error_of(const float *y, share hidden)
 int main(int argc, char **argv)
 {
     if (argc != 3) {
-        fprintf(stderr, "usage: tensor_parallel ROWS COLUMNS\n");
-        return EXIT_FAILURE;
+        bool asked = argc == 2 && strcmp(argv[1], "--help") == 0;
+        fputs("usage: mpirun -np N tensor_parallel ROWS COLUMNS\n"
+              "Runs two linear layers on a mesh of N = ROWS x COLUMNS ranks, and checks them.\n",
+              asked ? stdout : stderr);
+        return asked ? EXIT_SUCCESS : EXIT_FAILURE;
     }
     check(hvd_init());
     hvd_mesh_place mesh;

@@ -11,6 +11,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The first layer is large enough for every codec: q:nmse leaves up to 8,192 values exact. */
 enum { INPUTS = 64, LOUD_INPUTS = 8, HIDDEN = 160, CLASSES = 16 };
@@ -161,6 +162,11 @@ static void report(const network *net, const char *codec, const hvd_statistics *
 int main(int argc, char **argv)
 {
     static char *usual[] = {"none", "q4", "topk:0.01", "topk:0.01,feedback=0", NULL};
+    if (argc > 1 && strcmp(argv[1], "--help") == 0) {
+        puts("usage: HVD_SELECTIVE=0 mpirun -np 4 train [CODEC...]\n"
+             "Trains a small classifier once for each codec. hvd info --codecs lists them.");
+        return 0;
+    }
     check(hvd_init());
     for (char **codec = argc > 1 ? argv + 1 : usual; *codec; codec++) {
         static network net;

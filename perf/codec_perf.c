@@ -167,7 +167,7 @@ int main(int argc, char **argv)
     static options given;
     parse_options(argc, argv, &given);
     data source = data_open(given.input, 1);
-    const memory *place = given.gpus ? gpu_memory(0) : host_memory();
+    const memory *place = given.gpus ? gpu_memory(0, false) : host_memory();
     setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
     print_heading(&given, place);
 

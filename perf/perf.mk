@@ -18,7 +18,7 @@ $(BUILD)/obj/examples/%.o: examples/%.c $(CONFIGURATION)
 	@mkdir -p $(@D)
 	$(PUBLIC_CC) -c $< -o $@
 
-COLLECTIVE_PERF := all_reduce broadcast all_gather reduce_scatter alltoall
+COLLECTIVE_PERF := all_reduce reduce broadcast all_gather reduce_scatter alltoall
 $(COLLECTIVE_PERF:%=$(BUILD)/bin/%_perf): $(call perf_objects,allreduce)
 $(COLLECTIVE_PERF:%=$(BUILD)/bin/%_perf): private LINK_HVD += -ljansson
 $(BUILD)/bin/codec_perf: $(call perf_objects,codec)

@@ -8,6 +8,7 @@
 #include <hvd_codec.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 extern const hvd_codec absmax_codec;
 
@@ -43,8 +44,13 @@ static void show(const char *codec)
         printf("%-20s relative squared error of the mean %.6f\n", codec, error / energy);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1) {
+        puts("usage: HVD_SELECTIVE=0 mpirun -np 2 own_codec\n"
+             "Shows the error of the codec in absmax.c, with feedback and without.");
+        return strcmp(argv[1], "--help") == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    }
     check(hvd_codec_register(&absmax_codec));
     check(hvd_init());
     srand48(hvd_rank());

@@ -17,7 +17,9 @@ collective_names timed_names;
 typedef struct bench {
     options given;
     data source;
+    char *input, *output;                 /* as allocated */
     call test;                            /* on the two buffers */
+    int roots;                            /* the ranks of the smallest group */
     contender contenders[MAX_CONTENDERS]; /* any rivals, MPI first, then Halved's codecs */
     int contender_count;
     totals sums;
@@ -48,7 +50,7 @@ static void enter_contenders(bench *run)
 static void start_test(bench *run, size_t bytes)
 {
     run->test.count = bytes / types[run->test.type].size;
-    if (timed != ALLREDUCE && timed != BROADCAST)
+    if (timed != ALLREDUCE && !timed_has_root())
         run->test.count -= run->test.count % (size_t)hvd_size();
     set_deadline(run->given.timeout);
 }
@@ -68,7 +70,7 @@ static void run_rows(bench *run, const contender *who)
     for (size_t size = given->min_bytes; size <= given->max_bytes; size = next_size(given, size)) {
         start_test(run, size);
         row measured = measure_row(given, &run->source, who, &run->test);
-        report_row(&run->test, &measured);
+        report_row(given, &run->test, &measured);
         output_file_add_row(given, who, &run->test, &measured);
         add_half(&run->sums, &measured.out_of_place);
         add_half(&run->sums, &measured.in_place);
@@ -112,7 +114,21 @@ static void require_a_pair(bench *run)
     fail("nothing to run: %s", unfit ? unfit : "no type or op");
 }
 
-static void run_cycle(bench *run, void *input)
+static void run_roots(bench *run)
+{
+    int asked = run->given.root;
+    int first = asked == EVERY_ROOT ? 0 : asked,
+        last = asked == EVERY_ROOT ? run->roots - 1 : asked;
+    for (run->test.root = first; run->test.root <= last; run->test.root++) {
+        for (int i = 0; i < run->contender_count; i++)
+            if (run->contenders[i].is_halved)
+                run_rows(run, &run->contenders[i]);
+        if (run->given.compare)
+            run_races(run);
+    }
+}
+
+static void run_cycle(bench *run)
 {
     for (int pair = 0; pair < TYPE_COUNT * OP_COUNT; pair++) {
         if (!select_pair(run, pair))
@@ -123,13 +139,12 @@ static void run_cycle(bench *run, void *input)
             say("# skipped %s %s: %s\n", type->name, op_names[run->test.op], unfit);
             continue;
         }
+        size_t offset = (size_t)run->given.unalign * type->size;
+        run->test.input = run->input + offset;
+        run->test.output = run->output + offset;
         data_fill(&run->source, hvd_rank(), run->given.max_bytes / type->size, run->test.place,
-                  input);
-        for (int i = 0; i < run->contender_count; i++)
-            if (run->contenders[i].is_halved)
-                run_rows(run, &run->contenders[i]);
-        if (run->given.compare)
-            run_races(run);
+                  run->input + offset);
+        run_roots(run);
         set_deadline(0);
     }
 }
@@ -155,20 +170,25 @@ int bench_main(int argc, char **argv, collective which, collective_names names)
     job_split(asked.group);
     if (given->input && hvd_size() < job_size())
         fail("--input holds one group's values, so it does not go with NCCL_TESTS_SPLIT");
+    run.roots = (int)over_job(hvd_size(), MPI_MIN);
+    if (given->root >= run.roots)
+        fail("--root is %d, but the ranks are 0 to %d", given->root, run.roots - 1);
     run.source = data_open(given->input, hvd_size());
     options_settle_sizes(given, run.source.share);
     require_a_pair(&run);
     output_file_open(given, argc, argv);
 
-    const memory *place = given->gpus ? gpu_memory(gpu) : host_memory();
-    void *input = place->allocate(given->max_bytes), *output = place->allocate(given->max_bytes);
-    set_now(place, output, 0, given->max_bytes); /* so that no timed call pays for its pages */
-    run.test = (call){.place = place, .input = input, .output = output, .root = given->root};
+    const memory *place = given->gpus ? gpu_memory(gpu, given->null_stream) : host_memory();
+    size_t bytes = given->max_bytes + (size_t)given->unalign * sizeof(double);
+    run.input = place->allocate(bytes);
+    run.output = place->allocate(bytes);
+    set_now(place, run.output, 0, bytes); /* so that no timed call pays for its pages */
+    run.test = (call){.place = place, .input = run.input, .output = run.output};
     enter_contenders(&run);
 
     report_start(given, place, asked.group);
     for (int64_t cycle = 0; given->cycles == 0 || cycle < given->cycles; cycle++)
-        run_cycle(&run, input);
+        run_cycle(&run);
     judge_speed(&run.sums, asked.min_bandwidth);
     report_end(&run.sums, place->on_gpu ? 0 : 2 * given->max_bytes);
     output_file_close(&run.sums);
@@ -176,8 +196,8 @@ int bench_main(int argc, char **argv, collective which, collective_names names)
     for (int i = 0; i < run.contender_count; i++)
         if (run.contenders[i].close)
             run.contenders[i].close();
-    place->release(input);
-    place->release(output);
+    place->release(run.input);
+    place->release(run.output);
     data_close(&run.source);
     job_stop();
     return run.sums.failed > 0 || run.sums.is_too_slow ? EXIT_FAILURE : EXIT_SUCCESS;

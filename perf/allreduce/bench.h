@@ -3,7 +3,16 @@
 #ifndef PERF_BENCH_H
 #define PERF_BENCH_H
 
-typedef enum collective { ALLREDUCE, BROADCAST, ALLGATHER, REDUCESCATTER, ALLTOALL } collective;
+#include <stdbool.h>
+
+typedef enum collective {
+    ALLREDUCE,
+    REDUCE,
+    BROADCAST,
+    ALLGATHER,
+    REDUCESCATTER,
+    ALLTOALL
+} collective;
 
 typedef struct collective_names {
     const char *program, *halved, *mpi;
@@ -12,6 +21,16 @@ typedef struct collective_names {
 /* What this program times. */
 extern collective timed;
 extern collective_names timed_names;
+
+static inline bool timed_reduces(void)
+{
+    return timed == ALLREDUCE || timed == REDUCE || timed == REDUCESCATTER;
+}
+
+static inline bool timed_has_root(void)
+{
+    return timed == BROADCAST || timed == REDUCE;
+}
 
 int bench_main(int argc, char **argv, collective which, collective_names names);
 

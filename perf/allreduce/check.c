@@ -170,13 +170,18 @@ static outcome outcome_of(const contender *who, const call *made)
     return (outcome){made, NULL, looks_ahead ? 1 + who->codec.momentum : 1};
 }
 
+static bool runs_allreduce(const contender *who)
+{
+    return timed == ALLREDUCE || (timed == REDUCE && who->is_halved);
+}
+
 verdict check_result(const data *source, const contender *who, const call *made)
 {
     data asked = *source;
     if (who->sums_for_average && asked.op == HVD_AVERAGE)
         asked.op = HVD_SUM;
     double limit = stated_limit(who, made);
-    if (timed != ALLREDUCE) {
+    if (!runs_allreduce(who)) {
         verdict shares = check_shares(&asked, made, limit, stated_tolerance(who));
         if ((timed == BROADCAST || timed == ALLGATHER) && !ranks_agree(made))
             shares.wrong += count_unlike_rank0(made);
@@ -211,7 +216,7 @@ static contender with_feedback(const contender *who, char *text, size_t room)
 double count_lost(const data *source, const contender *who, const call *test)
 {
     bool has_feedback = who->options.name && who->codec.feedback;
-    if (timed != ALLREDUCE || !sums_floats(test) ||
+    if (!runs_allreduce(who) || !sums_floats(test) ||
         !(has_feedback || isinf(stated_limit(who, test))))
         return 0;
     char text[2 * HVD_CODEC_NAME_SIZE];

@@ -27,17 +27,17 @@ static void tally_chunk(const data *source, const call *made, stretch s, double 
     size_t size = types[made->type].size, skipped = s.first % CHUNK;
     size_t start = s.first - skipped, length = skipped + s.count;
     copy_now(made->place, &got, s.got, s.count * size);
-    if (timed != REDUCESCATTER)
+    if (!timed_reduces())
         data_chunk(source, s.rank, start, length, &wanted);
     if (!types[made->type].is_float) {
-        if (timed == REDUCESCATTER)
+        if (timed_reduces())
             reference_integers(source, start, length, &wanted);
         for (size_t i = 0; i < s.count; i++)
             sums->wrong +=
                 !!memcmp(got.bytes + i * size, wanted.bytes + (skipped + i) * size, size);
         return;
     }
-    if (timed == REDUCESCATTER) {
+    if (timed_reduces()) {
         reference_floats(source, start, length, &right);
         sums->input_energy += right.input_energy;
     } else {
@@ -59,7 +59,9 @@ static stretch stretch_from(const call *made, int rank)
 {
     size_t each = share_count(made), own = (size_t)hvd_rank() * each, theirs = (size_t)rank * each;
     const char *got = (const char *)made->output + theirs * types[made->type].size;
+    bool is_own_root = rank == made->root && rank == hvd_rank();
     switch (timed) {
+    case REDUCE: return (stretch){made->output, rank, 0, is_own_root ? made->count : 0};
     case BROADCAST: return (stretch){made->output, rank, 0, rank == made->root ? made->count : 0};
     case REDUCESCATTER: return (stretch){got, rank, own, rank == hvd_rank() ? each : 0};
     default: return (stretch){got, rank, timed == ALLTOALL ? own : theirs, each};

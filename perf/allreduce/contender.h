@@ -31,11 +31,6 @@ static inline void *own_share(const call *made, const void *buffer)
     return (char *)buffer + (size_t)hvd_rank() * share_count(made) * types[made->type].size;
 }
 
-static inline bool timed_reduces(void)
-{
-    return timed == ALLREDUCE || timed == REDUCESCATTER;
-}
-
 /* As nccl-tests' rows give them. */
 static inline const char *shown_op(const call *made)
 {
@@ -44,7 +39,7 @@ static inline const char *shown_op(const call *made)
 
 static inline int shown_root(const call *made)
 {
-    return timed == BROADCAST ? made->root : -1;
+    return timed_has_root() ? made->root : -1;
 }
 
 typedef struct contender {

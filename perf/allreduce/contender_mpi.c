@@ -67,13 +67,15 @@ static void run_direct(const contender *self, const call *wanted)
     MPI_Datatype type = mpi_type(wanted->type);
     size_t size = types[wanted->type].size;
     int each = (int)share_count(wanted);
-    bool in_place = wanted->input == wanted->output;
+    bool in_place = wanted->input == wanted->output, is_root = hvd_rank() == wanted->root;
     const void *input = in_place ? MPI_IN_PLACE : wanted->input;
     void *output = wanted->output;
     if (timed == ALLREDUCE) {
         run_allreduce(wanted);
+    } else if (timed == REDUCE) {
+        MPI_Reduce(is_root ? input : wanted->input, is_root ? output : NULL, (int)wanted->count,
+                   type, mpi_op(wanted), wanted->root, job_group());
     } else if (timed == BROADCAST) {
-        bool is_root = hvd_rank() == wanted->root;
         MPI_Bcast(is_root ? (void *)wanted->input : output, (int)wanted->count, type, wanted->root,
                   job_group());
         if (is_root && !in_place)
@@ -103,7 +105,7 @@ static void run_staged(const contender *self, const call *wanted)
     run_direct(self, &on_host);
     if (timed == REDUCESCATTER)
         copy_now(wanted->place, own_share(wanted, wanted->output), staging, share);
-    else
+    else if (timed != REDUCE || hvd_rank() == wanted->root)
         copy_now(wanted->place, wanted->output, staging, bytes);
 }
 

@@ -8,13 +8,17 @@
 #include <stdbool.h>
 
 enum { AVERAGE_RANK0, AVERAGE_MEAN, AVERAGE_MIN, AVERAGE_MAX };
-enum { BLOCKING_BARRIER = 1 };
+enum { BARRIER_AFTER_CALL = 1, BARRIER_AFTER_ITERATION = 3 };
+enum { EVERY_ROOT = -1 };
 
 typedef struct options {
     size_t min_bytes, max_bytes, step_bytes;
     int step_factor; /* 1 if the step is in bytes */
     int iterations, warmups, calls_per_iteration, cycles, checks;
     int average, blocking, gpus, timeout, root;
+    int null_stream, host_time, timestamps, each_iteration; /* 0 or 1 */
+    int skipped;         /* leading iterations that their spread leaves out */
+    int unalign;         /* elements before the first of each buffer */
     unsigned types, ops; /* a bit for each hvd_type and hvd_op */
     list codecs;         /* if empty, HVD_CODEC decides */
     hvd_algorithm algorithm;

@@ -86,17 +86,24 @@ static json_t *add_item(const char *array, const call *test)
     set_number(item, "count", (double)test->count);
     json_object_set_new(item, "type", json_string(types[test->type].name));
     json_object_set_new(item, "redop", json_string(shown_op(test)));
+    json_object_set_new(item, "root", json_sprintf("%d", shown_root(test)));
     json_array_append_new(json_object_get(document, array), item);
     return item;
 }
 
-static json_t *half_of(const row_half *measured)
+static json_t *half_of(const options *given, const row_half *measured)
 {
     json_t *half = json_object();
-    set_number(half, "time", measured->microseconds);
+    set_number(half, given->host_time ? "cpu_time" : "time", measured->microseconds);
     set_number(half, "alg_bw", measured->algorithm_bandwidth);
     set_number(half, "bus_bw", measured->bus_bandwidth);
     set_number(half, "nwrong", measured->wrong);
+    if (given->each_iteration) {
+        set_number(half, "i_min", measured->iterations.least);
+        set_number(half, "i_max", measured->iterations.most);
+        set_number(half, "i_p99", measured->iterations.p99);
+        set_number(half, "i_cv", measured->iterations.variation);
+    }
     return half;
 }
 
@@ -106,9 +113,8 @@ void output_file_add_row(const options *given, const contender *who, const call 
     if (!file)
         return;
     json_t *item = add_item("results", test);
-    json_object_set_new(item, "root", json_sprintf("%d", shown_root(test)));
-    json_object_set_new(item, "out_of_place", half_of(&measured->out_of_place));
-    json_object_set_new(item, "in_place", half_of(&measured->in_place));
+    json_object_set_new(item, "out_of_place", half_of(given, &measured->out_of_place));
+    json_object_set_new(item, "in_place", half_of(given, &measured->in_place));
     set_number(item, "actual_iterations", given->iterations);
     json_object_set_new(item, "experiment_name", string_of(who->name));
 }

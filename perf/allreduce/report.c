@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 #define MIB 1048576.0
@@ -27,10 +28,29 @@ static void report_ranks(const memory *place, int group)
     free(lines);
 }
 
+static void report_columns(const options *given)
+{
+    enum { SPREAD_WIDTH = 36 };
+    const char *const lines[][14] = {{"size", "count", "type", "redop", "root",
+                                      given->host_time ? "cputime" : "time", "algbw", "busbw",
+                                      "#wrong", "i_min", "i_max", "i_p99", "i_cv%", "timestamp"},
+                                     {"(B)", "(elements)", "", "", "", "(us)", "(GB/s)", "(GB/s)",
+                                      "", "(us)", "(us)", "(us)", "(%)", ""}};
+    say("#\n#%74s%*s\n", "out-of-place", 31 + SPREAD_WIDTH * given->each_iteration, "in-place");
+    for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
+        const char *const *word = lines[i];
+        say("# %10s  %12s  %8s  %6s  %6s", word[0], word[1], word[2], word[3], word[4]);
+        for (int half = 0; half < 2; half++) {
+            say("  %7s  %6s  %6s  %6s", word[5], word[6], word[7], word[8]);
+            if (given->each_iteration)
+                say("  %7s  %7s  %7s  %7s", word[9], word[10], word[11], word[12]);
+        }
+        say("%*s\n", given->timestamps ? 21 : 0, given->timestamps ? word[13] : "");
+    }
+}
+
 void report_start(const options *given, const memory *place, int group)
 {
-    static const char columns[] =
-        "# %10s  %12s  %8s  %6s  %6s  %7s  %6s  %6s  %6s  %7s  %6s  %6s  %6s\n";
     bool by_factor = given->step_factor > 1;
     say("# Collective test starting: %s\n", timed_names.program);
     say("# nThread 1 nGpus %d minBytes %zu maxBytes %zu step: %zu(%s) warmup iters: %d iters: %d "
@@ -40,11 +60,7 @@ void report_start(const options *given, const memory *place, int group)
         given->warmups, given->iterations, given->calls_per_iteration, given->checks);
     say("# Data: %s\n#\n", given->input ? given->input : "generated");
     report_ranks(place, group);
-    say("#\n#%74s%31s\n", "out-of-place", "in-place");
-    say(columns, "size", "count", "type", "redop", "root", "time", "algbw", "busbw", "#wrong",
-        "time", "algbw", "busbw", "#wrong");
-    say(columns, "(B)", "(elements)", "", "", "", "(us)", "(GB/s)", "(GB/s)", "", "(us)", "(GB/s)",
-        "(GB/s)", "");
+    report_columns(given);
 }
 
 /* A column with as many of two decimals as suit the value, or `absent` for NaN. */
@@ -57,20 +73,38 @@ static void say_number(int width, int max_decimals, double value, const char *ab
         say("  %*.*f", width, fitting < max_decimals ? fitting : max_decimals, value);
 }
 
-static void say_half(const row_half *half)
+static void say_half(const options *given, const row_half *half)
 {
     say_number(7, 2, half->microseconds, "");
     say("  %6.2f  %6.2f", half->algorithm_bandwidth, half->bus_bandwidth);
     say_number(6, 0, half->wrong, "N/A");
+    if (!given->each_iteration)
+        return;
+    say_number(7, 2, half->iterations.least, "");
+    say_number(7, 2, half->iterations.most, "");
+    say_number(7, 2, half->iterations.p99, "");
+    say_number(7, 2, half->iterations.variation, "");
 }
 
-void report_row(const call *test, const row *measured)
+static void say_timestamp(void)
+{
+    char text[32] = "";
+    time_t seconds = time(NULL);
+    struct tm local;
+    if (localtime_r(&seconds, &local))
+        strftime(text, sizeof text, "%F %T", &local);
+    say("  %s", text);
+}
+
+void report_row(const options *given, const call *test, const row *measured)
 {
     const element_type *type = &types[test->type];
     say("%12zu  %12zu  %8s  %6s  %6d", test->count * type->size, test->count, type->name,
         shown_op(test), shown_root(test));
-    say_half(&measured->out_of_place);
-    say_half(&measured->in_place);
+    say_half(given, &measured->out_of_place);
+    say_half(given, &measured->in_place);
+    if (given->timestamps)
+        say_timestamp();
     say("\n");
 }
 

@@ -14,7 +14,7 @@ typedef struct totals {
 } totals;
 
 void report_start(const options *given, const memory *place, int group); /* collective */
-void report_row(const call *test, const row *measured);
+void report_row(const options *given, const call *test, const row *measured);
 void report_race_heading(const options *given, const call *test);
 void report_standing(const call *test, const standing *result);
 void report_end(const totals *sums, size_t host_buffer_bytes); /* collective */

@@ -1,11 +1,13 @@
 #include "row.h"
 
+#include "../common/fail.h"
 #include "../common/job.h"
 #include "../common/timing.h"
 #include "../common/types.h"
 #include "check.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* Not a number in any float type, and never a bool. */
 enum { POISON = 0xff };
@@ -44,23 +46,39 @@ static void restore(const series *calls)
         copy_now(calls->each.place, calls->each.output, calls->original, bytes_of(&calls->each));
 }
 
-/* This rank's seconds for the calls, with the clock stopped while the input is restored. */
-static double time_calls(const series *calls, int64_t count)
+/* This rank's seconds for the iterations, with the clock stopped while the input is restored.
+ * Unless `samples` is NULL, each iteration's seconds are also added to its own. */
+static double time_calls(const series *calls, int iterations, double *samples)
 {
+    int64_t each = calls->given->calls_per_iteration, count = iterations * each;
     double seconds = 0;
-    while (count > 0) {
-        int64_t run = count < calls->longest_run ? count : calls->longest_run;
+    for (int64_t done = 0; done < count;) {
+        bool pauses = calls->given->blocking == BARRIER_AFTER_ITERATION;
+        int64_t left = pauses ? each - done % each : count - done;
+        int64_t end = done + (left < calls->longest_run ? left : calls->longest_run);
         restore(calls);
-        double start = start_together();
-        for (int64_t i = 0; i < run; i++) {
+        double start = start_together(), latest = start;
+        for (; done < end; done++) {
             calls->who->run(calls->who, &calls->each);
-            if (calls->given->blocking == BLOCKING_BARRIER)
+            if (calls->given->blocking == BARRIER_AFTER_CALL)
                 MPI_Barrier(MPI_COMM_WORLD);
+            if (samples) {
+                double before = latest;
+                latest = now();
+                samples[done / each] += latest - before;
+            }
         }
         seconds += now() - start;
-        count -= run;
     }
     return seconds;
+}
+
+static spread spread_over_ranks(const options *given, double *seconds)
+{
+    MPI_Allreduce(MPI_IN_PLACE, seconds, given->iterations, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    for (int i = 0; i < given->iterations; i++)
+        seconds[i] *= 1e6 / given->calls_per_iteration;
+    return spread_of(seconds + given->skipped, given->iterations - given->skipped);
 }
 
 static double average_over_ranks(double seconds, int how)
@@ -95,20 +113,26 @@ static double count_wrong(const series *calls, const data *source)
 static double bus_factor(void)
 {
     double others = (double)(hvd_size() - 1) / hvd_size();
-    return timed == ALLREDUCE ? 2 * others : timed == BROADCAST ? 1 : others;
+    return timed == ALLREDUCE ? 2 * others : timed_has_root() ? 1 : others;
 }
 
 static row_half measure_half(const series *calls, const data *source)
 {
     const options *given = calls->given;
     int64_t count = (int64_t)given->iterations * given->calls_per_iteration;
-    time_calls(calls, (int64_t)given->warmups * given->calls_per_iteration);
-    double seconds = average_over_ranks(time_calls(calls, count) / (double)count, given->average);
+    double *samples =
+        given->each_iteration ? allocate((size_t)given->iterations, sizeof *samples) : NULL;
+    time_calls(calls, given->warmups, NULL);
+    double mine = time_calls(calls, given->iterations, samples) / (double)count;
+    double seconds = average_over_ranks(mine, given->average);
+    spread iterations = samples ? spread_over_ranks(given, samples) : (spread){0};
+    free(samples);
     double bandwidth = (double)bytes_of(&calls->each) / seconds * 1e-9;
     return (row_half){.microseconds = seconds * 1e6,
                       .algorithm_bandwidth = bandwidth,
                       .bus_bandwidth = bandwidth * bus_factor(),
-                      .wrong = count_wrong(calls, source)};
+                      .wrong = count_wrong(calls, source),
+                      .iterations = iterations};
 }
 
 row measure_row(const options *given, const data *source, const contender *who, const call *test)

@@ -5,10 +5,12 @@
 #include "../common/data.h"
 #include "contender.h"
 #include "options.h"
+#include "spread.h"
 
 typedef struct row_half {
     double microseconds, algorithm_bandwidth, bus_bandwidth; /* in GB/s */
     double wrong;                                            /* NaN if not checked */
+    spread iterations; /* with -I: a call's microseconds on the slowest rank */
 } row_half;
 
 typedef struct row {

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_FLAGS = 40, FIRST_LONG_CODE = 256 };
+enum { MAX_FLAGS = 48, FIRST_LONG_CODE = 256 };
 
 static int code_of(const flag *flags, int index)
 {

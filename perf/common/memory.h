@@ -29,8 +29,9 @@ typedef struct memory {
 
 const memory *host_memory(void);
 
-/* Makes the CUDA device current. A negative one stands for "none was found", and fails. */
-const memory *gpu_memory(int device);
+/* Makes the CUDA device current. A negative one stands for "none was found", and fails. Work goes
+ * to a new stream, or to CUDA's null stream. */
+const memory *gpu_memory(int device, bool null_stream);
 
 static inline void copy_now(const memory *place, void *to, const void *from, size_t bytes)
 {

@@ -70,7 +70,7 @@ static double gpu_stop_timer(void)
     return milliseconds * 1e-3;
 }
 
-const memory *gpu_memory(int device)
+const memory *gpu_memory(int device, bool null_stream)
 {
     static memory gpu = {.on_gpu = true,
                          .allocate = gpu_allocate,
@@ -92,7 +92,8 @@ const memory *gpu_memory(int device)
     struct cudaDeviceProp properties;
     check(cudaSetDevice(device), "choosing the GPU");
     check(cudaGetDeviceProperties(&properties, device), "asking about the GPU");
-    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+    if (!null_stream)
+        check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
     check(cudaEventCreate(&started), "creating an event");
     check(cudaEventCreate(&stopped), "creating an event");
     gpu.stream = stream;
@@ -105,9 +106,10 @@ const memory *gpu_memory(int device)
 
 #else
 
-const memory *gpu_memory(int device)
+const memory *gpu_memory(int device, bool null_stream)
 {
     (void)device;
+    (void)null_stream;
     fail("-g 1 needs a build with CUDA, and this one has none");
 }
 

@@ -36,8 +36,13 @@ static int by_value(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-double median(double *samples, int count)
+void sort_samples(double *samples, int count)
 {
     qsort(samples, (size_t)count, sizeof *samples, by_value);
+}
+
+double median(double *samples, int count)
+{
+    sort_samples(samples, count);
     return (samples[(count - 1) / 2] + samples[count / 2]) / 2;
 }

@@ -10,6 +10,8 @@ double cpu_seconds(void);
 /* Returns at once if now() has passed the deadline. */
 void sleep_until(double deadline);
 
+void sort_samples(double *samples, int count);
+
 /* Sorts the samples, of which there must be at least one. */
 double median(double *samples, int count);
 

@@ -119,14 +119,18 @@ static void measure(sum s, bool prints)
     free(s.output);
 }
 
+#define USAGE "usage: loop MPI|none|q4 back-to-back|after-work BYTES..."
+
 int main(int argc, char **argv)
 {
     static char work[WORK_BYTES];
     int rank = 0;
+    if (argc == 2 && strcmp(argv[1], "--help") == 0)
+        return puts(USAGE "\nTimes float32 sums of each size, for compare_sizes.py.") == EOF;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (argc < 4)
-        give_up("usage: loop MPI|none|q4 back-to-back|after-work BYTES...");
+        give_up(USAGE);
     sum s = {.work = strcmp(argv[2], "after-work") == 0 ? work : NULL};
 #ifndef MPI_ONLY
     s.codec = strcmp(argv[1], "MPI") == 0 ? NULL : strcmp(argv[1], "none") == 0 ? "" : argv[1];

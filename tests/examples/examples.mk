@@ -6,9 +6,9 @@ $(BUILD)/tests/own-codec: $(OWN_CODEC_SOURCES:%.c=$(BUILD)/obj/%.o) $(EXAMPLE_CO
 	@mkdir -p $(@D)
 	$(MPICC) $(CFLAGS) $(filter %.o,$^) $(LINK_HVD) -lm -pthread -o $@
 
-$(BUILD)/tests/leak.so: $(BUILD)/obj/tests/examples/leak.o
+$(BUILD)/tests/leak.so $(BUILD)/tests/trace.so: $(BUILD)/tests/%.so: $(BUILD)/obj/tests/examples/%.o
 	@mkdir -p $(@D)
-	$(CC) -shared $< -ldl -o $@
+	$(MPICC) -shared $< -ldl -o $@
 
 HOST_GROUPS += examples
-host-tests: $(BUILD)/tests/own-codec $(BUILD)/tests/leak.so
+host-tests: $(BUILD)/tests/own-codec $(BUILD)/tests/leak.so $(BUILD)/tests/trace.so
