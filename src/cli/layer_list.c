@@ -128,19 +128,16 @@ static bool names_total(const char *name, const char *end)
     return length == strlen("total") && strncasecmp(name, "total", length) == 0;
 }
 
-static hvd_status read_line(void *argument, char *line)
+static hvd_status read_pieces(reader *r, const char *line)
 {
     enum { NOTHING, NAME, BRACKETED, PLAIN } last = NOTHING;
     bool has_tensor = false;
     double latest = 0, values = 0;
-    /* A brace around a dictionary that has an entry a line, or a spreadsheet's empty row. */
-    if (word_is(line, "{|}") || !line[strspn(line, BLANKS ",;")])
-        return HVD_OK;
     for (const char *at = line, *end = NULL; *at; at = end) {
         if ((end = after_bracketed(at, &values))) {
             if (last == PLAIN)
                 return refuse(line);
-            TRY(add(argument, line, latest = values));
+            TRY(add(r, line, latest = values));
             last = BRACKETED;
             has_tensor = true;
         } else if (strchr(PUNCTUATION, *at)) {
@@ -150,7 +147,7 @@ static hvd_status read_line(void *argument, char *line)
                 continue;
             if (has_tensor)
                 return refuse(line);
-            TRY(add(argument, line, values));
+            TRY(add(r, line, values));
             last = PLAIN;
             has_tensor = true;
         } else if (!(end = after_name(at)) || last == NAME) {
@@ -165,6 +162,14 @@ static hvd_status read_line(void *argument, char *line)
         }
     }
     return last == BRACKETED || last == PLAIN ? HVD_OK : refuse(line);
+}
+
+static hvd_status read_line(void *argument, char *line)
+{
+    /* A brace around a dictionary that has an entry a line, or a spreadsheet's empty row. */
+    if (word_is(line, "{|}") || !line[strspn(line, BLANKS ",;")])
+        return HVD_OK;
+    return read_pieces(argument, line);
 }
 
 hvd_status layer_list_read(FILE *from, const char *path, tensor_taker *take, void *argument)
