@@ -5,6 +5,7 @@
 # make headline   the same against four MPIs and Gloo on five clusters, into docs/performance.md
 # make gpu-check  the tests and benchmarks on a real GPU
 # make install    see packaging/install.mk, which also has uninstall and dist
+# make man        see packaging/man.mk
 # make wheel      the Python package, for machines without a compiler or an MPI
 # make lint       see .ci/lint.mk, which also writes compile_commands.json
 #
@@ -46,8 +47,8 @@ C_RULES := -std=c11 -D_GNU_SOURCE -ffp-contract=off -fno-math-errno -fPIC -fvisi
 # Without -MT, ccache would name the target by another path, and make would miss changed headers.
 PUBLIC_CC = $(MPICC) $(C_RULES) $(WARNINGS) -Iinclude $(CPPFLAGS) $(CFLAGS) -MMD -MP -MT $@
 PRIVATE_CC = $(PUBLIC_CC) -I.
-# For programs in $(BUILD)/bin and its sibling folders.
-LINK_HVD = -L$(BUILD)/lib -lhvd -Wl,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)
+# For programs in $(BUILD)/bin and its sibling folders, and once installed, in LIBDIR/hvd.
+LINK_HVD = -L$(BUILD)/lib -lhvd -Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/..' $(LDFLAGS)
 
 include compress/kernels.mk src/device/cuda.mk
 

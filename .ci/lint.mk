@@ -5,7 +5,7 @@
 # make compile_commands.json  writes down the flags with which each file is checked, for an editor
 #
 # A folder that needs more flags adds them:  tidy/FOLDER/%: TIDY_FLAGS += -DSOMETHING
-LINT_FOLDERS := $(wildcard .ci collectives compress examples include perf src tests)
+LINT_FOLDERS := $(wildcard .ci collectives compress examples include packaging perf src tests)
 LINT_CODE := $(sort $(shell find $(LINT_FOLDERS) -name '*.[ch]' -o -name '*.[ch]pp'))
 LINT_SCRIPTS := $(sort $(shell grep -rlE '^.(!/.*sh| shellcheck shell=bash.*)$$' $(LINT_FOLDERS)))
 LINT_PYTHON := $(sort setup.py $(shell find $(LINT_FOLDERS) -name '*.py'))
