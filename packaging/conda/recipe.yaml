@@ -18,10 +18,12 @@ build:
   number: 0
   string: mpi_${{ mpi }}_h${{ hash }}_0
   skip: not linux
-  # conda's flags end in -O2, and the kernels are tuned for -O3. An environment needs no modulefile.
+  # conda sets BUILD to a platform's name, and its flags end in -O2, while the kernels are tuned for
+  # -O3. An environment needs no modulefile.
   script: >-
-    make -C halved -j"$CPU_COUNT" install PREFIX="$PREFIX" CUDA=0 MAN=1 MODULEDIR="$SRC_DIR/modules"
-    CFLAGS="$CFLAGS -O3" CPPFLAGS="$CPPFLAGS -isystem $SRC_DIR/uthash/src"
+    make -C halved -j"$CPU_COUNT" install BUILD=build PREFIX="$PREFIX" CUDA=0 MAN=1
+    MODULEDIR="$SRC_DIR/modules" CFLAGS="$CFLAGS -O3"
+    CPPFLAGS="$CPPFLAGS -isystem $SRC_DIR/uthash/src"
 
 requirements:
   build:

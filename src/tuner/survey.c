@@ -10,6 +10,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { EVEN, ODD, ALONE, ROUNDS };
 enum { LINK_FIGURES = sizeof(probed) / sizeof(double) };
@@ -199,7 +201,7 @@ static hvd_status time_processors(surveyor *s, const topology *found, lane_set l
 {
     const layout *l = s->layout;
     unsigned cpu = 0, domain = 0;
-    getcpu(&cpu, &domain);
+    syscall(SYS_getcpu, &cpu, &domain, NULL); /* glibc has getcpu only from 2.29 on */
     rank_facts *mine = &s->ranks_facts[l->rank];
     *mine = (rank_facts){domain, share_of_cores(found->hardware), 0};
     hvd_status status =
