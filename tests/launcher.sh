@@ -6,8 +6,9 @@ bounded() {
     timeout --foreground --kill-after=10 "${LIMIT:-600}" "$@"
 }
 
+# Intel MPI counts, since its launcher takes MPICH's flags.
 is_mpich() { # MPIRUN
-    [[ $("$1" --version 2>&1) == *HYDRA* ]]
+    [[ $("$1" --version 2>&1) =~ HYDRA|Intel ]]
 }
 
 # Sets `launcher` to the words that start ranks, however many, on this machine alone.
