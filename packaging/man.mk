@@ -13,7 +13,7 @@ man-if-wanted: $(WANTED_PAGES:%=$(BUILD)/man/%)
 	@$(if $(WANTED_PAGES)$(MAN),,echo 'Man pages: left out, as help2man is missing')
 
 $(BUILD)/man/hvd.1: $(BUILD)/bin/hvd packaging/man-page
-	@$(call man_page,,$(COMMANDS:%=hvd-%(1)$(comma)) all_reduce_perf(1))
+	@$(call man_page,,$(patsubst %,hvd-%(1)$(comma),$(COMMANDS)) all_reduce_perf(1))
 $(BUILD)/man/hvd-%.1: $(BUILD)/bin/hvd packaging/man-page
 	@$(call man_page,$*)
 $(BUILD)/man/%_perf.1: $(BUILD)/bin/%_perf packaging/man-page
