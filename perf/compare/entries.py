@@ -46,6 +46,7 @@ def entries_for(count: int, rms: float) -> list[Entry]:
         Entry("plain", "fp16", 16),
         Entry("plain", "lossless", None),
         Entry("plain", f"abs:{rms / 10:.1g}", None),
+        Entry("plain", "rel:0.001", None),
         Entry("quantiser", "onebit", 1 + SCALE),
         Entry("quantiser", f"tbq:{rms:.1g}", summed_bits(1)),
         Entry("quantiser", "terngrad", 2 + SCALE),

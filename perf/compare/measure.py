@@ -113,7 +113,8 @@ class Bench:
 
     def check_complete(self, entries: list[Entry]) -> None:
         listing = run(BIN / "hvd", "info", "--codecs") or ""
-        listed = set(re.findall(r"^[a-z]\S*", listing, re.MULTILINE)) - {"none"}
+        # The gradients are float32, which fp32 leaves as it is.
+        listed = set(re.findall(r"^[a-z]\S*", listing, re.MULTILINE)) - {"none", "fp32"}
         if missing := listed - {entry.name for entry in entries}:
             raise Failure(f"perf/compare/entries.py lacks {', '.join(sorted(missing))}")
 

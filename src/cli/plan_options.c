@@ -99,7 +99,7 @@ static void read_codecs(char *list, plan_request *r)
         size_t length = codec_list_item(item);
         next = item[length] ? item + length + 1 : NULL;
         item[length] = '\0';
-        if (word_is(item, "none"))
+        if (word_is(item, "none|off|exact"))
             continue;
         if (r->codec_count == MAX_CODECS)
             usage_error(&command_plan, "--codec takes up to %d codecs, and '%s' is one more",
