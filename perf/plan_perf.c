@@ -8,6 +8,7 @@
 #include "common/job.h"
 #include "common/timing.h"
 
+#include <ctype.h>
 #include <hvd_mpi.h>
 #include <math.h>
 #include <stdio.h>
@@ -50,10 +51,21 @@ static MPI_Comm forcing(const char *setting, const char *value)
     return comm;
 }
 
+/* The tuner may run q as q-trellis, which then has too little error for any plain q to be a rival.
+ * NULL for other codecs. */
+static const char *refined_codec(void)
+{
+    static char name[HVD_CODEC_NAME_SIZE];
+    if (codec[0] != 'q' || !isdigit((unsigned char)codec[1]))
+        return NULL;
+    snprintf(name, sizeof name, "q-trellis:%s", codec + 1);
+    return name;
+}
+
 static void enter(MPI_Comm comm, hvd_algorithm algorithm, const char *how)
 {
-    const char *const codecs[] = {"none", codec};
-    for (int i = 0; i < 2; i++) {
+    const char *const codecs[] = {"none", codec, refined_codec(), NULL};
+    for (int i = 0; codecs[i]; i++) {
         contender *c = &contenders[entered++];
         snprintf(c->name, sizeof c->name, "%s/%s", codecs[i], how);
         c->comm = comm;
@@ -179,6 +191,8 @@ static void run_size(int count)
     require(hvd_stats(&stats));
     double best = rival ? rival->seconds : INFINITY;
     best = contenders[MPI_OWN].dropped ? best : fmin(best, contenders[MPI_OWN].seconds);
+    if (isinf(best))
+        fail("no rival is left at %zu bytes", (size_t)count * sizeof(float));
     say("%9zu %6s/%-9s %11.1f", (size_t)count * sizeof(float), stats.codec, stats.algorithm,
         1e6 * stats.predicted_seconds);
     say_time(planned);
