@@ -5,6 +5,7 @@
 #include "common/job.h"
 #include "common/timing.h"
 
+#include <dlfcn.h>
 #include <hvd_mpi.h>
 #include <stdlib.h>
 
@@ -14,14 +15,34 @@ static int iterations = 20, calls = 1;
 static bool nonblocking, in_place;
 static float *input, *output;
 
+static struct {
+    __typeof__(PMPI_Allreduce) *allreduce;
+    __typeof__(PMPI_Iallreduce) *iallreduce;
+    __typeof__(PMPI_Wait) *wait;
+} own;
+
+/* The preload stands in front of the PMPI_ names too, so MPI's own are looked up in its library. */
+static void find_mpis_own(void)
+{
+    Dl_info found;
+    void *mpi = dladdr(dlsym(RTLD_NEXT, "PMPI_Comm_rank"), &found)
+                    ? dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
+                    : NULL;
+    if (!mpi)
+        fail("cannot find MPI's library");
+    own.allreduce = dlsym(mpi, "PMPI_Allreduce");
+    own.iallreduce = dlsym(mpi, "PMPI_Iallreduce");
+    own.wait = dlsym(mpi, "PMPI_Wait");
+}
+
 static void by_mpi(int count)
 {
     const void *from = in_place ? MPI_IN_PLACE : input;
     MPI_Request request;
     if (!nonblocking)
-        PMPI_Allreduce(from, output, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
-    else if (!PMPI_Iallreduce(from, output, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD, &request))
-        PMPI_Wait(&request, MPI_STATUS_IGNORE);
+        own.allreduce(from, output, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+    else if (!own.iallreduce(from, output, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD, &request))
+        own.wait(&request, MPI_STATUS_IGNORE);
 }
 
 static void by_preload(int count)
@@ -78,6 +99,7 @@ int main(int argc, char **argv)
     if (least < sizeof(float) || most > (size_t)4 << 30)
         fail("sizes must be from 4 bytes to 4G");
     job_start();
+    find_mpis_own();
     hvd_mpi_prepare(MPI_COMM_WORLD);
 
     input = allocate(most, 1);

@@ -25,7 +25,7 @@ $(BUILD)/bin/codec_perf: $(call perf_objects,codec)
 $(BUILD)/bin/model_perf: $(call perf_objects,model)
 $(BUILD)/bin/model_perf: private LINK_HVD += -pthread
 $(BUILD)/bin/dropin_perf: $(PRELOAD)
-$(BUILD)/bin/dropin_perf: private LINK_HVD += -lhvd_preload
+$(BUILD)/bin/dropin_perf: private LINK_HVD += -lhvd_preload -ldl
 $(PERF_PROGRAMS): $(BUILD)/bin/%: $(BUILD)/obj/perf/%.o $(call perf_objects,common) $(BUILD)/lib/libhvd.so
 	@mkdir -p $(@D)
 	$(MPICC) $(CFLAGS) $(filter %.o,$^) $(LINK_HVD) $(CUDA_LIBS) -lm -ldl -lrt -o $@

@@ -36,7 +36,7 @@ $(MEMORY)/tests/suite: $(SIMD_KERNELS) $(patsubst %.c,$(MEMORY)/obj/%.o,$(KERNEL
 # The preload loads the library that lies beside it.
 THREADS_PRELOAD := $(PRELOAD_SOURCES:%.c=$(THREADS)/obj/%.o)
 THREADS_DROPIN := $(addprefix $(THREADS)/tests/dropin/,unchanged correct edited)
-$(THREADS_PRELOAD): $(BUILD)/lib/libhvd.so
+$(THREADS_PRELOAD): $(BUILD)/lib/libhvd.so $(PRELOAD_CALLS)
 $(THREADS_PRELOAD): private CPPFLAGS += $(PRELOAD_CPPFLAGS)
 $(THREADS)/lib/libhvd_preload.so: $(THREADS_PRELOAD)
 $(THREADS)/lib/$(SONAME): $(THREADS_LIBRARY)

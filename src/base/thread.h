@@ -4,6 +4,9 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/prctl.h>
 
 /* As pthread_create, with all signals blocked: the program's signals are for its own threads. */
 static inline int thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
@@ -14,6 +17,15 @@ static inline int thread_start(pthread_t *thread, void *(*body)(void *), void *a
     int error = pthread_create(thread, NULL, body, argument);
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
     return error;
+}
+
+/* Each of them that calls MPI first gives itself a name that starts so. */
+static inline bool thread_is_halveds(void)
+{
+    static _Thread_local char name[16];
+    if (!*name)
+        prctl(PR_GET_NAME, name);
+    return strncmp(name, "hvd ", 4) == 0;
 }
 
 #endif

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PRELOAD "libhvd_preload.so"
@@ -14,6 +15,8 @@
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 }; /* as a shell has them */
 
 static const struct option options[] = {{"codec", required_argument, NULL, 0},
+                                        {"calls", required_argument, NULL, 0},
+                                        {"threshold", required_argument, NULL, 0},
                                         {"algorithm", required_argument, NULL, 0},
                                         {"report", optional_argument, NULL, 0},
                                         {"observe", optional_argument, NULL, 0},
@@ -89,11 +92,61 @@ static bool add_preload(const char *path)
     return added;
 }
 
+/* As execvp would find it. */
+static bool is_program(const char *name)
+{
+    const char *searched = strchr(name, '/') ? NULL : getenv("PATH");
+    for (const char *folders = searched ? searched : "";; folders++) {
+        char path[PATH_MAX];
+        struct stat about;
+        int length = (int)strcspn(folders, ":");
+        snprintf(path, sizeof path, "%.*s%s%s", length, folders, length ? "/" : "", name);
+        if (stat(path, &about) == 0 && S_ISREG(about.st_mode) && access(path, X_OK) == 0)
+            return true;
+        if (!*(folders += length))
+            return false;
+    }
+}
+
+/* Whether `word`, which follows an option that needs no value, is a value all the same. It is if
+ * it is no program, and a program or another option comes next. */
+static bool is_value(char **word)
+{
+    bool is_option = word[0] && word[0][0] == '-' && word[0][1];
+    return word[0] && word[1] && !is_option && !is_program(word[0]) &&
+           (strncmp(word[1], "--", 2) == 0 || is_program(word[1]));
+}
+
+/* After a slip in the name of a program, or if it lacks the right to be run, it could be taken
+ * for the report's file, and be lost. */
+static void check_replaceable(const char *path)
+{
+    char start[16] = "";
+    struct stat about;
+    FILE *file = stat(path, &about) == 0 && S_ISREG(about.st_mode) ? fopen(path, "re") : NULL;
+    if (!file)
+        return;
+    bool is_empty = !fgets(start, sizeof start, file);
+    fclose(file);
+    if (!is_empty && strncmp(start, "Halved ", 7) != 0 && strncmp(start, "{\"halved\"", 9) != 0)
+        usage_error(&command_run,
+                    "'%s' is neither a program that can be run nor an earlier report; to replace "
+                    "it, write --report=%s",
+                    path, path);
+}
+
 static int run_program(int argc, char **argv)
 {
-    for (const struct option *given; (given = command_next_option(&command_run, argc, argv));)
-        if (!set_variable(given->name, optarg))
+    for (const struct option *given; (given = command_next_option(&command_run, argc, argv));) {
+        const char *value = optarg;
+        if (!value && is_value(argv + optind)) {
+            value = argv[optind++];
+            if (strcmp(given->name, "report") == 0)
+                check_replaceable(value);
+        }
+        if (!set_variable(given->name, value))
             return EXIT_FAILURE;
+    }
     int status = check_settings();
     if (status != EXIT_SUCCESS)
         return status;
@@ -112,13 +165,16 @@ static int run_program(int argc, char **argv)
 
 const command command_run = {
     .name = "run",
-    .summary = "run an unchanged MPI program with its allreduces in Halved",
+    .summary = "run an unchanged MPI program with its collectives in Halved",
     .help = "Usage: mpirun ... hvd run [OPTION...] [--] PROGRAM [ARG...]\n"
             "Runs PROGRAM with " PRELOAD " preloaded. Sums are exact unless a codec is named.\n"
             "\n"
             "  --codec C          permit this codec for float sums, as in q8 or bf16\n"
+            "  --calls LIST       and for these calls too: alltoall, allgather, bcast, or all\n"
+            "  --threshold SIZE   run it on every call from this size up, whatever the link\n"
             "  --algorithm A      auto, ring, tree, direct or two-level\n"
-            "  --report[=FILE]    at exit, list the calls on stderr or in FILE\n"
+            "  --report[=FILE]    say whether Halved can help, and list the calls: on stderr, or\n"
+            "                     in FILE, which may be -, end in .json, and hold %j or %r\n"
             "  --observe[=LIST]   change no result; report what each codec in LIST would do\n"
             "  --audit N          repeat every Nth coded call in MPI; report error and time saved\n"
             "\n"

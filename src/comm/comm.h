@@ -88,6 +88,8 @@ waiter comm_waiter(communicator *c, const char *what);
 
 /* Collective and blocking. Measures the network, if the plan of this call depends on that. */
 hvd_status comm_measure_for(communicator *c, const request *r);
+/* As comm_together. Measures it unless it has been measured or stated, whatever the calls need. */
+hvd_status comm_learn_link(communicator *c, const char *what);
 /* As comm_together. Puts an earlier job's measurement in place of this one's, if they are alike. */
 hvd_status comm_resume_profile(communicator *c, const char *what, hvd_status refused,
                                profile *earlier);

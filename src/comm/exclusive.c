@@ -5,6 +5,8 @@
 #include "src/ops/plan.h"
 #include "src/tuner/profile_share.h"
 
+#include <string.h>
+
 hvd_status comm_locally(communicator *c, comm_work *work, void *argument)
 {
     TRY(callback_check_outside());
@@ -84,6 +86,12 @@ hvd_status comm_measure_for(communicator *c, const request *r)
     TRY(comm_agree(c, r));
     c->calls.blocking_count--; /* messages count the program's own calls */
     return comm_measure(c);
+}
+
+hvd_status comm_learn_link(communicator *c, const char *what)
+{
+    bool unknown = c->topology.layout.nodes > 1 && strcmp(comm_link_origin(c), "assumed") == 0;
+    return comm_together(c, what, HVD_OK, unknown ? measure : NULL, NULL);
 }
 
 static hvd_status resume_profile(communicator *c, void *earlier)

@@ -4,6 +4,7 @@
 #include "src/config/words.h"
 
 #include <string.h>
+#include <strings.h>
 
 static const double NANOSECONDS = 1e9;
 
@@ -224,6 +225,42 @@ bool parse_timeline(parsing *p)
 {
     bool off = word(p, OFF "|dynamic"); /* Horovod's word for "only when a call starts one" */
     p->into->timeline = off ? NULL : memcpy(p->canonical, p->text, strlen(p->text) + 1);
+    return true;
+}
+
+const char *const collective_group_names[CALL_GROUPS] = {"sums", "alltoall", "allgather", "bcast"};
+
+static bool add_calls(bool *calls, const char *text, size_t length)
+{
+    static const char *const spellings[CALL_GROUPS] = {
+        "sums|sum|allreduce|reduce|reduce_scatter|reduce_scatter_block", "alltoall|alltoallv",
+        "allgather|allgatherv", "bcast|broadcast"};
+    char item[32];
+    if (snprintf(item, sizeof item, "%.*s", (int)length, text) >= (int)sizeof item)
+        return false;
+    const char *name = strncasecmp(item, "MPI_", 4) == 0 ? item + 4 : item;
+    bool known = false;
+    for (int group = 0; group < CALL_GROUPS; group++)
+        if (word_is(name, spellings[group]) || word_is(name, "all"))
+            known = calls[group] = true;
+    return known;
+}
+
+bool parse_calls(parsing *p)
+{
+    static const char between[] = "," BLANKS;
+    bool *calls = memset(p->into->calls, 0, sizeof p->into->calls);
+    for (const char *item = p->text; *(item += strspn(item, between));) {
+        size_t length = strcspn(item, between);
+        if (!add_calls(calls, item, length))
+            return false;
+        item += length;
+    }
+    calls[SUMS] = true;
+    char *end = p->canonical;
+    for (int group = 0; group < CALL_GROUPS; group++)
+        if (calls[group])
+            end += sprintf(end, group == SUMS ? "%s" : ",%s", collective_group_names[group]);
     return true;
 }
 

@@ -11,6 +11,6 @@ typedef bool parser(parsing *p);
 parser parse_codec, parse_algorithm, parse_selective, parse_threshold, parse_profile, parse_link,
     parse_node_map, parse_fragment, parse_depth, parse_shared_memory, parse_nccl, parse_cuda_ipc,
     parse_cuda_aware, parse_simd, parse_threads, parse_stall_warning, parse_timeout, parse_log,
-    parse_timeline, parse_report, parse_observe, parse_audit;
+    parse_timeline, parse_calls, parse_report, parse_observe, parse_audit;
 
 #endif

@@ -11,8 +11,19 @@
 typedef enum log_level { LOG_OFF, LOG_INFO, LOG_DEBUG } log_level;
 typedef enum choice { CHOICE_AUTO, CHOICE_OFF, CHOICE_ON } choice;
 
+/* The collectives that the drop-in codes or leaves together. */
+typedef enum collective_group {
+    SUMS,
+    ALLTOALLS,
+    ALLGATHERS,
+    BROADCASTS,
+    CALL_GROUPS
+} collective_group;
+extern const char *const collective_group_names[CALL_GROUPS];
+
 enum { MAX_OBSERVED = 8, MAX_THREADS = 32 };
 #define REPORT_TO_STDERR "stderr"
+#define REPORT_TO_STDOUT "-"
 #define THRESHOLD_AUTO (SIZE_MAX - 1)
 
 typedef struct settings {
@@ -34,8 +45,9 @@ typedef struct settings {
     int threads;                   /* 0 is automatic */
     double stall_warning, timeout; /* seconds; 0 is never */
     log_level log;
-    const char *timeline; /* a path; NULL if off */
-    const char *report;   /* REPORT_TO_STDERR or a path; NULL if off */
+    const char *timeline;    /* a path; NULL if off */
+    const char *report;      /* REPORT_TO_STDERR, REPORT_TO_STDOUT or a path; NULL if off */
+    bool calls[CALL_GROUPS]; /* which the drop-in may code */
     struct {
         int count; /* 0 if off */
         codec_choice codecs[MAX_OBSERVED];

@@ -76,9 +76,13 @@ const setting setting_table[] = {
      "Where rank 0 writes a trace of its calls, which Perfetto opens. With `%r` in the name, each "
      "rank writes a file of its own.",
      &(const synonym){"HOROVOD_TIMELINE", NULL}},
-    {"HVD_REPORT", parse_report, SHARED, "off", "`off`, `on` for stderr, or a file name",
-     "Where rank 0 lists the drop-in's calls at exit. With `%r` in the name, each rank writes a "
-     "file of its own.",
+    {"HVD_CALLS", parse_calls, SHARED, "sums",
+     "`sums`, `all`, or any of `alltoall`, `allgather` and `bcast` with commas between",
+     "The calls that the drop-in may code, besides sums.", NULL},
+    {"HVD_REPORT", parse_report, SHARED, "off",
+     "`off`, `on` for stderr, `-` for stdout, or a file name",
+     "Where the drop-in's report goes. A name that ends in `.json` gets JSON. `%j` in it is the "
+     "job's id, and with `%r` each rank writes a file of its own.",
      NULL},
     {"HVD_OBSERVE", parse_observe, SHARED, "off",
      "`off`, `on` for `" USUALLY_OBSERVED "`, or up to 8 codecs with commas between",

@@ -37,7 +37,7 @@ typedef struct setting {
     const synonym *horovod;     /* or NULL */
 } setting;
 
-enum { SETTINGS = 22 };
+enum { SETTINGS = 23 };
 extern const setting setting_table[];
 
 /* The table in docs/settings.md. */

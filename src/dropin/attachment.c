@@ -1,5 +1,6 @@
 #include "src/dropin/attachment.h"
 
+#include "src/dropin/deferred.h"
 #include "src/dropin/grequest.h"
 #include "src/dropin/inherit.h"
 #include "src/net/native.h"
@@ -73,6 +74,7 @@ static void release(attachment *a)
         return;
     }
     worker_stop(a->worker);
+    deferred_forget(a);
     communicators -= a->halved != NULL;
     /* After a final error `halved` stays allocated: MPI or a GPU may still use its buffers. */
     a->left = a->halved && comm_failure(a->halved) == HVD_OK && comm_leave(a->halved) == HVD_OK;
@@ -133,6 +135,7 @@ static int on_self_deleted(MPI_Comm self, int unused_key, void *value, void *unu
 {
     (void)self, (void)unused_key, (void)value, (void)unused;
     grequest_wait_for_completions();
+    deferred_finish();
     return MPI_SUCCESS;
 }
 
@@ -162,7 +165,7 @@ void attachment_remove(attachment *a)
 
 /* ---- Attaching ----------------------------------------------------------------------------- */
 
-static bool call_at_end_of(MPI_Comm comm, MPI_Comm_delete_attr_function *callback)
+bool call_at_end_of(MPI_Comm comm, MPI_Comm_delete_attr_function *callback)
 {
     int once = MPI_KEYVAL_INVALID;
     return !PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, callback, &once, NULL) &&

@@ -3,6 +3,7 @@
 #ifndef DROPIN_ATTACHMENT_H
 #define DROPIN_ATTACHMENT_H
 
+#include "src/comm/comm.h"
 #include "src/dropin/worker.h"
 
 typedef struct attachment {
@@ -16,6 +17,7 @@ typedef struct attachment {
 
     communicator *halved; /* the Halved communicator with the same ranks, once it is open */
     bool threaded;        /* every rank has MPI_THREAD_MULTIPLE */
+    bool unthreaded;      /* no rank has */
     worker *worker;
     uint64_t coded_calls; /* by which HVD_AUDIT picks */
 
@@ -36,6 +38,9 @@ attachment *attachment_find(MPI_Comm comm);
 /* Puts a copy of `draft` on its communicator. */
 hvd_status attachment_add(const attachment *draft, attachment **out);
 void attachment_remove(attachment *a);
+
+/* Has MPI call back when it frees `comm`. Those that are set later are called earlier. */
+bool call_at_end_of(MPI_Comm comm, MPI_Comm_delete_attr_function *callback);
 
 /* Frees what it can of earlier attachments, and says whether another Halved communicator may be
  * opened. */

@@ -5,9 +5,9 @@
 #include "src/dropin/measure.h"
 
 /* Whether this call will be the Nth of its communicator to use a codec. The same on all ranks. */
-bool audit_is_due(communicator *c, uint64_t coded_calls, const sum_call *sum);
+bool audit_is_due(communicator *c, uint64_t coded_calls, const flat_call *f);
 
 /* Collective. `out` starts zeroed. */
-hvd_status audit(communicator *c, const sum_call *sum, call_record *out);
+hvd_status audit(communicator *c, const flat_call *f, call_record *out);
 
 #endif

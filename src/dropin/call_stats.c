@@ -1,8 +1,12 @@
 #include "src/dropin/call_stats.h"
 
+#include "src/base/thread.h"
 #include "src/config/values.h"
+#include "src/dropin/choose.h"
 #include "src/dropin/inherit.h"
+#include "src/dropin/phrase.h"
 #include "src/dropin/report_file.h"
+#include "src/dropin/report_job.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -12,33 +16,60 @@
 enum { UNDECIDED, DISABLED, ENABLED };
 
 static atomic_int state;
+static atomic_bool timing_all;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for all below, and changes of state */
 static report totals;
-static FILE *destination;
+static report_file destination;
+static communicator *job;
+static double started, ended;
 static pid_t owner;
 
-static void finish(void)
+/* ---- Beginning and ending ------------------------------------------------------------------ */
+
+static void write_report(report *r)
+{
+    pthread_mutex_lock(&lock);
+    report_file_finish(&destination, r);
+    pthread_mutex_unlock(&lock);
+}
+
+static void at_exit(void)
 {
     if (getpid() != owner)
         return; /* a child that the program forked */
-    pthread_mutex_lock(&lock);
-    report_file_finish(destination, &totals);
-    pthread_mutex_unlock(&lock);
+    totals.seconds = (ended ? ended : seconds_now()) - started;
+    write_report(&totals);
+}
+
+/* MPI_Finalize begins with this, but for the program's own callbacks. */
+static int at_finalize(MPI_Comm self, int unused_key, void *value, void *unused)
+{
+    static report all;
+    (void)self, (void)unused_key, (void)value, (void)unused;
+    timing_all = false;
+    ended = seconds_now();
+    totals.seconds = ended - started;
+    if (job && report_learn_link(job, &totals) && !destination.per_rank &&
+        report_add_up(job, &totals, &all))
+        write_report(&all);
+    return MPI_SUCCESS;
+}
+
+static bool wanted_by(const settings *s)
+{
+    return s->report || s->observe.count || s->audit;
 }
 
 /* The file is opened now: a bad name is better known early, and the program may change folder. */
 static bool start(const settings *s)
 {
-    if (!(s->report || s->observe.count || s->audit) || !world_is_running())
+    if (!wanted_by(s) || !world_is_running())
         return false;
-    PMPI_Comm_rank(MPI_COMM_WORLD, &totals.rank);
-    PMPI_Comm_size(MPI_COMM_WORLD, &totals.size);
-    totals.observing = s->observe.count > 0;
-    totals.audit = s->audit;
-    totals.began = seconds_now();
+    report_open(&totals, s);
+    started = seconds_now();
     owner = getpid();
     destination = report_file_open(s->report, totals.rank, job_was_spawned());
-    return destination && atexit(finish) == 0;
+    return atexit(at_exit) == 0;
 }
 
 void call_stats_configure(const settings *agreed)
@@ -47,6 +78,15 @@ void call_stats_configure(const settings *agreed)
     if (state != ENABLED)
         state = start(agreed) ? ENABLED : DISABLED;
     pthread_mutex_unlock(&lock);
+}
+
+void call_stats_cover_job(communicator *world)
+{
+    if (state != ENABLED)
+        return;
+    job = world;
+    started = seconds_now();
+    timing_all = totals.sees_all_calls = call_at_end_of(MPI_COMM_SELF, at_finalize);
 }
 
 /* A bad value is ignored here, since it is reported when the ranks agree on the settings. */
@@ -59,6 +99,33 @@ __attribute__((cold, noinline)) static void configure_from_environment(void)
     settings_free(&own);
 }
 
+/* ---- All calls ----------------------------------------------------------------------------- */
+
+static _Thread_local struct {
+    bool in_call;
+    double comparing_seconds;
+} thread;
+
+double call_stats_enter(void)
+{
+    if (!timing_all || thread.in_call || thread_is_halveds())
+        return 0;
+    thread.in_call = true;
+    thread.comparing_seconds = 0;
+    return seconds_now();
+}
+
+void call_stats_leave(const char *name, double began)
+{
+    double seconds = seconds_now() - began - thread.comparing_seconds;
+    thread.in_call = false;
+    pthread_mutex_lock(&lock);
+    report_add_function(&totals, name, 1, seconds);
+    pthread_mutex_unlock(&lock);
+}
+
+/* ---- Collectives --------------------------------------------------------------------------- */
+
 double call_stats_start(void)
 {
     if (state == UNDECIDED)
@@ -66,66 +133,106 @@ double call_stats_start(void)
     return state == ENABLED ? seconds_now() : 0;
 }
 
-static void name_type(MPI_Datatype datatype, char name[MPI_MAX_OBJECT_NAME])
+static call_row describe(const mpi_call *m)
 {
+    call_row like = {.is = {m->is.kind, m->is.form, false},
+                     .size_class = 64 - __builtin_clzll(m->bytes | (LEAST_CODABLE - 1)),
+                     .type = "-"};
+    char name[MPI_MAX_OBJECT_NAME];
     int length = 0;
-    if (PMPI_Type_get_name(datatype, name, &length) != MPI_SUCCESS || length == 0)
-        snprintf(name, MPI_MAX_OBJECT_NAME, "derived");
+    /* A call without data need not have a type. */
+    if (m->bytes || m->floats) {
+        bool has_name =
+            PMPI_Type_get_name(m->recv.type, name, &length) == MPI_SUCCESS && length > 0;
+        snprintf(like.type, sizeof like.type, "%.*s", TYPE_NAME - 1, has_name ? name : "derived");
+    }
+    like.is_double = m->floats && m->type == HVD_FLOAT64;
+    return like;
 }
 
-void call_stats_add_mpi(double began, const char *why, MPI_Count count, MPI_Datatype datatype)
+int call_stats_row(const mpi_call *m, reason why)
 {
-    double seconds = seconds_now() - began;
-    char type[MPI_MAX_OBJECT_NAME], how[ROUTE_TEXT];
-    MPI_Count size = 0;
-    PMPI_Type_size_x(datatype, &size);
-    name_type(datatype, type);
-    snprintf(how, sizeof how, "MPI: %s", why);
+    call_row like = describe(m);
+    like.codable = why.codable;
+    snprintf(like.how, sizeof like.how, why.under ? "MPI: %s (under %.16s)" : "MPI: %s", why.text,
+             why.under ? in_bytes((double)why.under).text : "");
     pthread_mutex_lock(&lock);
-    report_add_call(&totals, type, how, (uint64_t)(count * size), seconds);
+    int row = report_row_like(&totals, &like);
+    pthread_mutex_unlock(&lock);
+    return row;
+}
+
+void call_stats_add_to_row(int row, bool is_call, size_t bytes, double seconds)
+{
+    pthread_mutex_lock(&lock);
+    report_add_to_row(&totals, row, is_call, is_call ? bytes : 0, seconds);
     pthread_mutex_unlock(&lock);
 }
 
-/* What this rank would send, in the slices that it leads, if a ring ran the call exactly. */
-static uint64_t exact_wire_bytes(const pipeline *team, uint64_t bytes)
+int call_stats_larger_row(int a, int b)
 {
-    uint64_t led = 0;
+    pthread_mutex_lock(&lock);
+    int larger = totals.by_call[a].size_class >= totals.by_call[b].size_class ? a : b;
+    pthread_mutex_unlock(&lock);
+    return larger;
+}
+
+int call_stats_add_mpi(double began, const mpi_call *m, reason why)
+{
+    int row = call_stats_row(m, why);
+    call_stats_add_to_row(row, true, m->bytes, seconds_now() - began);
+    return row;
+}
+
+/* What this rank would send if the call were exact: by a ring, in the slices that it leads, unless
+ * it is an alltoall. */
+static uint64_t exact_wire_bytes(const services *s, const mpi_call *m)
+{
+    const pipeline *team = s->pipeline;
+    if (group_of(m->is.kind) == ALLTOALLS)
+        return m->bytes - m->bytes / (uint64_t)s->layout->size;
+    uint64_t led = 0, phases = m->is.kind == KIND_ALLREDUCE || m->is.kind == KIND_REDUCE ? 2 : 1;
     for (int slice = 0; slice < team->slices; slice++)
-        led += pipeline_leads(team, slice) ? bytes / (uint64_t)team->slices : 0;
-    return 2 * (led - led / (uint64_t)team->layout->nodes);
+        led += pipeline_leads(team, slice) ? m->bytes / (uint64_t)team->slices : 0;
+    return phases * (led - led / (uint64_t)team->layout->nodes);
 }
 
-static void name_route(const communicator *c, const outcome *run, char how[ROUTE_TEXT])
+static call_row describe_taken(const attachment *a, const mpi_call *m, const outcome *run)
 {
-    if (comm_settings(c)->observe.count)
-        snprintf(how, ROUTE_TEXT, "MPI: observing");
+    call_row like = describe(m);
+    like.accelerated = a->settings.observe.count == 0;
+    like.coded = *run->codec;
+    like.codable = !why_never_coded(a) && m->bytes >= LEAST_CODABLE;
+    if (!like.accelerated)
+        snprintf(like.how, sizeof like.how, "MPI: observing");
     else if (run->bypassed)
-        snprintf(how, ROUTE_TEXT, "Halved: exact (%s)", run->bypassed);
+        snprintf(like.how, sizeof like.how, "Halved: exact (%s)", run->bypassed);
     else
-        snprintf(how, ROUTE_TEXT, "Halved: %s", *run->codec ? run->codec : "exact");
+        snprintf(like.how, sizeof like.how, "Halved: %s", like.coded ? run->codec : "exact");
+    return like;
 }
 
-void call_stats_add_halved(const communicator *c, const sum_call *sum, const call_record *record)
+void call_stats_add_halved(double began, const attachment *a, const mpi_call *m,
+                           const call_record *record)
 {
-    char type[MPI_MAX_OBJECT_NAME], how[ROUTE_TEXT];
-    uint64_t bytes = sum_bytes(sum);
-    name_type(sum->mpi_type, type);
-    name_route(c, &record->delivered, how);
+    double seconds = seconds_now() - began - record->comparing_seconds;
+    call_row like = describe_taken(a, m, &record->delivered);
+    thread.comparing_seconds += record->comparing_seconds;
 
     pthread_mutex_lock(&lock);
-    report_add_call(&totals, type, how, bytes, record->delivered.seconds);
-    totals.accelerated += comm_settings(c)->observe.count == 0;
-    if (*record->delivered.codec) {
+    report_add_to_row(&totals, report_row_like(&totals, &like), 1, m->bytes, seconds);
+    totals.comparing_seconds += record->comparing_seconds;
+    if (like.coded) {
         totals.coded.calls++;
-        totals.coded.bytes += bytes;
+        totals.coded.bytes += m->bytes;
         totals.coded.wire_bytes += record->delivered.wire_bytes;
-        totals.coded.exact_wire_bytes += exact_wire_bytes(comm_services(c)->pipeline, bytes);
+        totals.coded.exact_wire_bytes += exact_wire_bytes(comm_services(a->halved), m);
     }
     for (int i = 0; i < record->count; i++)
-        report_add_comparison(&totals, &record->compared[i], bytes);
+        report_add_comparison(&totals, &record->compared[i], group_of(m->is.kind), m->bytes);
     if (record->skipped) {
         totals.skipped++;
-        totals.why_skipped = record->skipped;
+        snprintf(totals.why_skipped, sizeof totals.why_skipped, "%s", record->skipped);
     }
     pthread_mutex_unlock(&lock);
 }

@@ -18,7 +18,7 @@ struct grequest {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static grequest *all; /* that MPI has not freed; under the lock */
-static atomic_int pending, completing;
+static atomic_int completing;
 
 /* MPI calls the next three on the thread that waits or tests. */
 
@@ -65,7 +65,6 @@ hvd_status grequest_start(grequest **out, MPI_Request *handle)
     pthread_mutex_lock(&lock);
     DL_PREPEND(all, r);
     pthread_mutex_unlock(&lock);
-    pending++;
     *out = r;
     return HVD_OK;
 }
@@ -78,7 +77,6 @@ void grequest_complete(grequest *r, hvd_status status)
     r->done = true;
     PMPI_Grequest_complete(handle);
     completing--;
-    pending--;
 }
 
 grequest_state grequest_state_of(MPI_Request handle)
@@ -89,11 +87,6 @@ grequest_state grequest_state_of(MPI_Request handle)
     grequest_state state = !r ? GREQUEST_FOREIGN : r->done ? GREQUEST_DONE : GREQUEST_PENDING;
     pthread_mutex_unlock(&lock);
     return state;
-}
-
-bool grequest_any_pending(void)
-{
-    return pending > 0;
 }
 
 void grequest_wait_for_completions(void)

@@ -21,7 +21,6 @@ typedef enum grequest_state {
 } grequest_state;
 
 grequest_state grequest_state_of(MPI_Request handle);
-bool grequest_any_pending(void);
 
 /* The program may see a request complete while grequest_complete is still inside MPI, and go on to
  * MPI_Finalize. This returns once no thread is. */

@@ -2,7 +2,7 @@
 #ifndef DROPIN_MEASURE_H
 #define DROPIN_MEASURE_H
 
-#include "src/dropin/sum_call.h"
+#include "src/dropin/flat_call.h"
 
 /* How one call went on this rank. */
 typedef struct outcome {
@@ -29,8 +29,9 @@ typedef struct comparison {
 
 /* What was measured of one of the program's calls. */
 typedef struct call_record {
-    outcome delivered;   /* of the run whose result the program got */
-    const char *skipped; /* why it was not compared, or NULL */
+    outcome delivered;        /* of the run whose result the program got */
+    const char *skipped;      /* why it was not compared, or NULL */
+    double comparing_seconds; /* that the program would not have spent otherwise */
     int count;
     comparison compared[MAX_OBSERVED + 1];
 } call_record;
@@ -38,27 +39,23 @@ typedef struct call_record {
 /* A barrier, so that the wait for late ranks is not timed. */
 hvd_status meet_before_timing(communicator *c);
 
-/* Each makes the call, and times it. */
-hvd_status measure_mpi(communicator *c, const sum_call *sum, outcome *out);
-hvd_status measure_halved(communicator *c, const sum_call *sum, outcome *out);
+/* Each makes the call to its end, and times it. MPI works on the program's own buffers. */
+hvd_status measure_mpi(communicator *c, const mpi_call *m, outcome *out);
+hvd_status measure_halved(communicator *c, const flat_call *f, outcome *out);
 
-/* The result that the program would get without Halved: MPI's. Where the options ask for what MPI
- * cannot do, it is Halved's exact one. The options must be of full size, and not NULL. */
-hvd_status measure_reference(communicator *c, const sum_call *sum, outcome *out);
+/* Puts in the output what the program would get without Halved: MPI's result. Where the options
+ * ask for what MPI cannot do, it is Halved's exact one. They must be of full size, and not NULL. */
+hvd_status measure_reference(communicator *c, const flat_call *f, outcome *out);
 
-/* The buffers for running a call again. */
-typedef struct rerun {
-    const void *input; /* still valid after the call, so a copy if the call is in place */
-    void *copy, *spare;
-} rerun;
+/* Makes a trial of a call: the same call, but on an input that outlasts the reference, and with an
+ * output of its own. If any rank cannot compare results, all ranks get the reason in `skipped`.
+ * This is collective, and synchronises the ranks as a barrier does. */
+hvd_status trial_open(communicator *c, const flat_call *f, flat_call *trial, const char **skipped);
+/* Call this whatever trial_open has returned. */
+void trial_close(const communicator *c, flat_call *trial);
 
-/* Allocates `copy` for a call in place, and `spare` if it is asked for. If any rank cannot compare
- * results, all ranks get the reason in `skipped`. This is collective, and synchronises the ranks as
- * a barrier does. Call rerun_close whatever it returns. */
-hvd_status rerun_open(communicator *c, const sum_call *sum, bool spare, rerun *out,
-                      const char **skipped);
-void rerun_close(rerun *room);
-
-deviation measure_deviation(const sum_call *sum, const void *result, const void *reference);
+deviation measure_deviation(const void *result, const void *reference, size_t count, hvd_type type);
+/* Of a trial's output from the call's own. */
+deviation trial_deviation(const flat_call *trial, const flat_call *f);
 
 #endif

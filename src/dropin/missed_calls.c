@@ -2,24 +2,26 @@
 
 #include "src/base/error.h"
 #include "src/dropin/datatype.h"
+#include "src/dropin/mpi_call.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-atomic_bool calls_intercepted[SUM_FORMS];
-static atomic_bool noted[SUM_FORMS];
+atomic_bool allreduces_intercepted[CALL_FORMS];
+static atomic_bool noted[CALL_FORMS];
 static pid_t owner; /* a forked child inherits the exit handlers */
 
 static void warn_if_missed(void)
 {
-    static const char *const names[SUM_FORMS] = {"MPI_Allreduce", "MPI_Iallreduce"};
-    for (int form = 0; form < SUM_FORMS && getpid() == owner; form++)
-        if (noted[form] && !calls_intercepted[form])
+    for (call_form form = 0; form < CALL_FORMS && getpid() == owner; form++) {
+        const char *name = mpi_call_name((call_identity){KIND_ALLREDUCE, form, false});
+        if (noted[form] && !allreduces_intercepted[form])
             warning("no %s reached Halved, so no codec or report covered those sums: they came as "
                     "P%s, as from a profiler that is linked statically or preloaded first. Link it "
                     "as a shared library, or put it after libhvd_preload.so in LD_PRELOAD",
-                    names[form], names[form]);
+                    name, name);
+    }
 }
 
 static void warn_at_exit(void)
@@ -30,19 +32,17 @@ static void warn_at_exit(void)
 
 /* Only sums of floats count, since MPI and Halved's set-up make none of their own. Only rank 0 of
  * the communicator notes the call, so that the warning is not repeated by every rank. */
-bool hvd_internal_note_missed_call(sum_form form, uintptr_t datatype, uintptr_t op, uintptr_t comm)
+void note_missed_call(call_identity is, const mpi_word *arguments)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (calls_intercepted[form])
-        return true;
-    hvd_type type;
+    if (is.kind != KIND_ALLREDUCE || allreduces_intercepted[is.form] || noted[is.form])
+        return;
+    mpi_call m;
+    mpi_call_read(is, arguments, &m);
     int rank = 0;
-    // NOLINTBEGIN(performance-no-int-to-ptr): Open MPI's handles are pointers
-    if ((MPI_Op)op != MPI_SUM || !datatype_floats((MPI_Datatype)datatype, &type) ||
-        PMPI_Comm_rank((MPI_Comm)comm, &rank) != MPI_SUCCESS || rank != 0)
-        return false;
-    // NOLINTEND(performance-no-int-to-ptr)
-    noted[form] = true;
+    if (m.op != MPI_SUM || !datatype_floats(m.recv.type, &m.type) ||
+        PMPI_Comm_rank(m.comm, &rank) != MPI_SUCCESS || rank != 0)
+        return;
+    noted[is.form] = true;
     pthread_once(&once, warn_at_exit);
-    return true;
 }

@@ -4,25 +4,21 @@
 #ifndef DROPIN_MISSED_CALLS_H
 #define DROPIN_MISSED_CALLS_H
 
-#include <hvd.h>
+#include "src/dropin/interposer.h"
+
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
 
-typedef enum sum_form { SUM_BLOCKING, SUM_NON_BLOCKING, SUM_FORMS } sum_form;
+extern atomic_bool allreduces_intercepted[CALL_FORMS];
 
-extern atomic_bool calls_intercepted[SUM_FORMS];
-
-/* Records that calls of this form do reach Halved, which rules out the warning. */
-static inline void note_intercepted_call(sum_form form)
+/* Records that calls like this do reach Halved, which rules out the warning. */
+static inline void note_intercepted_call(call_identity is)
 {
-    if (!atomic_load_explicit(&calls_intercepted[form], memory_order_relaxed))
-        calls_intercepted[form] = true;
+    if (is.kind == KIND_ALLREDUCE &&
+        !atomic_load_explicit(&allreduces_intercepted[is.form], memory_order_relaxed))
+        allreduces_intercepted[is.form] = true;
 }
 
-/* The preload calls this after a PMPI_ call that it left to MPI, with the call's handles, until
- * it returns true. */
-HVD_API bool hvd_internal_note_missed_call(sum_form form, uintptr_t datatype, uintptr_t op,
-                                           uintptr_t comm);
+/* After a PMPI_ call that the preload has left to MPI. */
+void note_missed_call(call_identity is, const mpi_word *arguments);
 
 #endif

@@ -4,14 +4,11 @@
 
 #include <stdio.h>
 
-static hvd_status try_codec(communicator *c, const sum_call *sum, const rerun *room,
-                            const char *name, call_record *out)
+static hvd_status try_codec(communicator *c, const flat_call *f, flat_call trial, const char *name,
+                            call_record *out)
 {
-    hvd_options options = *sum->options;
+    hvd_options options = *f->options;
     options.codec = name;
-    sum_call trial = *sum;
-    trial.input = room->input;
-    trial.output = room->spare;
     trial.options = &options;
 
     comparison *made = &out->compared[out->count];
@@ -23,33 +20,31 @@ static hvd_status try_codec(communicator *c, const sum_call *sum, const rerun *r
     }
     snprintf(made->codec, sizeof made->codec, "%s", name);
     made->reference_seconds = out->delivered.seconds;
-    made->error = measure_deviation(sum, room->spare, sum->output);
+    made->error = trial_deviation(&trial, f);
     out->count++;
     return HVD_OK;
 }
 
-static hvd_status observe_in(communicator *c, const sum_call *sum, const rerun *room,
+static hvd_status observe_in(communicator *c, const flat_call *f, const flat_call *trial,
                              call_record *out)
 {
-    TRY(measure_reference(c, sum, &out->delivered));
+    TRY(measure_reference(c, f, &out->delivered));
     if (out->skipped)
         return HVD_OK;
     /* An exact call is the baseline, for the bytes and for the error of adding in another order. */
-    TRY(try_codec(c, sum, room, "none", out));
+    TRY(try_codec(c, f, *trial, "none", out));
     for (int i = 0; i < comm_settings(c)->observe.count; i++)
         if (comm_settings(c)->observe.codecs[i].codec)
-            TRY(try_codec(c, sum, room, comm_settings(c)->observe.codecs[i].name, out));
+            TRY(try_codec(c, f, *trial, comm_settings(c)->observe.codecs[i].name, out));
     return HVD_OK;
 }
 
-hvd_status observe(communicator *c, const sum_call *sum, call_record *out)
+hvd_status observe(communicator *c, const flat_call *f, call_record *out)
 {
-    rerun room;
-    hvd_status status = rerun_open(c, sum, true, &room, &out->skipped);
+    flat_call trial;
+    hvd_status status = trial_open(c, f, &trial, &out->skipped);
     if (status == HVD_OK)
-        status = observe_in(c, sum, &room, out);
-    /* After a final error MPI may still hold the buffers. */
-    if (comm_failure(c) == HVD_OK)
-        rerun_close(&room);
+        status = observe_in(c, f, &trial, out);
+    trial_close(c, &trial);
     return status;
 }

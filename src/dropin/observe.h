@@ -5,6 +5,6 @@
 #include "src/dropin/measure.h"
 
 /* Collective. `out` starts zeroed. */
-hvd_status observe(communicator *c, const sum_call *sum, call_record *out);
+hvd_status observe(communicator *c, const flat_call *f, call_record *out);
 
 #endif

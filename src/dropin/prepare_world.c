@@ -1,9 +1,10 @@
 #include "src/dropin/prepare_world.h"
 
-#include "src/dropin/idups.h"
+#include "src/dropin/call_stats.h"
 #include "src/dropin/inherit.h"
 #include "src/dropin/mpi_error.h"
 #include "src/dropin/setup.h"
+#include "src/dropin/watched.h"
 #include "src/net/library.h"
 #include "src/net/native.h"
 
@@ -47,15 +48,18 @@ static hvd_status check_all_have_halved(void)
     return HVD_OK;
 }
 
-int hvd_internal_prepare_world(void)
+int prepare_world(void)
 {
     hvd_status status = check_all_have_halved();
     if (status != HVD_OK)
         return mpi_error_raise(MPI_COMM_WORLD, status);
-    idups_are_reported();
+    watched_are_reported();
     int code = hvd_mpi_prepare(MPI_COMM_WORLD);
     const attachment *world = attachment_find(MPI_COMM_WORLD);
-    if (code == MPI_SUCCESS && world && world->halved)
+    if (code != MPI_SUCCESS)
+        return code;
+    if (world && world->halved)
         setup_adopt_for_job(world);
-    return code;
+    call_stats_cover_job(world ? world->halved : NULL);
+    return MPI_SUCCESS;
 }

@@ -5,7 +5,9 @@
 #include "src/base/rank_path.h"
 
 #include <errno.h>
+#include <locale.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,13 +26,13 @@ static FILE *open_unless_taken(const char *path, bool *taken)
     return NULL;
 }
 
-FILE *report_file_open(const char *name, int rank, bool spawned)
+static FILE *open_path(const char *path, bool spawned)
 {
-    char path[PATH_MAX], own[PATH_MAX + 16];
-    if (!rank_path(name ? name : REPORT_TO_STDERR, rank, path))
-        return NULL;
+    char own[PATH_MAX + 16];
     if (strcmp(path, REPORT_TO_STDERR) == 0)
         return stderr;
+    if (strcmp(path, REPORT_TO_STDOUT) == 0)
+        return stdout;
     /* A child that has disconnected no longer knows that it was spawned, but finds the lock. */
     bool taken = spawned;
     FILE *file = taken ? NULL : open_unless_taken(path, &taken);
@@ -42,14 +44,35 @@ FILE *report_file_open(const char *name, int rank, bool spawned)
     return file ? file : stderr;
 }
 
-void report_file_finish(FILE *file, report *r)
+report_file report_file_open(const char *name, int rank, bool spawned)
 {
-    float_mode callers = float_mode_enter();
-    report_write(r, file);
-    float_mode_leave(callers);
-    if (file == stderr)
+    char path[PATH_MAX];
+    name = name ? name : REPORT_TO_STDERR;
+    const char *extension = strrchr(name, '.');
+    return (report_file){.file = rank_path(name, rank, path) ? open_path(path, spawned) : NULL,
+                         .per_rank = path_is_per_rank(name),
+                         .is_json = extension && strcasecmp(extension, ".json") == 0};
+}
+
+void report_file_finish(report_file *to, report *r)
+{
+    FILE *file = to->file;
+    if (!file)
         return;
+    to->file = NULL;
+    /* The program's locale may have a decimal comma. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), programs = uselocale(plain);
+    float_mode callers = float_mode_enter();
+    verdict v;
+    report_sort(r);
+    verdict_reach(r, &v);
+    (to->is_json ? report_write_json : report_write_text)(r, &v, file);
+    float_mode_leave(callers);
+    uselocale(programs);
+    if (plain)
+        freelocale(plain);
+
     bool failed = ferror(file);
-    if (fclose(file) != 0 || failed)
+    if ((file == stderr || file == stdout ? fflush(file) : fclose(file)) != 0 || failed)
         warning("the report was not written in full: %s", strerror(errno));
 }

@@ -4,10 +4,10 @@
 #include "src/base/hash.h"
 #include "src/dropin/call_stats.h"
 #include "src/dropin/errhandler.h"
-#include "src/dropin/idups.h"
 #include "src/dropin/inherit.h"
 #include "src/dropin/members.h"
 #include "src/dropin/private_comm.h"
+#include "src/dropin/watched.h"
 #include "src/net/bootstrap.h"
 #include "src/net/native.h"
 
@@ -67,7 +67,7 @@ typedef struct setup {
     attachment made;
     hvd_status attached;
     struct {
-        int threaded, has_room, has_world, has_spare;
+        int threaded, unthreaded, has_room, has_world, has_spare;
         int goes_ahead, no_idups;
     } all; /* each is true only if it is true on every rank */
     MPI_Group members;
@@ -203,6 +203,7 @@ static hvd_status open_or_decline(attachment *a, setup *s)
         return HVD_OK;
     }
     a->threaded = s->all.threaded;
+    a->unthreaded = s->all.unthreaded;
     a->node_map = s->made.node_map;
     attachment_give_comm(a, s->made.halved);
     if (a->comm == MPI_COMM_WORLD)
@@ -225,6 +226,7 @@ hvd_status setup_open(attachment *a, bool can_wait)
     bool goes_ahead = !can_wait || idups != IDUPS_PENDING;
     setup s = {.made = {.comm = a->comm, .agreed = true, .settings = a->settings},
                .all = {.threaded = level == MPI_THREAD_MULTIPLE,
+                       .unthreaded = level != MPI_THREAD_MULTIPLE,
                        .has_room = attachments_have_room(),
                        .has_world = members != MPI_GROUP_NULL,
                        .has_spare = goes_ahead && private_comm_can_be_tried(),

@@ -5,13 +5,14 @@
 #include "src/dropin/perform.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <utlist.h>
 
 typedef struct job {
     struct job *prev, *next;
-    sum_call sum;
+    mpi_call *call;
     grequest *request;
 } job;
 
@@ -23,6 +24,8 @@ struct worker {
     job *queue; /* the first job stays in it while it runs */
     bool stopping;
 };
+
+static atomic_int unfinished; /* in all workers */
 
 /* Returns NULL once it is time to stop. */
 static job *await_job(worker *w)
@@ -40,14 +43,16 @@ static void *serve(void *argument)
     worker *w = argument;
     prctl(PR_SET_NAME, "hvd drop-in");
     for (job *j; (j = await_job(w));) {
-        hvd_status status = perform(w->attachment, &j->sum);
+        hvd_status status = perform_in_any_case(w->attachment, j->call);
         grequest *r = j->request;
         pthread_mutex_lock(&w->lock);
         DL_DELETE(w->queue, j);
+        free(j->call);
         free(j);
         pthread_cond_broadcast(&w->changed);
         pthread_mutex_unlock(&w->lock);
         grequest_complete(r, status);
+        unfinished--;
     }
     return NULL;
 }
@@ -68,24 +73,31 @@ static hvd_status start(attachment *a, worker **out)
     return HVD_OK;
 }
 
-hvd_status worker_submit(worker **w, attachment *a, const sum_call *sum, MPI_Request *handle)
+hvd_status worker_submit(worker **w, attachment *a, const mpi_call *m)
 {
     if (!*w)
         TRY(start(a, w));
     job *j = malloc(sizeof *j);
-    if (!j)
-        return FAIL(HVD_ERR_MEMORY, "out of memory");
-    j->sum = *sum;
-    hvd_status status = grequest_start(&j->request, handle);
+    mpi_call *kept = mpi_call_keep(m);
+    hvd_status status =
+        j && kept ? grequest_start(&j->request, m->request) : FAIL(HVD_ERR_MEMORY, "out of memory");
     if (status != HVD_OK) {
+        free(kept);
         free(j);
         return status;
     }
+    j->call = kept;
+    unfinished++;
     pthread_mutex_lock(&(*w)->lock);
     DL_APPEND((*w)->queue, j);
     pthread_cond_broadcast(&(*w)->changed);
     pthread_mutex_unlock(&(*w)->lock);
     return HVD_OK;
+}
+
+bool workers_are_busy(void)
+{
+    return unfinished > 0;
 }
 
 bool worker_is_busy(worker *w)

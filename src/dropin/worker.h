@@ -1,5 +1,5 @@
-/* A worker is a thread that makes the blocking sum for each MPI_Iallreduce on one communicator, in
- * order. It only queues: all progress is the library's, as in any blocking call.
+/* A worker is a thread that makes the blocking sum for each non-blocking one on a communicator,
+ * in order. It only queues: all progress is the library's, as in any blocking call.
  *
  * The library's asynchronous calls cannot stand in for it. A sum here may have to measure the link,
  * repeat itself in MPI for an audit, or fall back to MPI for mixed memory, and each of those
@@ -7,14 +7,16 @@
 #ifndef DROPIN_WORKER_H
 #define DROPIN_WORKER_H
 
-#include "src/dropin/sum_call.h"
+#include "src/dropin/mpi_call.h"
 
 typedef struct worker worker;
 struct attachment;
 
 /* Starts the thread if `*w` is NULL. Needs MPI_THREAD_MULTIPLE. */
-hvd_status worker_submit(worker **w, struct attachment *a, const sum_call *sum,
-                         MPI_Request *handle);
+hvd_status worker_submit(worker **w, struct attachment *a, const mpi_call *m);
+
+/* Whether any has a sum to make. */
+bool workers_are_busy(void);
 
 /* The rest accept NULL. */
 

@@ -1,8 +1,9 @@
 #include "src/dropin/yield.h"
 
 #include "src/base/clock.h"
+#include "src/base/thread.h"
 #include "src/dropin/grequest.h"
-#include "src/dropin/request_array.h"
+#include "src/dropin/worker.h"
 
 #include <sched.h>
 
@@ -11,29 +12,27 @@
 #define MAX_DELAY 0.25
 
 /* MPI is not asked about any request: for one that has failed, that would run the error handler. */
-static bool should_keep_yielding(wait_kind which, int count, const void *requests, bool fortran,
-                                 double waited)
+static bool should_keep_yielding(const waiting *w, double waited)
 {
     int found[GREQUEST_STATES] = {0};
-    for (int i = 0; requests && i < count; i++) {
-        MPI_Request one = request_at(requests, i, fortran);
+    for (int i = 0; i < w->count; i++) {
+        MPI_Request one = ((const MPI_Request *)w->requests)[i];
         if (one != MPI_REQUEST_NULL)
             found[grequest_state_of(one)]++;
     }
     if (!found[GREQUEST_PENDING])
         return false;
-    if (which == AWAITS_ANY)
+    if (w->which == AWAITS_ANY)
         return !found[GREQUEST_DONE] && !found[GREQUEST_FOREIGN];
     return !found[GREQUEST_FOREIGN] || waited < MAX_DELAY;
 }
 
-void hvd_internal_yield_to_workers(wait_kind which, int count, const void *requests, bool fortran)
+void yield_to_workers(const waiting *w)
 {
-    if (!grequest_any_pending())
+    if (!workers_are_busy() || thread_is_halveds())
         return;
     double began = seconds_now();
     do
         sched_yield();
-    while (which != AWAITS_NONE &&
-           should_keep_yielding(which, count, requests, fortran, seconds_now() - began));
+    while (w->which != AWAITS_NONE && should_keep_yielding(w, seconds_now() - began));
 }

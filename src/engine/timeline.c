@@ -4,8 +4,8 @@
 #include "src/base/error.h"
 #include "src/base/hash.h"
 #include "src/base/hash_table.h"
+#include "src/base/json.h"
 #include "src/base/rank_path.h"
-#include "src/base/utf8.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -30,28 +30,12 @@ struct timeline {
     char path[];
 };
 
-/* The trace is streamed from fixed templates, and only its strings need care. A JSON library would
- * allocate for every event, and be one more dependency wherever libhvd.so is loaded. */
-static void write_string(FILE *file, const char *text)
-{
-    fputc('"', file);
-    while (*text) {
-        char character[UTF8_MAX_BYTES];
-        size_t length = utf8_take_character(&text, character);
-        if ((unsigned char)*character < ' ' || *character == '"' || *character == '\\')
-            fprintf(file, "\\u%04x", (unsigned)*character);
-        else
-            fwrite(character, 1, length, file);
-    }
-    fputc('"', file);
-}
-
 static void write_title(timeline *t, const char *of, int process, int line, const char *title)
 {
     fprintf(t->file,
             "{\"ph\":\"M\",\"name\":\"%s_name\",\"pid\":%d,\"tid\":%d,\"args\":{\"name\":", of,
             process, line);
-    write_string(t->file, title);
+    json_write_string(t->file, title);
     fputs("}}", t->file);
 }
 
@@ -89,7 +73,7 @@ static void write_span(timeline *t, int process, int line, const char *what,
             what, process, line, from / 1000, from % 1000, length / 1000, length % 1000);
     for (int i = 0; i < count; i++) {
         fputs(i ? "," : "", t->file);
-        write_string(t->file, names[i]);
+        json_write_string(t->file, names[i]);
     }
     fputs("]}}", t->file);
 }

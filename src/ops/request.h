@@ -39,6 +39,9 @@ typedef struct request {
     const size_t *shape;
     size_t dimensions;
     size_t row_count; /* the elements in a row; not set for an allreduce */
+    /* A reduce-scatter's rows for each rank, or NULL for even shares. The caller vouches that they
+     * add up, and are the same on all ranks. */
+    const size_t *shares;
     void *stream;
     int priority;
     hvd_algorithm algorithm;

@@ -36,6 +36,17 @@ static inline span even_share(size_t count, int index, int ways)
     return (span){at * each + (at < longer ? at : longer), each + (at < longer)};
 }
 
+/* The rows of a reduce-scatter that a rank gets. */
+static inline span transfer_share(const request *r, int rank, int ranks)
+{
+    if (!r->shares)
+        return even_share(request_rows(r), rank, ranks);
+    span own = {0, r->shares[rank]};
+    while (rank--)
+        own.first += r->shares[rank];
+    return own;
+}
+
 /* ---- The functions of a collective --------------------------------------------------------- */
 
 /* The request's `extra` may be NULL. Otherwise the transfer in it must be zeroed. */

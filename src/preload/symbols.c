@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static void *halved;
+static const interposer *halved;
 
 typedef struct listing {
     int skip;
@@ -86,16 +86,22 @@ static void load_halved(void)
         return;
     }
     /* The program may have linked it already, from another folder. */
-    halved = dlopen(HVD_SONAME, RTLD_NOW | RTLD_NOLOAD);
-    if (!halved && !(halved = open_halved()))
+    void *library = dlopen(HVD_SONAME, RTLD_NOW | RTLD_NOLOAD);
+    if (!library)
+        library = open_halved();
+    if (!library || !(halved = dlsym(library, "hvd_internal_interposer")))
         fprintf(stderr, "halved: warning: %s, so every call goes to MPI\n", dlerror());
 }
 
-void *halved_symbol(const char *name)
+const interposer *halved_interposer(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_halved);
-    return halved ? dlsym(halved, name) : NULL;
+    static atomic_bool loaded;
+    if (!atomic_load_explicit(&loaded, memory_order_acquire)) {
+        pthread_once(&once, load_halved);
+        loaded = true;
+    }
+    return halved;
 }
 
 /* For a program that found one of our functions by name, while its MPI has none such. */
@@ -104,11 +110,11 @@ static int missing(void)
     return 1;
 }
 
-function *route_find(route *known, const char *halved_name, const char *program_name)
+function *route_find(route *known, const char *name)
 {
-    void *found = halved_name ? halved_symbol(halved_name) : NULL;
-    if (!found && !(found = program_symbol(program_name))) {
-        fprintf(stderr, "halved: warning: %s was called, but no loaded MPI has it\n", program_name);
+    void *found = program_symbol(name);
+    if (!found) {
+        fprintf(stderr, "halved: warning: %s was called, but no loaded MPI has it\n", name);
         return (function *)missing;
     }
     atomic_store(known, (function *)found);

@@ -1,11 +1,14 @@
 # The programs of tests/adopt/launches.
-$(BUILD)/tests/adopt-sums: $(BUILD)/obj/tests/adopt/sums.o
+ADOPT_PROGRAMS := $(addprefix $(BUILD)/tests/adopt-,sums late)
+ADOPT_UNITS := $(addprefix $(BUILD)/tests/adopt-,measure verdict)
+
+$(ADOPT_PROGRAMS): $(BUILD)/tests/adopt-%: $(BUILD)/obj/tests/adopt/%.o
 	@mkdir -p $(@D)
 	$(MPICC) $(CFLAGS) $^ -lm $(LDFLAGS) -o $@
 
-$(BUILD)/tests/adopt-measure: $(BUILD)/obj/tests/adopt/measure.o $(OBJECTS)
+$(ADOPT_UNITS): $(BUILD)/tests/adopt-%: $(BUILD)/obj/tests/adopt/%.o $(OBJECTS)
 	@mkdir -p $(@D)
 	$(MPICC) $(CFLAGS) $^ -lcmocka $(LIBS) -o $@
 
 HOST_GROUPS += adopt
-host-tests: $(BUILD)/tests/adopt-sums $(BUILD)/tests/adopt-measure
+host-tests: $(ADOPT_PROGRAMS) $(ADOPT_UNITS)

@@ -4,13 +4,14 @@
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 
 static deviation of_pairs(double a, double b, double reference_a, double reference_b)
 {
     double result[] = {a, b}, reference[] = {reference_a, reference_b};
-    return measure_deviation(&(sum_call){.count = 2, .type = HVD_FLOAT64}, result, reference);
+    return measure_deviation(result, reference, 2, HVD_FLOAT64);
 }
 
 static void errors_are_right_at_any_magnitude(void **state)
@@ -23,8 +24,7 @@ static void errors_are_right_at_any_magnitude(void **state)
         assert_true(d.error_norm == unit && d.reference_norm == 5 * unit);
     }
     float result[] = {3, -5}, reference[] = {3, -4};
-    sum_call floats = {.count = 2, .type = HVD_FLOAT32};
-    assert_true(measure_deviation(&floats, result, reference).nmse == 1.0 / 25);
+    assert_true(measure_deviation(result, reference, 2, HVD_FLOAT32).nmse == 1.0 / 25);
 }
 
 static void zeros_and_non_finite_values_hide_no_error(void **state)
@@ -44,9 +44,13 @@ static void a_full_report_loses_no_call(void **state)
     for (int i = 0; i < 2 * CALL_ROWS; i++) {
         comparison made = {0};
         snprintf(made.codec, sizeof made.codec, "%d", i);
-        report_add_call(&r, made.codec, "MPI", 8, 1);
-        report_add_comparison(&r, &made, 8);
+        call_row like = {.how = "MPI"};
+        snprintf(like.type, sizeof like.type, "%d", i);
+        report_add_to_row(&r, report_row_like(&r, &like), 1, 8, 1);
+        report_add_comparison(&r, &made, SUMS, 8);
+        report_add_function(&r, like.type, 1, 1);
     }
+    assert_int_equal(r.by_function[FUNCTION_ROWS - 1].calls, 2 * CALL_ROWS - FUNCTION_ROWS + 1);
     assert_string_equal(r.by_call[CALL_ROWS - 1].type, "others");
     assert_int_equal(r.by_call[CALL_ROWS - 1].calls, CALL_ROWS + 1);
     assert_string_equal(r.by_codec[CODEC_ROWS - 1].codec, "others");

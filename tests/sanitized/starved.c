@@ -3,7 +3,7 @@
  * final. */
 #include "src/comm/internal.h"
 #include "src/comm/job.h"
-#include "src/dropin/idups.h"
+#include "src/dropin/watched.h"
 #include "src/tuner/profile_share.h"
 #include "tests/mpi/tensors.h"
 #include "tests/sanitized/starve.h"
@@ -222,11 +222,11 @@ CASE(starved, idup)
 {
     MPI_Comm copy = MPI_COMM_NULL;
     MPI_Request pending = MPI_REQUEST_NULL;
-    idups_are_reported();
+    watched_are_reported();
     CHECK(idups_state() == IDUPS_NONE);
     MPI_Comm_idup(MPI_COMM_WORLD, &copy, &pending);
     starve_next();
-    hvd_internal_idup_started(&pending);
+    watched_add_idup(&pending);
     CHECK(starve_end());
     CHECK(idups_state() == IDUPS_UNKNOWN);
     MPI_Wait(&pending, MPI_STATUS_IGNORE);
