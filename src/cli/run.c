@@ -160,6 +160,10 @@ static int run_program(int argc, char **argv)
     execvp(*program, program);
     int why = errno;
     fprintf(stderr, "hvd: cannot run '%s': %s\n", *program, strerror(why));
+    if (program[1] &&
+        (strcmp(program[-1], "--report") == 0 || strcmp(program[-1], "--observe") == 0))
+        fprintf(stderr, "hvd: if that is the value of %s, then '%s' cannot be run\n", program[-1],
+                program[1]);
     return why == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 

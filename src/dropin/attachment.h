@@ -19,7 +19,8 @@ typedef struct attachment {
     bool threaded;        /* every rank has MPI_THREAD_MULTIPLE */
     bool unthreaded;      /* no rank has */
     worker *worker;
-    uint64_t coded_calls; /* by which HVD_AUDIT picks */
+    unsigned deferred_votes; /* that this rank has cast on `halved` */
+    uint64_t coded_calls;    /* by which HVD_AUDIT picks */
 
     char *node_map; /* HVD_NODE_MAP, for this communicator's ranks */
     bool left;      /* `halved` is closed here, and waits for the other ranks to leave too */

@@ -191,7 +191,7 @@ static uint64_t exact_wire_bytes(const services *s, const mpi_call *m)
     const pipeline *team = s->pipeline;
     if (group_of(m->is.kind) == ALLTOALLS)
         return m->bytes - m->bytes / (uint64_t)s->layout->size;
-    uint64_t led = 0, phases = m->is.kind == KIND_ALLREDUCE || m->is.kind == KIND_REDUCE ? 2 : 1;
+    uint64_t led = 0, phases = m->is.kind == KIND_ALLREDUCE ? 2 : 1;
     for (int slice = 0; slice < team->slices; slice++)
         led += pipeline_leads(team, slice) ? m->bytes / (uint64_t)team->slices : 0;
     return phases * (led - led / (uint64_t)team->layout->nodes);
@@ -221,7 +221,7 @@ void call_stats_add_halved(double began, const attachment *a, const mpi_call *m,
 
     pthread_mutex_lock(&lock);
     report_add_to_row(&totals, report_row_like(&totals, &like), 1, m->bytes, seconds);
-    totals.comparing_seconds += record->comparing_seconds;
+    totals.comparing_seconds += thread_is_halveds() ? 0 : record->comparing_seconds;
     if (like.coded) {
         totals.coded.calls++;
         totals.coded.bytes += m->bytes;

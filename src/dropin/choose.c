@@ -131,14 +131,22 @@ reason choose_by_settings(const settings *job, const mpi_call *m)
 
 /* ---- The communicator ---------------------------------------------------------------------- */
 
+static bool is_on_one_node(const attachment *a)
+{
+    return a->halved ? comm_services(a->halved)->layout->nodes == 1 : a->one_node;
+}
+
 const char *why_never_coded(const attachment *a)
 {
     if (a->declined)
         return a->declined;
     if (a->ranks == 1)
         return "one rank";
-    bool one_node = a->halved ? comm_services(a->halved)->layout->nodes == 1 : a->one_node;
-    return one_node && a->settings.selective && !a->settings.observe.count ? "one node" : NULL;
+    if (!is_on_one_node(a) || !a->settings.selective)
+        return NULL;
+    /* A job on one node may be observed, for the errors that it would have on several. */
+    const attachment *world = a->settings.observe.count ? attachment_find(MPI_COMM_WORLD) : NULL;
+    return a->settings.observe.count && (!world || is_on_one_node(world)) ? NULL : "one node";
 }
 
 reason why_not_coded(const attachment *a, const mpi_call *m)
@@ -173,6 +181,8 @@ reason choose_by_communicator(const attachment *a, const mpi_call *m)
         return because("one rank");
     if (!a->agreed)
         return NO_REASON;
+    if (a->settings.observe.count && !options_need_halved(m->options))
+        return why_not_coded(a, m);
     return unless_large(why_not_coded(a, m), m,
                         stays_in_shared_memory(a) ? EXACT_BYTES_IN_A_NODE : EXACT_BYTES);
 }

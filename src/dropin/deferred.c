@@ -9,9 +9,14 @@
 #include "src/dropin/watched.h"
 #include "src/net/native.h"
 
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <utlist.h>
+
+/* Each entry becomes the least of any rank's. Halved may use its communicator for a persistent sum
+ * only where all ranks have posted the same votes on it, and so the same sums of MPI's. */
+enum { FOR_HALVED, EARLIER_VOTES, MINUS_EARLIER_VOTES, BALLOT };
 
 /* The program holds a generalised request for a non-blocking sum. Its vote, and MPI's sum if need
  * be, go on Halved's communicator, where all ranks post them in the order of the program's calls.
@@ -26,7 +31,7 @@ typedef struct deferred {
     MPI_Request handle; /* the program's */
     grequest *stand_in; /* behind it, or NULL if the sum is persistent */
     MPI_Request in_mpi, vote;
-    int for_halved;
+    int ballot[BALLOT];
     const waiting *awaited_in; /* the wait or test that has it now, or NULL */
     int index;                 /* among the requests of that */
 } deferred;
@@ -57,6 +62,7 @@ static deferred *find(MPI_Request handle)
 
 static void discard(deferred *d)
 {
+    PMPI_Wait(&d->vote, MPI_STATUS_IGNORE);
     if (d->vote != MPI_REQUEST_NULL)
         PMPI_Request_free(&d->vote); /* a persistent one, which is inactive */
     DL_DELETE(all, d);
@@ -94,10 +100,15 @@ static MPI_Comm private_comm(const deferred *d)
 static hvd_status cast_vote(deferred *d, bool for_halved)
 {
     TRY_MPI(PMPI_Wait(&d->vote, MPI_STATUS_IGNORE)); /* a persistent sum's last one */
-    d->for_halved = for_halved;
-    return mpi_checked(is_persistent(d) ? PMPI_Start(&d->vote)
-                                        : PMPI_Iallreduce(MPI_IN_PLACE, &d->for_halved, 1, MPI_INT,
-                                                          MPI_LAND, private_comm(d), &d->vote));
+    int earlier = for_halved ? (int)(d->attachment->deferred_votes % INT_MAX) : 0;
+    d->ballot[FOR_HALVED] = for_halved;
+    d->ballot[EARLIER_VOTES] = earlier;
+    d->ballot[MINUS_EARLIER_VOTES] = -earlier;
+    if (is_persistent(d))
+        return mpi_checked(PMPI_Start(&d->vote));
+    d->attachment->deferred_votes++;
+    return mpi_checked(PMPI_Iallreduce(MPI_IN_PLACE, d->ballot, BALLOT, MPI_INT, MPI_MIN,
+                                       private_comm(d), &d->vote));
 }
 
 static hvd_status start_in_mpi(deferred *d, const char *why)
@@ -118,7 +129,7 @@ static hvd_status try_halved(deferred *d)
 {
     TRY(cast_vote(d, true));
     TRY_MPI(PMPI_Wait(&d->vote, MPI_STATUS_IGNORE));
-    if (!d->for_halved)
+    if (!d->ballot[FOR_HALVED] || d->ballot[EARLIER_VOTES] != -d->ballot[MINUS_EARLIER_VOTES])
         return start_in_mpi(d, "another rank made other calls before its wait");
     return perform_in_any_case(d->attachment, d->call);
 }
@@ -192,8 +203,8 @@ static int make_requests(deferred *d, const mpi_call *m)
         return mpi_error_raise(m->comm, grequest_start(&d->stand_in, m->request));
     mpi_call vote = {.is.form = FORM_PERSISTENT,
                      .send.buffer = MPI_IN_PLACE,
-                     .recv = {&d->for_halved, 1, .type = MPI_INT},
-                     .op = MPI_LAND,
+                     .recv = {d->ballot, BALLOT, .type = MPI_INT},
+                     .op = MPI_MIN,
                      .info = MPI_INFO_NULL};
     int code = mpi_call_pass(d->call, m->comm, m->request);
     if (code == MPI_SUCCESS && (code = mpi_call_pass(&vote, m->comm, &d->vote)) != MPI_SUCCESS)
@@ -279,6 +290,13 @@ static void decide_awaited(waiting *w)
             w->code = settle(d, try_halved(d));
 }
 
+/* A null request stands for an inactive one, since MPICH would wait for ever for one that it has
+ * never started. */
+static bool is_replaced(const deferred *d, const waiting *w)
+{
+    return d->stand_in ? d->state == IN_MPI : d->state == INACTIVE && w->which != AWAITS_NO_MORE;
+}
+
 void deferred_before_waiting(waiting *w)
 {
     if (nothing_to_do())
@@ -293,8 +311,23 @@ void deferred_before_waiting(waiting *w)
                                                         : "waited for among other requests");
     working = false;
     for (const deferred *d = all; d; d = d->next)
-        if (d->awaited_in == w && d->state == IN_MPI)
-            ((MPI_Request *)w->requests)[d->index] = d->in_mpi;
+        if (d->awaited_in == w && is_replaced(d, w))
+            ((MPI_Request *)w->requests)[d->index] = d->stand_in ? d->in_mpi : MPI_REQUEST_NULL;
+}
+
+/* Gives the program its own request back, unless that has ended. */
+static void restore(deferred *d, const waiting *w)
+{
+    MPI_Request *place = (MPI_Request *)w->requests + d->index;
+    d->awaited_in = NULL;
+    if (*place != MPI_REQUEST_NULL || (!d->stand_in && is_replaced(d, w))) {
+        *place = d->handle;
+    } else if (!d->stand_in) {
+        discard(d); /* at once, since MPI_Comm_disconnect would wait for its vote to be freed */
+    } else {
+        complete(d, HVD_OK);
+        PMPI_Wait(&d->handle, MPI_STATUS_IGNORE);
+    }
 }
 
 int deferred_after_waiting(const waiting *w, int code)
@@ -302,22 +335,17 @@ int deferred_after_waiting(const waiting *w, int code)
     if (!w->has_deferred)
         return code;
     bool unreported = false;
+    deferred *d = NULL, *next = NULL;
     working = true;
-    for (deferred *d = all; d; d = d->next) {
+    DL_FOREACH_SAFE(all, d, next)
+    {
         if (d->awaited_in != w)
             continue;
-        d->awaited_in = NULL;
-        MPI_Request *place = (MPI_Request *)w->requests + d->index;
-        bool replaced = d->stand_in && d->state == IN_MPI;
-        unreported |= replaced && code != MPI_SUCCESS;
-        if (*place != MPI_REQUEST_NULL) {
-            *place = d->handle;
-        } else if (replaced) {
-            complete(d, HVD_OK);
-            PMPI_Wait(&d->handle, MPI_STATUS_IGNORE);
-        } else {
-            d->state = SPENT;
-        }
+        unreported |= code != MPI_SUCCESS && d->stand_in && d->state == IN_MPI;
+        if (d->state == SPENT) /* Halved has made it, and MPI has had the program's own request */
+            d->awaited_in = NULL;
+        else
+            restore(d, w);
     }
     discard_spent();
     working = false;
@@ -345,9 +373,7 @@ void deferred_finish(void)
         return;
     give_up(OTHER_CALLS);
     working = true;
-    while (all) {
-        PMPI_Wait(&all->vote, MPI_STATUS_IGNORE);
+    while (all)
         discard(all);
-    }
     working = false;
 }

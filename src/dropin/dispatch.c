@@ -93,11 +93,17 @@ static int take_non_blocking(const mpi_call *m, reason *why_not)
     if (a && (*why_not = choose_by_communicator(a, m)).text)
         return MPI_SUCCESS;
     if (!a || !a->halved || !attachments_possible()) {
-        *why_not = codable_but("no blocking call has set up its communicator");
+        *why_not = codable_but("no large blocking call has set up its communicator");
         return MPI_SUCCESS;
     }
-    return a->threaded ? mpi_error_raise(m->comm, worker_submit(&a->worker, a, m))
-                       : defer(a, m, why_not);
+    if (!a->threaded)
+        return defer(a, m, why_not);
+    /* On a thread, what the comparisons cost the program could not be told. */
+    if (a->settings.observe.count) {
+        *why_not = codable_but("not observed with threads; try a codec with --audit");
+        return MPI_SUCCESS;
+    }
+    return mpi_error_raise(m->comm, worker_submit(&a->worker, a, m));
 }
 
 static int take_persistent(const mpi_call *m, reason *why_not)

@@ -37,8 +37,8 @@ typedef struct call_identity {
     bool large; /* one of MPI 4's _c functions */
 } call_identity;
 
-/* A test awaits none of its requests. */
-typedef enum wait_kind { AWAITS_NONE, AWAITS_ANY, AWAITS_ALL } wait_kind;
+/* MPI_Request_free awaits its request no more, and a test awaits none. */
+typedef enum wait_kind { AWAITS_NO_MORE, AWAITS_NONE, AWAITS_ANY, AWAITS_ALL } wait_kind;
 
 typedef struct waiting {
     wait_kind which;

@@ -12,12 +12,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static bool is_open_as(int descriptor, const struct stat *file)
+{
+    struct stat about;
+    return fstat(descriptor, &about) == 0 && about.st_dev == file->st_dev &&
+           about.st_ino == file->st_ino;
+}
+
 /* The lock lasts until the file is closed. A file system may have none. */
 static FILE *open_unless_taken(const char *path, bool *taken)
 {
     FILE *file = fopen(path, "ae");
     struct stat about;
     if (!file || fstat(fileno(file), &about) != 0 || !S_ISREG(about.st_mode))
+        return file;
+    /* Such as /dev/stdout, when that has been sent to a log. */
+    if (is_open_as(STDOUT_FILENO, &about) || is_open_as(STDERR_FILENO, &about))
         return file;
     *taken = flock(fileno(file), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     if (!*taken && ftruncate(fileno(file), 0) == 0)

@@ -13,8 +13,6 @@
  * more than the last of the speed. */
 #define FAST_ENOUGH 0.5
 #define OBSERVED_ON_DOUBLES "lossless,rel:1e-9,fp32,rel:1e-6"
-/* A prime, so that the audit is unlikely to miss some of the calls in a program's step. */
-#define USUAL_AUDIT "53"
 
 __attribute__((format(printf, 2, 3))) static void say(char sentence[SENTENCE], const char *format,
                                                       ...)
@@ -81,11 +79,34 @@ typedef struct prospects {
     const call_row *longest;
 } prospects;
 
-/* No collective has a rank send more than twice its size, on a link that the node shares. */
+static bool is_wait(const char *name)
+{
+    return strncmp(name, "MPI_Wait", 8) == 0 || strncmp(name, "MPI_Test", 8) == 0;
+}
+
+/* What is left of the non-blocking sums' time after what a thread hid behind the program's work. */
+static double share_not_overlapped(const report *r)
+{
+    double in_waits = 0, in_sums = 0;
+    for (const function_row *f = r->by_function; f < r->by_function + r->function_rows; f++)
+        in_waits += is_wait(f->name) || strncmp(f->name, "MPI_I", 5) == 0 ? f->seconds : 0;
+    for (const call_row *c = r->by_call; c < r->by_call + r->call_rows; c++)
+        in_sums += c->is.form == FORM_NON_BLOCKING ? c->seconds : 0;
+    return r->sees_all_calls && in_sums > in_waits ? in_waits / in_sums : 1;
+}
+
+static double time_lost(const report *r, const call_row *c)
+{
+    return c->seconds * (c->is.form == FORM_NON_BLOCKING ? share_not_overlapped(r) : 1);
+}
+
+/* A call's size crosses a link twice, or once for each level of a tree. A node shares its link. */
 static double most_on_the_wire(const report *r, const call_row *c)
 {
-    double rate = r->link.bytes_per_second;
-    return rate > 0 ? fmin(2 * (double)c->bytes * r->node_size / rate, c->seconds) : c->seconds;
+    bool has_root = c->is.kind == KIND_REDUCE || c->is.kind == KIND_BCAST;
+    double rate = r->link.bytes_per_second, times = has_root ? fmax(log2(r->size), 2) : 2;
+    double lost = time_lost(r, c);
+    return rate > 0 ? fmin(times * (double)c->bytes * r->node_size / rate, lost) : lost;
 }
 
 static prospects find_prospects(const report *r)
@@ -95,7 +116,7 @@ static prospects find_prospects(const report *r)
         if (!c->codable || c->coded)
             continue;
         double wire = most_on_the_wire(r, c);
-        p.seconds += c->seconds;
+        p.seconds += time_lost(r, c);
         p.on_the_wire += wire;
         p.of_doubles += c->is_double ? wire : 0;
         p.by_group[group_of(c->is.kind)] += wire;
@@ -145,9 +166,19 @@ static void advise_observing(const report *r, const prospects *p, verdict *v)
            options);
 }
 
+/* A prime, so that it is unlikely to miss some of the calls in a program's step. */
+static unsigned audit_interval(const report *r, uint64_t coded_calls)
+{
+    static const unsigned intervals[] = {53, 13, 3, 1};
+    const unsigned *interval = intervals;
+    while (*interval > 1 && mean_count(r, coded_calls) < 4ULL * *interval)
+        interval++;
+    return *interval;
+}
+
 /* The stated threshold has the codec run on the very calls on which it was compared. */
 static void advise_using(const report *r, const char *name, const bool groups[CALL_GROUPS],
-                         bool with_threshold, const char *advice, verdict *v)
+                         bool with_threshold, unsigned audit, const char *advice, verdict *v)
 {
     char options[SENTENCE] = "";
     say(options, "--codec %s", name);
@@ -159,7 +190,7 @@ static void advise_using(const report *r, const char *name, const bool groups[CA
         }
     if (with_threshold)
         add_threshold(options, r->least_coded);
-    say(options, " --audit " USUAL_AUDIT);
+    say(options, " --audit %u", audit);
     advise(r, v, advice, options);
 }
 
@@ -187,12 +218,19 @@ static void explain_longest(const report *r, verdict *v)
     for (const call_row *c = r->by_call; c < r->by_call + r->call_rows; c++)
         if (!c->codable && (!longest || c->seconds > longest->seconds))
             longest = c;
-    const function_row *top = r->function_rows ? r->by_function : NULL;
-    if (top && is_worth_trying(r, top->seconds) && is_point_to_point(top->name))
-        say(v->answer, " It leaves point-to-point messages, such as %s's, to MPI.", top->name);
-    else if (longest && is_worth_trying(r, longest->seconds))
-        say(v->answer, " Of the other collectives, the longest were %s's (%s).",
-            mpi_call_name(longest->is), longest->how);
+    const function_row *top = r->by_function;
+    if (longest && is_worth_trying(r, longest->seconds) && longest->seconds >= top->seconds / 2)
+        say(v->answer, " Its longest calls were %s's (%s).", mpi_call_name(longest->is),
+            longest->how);
+    else if (!is_worth_trying(r, top->seconds))
+        return;
+    else if (is_point_to_point(top->name))
+        say(v->answer, " Halved leaves point-to-point messages, such as %s's, to MPI.", top->name);
+    else if (is_wait(top->name))
+        say(v->answer,
+            " The waits were for messages, or for other calls that Halved leaves to MPI.");
+    else
+        say(v->answer, " Halved does not shorten the time in %s.", top->name);
 }
 
 /* Returns false, and says nothing, if a codec is worth trying. */
@@ -203,8 +241,8 @@ static bool rule_out(const report *r, const prospects *p, verdict *v)
         say(v->answer, "%s on one node, since codecs shorten only the time between nodes.", cannot);
     } else if (!is_worth_trying(r, p->seconds)) {
         say(v->answer,
-            "%s: it shrinks collectives of floats from %s up, and those took %s of the run.",
-            cannot, in_bytes(LEAST_CODABLE).text, share(r, p->seconds).text);
+            "%s: the sums and other collectives of floats that it can shrink took %s of the run.",
+            cannot, share(r, p->seconds).text);
         explain_longest(r, v);
     } else if (!is_worth_trying(r, p->on_the_wire)) {
         say(v->answer,
@@ -243,6 +281,7 @@ static void judge_uncoded(const report *r, const prospects *p, verdict *v)
 typedef struct offer {
     const char *codec;
     bool groups[CALL_GROUPS];
+    uint64_t calls;
     double saved;
     deviation error;
 } offer;
@@ -257,6 +296,7 @@ static offer offer_of(const report *r, const char *name)
             (c->group != SUMS && saved < 0.01 * run_seconds(r)))
             continue;
         o.groups[c->group] = true;
+        o.calls += c->coded;
         o.saved += saved;
         deviation_merge(&o.error, &c->error);
     }
@@ -303,7 +343,7 @@ static void judge_observed(const report *r, const prospects *p, verdict *v)
         in_seconds(v->saved_seconds).text, share(r, best.saved).text);
     describe_error(&best.error, v->answer);
     say(v->answer, ".");
-    advise_using(r, best.codec, best.groups, true,
+    advise_using(r, best.codec, best.groups, true, audit_interval(r, best.calls),
                  "Have your launcher start this, and then check the program's own results:", v);
 }
 
@@ -338,8 +378,9 @@ static void judge_coded(const report *r, const prospects *p, verdict *v)
         say(v->answer, " Other calls that a codec could shrink took %s of the run.",
             share(r, left_out).text);
         advise_observing(r, p, v);
-    } else if (!r->audit && *r->codec) {
+    } else if (!audited.bytes && *r->codec && r->audit != 1) {
         advise_using(r, r->codec, r->groups, r->threshold_stated,
+                     r->audit ? 1 : audit_interval(r, r->coded.calls),
                      "To measure the time saved and the error, have your launcher start:", v);
     }
 }

@@ -34,5 +34,5 @@ void yield_to_workers(const waiting *w)
     double began = seconds_now();
     do
         sched_yield();
-    while (w->which != AWAITS_NONE && should_keep_yielding(w, seconds_now() - began));
+    while (w->which >= AWAITS_ANY && should_keep_yielding(w, seconds_now() - began));
 }

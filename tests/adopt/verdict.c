@@ -67,10 +67,33 @@ static void messages_are_beyond_help(void **state)
     report_add_function(&r, "MPI_Wait", 1, 0.5);
     report_add_function(&r, "MPI_Send", 1, 8.8);
     add_alltoalls(18, 0.05, "MPI: no codec named");
-    concludes(CANNOT_HELP, "took 0.5% of the run. It leaves point-to-point messages", NULL);
+    concludes(CANNOT_HELP, "took 0.5% of the run. Halved leaves point-to-point messages", NULL);
     assert_string_equal(v.time,
                         "The program spent 94% of 10 s in MPI: 88% in MPI_Send, 5.0% in MPI_Wait.");
     assert_non_null(strstr(v.link, "as measured, carries 200 Mbit/s with a latency of 20 us"));
+}
+
+static void so_are_other_collectives_and_overlapped_sums(void **state)
+{
+    (void)state;
+    call_row like = {.is.form = FORM_NON_BLOCKING, .size_class = 22, .codable = true};
+    report_add_to_row(&r, report_row_like(&r, &like), 100, 400000000, 6);
+    report_add_function(&r, "MPI_Wait", 100, 0.1);
+    report_add_function(&r, "MPI_Gather", 1, 3);
+    concludes(CANNOT_HELP, "took 1.0% of the run. Halved does not shorten the time in MPI_Gather",
+              NULL);
+}
+
+static void the_audit_suits_the_number_of_calls(void **state)
+{
+    (void)state;
+    strcpy(r.codec, "q8");
+    r.coded.calls = 40;
+    concludes(HELPED, "coded 40 calls", "--codec q8 --audit 3");
+    r.coded.calls = 4000;
+    concludes(HELPED, "coded 4000 calls", "--codec q8 --audit 53");
+    r.audit = 53; /* which no communicator has reached */
+    concludes(HELPED, "coded 4000 calls", "--codec q8 --audit 1");
 }
 
 static void so_are_fast_links_and_single_nodes(void **state)
@@ -104,7 +127,7 @@ static void accuracy_comes_before_the_last_of_the_speed(void **state)
     observe("rel:1e-09", ALLTOALLS, 4, 1e-9);
     observe("rel:1e-09", BROADCASTS, 0.05, 1e-3);
     concludes(WOULD_HELP, "would save 4 s, or 40% of the run, with errors of up to 1.0e-09",
-              "--codec rel:1e-09 --calls alltoall --threshold 64KiB --audit 53");
+              "--codec rel:1e-09 --calls alltoall --threshold 64KiB --audit 1");
 }
 
 static void a_codec_that_never_ran_gets_its_cause(void **state)
@@ -121,6 +144,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(messages_are_beyond_help, start),
+        cmocka_unit_test_setup(so_are_other_collectives_and_overlapped_sums, start),
+        cmocka_unit_test_setup(the_audit_suits_the_number_of_calls, start),
         cmocka_unit_test_setup(so_are_fast_links_and_single_nodes, start),
         cmocka_unit_test_setup(the_threshold_suits_the_calls, start),
         cmocka_unit_test_setup(accuracy_comes_before_the_last_of_the_speed, start),

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
 
@@ -135,7 +136,7 @@ static void persistent(void)
         for (int i = 0; i < 2 && round != 2; i++) {
             MPI_Start(&two[i ^ first]);
             if (round != 1)
-                MPI_Wait(&two[i], MPI_STATUS_IGNORE);
+                MPI_Waitall(1, &two[i], MPI_STATUSES_IGNORE);
         }
         MPI_Waitall(2, two, MPI_STATUSES_IGNORE);
         for (int i = 0; i < 2; i++)
@@ -145,6 +146,42 @@ static void persistent(void)
     CHECK(two[0] == MPI_REQUEST_NULL);
     free(mine[0]);
     free(mine[1]);
+}
+
+/* A persistent sum has no order among the other collectives. */
+static void beside_non_blocking(void)
+{
+    sum kept = {.values = terms(WORLD, COUNT, sizeof(float), 0)}, other = {0};
+    MPI_Allreduce_init(MPI_IN_PLACE, kept.values, COUNT, MPI_FLOAT, MPI_SUM, WORLD, MPI_INFO_NULL,
+                       &kept.request);
+    MPI_Start(&kept.request);
+    if (world_rank == 0)
+        other = start(WORLD, 1);
+    MPI_Wait(&kept.request, MPI_STATUS_IGNORE);
+    if (world_rank != 0)
+        other = start(WORLD, 1);
+    MPI_Request_free(&kept.request);
+    finish(&kept);
+    finish(&other);
+}
+
+/* A rank may be done with a reduce while another has yet to vote on it. */
+static void disconnected(void)
+{
+    enum { SENT_AT_ONCE = 1024, LATE_MICROSECONDS = 200000 };
+    MPI_Comm comm = prepared();
+    MPI_Request reduce;
+    float total[SENT_AT_ONCE], *mine = terms(WORLD, SENT_AT_ONCE, sizeof(float), 0);
+    MPI_Reduce_init(mine, total, SENT_AT_ONCE, MPI_FLOAT, MPI_SUM, 0, comm, MPI_INFO_NULL, &reduce);
+    if (world_rank == 1)
+        usleep(LATE_MICROSECONDS);
+    MPI_Start(&reduce);
+    for (int done = 0; !done;)
+        MPI_Test(&reduce, &done, MPI_STATUS_IGNORE);
+    MPI_Request_free(&reduce);
+    MPI_Comm_disconnect(&comm);
+    CHECK(world_rank != 0 || sum_error(WORLD, total, SENT_AT_ONCE, sizeof(float), 0) == 0);
+    free(mine);
 }
 #endif
 
@@ -156,6 +193,8 @@ int main(int argc, char **argv)
         {"crossed", crossed},
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
         {"persistent", persistent},
+        {"beside_non_blocking", beside_non_blocking},
+        {"disconnected", disconnected},
 #endif
         {0},
     };
