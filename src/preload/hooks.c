@@ -147,7 +147,7 @@ static int duplicates(const interposer *halved, hook *h, mpi_word *w, int reques
     }
 #define FROM_FORTRAN(lower, UPPER, kind, form)            \
     EACH_SPELLING(FORTRAN_COLLECTIVE, lower, UPPER, kind) \
-    FORTRAN_COLLECTIVE(lower##_f08ts_, kind)
+    FORTRAN_COLLECTIVE(lower##_f08ts_, kind) FORTRAN_COLLECTIVE(lower##_c_f08ts_, kind)
 
 #define ONE 1, w[0]
 #define BY_VALUE 1, (mpi_word)&w[0]
