@@ -10,6 +10,8 @@
 
 enum { COUNT = 1 << 15 };
 
+static MPI_Status statuses[4]; /* with MPICH's MPI_STATUSES_IGNORE, GCC sees an overflow */
+
 typedef struct sum {
     float *values;
     int which;
@@ -46,7 +48,7 @@ static void in_any_order(void)
     sum three[] = {start(WORLD, 0), start(WORLD, 1), start(WORLD, 2)};
     MPI_Request all[] = {three[2].request, MPI_REQUEST_NULL, three[0].request, three[1].request};
     if (world_rank == 0) {
-        MPI_Waitall(4, all, MPI_STATUSES_IGNORE);
+        MPI_Waitall(4, all, statuses);
         for (int i = 0; i < 3; i++)
             three[i].request = all[i];
     }
@@ -68,7 +70,7 @@ static void wait_elsewhere(int way, sum *s, MPI_Win window)
         MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, WORLD, MPI_STATUS_IGNORE);
     if (way == 2 && world_rank == 0) {
         MPI_Irecv(NULL, 0, MPI_BYTE, 1, 0, WORLD, &both[0]);
-        MPI_Waitall(2, both, MPI_STATUSES_IGNORE);
+        MPI_Waitall(2, both, statuses);
         s->request = both[1];
     }
     if (way == 3)
@@ -136,9 +138,9 @@ static void persistent(void)
         for (int i = 0; i < 2 && round != 2; i++) {
             MPI_Start(&two[i ^ first]);
             if (round != 1)
-                MPI_Waitall(1, &two[i], MPI_STATUSES_IGNORE);
+                MPI_Waitall(1, &two[i], statuses);
         }
-        MPI_Waitall(2, two, MPI_STATUSES_IGNORE);
+        MPI_Waitall(2, two, statuses);
         for (int i = 0; i < 2; i++)
             CHECK(sum_error(WORLD, totals[i], COUNT, sizeof(float), i) == 0);
     }
