@@ -31,6 +31,7 @@ typedef struct deferred {
     MPI_Request handle; /* the program's */
     grequest *stand_in; /* behind it, or NULL if the sum is persistent */
     MPI_Request in_mpi, vote;
+    bool has_voted; /* MPICH would wait for ever for a persistent vote that was never started */
     int ballot[BALLOT];
     const waiting *awaited_in; /* the wait or test that has it now, or NULL */
     int index;                 /* among the requests of that */
@@ -60,9 +61,16 @@ static deferred *find(MPI_Request handle)
 
 /* ---- Ending -------------------------------------------------------------------------------- */
 
+static hvd_status await_count(deferred *d)
+{
+    bool pending = d->has_voted;
+    d->has_voted = false;
+    return pending ? mpi_checked(PMPI_Wait(&d->vote, MPI_STATUS_IGNORE)) : HVD_OK;
+}
+
 static void discard(deferred *d)
 {
-    PMPI_Wait(&d->vote, MPI_STATUS_IGNORE);
+    await_count(d);
     if (d->vote != MPI_REQUEST_NULL)
         PMPI_Request_free(&d->vote); /* a persistent one, which is inactive */
     DL_DELETE(all, d);
@@ -99,7 +107,8 @@ static MPI_Comm private_comm(const deferred *d)
 
 static hvd_status cast_vote(deferred *d, bool for_halved)
 {
-    TRY_MPI(PMPI_Wait(&d->vote, MPI_STATUS_IGNORE)); /* a persistent sum's last one */
+    TRY(await_count(d)); /* of a persistent sum's last vote */
+    d->has_voted = true;
     int earlier = for_halved ? (int)(d->attachment->deferred_votes % INT_MAX) : 0;
     d->ballot[FOR_HALVED] = for_halved;
     d->ballot[EARLIER_VOTES] = earlier;
@@ -128,7 +137,7 @@ static hvd_status start_in_mpi(deferred *d, const char *why)
 static hvd_status try_halved(deferred *d)
 {
     TRY(cast_vote(d, true));
-    TRY_MPI(PMPI_Wait(&d->vote, MPI_STATUS_IGNORE));
+    TRY(await_count(d));
     if (!d->ballot[FOR_HALVED] || d->ballot[EARLIER_VOTES] != -d->ballot[MINUS_EARLIER_VOTES])
         return start_in_mpi(d, "another rank made other calls before its wait");
     return perform_in_any_case(d->attachment, d->call);
