@@ -97,7 +97,10 @@ hvd_status perform_in_any_case(attachment *a, const mpi_call *m)
     TRY(perform(a, m, &why_not));
     if (!why_not.text)
         return HVD_OK;
-    TRY(measure_mpi(a->halved, m, &(outcome){0}));
+    /* A CUDA-aware Open MPI takes device buffers only in its blocking sums. */
+    mpi_call blocking = *m;
+    blocking.is.form = FORM_BLOCKING;
+    TRY(measure_mpi(a->halved, &blocking, &(outcome){0}));
     if (began)
         call_stats_add_mpi(began, m, why_not);
     return HVD_OK;
