@@ -371,9 +371,19 @@ void deferred_forget(const attachment *a)
     if (!a->unthreaded || !known)
         return;
     deferred_give_up();
-    for (deferred *d = all; d; d = d->next)
-        if (d->attachment == a)
-            d->attachment = NULL;
+    bool may_wait = !nothing_to_do();
+    if (may_wait)
+        working = true;
+    for (deferred *d = all; d; d = d->next) {
+        if (d->attachment != a)
+            continue;
+        /* In Open MPI a pending vote does not keep its communicator alive. */
+        if (may_wait && (d->state == SPENT || is_persistent(d)))
+            await_count(d);
+        d->attachment = NULL;
+    }
+    if (may_wait)
+        working = false;
 }
 
 void deferred_finish(void)

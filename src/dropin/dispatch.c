@@ -89,6 +89,14 @@ static int defer(attachment *a, const mpi_call *m, reason *why_not)
 /* Set-up blocks, so it is never done here. */
 static int take_non_blocking(const mpi_call *m, reason *why_not)
 {
+#if OMPI_MAJOR_VERSION >= 5
+    /* Its Fortran binding takes the request for one of its own collectives', and writes past the
+     * end of any other. Ranks may differ in language, so C's calls must go the same way. */
+    if (m->is.kind == KIND_REDUCE_SCATTER) {
+        *why_not = because("Open MPI 5 needs its own request for this call");
+        return MPI_SUCCESS;
+    }
+#endif
     attachment *a = attachment_find(m->comm);
     if (a && (*why_not = choose_by_communicator(a, m)).text)
         return MPI_SUCCESS;

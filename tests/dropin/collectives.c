@@ -107,7 +107,11 @@ static void reduce_scatter(int form, bool in_place)
     for (int rank = 0; rank < world_size; rank++)
         counts[rank] = uneven(rank, 0);
     SUM(Reduce_scatter, reduce_scatter, sent, counts, MPI_C_DOUBLE_COMPLEX, MPI_SUM);
-    compare(in_place ? 2 * counts[world_rank] : ROOM, counts[world_rank] > 0);
+    bool coded = counts[world_rank] > 0;
+#if OMPI_MAJOR_VERSION >= 5
+    coded &= form != NON_BLOCKING;
+#endif
+    compare(in_place ? 2 * counts[world_rank] : ROOM, coded);
 }
 
 static void reduce_scatter_block(int form, bool in_place)

@@ -127,12 +127,16 @@ static void persistent(void)
                            &two[i]);
     }
     /* One by one; in another order on each rank; together; one by one again; and so once more
-     * without their communicator. */
+     * without their communicator, though not in Open MPI, which by itself crashes then. */
     for (int round = 0; round < 5; round++) {
         int first = round == 1 ? world_rank % 2 : 0;
         totals[0][1] = totals[1][1] = NAN;
         if (round == 4)
             MPI_Comm_free(&comm);
+#ifdef OPEN_MPI
+        if (round == 4)
+            break;
+#endif
         if (round == 2)
             MPI_Startall(2, two);
         for (int i = 0; i < 2 && round != 2; i++) {
