@@ -65,9 +65,9 @@ enum { SAMPLE_CODECS = 33 };
 extern const char *const sample_codecs[SAMPLE_CODECS];
 
 /* Whether it runs on this float type. */
-static inline bool codec_takes(const char *codec, hvd_type type)
+static inline bool codec_takes(const char *name, hvd_type type)
 {
-    return type == HVD_FLOAT64 || strcmp(codec, "fp32") != 0;
+    return type == HVD_FLOAT64 || strcmp(name, "fp32") != 0;
 }
 
 /* The algorithms that can be forced, and their names in hvd_stats. */
