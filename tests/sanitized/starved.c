@@ -3,6 +3,9 @@
  * final. */
 #include "src/comm/internal.h"
 #include "src/comm/job.h"
+#include "src/dropin/choose.h"
+#include "src/dropin/deferred.h"
+#include "src/dropin/perform.h"
 #include "src/dropin/watched.h"
 #include "src/tuner/profile_share.h"
 #include "tests/mpi/tensors.h"
@@ -215,6 +218,52 @@ CASE(starved, drop_in)
 {
     CHECK(hvd_mpi_prepare(MPI_COMM_WORLD) == MPI_SUCCESS); /* as the preload does */
     starve(APART "HVD_AUDIT=1 HVD_REPORT=/dev/null", drop_in);
+}
+
+/* All ranks turn to MPI if one cannot copy the scattered parts of a call. */
+CASE(starved, scattered_call)
+{
+    double values[8] = {0};
+    const int counts[] = {1, 1, 1}, offsets[] = {4, 2, 0};
+    mpi_call m = {.is.kind = KIND_ALLTOALLV,
+                  .send.buffer = MPI_IN_PLACE,
+                  .recv = {values, .counts = counts, .offsets = offsets, .type = MPI_DOUBLE},
+                  .comm = MPI_COMM_WORLD};
+    CHECK(hvd_mpi_prepare(m.comm) == MPI_SUCCESS && !choose_by_call(&m).text);
+    reason why_not;
+    /* A communicator keeps what its first call allocates. */
+    CHECK_OK(perform(attachment_find(m.comm), &m, &why_not));
+    CHECK_CONTAINS(why_not.text, "small");
+    starve_afresh();
+    for (int copy = 0; copy < 3; copy++) {
+        long blocks = starve_blocks_held();
+        if (world_is_last())
+            starve_next();
+        CHECK_OK(perform(attachment_find(m.comm), &m, &why_not));
+        starve_end();
+        CHECK_CONTAINS(why_not.text, "no memory");
+        CHECK(starve_blocks_held() <= blocks);
+    }
+}
+
+CASE(starved, deferred_sum)
+{
+    MPI_Request pending = MPI_REQUEST_NULL;
+    mpi_call m = {.is.form = FORM_NON_BLOCKING, .request = &pending};
+    MPI_Comm_dup(MPI_COMM_SELF, &m.comm);
+    MPI_Comm_set_errhandler(m.comm, MPI_ERRORS_RETURN);
+    long blocks = starve_blocks_held();
+    starve_next();
+    CHECK(deferred_add(attachment_find(MPI_COMM_WORLD), &m) != MPI_SUCCESS && starve_end());
+    CHECK(pending == MPI_REQUEST_NULL && starve_blocks_held() == blocks);
+    MPI_Comm_free(&m.comm);
+}
+
+CASE(starved, profile_file)
+{
+    profile read;
+    starve_next();
+    CHECK(profile_load("/dev/null", &read) == HVD_ERR_MEMORY && starve_end());
 }
 
 /* The drop-in must not believe that no duplicate is pending when it could not record one. */
