@@ -177,17 +177,13 @@ static void give_up_all_but(const deferred *awaited, const char *why)
 
 static const char OTHER_CALLS[] = "other calls came before its wait";
 
-static void give_up(const char *why)
-{
-    working = true;
-    give_up_all_but(NULL, why);
-    working = false;
-}
-
 void deferred_give_up(void)
 {
-    if (!nothing_to_do())
-        give_up(OTHER_CALLS);
+    if (nothing_to_do())
+        return;
+    working = true;
+    give_up_all_but(NULL, OTHER_CALLS);
+    working = false;
 }
 
 /* ---- Starting ------------------------------------------------------------------------------ */
@@ -390,8 +386,8 @@ void deferred_finish(void)
 {
     if (nothing_to_do())
         return;
-    give_up(OTHER_CALLS);
     working = true;
+    give_up_all_but(NULL, OTHER_CALLS);
     while (all)
         discard(all);
     working = false;

@@ -77,6 +77,7 @@ typedef struct prospects {
     /* The rest count only the time that their bytes can have needed on the link. */
     double on_the_wire, of_doubles, by_group[CALL_GROUPS], by_size[ANY_SIZE + 1];
     const call_row *longest;
+    size_t threshold; /* that would take in most of them */
 } prospects;
 
 static bool is_wait(const char *name)
@@ -95,36 +96,12 @@ static double share_not_overlapped(const report *r)
     return r->sees_all_calls && in_sums > in_waits ? in_waits / in_sums : 1;
 }
 
-static double time_lost(const report *r, const call_row *c)
-{
-    return c->seconds * (c->is.form == FORM_NON_BLOCKING ? share_not_overlapped(r) : 1);
-}
-
 /* A call's size crosses a link twice, or once for each level of a tree. A node shares its link. */
-static double most_on_the_wire(const report *r, const call_row *c)
+static double most_on_the_wire(const report *r, const call_row *c, double lost)
 {
     bool has_root = c->is.kind == KIND_REDUCE || c->is.kind == KIND_BCAST;
     double rate = r->link.bytes_per_second, times = has_root ? fmax(log2(r->size), 2) : 2;
-    double lost = time_lost(r, c);
     return rate > 0 ? fmin(times * (double)c->bytes * r->node_size / rate, lost) : lost;
-}
-
-static prospects find_prospects(const report *r)
-{
-    prospects p = {0};
-    for (const call_row *c = r->by_call; c < r->by_call + r->call_rows; c++) {
-        if (!c->codable || c->coded)
-            continue;
-        double wire = most_on_the_wire(r, c);
-        p.seconds += time_lost(r, c);
-        p.on_the_wire += wire;
-        p.of_doubles += c->is_double ? wire : 0;
-        p.by_group[group_of(c->is.kind)] += wire;
-        p.by_size[c->size_class] += wire;
-        if (!p.longest || wire > most_on_the_wire(r, p.longest))
-            p.longest = c;
-    }
-    return p;
 }
 
 /* The threshold in force, unless that leaves out more than a tenth of their time. */
@@ -138,6 +115,29 @@ static size_t useful_threshold(const report *r, const prospects *p)
             return least;
     }
     return r->least_coded;
+}
+
+static prospects find_prospects(const report *r)
+{
+    prospects p = {0};
+    double not_overlapped = share_not_overlapped(r), longest_wire = 0;
+    for (const call_row *c = r->by_call; c < r->by_call + r->call_rows; c++) {
+        if (!c->codable || c->coded)
+            continue;
+        double lost = c->seconds * (c->is.form == FORM_NON_BLOCKING ? not_overlapped : 1);
+        double wire = most_on_the_wire(r, c, lost);
+        p.seconds += lost;
+        p.on_the_wire += wire;
+        p.of_doubles += c->is_double ? wire : 0;
+        p.by_group[group_of(c->is.kind)] += wire;
+        p.by_size[c->size_class] += wire;
+        if (!p.longest || wire > longest_wire) {
+            p.longest = c;
+            longest_wire = wire;
+        }
+    }
+    p.threshold = useful_threshold(r, &p);
+    return p;
 }
 
 /* ---- What to do next ----------------------------------------------------------------------- */
@@ -160,8 +160,8 @@ static void advise_observing(const report *r, const prospects *p, verdict *v)
 {
     char options[SENTENCE] = "--observe=";
     say(options, p->of_doubles > p->on_the_wire / 2 ? OBSERVED_ON_DOUBLES : USUALLY_OBSERVED);
-    if (r->threshold_stated || useful_threshold(r, p) != r->least_coded)
-        add_threshold(options, useful_threshold(r, p));
+    if (r->threshold_stated || p->threshold != r->least_coded)
+        add_threshold(options, p->threshold);
     advise(r, v, "To compare some codecs without changing any result, have your launcher start:",
            options);
 }
@@ -271,7 +271,7 @@ static void judge_uncoded(const report *r, const prospects *p, verdict *v)
         say(v->answer, " Half their bytes would save up to %s.",
             in_seconds(mean(r, p->on_the_wire / 2)).text);
     }
-    if (!r->observing || useful_threshold(r, p) != r->least_coded)
+    if (!r->observing || p->threshold != r->least_coded)
         advise_observing(r, p, v);
 }
 
@@ -324,7 +324,7 @@ static offer best_offer(const report *r)
 static void judge_observed(const report *r, const prospects *p, verdict *v)
 {
     offer best = best_offer(r);
-    bool missed_many = useful_threshold(r, p) != r->least_coded;
+    bool missed_many = p->threshold != r->least_coded;
     if (missed_many && is_worth_trying(r, p->on_the_wire) && !is_worth_trying(r, best.saved)) {
         judge_uncoded(r, p, v);
         return;
