@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from datetime import timedelta
 from pathlib import Path
 
 import halved
@@ -71,6 +72,20 @@ def resumed_profile():
         hook.load_state_dict(saved | {"profile": profile})
         assert profile != saved["profile"] and (hook.state_dict()["profile"] == profile) == is_taken
     say("resumed")
+
+
+def restarted():
+    """Gloo's first rank comes late to the second attempt, when its old address is in the store."""
+    import torch.distributed as dist
+
+    is_second = os.environ["TORCHELASTIC_RESTART_COUNT"] == "1"
+    time.sleep(is_second and os.environ["RANK"] == "0")
+    dist.init_process_group("gloo", timeout=timedelta(seconds=60))
+    check_sum()
+    dist.barrier()
+    if not is_second:
+        os._exit(1)
+    say("the second attempt has met")
 
 
 def wait_for_lost_rank():

@@ -1,5 +1,6 @@
 """The parts of halved.launch, in one process."""
 
+import functools
 import itertools
 import os
 import re
@@ -9,9 +10,11 @@ from datetime import timedelta
 
 import halved
 import pytest
+import torch
 from halved.launch import launcher, network, pmi
 from halved.launch.meeting import Meeting, Place
 from halved.launch.network import LOOPBACK, Interface
+from halved.torch import gloo
 from torch.distributed import HashStore
 
 
@@ -103,6 +106,37 @@ def test_a_restarted_job_does_not_read_the_last_ones_keys():
         with ThreadPoolExecutor(size) as pool:
             seen = list(pool.map(meet, range(size), [size] * size, [late] * size))
         assert seen == [[[rank, size, late] for rank in range(size)]] * size
+
+
+def test_meetings_in_a_row_stay_apart():
+    store = HashStore()
+    store.set_timeout(timedelta(seconds=10))
+
+    def meet(rank):
+        return [Meeting(Place(store, rank, 2)).name for _ in range(20)]
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(meet, range(2))
+    assert first == second and len(set(first)) == 20
+
+
+def test_the_backends_gloo_does_not_call_the_last_jobs_address(monkeypatch):
+    store, survey = HashStore(), network.survey
+
+    def survey_and_dawdle(late, meeting):
+        members = survey(meeting)
+        time.sleep(0.2 * (meeting.rank == late))
+        return members
+
+    def connect(rank):
+        backend = gloo.open(Meeting(Place(store, rank, 2)), timedelta(seconds=10))
+        backend.allreduce([total := torch.ones(1)]).wait()
+        return total.item()
+
+    for late in None, 0, 1, 0, 1:  # their ports decide which rank calls the other
+        monkeypatch.setattr(network, "survey", functools.partial(survey_and_dawdle, late))
+        with ThreadPoolExecutor(2) as pool:
+            assert list(pool.map(connect, range(2))) == [2, 2]
 
 
 def test_a_meeting_names_who_is_missing():

@@ -56,6 +56,10 @@ def find(place: Place | None = None) -> Launcher:
     return Launcher("the shell", 1, ANY_SITE if "mpi4py.MPI" in sys.modules else OWN)
 
 
+def may_restart() -> bool:
+    return _stated("TORCHELASTIC_MAX_RESTARTS") > 0
+
+
 # ---- With a site's MPI --------------------------------------------------------------------------
 
 

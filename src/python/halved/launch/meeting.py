@@ -57,11 +57,12 @@ class Meeting:
         every rank has found its own in it, and has signed it."""
         if self.rank == 0 and (tokens := self._read_all("halved/present")):
             self.store.set("halved/tokens", " ".join(tokens))
-        tokens = self._read("halved/tokens").split()
-        if self._token not in tokens:
-            return False
-        self.name = f"halved/{tokens[0]}"
-        self.store.set(f"{self.name}/signed/{self.rank}", "")
+        if not self.name:  # a later list may be that of rank 0's next meeting
+            tokens = self._read("halved/tokens").split()
+            if self._token not in tokens:
+                return False
+            self.name = f"halved/{tokens[0]}"
+            self.store.set(f"{self.name}/signed/{self.rank}", "")
         if self.rank == 0 and self.store.check(self._keys(f"{self.name}/signed")):
             self.store.set(f"{self.name}/open", "")
         return bool(self.store.check([f"{self.name}/open"]))

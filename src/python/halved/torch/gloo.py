@@ -28,7 +28,7 @@ def open(members: Meeting, timeout: timedelta) -> Any:
     options: Any = ProcessGroupGloo._Options()  # type: ignore[attr-defined]
     options._devices = [ProcessGroupGloo.create_device(hostname=interface.address)]
     options._timeout, options._threads = timeout, 2
-    store = PrefixStore("gloo", members.store)
+    store = PrefixStore(f"{members.name}/gloo", members.store)
     return ProcessGroupGloo(store, members.rank, members.size, options)
 
 

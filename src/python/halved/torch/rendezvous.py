@@ -1,6 +1,7 @@
 """Lets init_process_group start under mpirun or srun, with any backend and none of torchrun's variables.
 
-PyTorch's own env:// rendezvous runs whenever it has all that it needs.
+PyTorch's own env:// rendezvous runs whenever it has all that it needs. In a job that torchrun may
+restart, each attempt gets keys of its own.
 """
 
 import importlib
@@ -13,11 +14,12 @@ from urllib.parse import parse_qsl, urlparse
 
 import numpy as np
 import torch.distributed as dist
-from torch._C._distributed_c10d import Store, TCPStore
+from torch._C._distributed_c10d import PrefixStore, Store, TCPStore
 
 from .. import job
 from ..arrays import arrays
 from ..launch import launcher
+from ..launch.meeting import Meeting, Place
 
 # There is no public way to replace a handler.
 _handlers = importlib.import_module("torch.distributed.rendezvous")._rendezvous_handlers
@@ -62,7 +64,12 @@ def _rendezvous(
             job.barrier(name="rendezvous")  # or rank 0 might end before the others connect
             yield store, job.rank(), job.size()
             return
-    yield from _stock(url, timeout=timeout, **more)
+    for store, rank, size in _stock(url, timeout=timeout, **more):
+        # torchrun's store outlives a restart, and Gloo and NCCL would find their old addresses in
+        # it. The number of restarts is no name for an attempt, since each host counts its own.
+        if launcher.may_restart():
+            store = PrefixStore(Meeting(Place(store, rank, size)).name, store)
+        yield store, rank, size
 
 
 def install() -> None:
