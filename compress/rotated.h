@@ -60,14 +60,12 @@ typedef struct allotment {
     uint32_t place[MOST_BLOCKS];
     float divisor[MOST_BLOCKS]; /* the scale is gain * energy / divisor */
     uint32_t words_used;
-    bool plain;
 } allotment;
 
 typedef struct decoder {
     uint32_t place[MOST_BLOCKS];
     uint32_t outline[MOST_BLOCKS]; /* only with PLACE_ZEROS */
     float scale[MOST_BLOCKS];
-    bool plain;
 } decoder;
 
 /* The group steps take 32 blocks at a time, one to a lane. */
@@ -113,12 +111,6 @@ INLINE words places_for(words size, words flags, uint32_t *used)
     words start = w_add(w_sub(w_scan(whole), size), w_splat(*used));
     *used += w_sum(whole);
     return w_or(w_left(start, PLACE_SHIFT), flags);
-}
-
-INLINE bool any_unusual(words place)
-{
-    words counted = w_or(has_codes(w_mask(place, PLACE_WIDTH)), w_splat(PLACE_OFFSET));
-    return w_any(w_above(w_and(w_mask(place, PLACE_UNUSUAL), counted), w_splat(0)));
 }
 
 /* How many lanes a mask has. Each is all ones, which is -1. */
@@ -283,8 +275,8 @@ INLINE floats rounded_scale(floats scale)
     return w_as_floats(w_mask(half_up, ~0U << SCALE_DROPPED));
 }
 
-/* Gives a batch its widths, and its places from word *used on. Returns any_unusual. */
-INLINE bool place_batch(allotment *e, const group *g, unsigned b, words width, uint32_t *used)
+/* Gives a batch its widths, and its places from word *used on. */
+INLINE void place_batch(allotment *e, const group *g, unsigned b, words width, uint32_t *used)
 {
     words energy = energy_bits(e, g, b);
     words outline = w_load(&e->outline[b]);
@@ -302,7 +294,6 @@ INLINE bool place_batch(allotment *e, const group *g, unsigned b, words width, u
     floats length = f_scale(w_to_floats(outline_fields(outline, OUTLINE_ROWS)), LANES);
     f_store(&e->gain[b], f_div(f_splat(1), f_mul(rounded_scale(f_div(norm, length)), length)));
     f_store(&e->divisor[b], f_splat(1));
-    return any_unusual(flags);
 }
 
 /* Any number of bytes, at any address. */
@@ -353,7 +344,6 @@ INLINE void write_headers(const allotment *e, const group *g, uint8_t *encoded, 
 INLINE void read_headers(decoder *d, const group *g, const uint8_t *encoded, uint32_t end)
 {
     uint32_t used = first_word(g), tags = 0;
-    bool unusual = false;
     EACH_BATCH (b, g) {
         words header = w_unpack(encoded + header_bytes(b), HEADER_BITS);
         words field = w_mask(header, HAS_OFFSET - 1);
@@ -377,9 +367,7 @@ INLINE void read_headers(decoder *d, const group *g, const uint8_t *encoded, uin
         }
         words place = places_for(size, flags, &used);
         w_store(&d->place[b], used * WORD <= end ? place : w_splat(NOT_FINITE));
-        unusual |= any_unusual(flags);
     }
-    d->plain = !unusual;
 }
 
 #endif

@@ -17,6 +17,12 @@ INLINE bool is_coded(uint32_t place)
     return (place & PLACE_WIDTH) != 0 && (place & PLACE_WIDTH) != NOT_FINITE;
 }
 
+/* Whether as_plain changes nothing that counts. Without codes, only an offset does. */
+INLINE bool is_plain(uint32_t place)
+{
+    return !RARELY(place & PLACE_UNUSUAL) || !(is_coded(place) || place & PLACE_OFFSET);
+}
+
 typedef struct extent {
     unsigned rows, sent; /* how many are rotated, and how many of those have codes */
 } extent;
@@ -117,6 +123,11 @@ INLINE void pack_block(allotment *e, const group *g, unsigned b, uint32_t place,
 }
 
 /* ---- Decoding ------------------------------------------------------------------------------ */
+
+INLINE bool unpacks_plain(const decoder *d, unsigned b)
+{
+    return is_plain(d->place[b]);
+}
 
 INLINE float offset_at(uint32_t place, const uint8_t *encoded)
 {

@@ -70,11 +70,9 @@ INLINE void allot(encoder *e, const group *g)
     }
 
     uint32_t used = first_word(g);
-    bool unusual = false;
     EACH_BATCH (b, g)
-        unusual |= place_batch(e, g, b, width_for(w_load(&e->key[b]), threshold, least), &used);
+        place_batch(e, g, b, width_for(w_load(&e->key[b]), threshold, least), &used);
     e->words_used = used;
-    e->plain = !unusual;
 }
 
 INLINE void seal(encoder *e, const group *g, uint8_t *encoded)

@@ -8,6 +8,11 @@ APART void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encode
     pack_block(e, g, b, e->place[b], x, encoded, false, NULL);
 }
 
+INLINE bool packs_plain(const encoder *e, unsigned b)
+{
+    return is_plain(e->place[b]);
+}
+
 INLINE void pack_plain(encoder *e, const group *g, unsigned b, block x, uint8_t *encoded)
 {
     pack_block(e, g, b, as_plain(e->place[b]), x, encoded, false, NULL);

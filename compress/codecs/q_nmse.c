@@ -21,7 +21,6 @@ typedef struct encoder {
     float aim;                /* the target of this attempt */
     float share;              /* how much it may spend of what is left of the target */
     float drop_cost;          /* what the energy of a block without codes counts for */
-    bool plain;
 } encoder;
 
 /* After the head: for each block its widest codes, a bitmap, and a unit for its header, offset and
@@ -150,13 +149,11 @@ INLINE void allot(encoder *e, const group *g)
     }
 
     uint32_t used = first_word(g);
-    bool unusual = false;
     EACH_BATCH (b, g) {
-        unusual |= place_batch(a, g, b, width_at(w_load(&a->key[b]), threshold, c), &used);
+        place_batch(a, g, b, width_at(w_load(&a->key[b]), threshold, c), &used);
         f_store(&e->miss[b], f_splat(1));
     }
     a->words_used = used;
-    e->plain = !unusual;
 }
 
 /* All of its residual comes back in the next call, so with feedback a block must contract. */
@@ -170,6 +167,11 @@ INLINE void pack_as(encoder *e, const group *g, unsigned b, uint32_t place, bloc
 APART void pack(encoder *e, const group *g, unsigned b, block x, uint8_t *encoded)
 {
     pack_as(e, g, b, e->blocks.place[b], x, encoded);
+}
+
+INLINE bool packs_plain(const encoder *e, unsigned b)
+{
+    return is_plain(e->blocks.place[b]);
 }
 
 INLINE void pack_plain(encoder *e, const group *g, unsigned b, block x, uint8_t *encoded)

@@ -19,11 +19,12 @@
 #define GUARDED true
 #endif
 
-/* On a CPU, each loop over blocks is compiled once more for plain groups. */
-#if defined(HAS_PLAIN_STAGES) && !defined(TARGET_CUDA)
-#define IS_PLAIN(state) (state)->plain
-#else
-#define IS_PLAIN(state) false
+/* On a CPU, each loop over blocks is compiled once more for a run of plain blocks. That loop starts
+ * at block b, and gives the last of the run. */
+#define EACH_IN_RUN(b, g, is_plain) for (; (b) < (g)->blocks && (is_plain); (b)++)
+#if !defined(HAS_PLAIN_STAGES) || defined(TARGET_CUDA)
+#define packs_plain(e, b) false
+#define unpacks_plain(d, b) false
 #endif
 #ifndef HAS_PLAIN_STAGES
 #define pack_plain pack
@@ -200,28 +201,46 @@ INLINE words inspect(encoder *e, unsigned b, block x, words peaks)
 #endif
 }
 
+/* Stores the sum, and gives it. */
+INLINE block add_block(const decoder *d, const group *g, unsigned b, const uint8_t *encoded,
+                       float clip, source mine, floats factor, float *sum, bool plain)
+{
+    prefetch_block(source_address(mine, b + PREFETCH_BLOCKS));
+    block x = decoded(d, g, b, encoded, clip, plain);
+    block y = source_load(mine, b);
+    EACH_ROW (r)
+        x.row[r] = f_fma(x.row[r], factor, y.row[r]);
+    block_store(sum + (size_t)b * BLOCK, HVD_FLOAT32, x);
+    return x;
+}
+
+BUSY_LOOP unsigned add_plain_run(encoder *e, const decoder *d, group g, unsigned b,
+                                 const uint8_t *encoded, source mine, float *sum, bool inspects)
+{
+    floats factor = f_splat(float_power(g.exponent - mine.exponent));
+    EACH_IN_RUN (b, &g, unpacks_plain(d, b)) {
+        block x = add_block(d, &g, b, encoded, 0, mine, factor, sum, true);
+        if (inspects)
+            analyse(e, b, x);
+    }
+    return b - 1;
+}
+
 INLINE words add_blocks(encoder *e, const decoder *d, const group *g, const uint8_t *encoded,
-                        float clip, source mine, float *sum, bool inspects, bool plain)
+                        float clip, source mine, float *sum, bool inspects)
 {
     floats factor = f_splat(float_power(g->exponent - mine.exponent));
     words peaks = w_splat(0);
     EACH_BLOCK (b, g) {
-        prefetch_block(source_address(mine, b + PREFETCH_BLOCKS));
-        block x = decoded(d, g, b, encoded, clip, plain);
-        block y = source_load(mine, b);
-        EACH_ROW (r)
-            x.row[r] = f_fma(x.row[r], factor, y.row[r]);
-        block_store(sum + (size_t)b * BLOCK, HVD_FLOAT32, x);
+        if (unpacks_plain(d, b) && clip > FLT_MAX) {
+            b = add_plain_run(e, d, *g, b, encoded, mine, sum, inspects);
+            continue;
+        }
+        block x = add_block(d, g, b, encoded, clip, mine, factor, sum, false);
         if (inspects)
             peaks = inspect(e, b, x, peaks);
     }
     return peaks;
-}
-
-APART words add_plain_blocks(encoder *e, const decoder *d, group g, const uint8_t *encoded,
-                             source mine, float *sum, bool inspects)
-{
-    return add_blocks(e, d, &g, encoded, 0, mine, sum, inspects, true);
 }
 
 /* Leaves the sum in *own. */
@@ -236,13 +255,10 @@ INLINE words add_incoming(encoder *e, decoder *d, const codec_job *job, group *g
     float *sum = (float *)job->sum + index * job->group_blocks * BLOCK;
     source result = {(const char *)sum, HVD_FLOAT32, 0, mine.exponent, false};
     *own = result;
-    float clip = clip_for(job, head);
-    if (IS_PLAIN(d) && clip > FLT_MAX)
-        return add_plain_blocks(e, d, *g, encoded, mine, sum, job->outgoing.data);
-    return add_blocks(e, d, g, encoded, clip, mine, sum, job->outgoing.data, false);
+    return add_blocks(e, d, g, encoded, clip_for(job, head), mine, sum, job->outgoing.data);
 }
 
-APART words inspect_all(encoder *e, const group *g, source s)
+BUSY_LOOP words inspect_all(encoder *e, const group *g, source s)
 {
     words peaks = w_splat(0);
     PIN_ADDRESS(s.data);
@@ -277,28 +293,27 @@ APART void pack_group(encoder *e, const group *g, source s, uint8_t *encoded)
 
 #else
 
-INLINE void pack_plain_blocks(encoder *e, const group *g, source s, uint8_t *encoded)
+INLINE unsigned pack_run_from(encoder *e, const group *g, unsigned b, source s, uint8_t *encoded)
 {
-    EACH_BLOCK (b, g)
+    EACH_IN_RUN (b, g, packs_plain(e, b))
         pack_plain(e, g, b, load_to_pack(s, g, b), encoded);
+    return b - 1;
 }
 
-APART void pack_plain_group(encoder *e, group g, source s, uint8_t *encoded)
+BUSY_LOOP unsigned pack_plain_run(encoder *e, group g, unsigned b, source s, uint8_t *encoded)
 {
-    if (is_usual(s))
-        pack_plain_blocks(e, &g, as_usual(s), encoded);
-    else
-        pack_plain_blocks(e, &g, s, encoded);
+    return is_usual(s) ? pack_run_from(e, &g, b, as_usual(s), encoded)
+                       : pack_run_from(e, &g, b, s, encoded);
 }
 
 INLINE void pack_group(encoder *e, const group *g, source s, uint8_t *encoded)
 {
-    if (IS_PLAIN(e)) {
-        pack_plain_group(e, *g, s, encoded);
-        return;
+    EACH_BLOCK (b, g) {
+        if (packs_plain(e, b))
+            b = pack_plain_run(e, *g, b, s, encoded);
+        else
+            pack(e, g, b, load_to_pack(s, g, b), encoded);
     }
-    EACH_BLOCK (b, g)
-        pack(e, g, b, load_to_pack(s, g, b), encoded);
 }
 
 #endif
@@ -362,30 +377,33 @@ INLINE void encode(encoder *e, const codec_job *job, group *g, source s, words p
 
 typedef enum purpose { FOR_OUTPUT, TO_ADD, TO_TAKE_OFF } purpose;
 
-INLINE void decode_blocks(const decoder *d, const group *g, const uint8_t *encoded, float clip,
-                          char *to, hvd_type type, const scaling *by, purpose why,
-                          overflow_risk risk, bool plain)
+INLINE void decode_block(const decoder *d, const group *g, unsigned b, const uint8_t *encoded,
+                         float clip, char *to, hvd_type type, const scaling *by, purpose why,
+                         overflow_risk risk, bool plain)
 {
     unsigned block_bytes = BLOCK * float_size(type);
-    EACH_BLOCK (b, g) {
-        if (TEAM_THREADS == 1 && why == FOR_OUTPUT) /* a CPU reads a line before it writes it */
-            prefetch_block(to + (b + PREFETCH_BLOCKS) * block_bytes);
-        block x = decoded(d, g, b, encoded, clip, plain);
-        if (why == FOR_OUTPUT)
-            store_scaled(to + b * block_bytes, type, x, *by, risk);
-        else
-            settle(to + b * block_bytes, type, x, *by, why == TO_TAKE_OFF, risk);
-    }
+    if (TEAM_THREADS == 1 && why == FOR_OUTPUT) /* a CPU reads a line before it writes it */
+        prefetch_block(to + (b + PREFETCH_BLOCKS) * block_bytes);
+    block x = decoded(d, g, b, encoded, clip, plain);
+    if (why == FOR_OUTPUT)
+        store_scaled(to + b * block_bytes, type, x, *by, risk);
+    else
+        settle(to + b * block_bytes, type, x, *by, why == TO_TAKE_OFF, risk);
 }
 
 /* The commonest output gets a loop without choices. */
-APART void decode_plain_blocks(const decoder *d, group g, const uint8_t *encoded, char *to,
-                               hvd_type type, scaling by, purpose why, overflow_risk risk)
+BUSY_LOOP unsigned decode_plain_run(const decoder *d, group g, unsigned b, const uint8_t *encoded,
+                                    char *to, hvd_type type, scaling by, purpose why,
+                                    overflow_risk risk)
 {
-    if (type == HVD_FLOAT32 && why == FOR_OUTPUT && by.all_safe)
-        decode_blocks(d, &g, encoded, 0, to, HVD_FLOAT32, &by, FOR_OUTPUT, risk, true);
-    else
-        decode_blocks(d, &g, encoded, 0, to, type, &by, why, risk, true);
+    if (type == HVD_FLOAT32 && why == FOR_OUTPUT && by.all_safe) {
+        EACH_IN_RUN (b, &g, unpacks_plain(d, b))
+            decode_block(d, &g, b, encoded, 0, to, HVD_FLOAT32, &by, FOR_OUTPUT, risk, true);
+    } else {
+        EACH_IN_RUN (b, &g, unpacks_plain(d, b))
+            decode_block(d, &g, b, encoded, 0, to, type, &by, why, risk, true);
+    }
+    return b - 1;
 }
 
 INLINE void decode(decoder *d, const codec_job *job, group *g, size_t index, purpose why)
@@ -408,10 +426,12 @@ INLINE void decode(decoder *d, const codec_job *job, group *g, size_t index, pur
     to += index * job->group_blocks * BLOCK * float_size(type);
     PIN_ADDRESS(encoded);
     PIN_ADDRESS(to);
-    if (IS_PLAIN(d) && clip > FLT_MAX)
-        decode_plain_blocks(d, *g, encoded, to, type, by, why, job->risk);
-    else
-        decode_blocks(d, g, encoded, clip, to, type, &by, why, job->risk, false);
+    EACH_BLOCK (b, g) {
+        if (unpacks_plain(d, b) && clip > FLT_MAX)
+            b = decode_plain_run(d, *g, b, encoded, to, type, by, why, job->risk);
+        else
+            decode_block(d, g, b, encoded, clip, to, type, &by, why, job->risk, false);
+    }
 }
 
 /* Adds up, and encodes the sum or holds it. */

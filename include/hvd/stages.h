@@ -7,8 +7,9 @@
  *   SPREADS_ERRORS       A macro, if a value's error follows its block's size and not its own.
  *   BOUNDS_PEAK          A macro, if peak_bound(encoder, group) gives, after analyse, 1 to 16 times
  *                        the largest magnitude, or else 0 or infinity. Only with KEEPS_NON_FINITE.
- *   HAS_PLAIN_STAGES     A macro, if allot and unseal set a field `plain` for the groups that
- *                        pack_plain and unpack_plain can take in place of pack and unpack.
+ *   HAS_PLAIN_STAGES     A macro, if pack_plain and unpack_plain can stand in for pack and unpack
+ *                        where packs_plain(encoder, b) and unpacks_plain(decoder, b) hold. Only
+ *                        with BOUNDS_PEAK.
  *   PACKS_CHAINS         A macro, if a block's codes depend on the blocks before it in its run of
  *                        32. A type `chain` and open_chain, extend_chain and close_chain then take
  *                        the place of pack. One warp takes each run, in order.

@@ -39,6 +39,16 @@ static void test_a_sum_just_off_half_way_is_rounded_once(void **unused)
     }
 }
 
+static void test_a_sum_just_half_way_goes_to_the_even_side(void **unused)
+{
+    (void)unused;
+    for (unsigned lane = 0; lane < LANES; lane++) {
+        float c = 1 + (float)(lane / 2) * 0x1p-23F;
+        expect_one_rounding(0x1p-24F, lane % 2 ? 1 : -1, c, lane);
+        expect_one_rounding(0x1p-75F, 0x1p-75F, (float)lane * 0x1p-149F, lane);
+    }
+}
+
 static void test_any_bits_give_those_of_fmaf(void **unused)
 {
     (void)unused;
@@ -53,6 +63,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_sum_just_off_half_way_is_rounded_once),
+        cmocka_unit_test(test_a_sum_just_half_way_goes_to_the_even_side),
         cmocka_unit_test(test_any_bits_give_those_of_fmaf)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

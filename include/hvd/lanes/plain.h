@@ -126,31 +126,48 @@ EVERYWHERE word_part part_w_scan(word_part x)
 #ifndef __FP_FAST_FMAF
 #define LANES_FMA
 
-APART floats f_fma_by_lane(const floats *a, const floats *b, const floats *c)
+typedef FOUR(uint64_t) long_part;
+
+#define DOUBLES(x, p) AS_FOUR(double, (x)->part[p])
+
+/* For sums that may have been rounded twice. Those of short numbers often land half way, but a
+ * double then holds them whole. */
+APART void mend_fma(floats *rounded, const floats *a, const floats *b, const floats *c)
 {
-    floats sum;
     NOT_UNROLLED
-    for (unsigned p = 0; p < PARTS; p++)
-        sum.part[p] = part_f_fma(a->part[p], b->part[p], c->part[p]);
-    return sum;
+    for (unsigned p = 0; p < PARTS; p++) {
+        FOUR(double) product = DOUBLES(a, p) * DOUBLES(b, p), addend = DOUBLES(c, p);
+        FOUR(double) sum = product + addend;
+        long_part lost = (long_part)(sum - product - addend) | (long_part)(sum - addend - product);
+        if (RARELY((lost[0] | lost[1] | lost[2] | lost[3]) << 1))
+            rounded->part[p] = part_f_fma(a->part[p], b->part[p], c->part[p]);
+    }
 }
 
 /* Without an instruction, fmaf is a slow call. A double holds the product exactly, and rounding the
  * sum twice differs from rounding it once only if the first lands half way between two floats. The
  * double's low bits show that, except among the subnormal floats. */
-INLINE floats f_fma(floats a, floats b, floats c)
+APART void fma_in_doubles(floats *restrict rounded, const floats *a, const floats *b,
+                          const floats *c)
+{
+    signed_part doubtful = {0};
+    EACH_PART (p) {
+        FOUR(double) sum = DOUBLES(a, p) * DOUBLES(b, p) + DOUBLES(c, p);
+        rounded->part[p] = AS_FOUR(float, sum);
+        word_part dropped = AS_FOUR(uint32_t, (long_part)sum) << 3;
+        /* As signed numbers, the subnormal magnitudes are now the lowest, and zero the highest. */
+        signed_part size = (signed_part)((part_f_bits(rounded->part[p]) << 1) + MAGNITUDE_BITS);
+        doubtful |= (dropped == SIGN_BIT) | (size < INT32_MIN + (1 << 24));
+    }
+    if (RARELY(part_w_chosen((word_part)doubtful)))
+        mend_fma(rounded, a, b, c);
+}
+
+EVERYWHERE floats f_fma(floats a, floats b, floats c)
 {
     floats rounded;
-    words doubtful;
-    EACH_PART (p) {
-        FOUR(double)
-        sum = AS_FOUR(double, a.part[p]) * AS_FOUR(double, b.part[p]) + AS_FOUR(double, c.part[p]);
-        rounded.part[p] = AS_FOUR(float, sum);
-        word_part dropped = AS_FOUR(uint32_t, (FOUR(uint64_t))sum) << 3;
-        word_part size = part_f_bits(rounded.part[p]) & MAGNITUDE_BITS;
-        doubtful.part[p] = (word_part)((dropped == SIGN_BIT) | (size - 1 < bits_of(FLT_MIN)));
-    }
-    return RARELY(w_any(doubtful)) ? f_fma_by_lane(&a, &b, &c) : rounded;
+    fma_in_doubles(&rounded, &a, &b, &c);
+    return rounded;
 }
 #endif
 

@@ -22,6 +22,7 @@
 #define TARGET_NAME(name) name##_cuda
 #define INLINE static __device__ __forceinline__
 #define APART INLINE
+#define BUSY_LOOP INLINE
 #define CONSTANT static __constant__ const
 #define TEAM_SHARED static __shared__
 #define UNALIGNED
@@ -144,16 +145,16 @@ static int launch_chain(void (*entry)(job_batch<Job>), Teams teams, const Job *j
 #endif
 
 #ifdef TARGET_SCALAR
-/* Inlining everything gains little here, and takes ten times as long to compile. */
+/* Inlining everything would take ten times as long to compile. */
 #define INLINE static __attribute__((unused))
-#undef UNROLLED
-#define UNROLLED
 #else
 #define INLINE EVERYWHERE
 #endif
 /* For a long loop, or long code that few calls need. On a CPU it is compiled once and not inlined,
  * which keeps the build fast and leaves the registers to the common case. */
 #define APART static __attribute__((noinline, unused))
+/* The same for a loop that most values go through. Even plain C inlines what that calls. */
+#define BUSY_LOOP APART __attribute__((flatten))
 #define CONSTANT static const
 #define TEAM_SHARED _Alignas(64)
 #define UNALIGNED __attribute__((aligned(1), may_alias))
