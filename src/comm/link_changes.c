@@ -76,7 +76,7 @@ static void plan_again_if_waiting(task *t)
 void link_changes_adopt(communicator *c, int shift)
 {
     tuner_scale_link(&c->tuner, link_shift_factor(shift));
-    c->link = (link_changes){0};
+    c->link = (link_changes){.watch = link_watch_after(shift)};
     plan_again_if_waiting(c->calls.blocking);
     EACH_ENTRY (e, &c->calls.asynchronous)
         plan_again_if_waiting(CONTAINER_OF(e, task, in_flight));

@@ -1,10 +1,11 @@
 #include "src/tuner/link_watch.h"
 
 #include <math.h>
-#include <stdbool.h>
 
 /* A busy host or the model's own error can account for less. */
 #define SURPRISE 4.0
+/* A guess is given up sooner. */
+#define SURPRISE_AT_GUESS 1.5
 /* A token bucket or a buffer lets fewer bytes through at any speed. */
 #define FEWEST_BYTES 128e3
 /* A rank may lose its core for a moment, so a change must last. */
@@ -16,26 +17,32 @@ static int shift_by(double factor)
     return (int)fmax(fmin(round(4 * log2(factor)), LARGEST_SHIFT), -LARGEST_SHIFT);
 }
 
-/* The link is at least as fast as the spell, and about as fast as its waits at most. A codec can
- * hide how fast, so a quicker link is given the higher figure. If that is too high, exact calls
- * will show it, and a slower link is given the lower one. */
-static int shift_for(double believed, const spell *s)
+/* The link is at least as fast as the spell, and about as fast as its waits at most. Where kernels
+ * take much of the time, the ranks also wait for one another's, which hides how fast it is. A
+ * quicker link is then guessed to be very fast. If it is not, exact calls will show that. */
+static int shift_for(const link_watch *w, double believed, const spell *s)
 {
-    double least = s->bytes / s->seconds;
-    double most = s->bytes / fmax(s->seconds - s->work_seconds, s->seconds / 16);
+    double least = s->bytes / s->seconds, very_fast = 16 * least;
+    double most = s->bytes / fmax(s->seconds - s->work_seconds, s->bytes / very_fast);
     if (least > SURPRISE * believed)
-        return shift_by(most / believed);
-    bool is_late = s->seconds > SURPRISE * s->predicted_seconds;
-    return is_late && SURPRISE * most < believed ? shift_by(least / believed) : 0;
+        return shift_by((3 * s->work_seconds > s->seconds ? very_fast : most) / believed);
+    double surprise = w->is_guess ? SURPRISE_AT_GUESS : SURPRISE;
+    bool is_late = s->seconds > surprise * s->predicted_seconds;
+    return is_late && surprise * most < believed ? shift_by(least / believed) : 0;
+}
+
+link_watch link_watch_after(int shift)
+{
+    return (link_watch){.is_guess = shift > 0};
 }
 
 void link_watch_note(link_watch *w, double believed, const spell *s)
 {
     if (s->bytes < FEWEST_BYTES)
         return;
-    int shift = shift_for(believed, s);
+    int shift = shift_for(w, believed, s);
     if (shift * w->shift <= 0)
-        *w = (link_watch){.shift = shift};
+        *w = (link_watch){.is_guess = w->is_guess, .shift = shift};
     w->spells += w->spells < FEWEST_SPELLS;
     w->shift = (w->shift + shift) / 2;
     w->surprise_seconds += fabs(s->seconds - s->bytes / believed);
@@ -43,8 +50,9 @@ void link_watch_note(link_watch *w, double believed, const spell *s)
 
 int link_watch_verdict(const link_watch *w)
 {
-    return w->spells == FEWEST_SPELLS && w->surprise_seconds >= LEAST_SURPRISE_SECONDS ? w->shift
-                                                                                       : 0;
+    bool has_lasted =
+        w->surprise_seconds >= LEAST_SURPRISE_SECONDS || (w->is_guess && w->shift < 0);
+    return w->spells == FEWEST_SPELLS && has_lasted ? w->shift : 0;
 }
 
 double link_shift_factor(int shift)

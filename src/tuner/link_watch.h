@@ -6,6 +6,8 @@
 #ifndef TUNER_LINK_WATCH_H
 #define TUNER_LINK_WATCH_H
 
+#include <stdbool.h>
+
 enum { LARGEST_SHIFT = 100 };
 
 typedef struct spell {
@@ -17,10 +19,14 @@ typedef struct spell {
 
 /* Starts zeroed. */
 typedef struct link_watch {
+    bool is_guess;           /* whether the believed speed may be too high by design */
     int spells;              /* in a row, that all call for a shift in one direction */
     int shift;               /* their mean, in which the latest count most */
     double surprise_seconds; /* by which they have been early or late in all */
 } link_watch;
+
+/* For once a verdict has been followed. */
+link_watch link_watch_after(int shift);
 
 /* `believed` is in bytes a second. */
 void link_watch_note(link_watch *w, double believed, const spell *s);

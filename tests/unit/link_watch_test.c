@@ -73,12 +73,31 @@ static void test_other_causes_are_not_laid_to_the_link(void **unused)
     assert_true(verdict_after(&(link_watch){0}, brief, 30) < 0);
 }
 
-static void test_a_link_that_outruns_the_codec_is_judged_by_the_waits(void **unused)
+static void test_a_quicker_link_is_judged_by_the_waits(void **unused)
+{
+    (void)unused;
+    spell coded = at_speed(6);
+    coded.work_seconds = 0.25 * coded.seconds;
+    assert_true(link_shift_factor(verdict_after(&(link_watch){0}, coded, 8)) == 8);
+}
+
+static void test_a_link_that_outruns_the_codec_is_guessed_high(void **unused)
 {
     (void)unused;
     spell coded = at_speed(8);
-    coded.work_seconds = 0.75 * coded.seconds;
-    assert_true(link_shift_factor(verdict_after(&(link_watch){0}, coded, 8)) == 32);
+    coded.work_seconds = 0.5 * coded.seconds;
+    assert_true(link_shift_factor(verdict_after(&(link_watch){0}, coded, 8)) == 128);
+}
+
+static void test_only_a_guess_is_lowered_after_a_small_surprise(void **unused)
+{
+    (void)unused;
+    spell half = {.seconds = 0.004, .predicted_seconds = 0.002, .bytes = 0.002 * BELIEVED};
+    link_watch raised = link_watch_after(20), lowered = link_watch_after(-20);
+    assert_int_equal(verdict_after(&raised, at_speed(0.8), 100), 0);
+    assert_int_equal(verdict_after(&raised, half, 7), 0);
+    assert_true(link_shift_factor(verdict_after(&raised, half, 1)) == 0.5);
+    assert_int_equal(verdict_after(&lowered, half, 1000), 0);
 }
 
 int main(void)
@@ -88,6 +107,8 @@ int main(void)
         cmocka_unit_test(test_one_usual_spell_ends_the_count),
         cmocka_unit_test(test_the_latest_spells_decide),
         cmocka_unit_test(test_other_causes_are_not_laid_to_the_link),
-        cmocka_unit_test(test_a_link_that_outruns_the_codec_is_judged_by_the_waits)};
+        cmocka_unit_test(test_a_quicker_link_is_judged_by_the_waits),
+        cmocka_unit_test(test_a_link_that_outruns_the_codec_is_guessed_high),
+        cmocka_unit_test(test_only_a_guess_is_lowered_after_a_small_surprise)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
