@@ -15,6 +15,7 @@ enum {
 
 #define HANDSHAKE_HOPS 3.0
 #define HANDSHAKE_WIRE 1.5 /* a handshake queues behind half a message, on average */
+#define HANDSHAKE_COPY 2.0 /* over TCP, such messages take a core 1.5 to 2.7 times as long */
 #define MANY_PEERS 1.05    /* such a link idles now and then: on 8 hosts, 3% to 8% of the time */
 #define WORTH_CODING 1.05
 #define WORTH_TUNING 1.02
@@ -81,12 +82,13 @@ static cost_vector prices_of(const cost_call *call, const cost_codec *codec, con
 {
     const cost_level *net = &call->cluster->network;
     bool shakes = net->eager > 0 && c->message > net->eager;
-    double floats = c->piece * sizeof(float);
+    double copying = at_rate(c->message, net->processor) * (shakes ? HANDSHAKE_COPY : 1);
+    double floats = c->piece * sizeof(float), hops = shakes ? HANDSHAKE_HOPS : 1;
     return (cost_vector){{
-        [COST_HOP] = fmax(net->latency * (shakes ? HANDSHAKE_HOPS : 1) - net->overhead, 0),
+        [COST_HOP] = hops * fmax(net->latency - net->overhead, 0),
         [COST_WIRE] =
             at_rate(c->slices * c->message, net->bandwidth) * (shakes ? HANDSHAKE_WIRE : 1),
-        [COST_POST] = (net->overhead + at_rate(c->message, net->processor)) / 2,
+        [COST_POST] = (hops * net->overhead + copying) / 2,
         [COST_ENCODE] = codec ? at_rate(floats, codec->encode) : 0,
         [COST_DECODE] = codec ? at_rate(floats, codec->decode) : 0,
         [COST_ADD] = at_rate(c->piece * (double)call->value_bytes, call->cluster->add),

@@ -102,6 +102,7 @@ hvd_status forecast_make(const plan_request *asked, const plan_calls *calls, pro
         out->workloads[out->schedules++] = workload_served(out->workloads, asked->servers);
 
     cost_engine engine = *limits_usual(p->on_gpus);
+    limits_suit_link(&engine, &p->cluster.network);
     engine.eager_bytes = cost_eager_bytes(&p->cluster, &engine, out->workloads, out->schedules);
     cost_call call = {.cluster = &p->cluster, .engine = &engine, .value_bytes = sizeof(float)};
     candidates any = {NULL, out->workloads, out->schedules};

@@ -217,11 +217,13 @@ bool engine_poll(engine *e)
     return true;
 }
 
-/* A message may need a handshake. Other ranks of the node, threads and GPUs add a few steps each.
- */
+/* Large messages stand still in their handshakes while either end sleeps. Some MPIs shake hands
+ * over small ones too, and other ranks of the node, threads and GPUs add a few steps each. */
 double engine_slack(const engine *e)
 {
     enum { ALONE = 3, WITH_OTHERS = 11 };
+    if (e->requests.has_handshakes)
+        return 0;
     int wakings = ALONE;
     for (const row *r = e->rows; r < e->rows + e->pipeline.depth; r++) {
         const pass *p = r->count > 0 ? r->passes[0] : NULL;
@@ -264,8 +266,10 @@ static bool advance_row(engine *e, int index)
         r->count = 0;
         e->rows_live--;
         e->rows_flat -= r->is_flat;
-        if (e->rows_live == 0 && !is_in_mid_pass(e->queue.ready.first))
+        if (e->rows_live == 0 && !is_in_mid_pass(e->queue.ready.first)) {
             e->pace = (pace){0};
+            e->requests.has_handshakes = false;
+        }
     }
     return moved;
 }

@@ -9,10 +9,11 @@ static MPI_Request *requests_of(request_set *s)
     return (MPI_Request *)s->room;
 }
 
-static MPI_Request *activate(request_set *s, int index)
+static MPI_Request *activate(request_set *s, int index, size_t bytes)
 {
     assert(index < s->count && !s->active[index]);
     s->active[index] = true;
+    s->has_handshakes |= bytes > LARGEST_EAGER;
     return &requests_of(s)[index];
 }
 
@@ -20,6 +21,7 @@ void request_set_open(request_set *s, int count)
 {
     assert(count <= MAX_REQUESTS);
     s->count = count;
+    s->has_handshakes = false;
     for (int i = 0; i < count; i++) {
         s->active[i] = false;
         requests_of(s)[i] = MPI_REQUEST_NULL;
@@ -29,15 +31,15 @@ void request_set_open(request_set *s, int count)
 hvd_status request_set_send(request_set *s, int index, net_comm comm, const void *data,
                             size_t bytes, int to, int tag)
 {
-    return mpi_checked(
-        PMPI_Isend(data, (int)bytes, MPI_BYTE, to, tag, mpi_comm_of(comm), activate(s, index)));
+    return mpi_checked(PMPI_Isend(data, (int)bytes, MPI_BYTE, to, tag, mpi_comm_of(comm),
+                                  activate(s, index, bytes)));
 }
 
 hvd_status request_set_receive(request_set *s, int index, net_comm comm, void *data, size_t room,
                                int from, int tag)
 {
-    return mpi_checked(
-        PMPI_Irecv(data, (int)room, MPI_BYTE, from, tag, mpi_comm_of(comm), activate(s, index)));
+    return mpi_checked(PMPI_Irecv(data, (int)room, MPI_BYTE, from, tag, mpi_comm_of(comm),
+                                  activate(s, index, room)));
 }
 
 hvd_status request_set_test(request_set *s, int *completed)

@@ -4,10 +4,14 @@
 
 #include "src/net/net.h"
 
-enum { MAX_REQUESTS = 256 };
+enum {
+    MAX_REQUESTS = 256,
+    LARGEST_EAGER = 62 << 10 /* what Open MPI sends over TCP without a handshake */
+};
 
 typedef struct request_set {
     int count;
+    bool has_handshakes; /* set by a message over LARGEST_EAGER, and cleared by the owner */
     bool active[MAX_REQUESTS];
     net_handle room[MAX_REQUESTS]; /* holds an array of MPI_Request */
 } request_set;

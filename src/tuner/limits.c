@@ -4,14 +4,16 @@
 #include "src/net/mailbox.h"
 #include "src/tuner/profile.h"
 
+#include <math.h>
+
 #define GROUP_BYTES(type) (sizeof(type) * GROUP_BLOCKS * BLOCK)
-#define FAST_LINK \
-    3e9 /* bytes a second; at 10 Gbit/s, handshakes cost fused rows more than they save */
+/* In bytes a second. An eager message then takes 0.1 ms, which hides a GPU's launches. */
+#define SLOW_LINK 6e8
 
 _Static_assert((int)USUAL_EAGER_BYTES <= (int)SHARED_EAGER_BYTES,
                "a node's eager data must fit an outbox");
 
-enum { USUAL, OTHER };
+enum { USUAL, OTHER, ON_SLOW_LINKS };
 
 /* Past the eager limit a message needs a handshake, which on a slow link queues behind data. */
 static const cost_engine on_hosts = {.channels = MAX_CHANNELS,
@@ -55,8 +57,7 @@ buffer_sizes limits_sizes(const settings *s, const pipeline *pipe, bool on_gpu)
     const cost_engine *e = limits_usual(on_gpu);
     size_t usual = fragment(s, pipe, e, USUAL), other = fragment(s, pipe, e, OTHER);
     size_t largest = other > usual && pipe->layout->nodes > 1 ? other : usual;
-    bool fast = s->link.bytes_per_second >= FAST_LINK;
-    return (buffer_sizes){e->piece_bytes, fast ? largest : usual, largest};
+    return (buffer_sizes){e->piece_bytes, usual, largest};
 }
 
 cost_engine limits_in_force(const settings *s, const pipeline *pipe, bool on_gpu)
@@ -68,4 +69,12 @@ cost_engine limits_in_force(const settings *s, const pipeline *pipe, bool on_gpu
     e.depths[USUAL] = pipe->depth;
     e.depths[OTHER] = 0;
     return e;
+}
+
+void limits_suit_link(cost_engine *e, const cost_level *network)
+{
+    bool is_free = e->fragments[USUAL] != e->fragments[OTHER];
+    bool all_shake = fmin((double)e->fragments[USUAL], (double)e->fragments[OTHER]) > PROFILE_EAGER;
+    if (is_free && all_shake && network->eager > 0 && network->bandwidth <= SLOW_LINK)
+        e->fragments[ON_SLOW_LINKS] = PROFILE_EAGER;
 }

@@ -14,4 +14,8 @@ buffer_sizes limits_sizes(const settings *s, const pipeline *pipe, bool on_gpu);
 /* What is left to choose for a call, once the pipeline stands and its memory is taken. */
 cost_engine limits_in_force(const settings *s, const pipeline *pipe, bool on_gpu);
 
+/* Lets a GPU's fragments be small enough to need no handshake, if the link is slow and
+ * HVD_FRAGMENT is not set. */
+void limits_suit_link(cost_engine *e, const cost_level *network);
+
 #endif

@@ -6,6 +6,7 @@
 #include "collectives/cost.h"
 #include "compress/codec.h"
 #include "src/base/error.h"
+#include "src/net/request_set.h"
 
 #include <stdio.h>
 
@@ -13,7 +14,7 @@ enum {
     PROFILE_CODECS = 32,
     PROFILE_MAX_NODES = 16384,
     PROFILE_MAX_RANKS = 4096,
-    PROFILE_EAGER = 62 << 10 /* what Open MPI sends over TCP without a handshake */
+    PROFILE_EAGER = LARGEST_EAGER
 };
 #define PROFILE_GPU_RATE 200e9 /* assumed for every kernel on a GPU */
 #define PROFILE_ASSUMED_ADDING 8e9

@@ -32,8 +32,10 @@ void profile_state_link(profile *p, double bytes_per_second, double seconds)
         network->bandwidth = bytes_per_second;
         network->shared = 0;
         /* A link that outruns a core's TCP is taken to have a card that does the work. */
-        if (network->processor > 0 && network->processor < bytes_per_second)
+        if (network->processor > 0 && network->processor < bytes_per_second) {
+            network->overhead *= network->processor / bytes_per_second;
             network->processor = bytes_per_second;
+        }
     }
     if (seconds > 0)
         network->latency = seconds;

@@ -114,10 +114,11 @@ static candidates candidates_for(const tuner *t, hvd_algorithm asked, bool may_s
     return found;
 }
 
-static tuning tuning_from(cost_call call, const cost_engine *in_force, cost best, const cost *exact)
+static tuning tuning_from(cost_call call, cost_engine in_force, cost best, const cost *exact)
 {
     const workload *chosen = best.choice.workload;
-    call.engine = in_force;
+    limits_suit_link(&in_force, &call.cluster->network);
+    call.engine = &in_force;
     if (chosen)
         best = cost_tune(&call, best.choice.codec, chosen);
     return (tuning){.coded = best.choice.codec != NULL,
@@ -148,14 +149,13 @@ static tuning refined_tuning(const tuner *t, const tuning_query *q, cost_call ca
                                   {.codec = &refined, .workload = &t->swap}};
     bool swaps = q->may_swap && t->swap.schedule && q->algorithm == HVD_ALGORITHM_AUTO;
     cost best = cost_refine(&call, &coded, others, swaps ? 3 : 1, exact->seconds);
-    tuning made = tuning_from(call, &t->in_force[q->on_gpu], best, exact);
+    tuning made = tuning_from(call, t->in_force[q->on_gpu], best, exact);
     made.refined = best.choice.codec == &refined;
     return made;
 }
 
 static tuning consult_model(const tuner *t, const tuning_query *q)
 {
-    const cost_engine *in_force = &t->in_force[q->on_gpu];
     cost_engine engine = t->untuned[q->on_gpu];
     engine.eager_bytes = q->may_be_eager ? SIZE_MAX : 0;
     cost_cluster stated = cluster_of(t, &t->stated, q->on_gpu);
@@ -166,9 +166,10 @@ static tuning consult_model(const tuner *t, const tuning_query *q)
     const workload *chosen = cost_best_exact(&call, exacts.list, exacts.count).choice.workload;
     /* NCCL's order of adding depends on the fragment size, and exact calls must repeat. */
     call.cluster = q->on_gpu && !q->codec ? &stated : &known;
+    limits_suit_link(&engine, &call.cluster->network);
     cost exact = cost_best_exact(&call, chosen, chosen ? 1 : 0);
     if (!q->codec)
-        return tuning_from(call, in_force, exact, &exact);
+        return tuning_from(call, t->in_force[q->on_gpu], exact, &exact);
 
     cost_codec figures = profile_figures(&t->known, q->codec, q->type, q->on_gpu);
     candidates codeds = candidates_for(t, q->algorithm, q->servers_if_coded);
@@ -178,7 +179,7 @@ static tuning consult_model(const tuner *t, const tuning_query *q)
                                  q->must_code ? INFINITY : exact.seconds);
     if (may_refine(q, &coded))
         return refined_tuning(t, q, call, coded, &exact);
-    return tuning_from(call, in_force, coded.choice.codec ? coded : exact, &exact);
+    return tuning_from(call, t->in_force[q->on_gpu], coded.choice.codec ? coded : exact, &exact);
 }
 
 tuning tuner_choose(tuner *t, const tuning_query *q)

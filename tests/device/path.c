@@ -34,3 +34,12 @@ CASE(asynchronous_path, takes_no_turn)
         tensor_free(&t);
     }
 }
+
+CASE(fragments, need_no_handshake_on_a_slow_link)
+{
+    const trial large = {.count = 1 << 19};
+    start("HVD_LINK=100mbit");
+    CHECK(trial_run(large).stats.fragment_bytes < 64 << 10);
+    start("HVD_LINK=100gbit");
+    CHECK(trial_run(large).stats.fragment_bytes > 64 << 10);
+}

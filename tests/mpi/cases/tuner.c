@@ -45,6 +45,16 @@ CASE(tuner, fragment_and_depth_decide_neither_codec_nor_algorithm)
     }
 }
 
+/* Over TCP they would more than double the time. */
+CASE(tuner, avoids_handshakes_on_a_stated_link)
+{
+    const trial exact = {.count = 2 * LARGE};
+    for (int gbit = 1; gbit < 200; gbit *= 5) {
+        start("HVD_NODE_MAP=rank HVD_LINK=%dgbit", gbit);
+        CHECK(trial_run(exact).stats.fragment_bytes < 64 << 10);
+    }
+}
+
 CASE(tuner, ranks_that_act_as_nodes_share_their_link)
 {
     const trial exact = {.count = LARGE};
