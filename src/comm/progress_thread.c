@@ -39,11 +39,11 @@ static bool is_needed(const runtime *rt)
 }
 
 /* False once it is time to stop. */
-static bool sleep_until_needed(runtime *rt, double *idle_since)
+static bool sleep_unless_needed(runtime *rt, double *idle_since)
 {
     pthread_mutex_lock(&rt->submit_lock);
     rt->thread_sleeps = true;
-    while (rt->thread_state == THREAD_RUNNING && !is_needed(rt)) {
+    if (rt->thread_state == THREAD_RUNNING && !is_needed(rt)) {
         pthread_cond_wait(&rt->wake_thread, &rt->submit_lock);
         *idle_since = 0;
     }
@@ -85,13 +85,14 @@ static void *make_progress(void *argument)
     prctl(PR_SET_NAME, "hvd progress");
     prctl(PR_SET_TIMERSLACK, 10000L);
     float_mode_enter();
-    for (double idle_since = 0; sleep_until_needed(rt, &idle_since);) {
+    for (double idle_since = 0; sleep_unless_needed(rt, &idle_since);) {
         let_burst_end(rt);
-        /* A waiter mostly waits again at once, so a short nap is cheaper than being woken. */
-        if (rt->waiters > 0)
+        /* A waiter has taken the call, and mostly makes and takes another at once. A short nap is
+         * cheaper than being woken for each. */
+        if (!is_needed(rt)) {
             nap(STANDBY_NAP);
-        if (!is_needed(rt))
             continue;
+        }
         pthread_mutex_lock(&rt->progress_lock);
         threads_in_mpi++;
         bool moved = !mpi_is_ending && runtime_advance(rt);

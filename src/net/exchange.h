@@ -19,7 +19,7 @@ enum {
     SCALAR_BYTES = 8,
     EXCHANGE_BYTES = EAGER_BYTES + (OUTBOX_BYTES - SHARED_EAGER_BYTES),
     /* A record goes as messages of this size, which need no handshake, and one shorter one. */
-    EXCHANGE_MESSAGE = 62 << 10,
+    EXCHANGE_MESSAGE = LARGEST_EAGER,
     EXCHANGE_MESSAGES = EXCHANGE_BYTES / EXCHANGE_MESSAGE + 1
 };
 

@@ -9,6 +9,8 @@
 
 #include <stdbool.h>
 
+enum { LARGEST_EAGER = 62 << 10 }; /* what Open MPI sends over TCP without a handshake */
+
 /* Room for an MPI handle, which is an int in MPICH and a pointer in Open MPI. */
 typedef struct net_handle {
     _Alignas(void *) unsigned char bytes[sizeof(void *)];

@@ -4,10 +4,7 @@
 
 #include "src/net/net.h"
 
-enum {
-    MAX_REQUESTS = 256,
-    LARGEST_EAGER = 62 << 10 /* what Open MPI sends over TCP without a handshake */
-};
+enum { MAX_REQUESTS = 256 };
 
 typedef struct request_set {
     int count;

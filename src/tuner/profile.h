@@ -6,7 +6,7 @@
 #include "collectives/cost.h"
 #include "compress/codec.h"
 #include "src/base/error.h"
-#include "src/net/request_set.h"
+#include "src/net/net.h"
 
 #include <stdio.h>
 
