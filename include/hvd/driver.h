@@ -21,12 +21,11 @@
 
 /* On a CPU, each loop over blocks is compiled once more for a run of plain blocks. That loop starts
  * at block b, and gives the last of the run. */
-#define EACH_IN_RUN(b, g, is_plain) for (; (b) < (g)->blocks && (is_plain); (b)++)
-#if !defined(HAS_PLAIN_STAGES) || defined(TARGET_CUDA)
-#define packs_plain(e, b) false
-#define unpacks_plain(d, b) false
-#endif
-#ifndef HAS_PLAIN_STAGES
+#define EACH_IN_RUN(b, g, test) for (; (b) < (g)->blocks && IS_PLAIN(test); (b)++)
+#ifdef HAS_PLAIN_STAGES
+#define IS_PLAIN(test) (TEAM_THREADS == 1 && (test))
+#else
+#define IS_PLAIN(test) false
 #define pack_plain pack
 #define unpack_plain unpack
 #endif
@@ -232,7 +231,7 @@ INLINE words add_blocks(encoder *e, const decoder *d, const group *g, const uint
     floats factor = f_splat(float_power(g->exponent - mine.exponent));
     words peaks = w_splat(0);
     EACH_BLOCK (b, g) {
-        if (unpacks_plain(d, b) && clip > FLT_MAX) {
+        if (IS_PLAIN(unpacks_plain(d, b)) && clip > FLT_MAX) {
             b = add_plain_run(e, d, *g, b, encoded, mine, sum, inspects);
             continue;
         }
@@ -309,7 +308,7 @@ BUSY_LOOP unsigned pack_plain_run(encoder *e, group g, unsigned b, source s, uin
 INLINE void pack_group(encoder *e, const group *g, source s, uint8_t *encoded)
 {
     EACH_BLOCK (b, g) {
-        if (packs_plain(e, b))
+        if (IS_PLAIN(packs_plain(e, b)))
             b = pack_plain_run(e, *g, b, s, encoded);
         else
             pack(e, g, b, load_to_pack(s, g, b), encoded);
@@ -427,7 +426,7 @@ INLINE void decode(decoder *d, const codec_job *job, group *g, size_t index, pur
     PIN_ADDRESS(encoded);
     PIN_ADDRESS(to);
     EACH_BLOCK (b, g) {
-        if (unpacks_plain(d, b) && clip > FLT_MAX)
+        if (IS_PLAIN(unpacks_plain(d, b)) && clip > FLT_MAX)
             b = decode_plain_run(d, *g, b, encoded, to, type, by, why, job->risk);
         else
             decode_block(d, g, b, encoded, clip, to, type, &by, why, job->risk, false);

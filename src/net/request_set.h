@@ -8,7 +8,7 @@ enum { MAX_REQUESTS = 256 };
 
 typedef struct request_set {
     int count;
-    bool has_handshakes; /* set by a message over LARGEST_EAGER, and cleared by the owner */
+    bool has_handshakes; /* set by a send or a room over LARGEST_EAGER; the owner clears it */
     bool active[MAX_REQUESTS];
     net_handle room[MAX_REQUESTS]; /* holds an array of MPI_Request */
 } request_set;

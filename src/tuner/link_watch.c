@@ -1,6 +1,7 @@
 #include "src/tuner/link_watch.h"
 
 #include <math.h>
+#include <stdbool.h>
 
 /* A busy host or the model's own error can account for less. */
 #define SURPRISE 4.0
@@ -12,28 +13,33 @@
 #define LEAST_SURPRISE_SECONDS 0.5
 enum { FEWEST_SPELLS = 8 };
 
+/* Where kernels take much of the time, the ranks also wait for one another's. */
+static bool hides_the_link(const spell *s)
+{
+    return 3 * s->work_seconds > s->seconds;
+}
+
 static int shift_by(double factor)
 {
     return (int)fmax(fmin(round(4 * log2(factor)), LARGEST_SHIFT), -LARGEST_SHIFT);
 }
 
-/* The link is at least as fast as the spell, and about as fast as its waits at most. Where kernels
- * take much of the time, the ranks also wait for one another's, which hides how fast it is. A
- * quicker link is then guessed to be very fast. If it is not, exact calls will show that. */
+/* The link is at least as fast as the spell, and about as fast as its waits at most. A quicker one
+ * that is hidden is guessed to be very fast. If it is not, any exact calls will show that. */
 static int shift_for(const link_watch *w, double believed, const spell *s)
 {
     double least = s->bytes / s->seconds, very_fast = 16 * least;
     double most = s->bytes / fmax(s->seconds - s->work_seconds, s->bytes / very_fast);
     if (least > SURPRISE * believed)
-        return shift_by((3 * s->work_seconds > s->seconds ? very_fast : most) / believed);
-    double surprise = w->is_guess ? SURPRISE_AT_GUESS : SURPRISE;
+        return shift_by((hides_the_link(s) ? very_fast : most) / believed);
+    double surprise = w->doubts > 0 && !hides_the_link(s) ? SURPRISE_AT_GUESS : SURPRISE;
     bool is_late = s->seconds > surprise * s->predicted_seconds;
     return is_late && surprise * most < believed ? shift_by(least / believed) : 0;
 }
 
 link_watch link_watch_after(int shift)
 {
-    return (link_watch){.is_guess = shift > 0};
+    return (link_watch){.doubts = shift > 0 ? FEWEST_SPELLS : 0};
 }
 
 void link_watch_note(link_watch *w, double believed, const spell *s)
@@ -41,8 +47,9 @@ void link_watch_note(link_watch *w, double believed, const spell *s)
     if (s->bytes < FEWEST_BYTES)
         return;
     int shift = shift_for(w, believed, s);
+    w->doubts -= w->doubts > 0 && shift == 0 && !hides_the_link(s);
     if (shift * w->shift <= 0)
-        *w = (link_watch){.is_guess = w->is_guess, .shift = shift};
+        *w = (link_watch){.doubts = w->doubts, .shift = shift};
     w->spells += w->spells < FEWEST_SPELLS;
     w->shift = (w->shift + shift) / 2;
     w->surprise_seconds += fabs(s->seconds - s->bytes / believed);
@@ -51,7 +58,7 @@ void link_watch_note(link_watch *w, double believed, const spell *s)
 int link_watch_verdict(const link_watch *w)
 {
     bool has_lasted =
-        w->surprise_seconds >= LEAST_SURPRISE_SECONDS || (w->is_guess && w->shift < 0);
+        w->surprise_seconds >= LEAST_SURPRISE_SECONDS || (w->doubts > 0 && w->shift < 0);
     return w->spells == FEWEST_SPELLS && has_lasted ? w->shift : 0;
 }
 

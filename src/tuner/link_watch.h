@@ -6,8 +6,6 @@
 #ifndef TUNER_LINK_WATCH_H
 #define TUNER_LINK_WATCH_H
 
-#include <stdbool.h>
-
 enum { LARGEST_SHIFT = 100 };
 
 typedef struct spell {
@@ -19,9 +17,9 @@ typedef struct spell {
 
 /* Starts zeroed. */
 typedef struct link_watch {
-    bool is_guess;           /* whether the believed speed may be too high by design */
-    int spells;              /* in a row, that all call for a shift in one direction */
-    int shift;               /* their mean, in which the latest count most */
+    int doubts; /* after a rise, which may be a guess: the spells that must still bear it out */
+    int spells; /* in a row, that all call for a shift in one direction */
+    int shift;  /* their mean, in which the latest count most */
     double surprise_seconds; /* by which they have been early or late in all */
 } link_watch;
 

@@ -93,10 +93,15 @@ static void test_only_a_guess_is_lowered_after_a_small_surprise(void **unused)
 {
     (void)unused;
     spell half = {.seconds = 0.004, .predicted_seconds = 0.002, .bytes = 0.002 * BELIEVED};
-    link_watch raised = link_watch_after(20), lowered = link_watch_after(-20);
-    assert_int_equal(verdict_after(&raised, at_speed(0.8), 100), 0);
+    spell hidden = half;
+    hidden.work_seconds = 0.0014;
+    hidden.bytes *= 0.75;
+    link_watch raised = link_watch_after(20), borne_out = raised, lowered = link_watch_after(-20);
+    assert_int_equal(verdict_after(&raised, hidden, 100), 0);
     assert_int_equal(verdict_after(&raised, half, 7), 0);
     assert_true(link_shift_factor(verdict_after(&raised, half, 1)) == 0.5);
+    assert_int_equal(verdict_after(&borne_out, at_speed(0.8), 8), 0);
+    assert_int_equal(verdict_after(&borne_out, half, 1000), 0);
     assert_int_equal(verdict_after(&lowered, half, 1000), 0);
 }
 
