@@ -425,11 +425,12 @@ INLINE void decode(decoder *d, const codec_job *job, group *g, size_t index, pur
     to += index * job->group_blocks * BLOCK * float_size(type);
     PIN_ADDRESS(encoded);
     PIN_ADDRESS(to);
+    overflow_risk risk = job->risk; /* read within the loop, it would make a GPU spill */
     EACH_BLOCK (b, g) {
         if (IS_PLAIN(unpacks_plain(d, b)) && clip > FLT_MAX)
-            b = decode_plain_run(d, *g, b, encoded, to, type, by, why, job->risk);
+            b = decode_plain_run(d, *g, b, encoded, to, type, by, why, risk);
         else
-            decode_block(d, g, b, encoded, clip, to, type, &by, why, job->risk, false);
+            decode_block(d, g, b, encoded, clip, to, type, &by, why, risk, false);
     }
 }
 
