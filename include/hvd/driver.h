@@ -202,21 +202,21 @@ INLINE words inspect(encoder *e, unsigned b, block x, words peaks)
 
 /* Stores the sum, and gives it. */
 INLINE block add_block(const decoder *d, const group *g, unsigned b, const uint8_t *encoded,
-                       float clip, source mine, floats factor, float *sum, bool plain)
+                       float clip, source mine, float factor, float *sum, bool plain)
 {
     prefetch_block(source_address(mine, b + PREFETCH_BLOCKS));
     block x = decoded(d, g, b, encoded, clip, plain);
     block y = source_load(mine, b);
     EACH_ROW (r)
-        x.row[r] = f_fma(x.row[r], factor, y.row[r]);
+        x.row[r] = f_fma(x.row[r], f_splat(factor), y.row[r]);
     block_store(sum + (size_t)b * BLOCK, HVD_FLOAT32, x);
     return x;
 }
 
 BUSY_LOOP unsigned add_plain_run(encoder *e, const decoder *d, group g, unsigned b,
-                                 const uint8_t *encoded, source mine, float *sum, bool inspects)
+                                 const uint8_t *encoded, source mine, float factor, float *sum,
+                                 bool inspects)
 {
-    floats factor = f_splat(float_power(g.exponent - mine.exponent));
     EACH_IN_RUN (b, &g, unpacks_plain(d, b)) {
         block x = add_block(d, &g, b, encoded, 0, mine, factor, sum, true);
         if (inspects)
@@ -228,11 +228,11 @@ BUSY_LOOP unsigned add_plain_run(encoder *e, const decoder *d, group g, unsigned
 INLINE words add_blocks(encoder *e, const decoder *d, const group *g, const uint8_t *encoded,
                         float clip, source mine, float *sum, bool inspects)
 {
-    floats factor = f_splat(float_power(g->exponent - mine.exponent));
+    float factor = float_power(g->exponent - mine.exponent);
     words peaks = w_splat(0);
     EACH_BLOCK (b, g) {
         if (IS_PLAIN(unpacks_plain(d, b)) && clip > FLT_MAX) {
-            b = add_plain_run(e, d, *g, b, encoded, mine, sum, inspects);
+            b = add_plain_run(e, d, *g, b, encoded, mine, factor, sum, inspects);
             continue;
         }
         block x = add_block(d, g, b, encoded, clip, mine, factor, sum, false);

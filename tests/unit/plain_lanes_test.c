@@ -43,7 +43,7 @@ static void test_a_sum_just_half_way_goes_to_the_even_side(void **unused)
 {
     (void)unused;
     for (unsigned lane = 0; lane < LANES; lane++) {
-        float c = 1 + (float)(lane / 2) * 0x1p-23F;
+        float c = 1 + (float)(lane >> 1) * 0x1p-23F;
         expect_one_rounding(0x1p-24F, lane % 2 ? 1 : -1, c, lane);
         expect_one_rounding(0x1p-75F, 0x1p-75F, (float)lane * 0x1p-149F, lane);
     }
