@@ -21,7 +21,7 @@ static const cost_engine on_hosts = {.channels = MAX_CHANNELS,
                                      .seat_bytes = GROUP_BYTES(double),
                                      .all_message_bytes = 24 << 20,
                                      .eager_bytes = EAGER_BYTES,
-                                     .fragments = {[USUAL] = PROFILE_EAGER, [OTHER] = 256 << 10},
+                                     .fragments = {[USUAL] = LARGEST_EAGER, [OTHER] = 256 << 10},
                                      .depths = {8, 16}};
 /* A launch needs many groups to fill a GPU. */
 static const cost_engine on_gpus = {.channels = MAX_CHANNELS,
@@ -74,7 +74,7 @@ cost_engine limits_in_force(const settings *s, const pipeline *pipe, bool on_gpu
 void limits_suit_link(cost_engine *e, const cost_level *network)
 {
     bool is_free = e->fragments[USUAL] != e->fragments[OTHER];
-    bool all_shake = fmin((double)e->fragments[USUAL], (double)e->fragments[OTHER]) > PROFILE_EAGER;
+    bool all_shake = fmin((double)e->fragments[USUAL], (double)e->fragments[OTHER]) > LARGEST_EAGER;
     if (is_free && all_shake && network->eager > 0 && network->bandwidth <= SLOW_LINK)
-        e->fragments[ON_SLOW_LINKS] = PROFILE_EAGER;
+        e->fragments[ON_SLOW_LINKS] = LARGEST_EAGER;
 }

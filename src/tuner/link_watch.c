@@ -7,6 +7,8 @@
 #define SURPRISE 4.0
 /* A guess is given up sooner. */
 #define SURPRISE_AT_GUESS 1.5
+/* The most by which a link is taken to outrun its calls. */
+#define VERY_FAST 16.0
 /* A token bucket or a buffer lets fewer bytes through at any speed. */
 #define FEWEST_BYTES 128e3
 /* A rank may lose its core for a moment, so a change must last. */
@@ -28,10 +30,10 @@ static int shift_by(double factor)
  * that is hidden is guessed to be very fast. If it is not, any exact calls will show that. */
 static int shift_for(const link_watch *w, double believed, const spell *s)
 {
-    double least = s->bytes / s->seconds, very_fast = 16 * least;
-    double most = s->bytes / fmax(s->seconds - s->work_seconds, s->bytes / very_fast);
+    double least = s->bytes / s->seconds;
+    double most = s->bytes / fmax(s->seconds - s->work_seconds, s->seconds / VERY_FAST);
     if (least > SURPRISE * believed)
-        return shift_by((hides_the_link(s) ? very_fast : most) / believed);
+        return shift_by((hides_the_link(s) ? VERY_FAST * least : most) / believed);
     double surprise = w->doubts > 0 && !hides_the_link(s) ? SURPRISE_AT_GUESS : SURPRISE;
     bool is_late = s->seconds > surprise * s->predicted_seconds;
     return is_late && surprise * most < believed ? shift_by(least / believed) : 0;

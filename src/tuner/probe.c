@@ -115,17 +115,17 @@ static hvd_status time_swaps(const pair *p, size_t bytes, int most, double secon
 
 hvd_status probe_link(waiter *w, int peer, double seconds, void *buffer, probed *out)
 {
-    pair p = {w, peer, buffer, (char *)buffer + PROFILE_EAGER};
+    pair p = {w, peer, buffer, (char *)buffer + LARGEST_EAGER};
     pace small, large;
     TRY(time_swaps(&p, sizeof(timings), 1, LATENCY_SHARE * seconds, &small));
-    TRY(time_swaps(&p, PROFILE_EAGER, PROBE_MESSAGES, (1 - LATENCY_SHARE) * seconds, &large));
+    TRY(time_swaps(&p, LARGEST_EAGER, PROBE_MESSAGES, (1 - LATENCY_SHARE) * seconds, &large));
     /* Messages in a batch share some of the overhead, so taking off all of it could leave nothing.
      */
     double copying = fmax(large.processor - small.processor, large.processor / 2);
-    out->peak = PROFILE_EAGER / fmin(large.least, large.usual);
+    out->peak = LARGEST_EAGER / fmin(large.least, large.usual);
     out->level = (cost_level){.latency = small.least,
-                              .bandwidth = PROFILE_EAGER / large.usual,
+                              .bandwidth = LARGEST_EAGER / large.usual,
                               .overhead = fmin(small.processor, small.least),
-                              .processor = copying > 0 ? PROFILE_EAGER / copying : 0};
+                              .processor = copying > 0 ? LARGEST_EAGER / copying : 0};
     return HVD_OK;
 }

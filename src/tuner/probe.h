@@ -5,7 +5,7 @@
 #include "src/net/wait.h"
 #include "src/tuner/profile.h"
 
-enum { PROBE_MESSAGES = 32, PROBE_BUFFER = (PROBE_MESSAGES + 1) * PROFILE_EAGER };
+enum { PROBE_MESSAGES = 32, PROBE_BUFFER = (PROBE_MESSAGES + 1) * LARGEST_EAGER };
 
 typedef struct probed {
     cost_level level; /* without `shared` and `eager` */

@@ -10,12 +10,7 @@
 
 #include <stdio.h>
 
-enum {
-    PROFILE_CODECS = 32,
-    PROFILE_MAX_NODES = 16384,
-    PROFILE_MAX_RANKS = 4096,
-    PROFILE_EAGER = LARGEST_EAGER
-};
+enum { PROFILE_CODECS = 32, PROFILE_MAX_NODES = 16384, PROFILE_MAX_RANKS = 4096 };
 #define PROFILE_GPU_RATE 200e9 /* assumed for every kernel on a GPU */
 #define PROFILE_ASSUMED_ADDING 8e9
 

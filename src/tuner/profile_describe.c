@@ -5,7 +5,7 @@
 /* Shared memory, and TCP under Open MPI. */
 static const cost_level shared_memory = {.latency = 1e-6, .bandwidth = 5e9, .processor = 5e9};
 static const cost_level tcp = {
-    .latency = 25e-6, .overhead = 10e-6, .processor = 2e9, .eager = PROFILE_EAGER};
+    .latency = 25e-6, .overhead = 10e-6, .processor = 2e9, .eager = LARGEST_EAGER};
 
 /* NVLink, and RDMA. Kernels' launches count as latency and overhead. */
 static const cost_level nvlink = {.latency = 10e-6, .bandwidth = 100e9};

@@ -115,7 +115,7 @@ static hvd_status time_network(surveyor *s, survey *out)
     for (int node = 0; node < l->nodes; node++)
         s->members[node] = layout_leader(l, node, 0);
     TRY(time_level(s, l->nodes, NETWORK_SECONDS, network));
-    network->eager = PROFILE_EAGER;
+    network->eager = LARGEST_EAGER;
 
     int before = out->slow.count;
     stragglers_of_links(s->rates, s->peaks, l->nodes, s->work, &out->slow);

@@ -54,7 +54,7 @@ static void test_a_profile_survives_being_saved(void **unused)
     const cost_level *network = &loaded.cluster.network;
     assert_int_equal(loaded.cluster.nodes, 512);
     assert_true(near(network->bandwidth, 1.25e9) && near(network->latency, 40e-6));
-    assert_true(near(network->shared, 3e10) && network->eager == PROFILE_EAGER);
+    assert_true(near(network->shared, 3e10) && network->eager == LARGEST_EAGER);
     assert_int_equal(loaded.codec_count, made.codec_count);
     for (int i = 0; i < made.codec_count; i++) {
         const cost_codec *a = &loaded.codecs[i].cost, *b = &made.codecs[i].cost;

@@ -11,7 +11,7 @@ __attribute__((visibility("default"))) int PMPI_Isend(const void *buf, int count
 {
     int rank = 0;
     PMPI_Comm_rank(comm, &rank);
-    if (count == PROFILE_EAGER && rank == 1)
+    if (count == LARGEST_EAGER && rank == 1)
         raise(SIGSTOP);
     __typeof__(PMPI_Isend) *real = (__typeof__(real))dlsym(RTLD_NEXT, "PMPI_Isend");
     return real(buf, count, datatype, dest, tag, comm, request);
