@@ -5,6 +5,7 @@
 #include "src/device/cuda/checked.h"
 #include "src/device/cuda/nccl_library.h"
 #include "src/device/device.h"
+#include "src/device/driver.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@ enum {
 struct nccl_comm {
     const nccl_library *nccl;
     int ordinal;
+    void *context; /* of that GPU */
     atomic_bool interrupted;
     ncclComm_t comm;
     cudaStream_t stream;
@@ -107,6 +109,7 @@ hvd_status nccl_comm_create(int ordinal, int events, nccl_comm **out)
     n->nccl = nccl_load();
     n->ordinal = ordinal;
     TRY(cuda_urgent_stream(&n->stream));
+    n->context = driver_context();
     for (; n->event_count < events; n->event_count++)
         TRY(CUDA(cudaEventCreateWithFlags, &n->events[n->event_count], cudaEventDisableTiming));
     return HVD_OK;
@@ -160,14 +163,17 @@ typedef struct ending {
     ncclResult_t (*end)(ncclComm_t comm);
     ncclComm_t comm;
     int ordinal;
+    void *context;
 } ending;
 
-/* A new thread starts on GPU 0, where NCCL's calls would make a context for every rank. */
+/* A new thread starts on GPU 0, where NCCL's calls would make a context for every rank. After a
+ * kernel has crashed device_enter fails, and only the driver can still choose the GPU. */
 static void *run_ending(void *argument)
 {
     ending *e = argument;
     device_visit visit;
-    device_enter(e->ordinal, &visit);
+    if (device_enter(e->ordinal, &visit) != HVD_OK)
+        driver_set_context(e->context);
     e->end(e->comm);
     free(e);
     return NULL;
@@ -179,7 +185,7 @@ static void end_on_a_thread(nccl_comm *n, ncclResult_t (*end)(ncclComm_t))
     ending *e = n->comm ? malloc(sizeof *e) : NULL;
     if (!e)
         return;
-    *e = (ending){end, n->comm, n->ordinal};
+    *e = (ending){end, n->comm, n->ordinal, n->context};
     n->comm = NULL;
     pthread_t thread;
     struct timespec deadline;

@@ -110,3 +110,23 @@ CASE(failures, coded)
 {
     sweep("bf16", 0);
 }
+
+/* No call of CUDA's runtime works after a kernel has crashed, not even the choice of a GPU. NCCL
+ * must still be aborted on its own, or the simulation ends the process. */
+CASE(failures, exact_after_a_crash)
+{
+    start("HVD_TIMEOUT=10");
+    static const float zeros[COUNT];
+    void *buffer = memory_alloc(sizeof zeros);
+    memory_upload(buffer, zeros, sizeof zeros);
+    CHECK_OK(hvd_allreduce(buffer, buffer, COUNT, HVD_FLOAT32, HVD_AVERAGE, NULL));
+    sim_inject(world_is_last() ? "running kernel" : NULL, 1);
+    hvd_status status = hvd_allreduce(buffer, buffer, COUNT, HVD_FLOAT32, HVD_AVERAGE, NULL);
+    sim_disarm();
+    if (status == HVD_OK && !world_is_last()) /* it had all that it needed, and learns here */
+        status = hvd_barrier(NULL);
+    CHECK_THAT(status == HVD_ERR_DEVICE, "status %d: %s", status, hvd_last_error());
+    stop();
+    sim_recover();
+    memory_free(buffer);
+}
